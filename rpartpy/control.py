@@ -1,0 +1,119 @@
+"""The settings that limit a tree's growth."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from .checks import brief, real_number, whole_number
+from .engine.tree import MAX_DEPTH
+
+_MORE_THAN_ANY_DATA = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class Control:
+    """Checked settings. Make them with `rpart_control`, which describes each."""
+
+    minsplit: int
+    minbucket: int
+    cp: float
+    maxcompete: int
+    maxsurrogate: int
+    usesurrogate: int
+    xval: Any
+    surrogatestyle: int
+    maxdepth: int
+    sizes_given: tuple[str, ...] = field(default=("minsplit", "minbucket"), repr=False)
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments that make this again. A size that followed from the other is left out."""
+        derived = {"minsplit", "minbucket"}.difference(self.sizes_given)
+        return {name: getattr(self, name) for name in NAMES if name not in derived}
+
+
+def rpart_control(
+    minsplit: int | None = None,
+    minbucket: int | None = None,
+    cp: float = 0.01,
+    maxcompete: int = 4,
+    maxsurrogate: int = 5,
+    usesurrogate: int = 2,
+    xval: Any = 10,
+    surrogatestyle: int = 0,
+    maxdepth: int = MAX_DEPTH,
+) -> Control:
+    """Collect the settings of a fit, as R's `rpart.control` does.
+
+    Parameters
+    ----------
+    minsplit : int, optional
+        The fewest rows in a node that may be split: 20, or three times `minbucket` if given.
+    minbucket : int, optional
+        The fewest rows in a leaf: a third of `minsplit`.
+    cp : float
+        A split is kept if it lowers the risk by more than this share of the root's, on average
+        over the splits beneath it. A negative value keeps every split.
+    maxcompete : int
+        How many runners-up to record at each split.
+    maxsurrogate : int
+        How many surrogate splits to record.
+    usesurrogate : {0, 1, 2}
+        A row that lacks the split's predictor stays at the node (0), tries the surrogates (1),
+        or tries them and then follows the majority (2).
+    xval : int or sequence
+        The number of cross-validation folds, 0 for none, or a fold's label for each row.
+    surrogatestyle : {0, 1}
+        Agreement is a share of the rows that have the primary (0), or that have both (1).
+    maxdepth : int
+        The deepest level, at most 30. The root is level 0.
+
+    Returns
+    -------
+    Control
+
+    Examples
+    --------
+    >>> rpart_control(minbucket=5).minsplit
+    15
+    """
+    sizes = {"minsplit": minsplit, "minbucket": minbucket}
+    given = {name: whole_number(name, size) for name, size in sizes.items() if size is not None}
+    minsplit = given.get("minsplit", 3 * given["minbucket"] if "minbucket" in given else 20)
+    if np.isscalar(xval) or xval is None:
+        xval = whole_number("xval", xval)
+        if xval == 1:
+            raise ValueError("xval must be 0, at least 2, or a label for each row; got 1")
+    return Control(
+        min(minsplit, _MORE_THAN_ANY_DATA),
+        min(given.get("minbucket", round(minsplit / 3)), _MORE_THAN_ANY_DATA),
+        real_number("cp", cp),
+        whole_number("maxcompete", maxcompete),
+        whole_number("maxsurrogate", maxsurrogate),
+        whole_number("usesurrogate", usesurrogate, 0, 2),
+        xval,
+        whole_number("surrogatestyle", surrogatestyle, 0, 1),
+        whole_number("maxdepth", maxdepth, 0, MAX_DEPTH),
+        tuple(given),
+    )
+
+
+NAMES = tuple(signature(rpart_control).parameters)
+
+
+def merge_control(control: Any, keywords: Mapping[str, Any], **defaults: Any) -> Control:
+    """Keywords win over `control`, and that over the caller's defaults."""
+    if isinstance(control, Control):
+        control = control.settings()
+    elif not isinstance(control, Mapping | None):
+        raise TypeError(f"control must be rpart_control(...) or a dict; got {brief(control)}")
+    settings = {**defaults, **(control or {}), **keywords}
+    for name in settings.keys() - NAMES:
+        hints = [f"; did you mean {hint!r}?" for hint in get_close_matches(str(name), NAMES, 1)]
+        raise TypeError(
+            f"a control must be one of {', '.join(NAMES)}; got {name!r}{''.join(hints)}"
+        )
+    return rpart_control(**settings)

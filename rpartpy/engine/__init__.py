@@ -1,0 +1,1 @@
+"""The generic partitioner. It works on arrays alone, and knows no method by name."""

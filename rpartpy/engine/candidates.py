@@ -1,0 +1,88 @@
+"""Each bud's best split on each predictor, and the choice among them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .columns import Columns
+from .compilation import kernel
+from .tree import SPLIT, TOLERANCE
+
+
+class Candidates(NamedTuple):
+    """A split for each bud and predictor; its `improve` is 0 where there is none.
+
+    Each factor has its own part of the pool of levels, so threads need not take turns.
+    """
+
+    splits: np.ndarray
+    pool: np.ndarray
+    cursors: np.ndarray  # the next free place in each predictor's part
+
+
+def make_candidates(columns: Columns, buds: int, positions: int) -> Candidates:
+    cursors = np.empty(len(columns.variables), np.intp)
+    size = _share_pool(columns.variables, buds, positions, cursors)
+    return Candidates(np.zeros((buds, len(cursors)), SPLIT), np.empty(size, np.int32), cursors)
+
+
+@kernel
+def _share_pool(variables: np.ndarray, buds: int, positions: int, cursors: np.ndarray) -> int:
+    size = 0
+    for var in range(len(variables)):
+        cursors[var] = size
+        size += min(variables[var].levels * buds, positions)
+    return size
+
+
+@kernel
+def keep_best(
+    found: np.ndarray,
+    pool: np.ndarray,
+    buds: np.ndarray,
+    limits: np.ndarray,
+    floors: np.ndarray,
+    costs: np.ndarray,
+    as_surrogates: bool,
+    nodes: np.ndarray,
+    splits: np.ndarray,
+    split_count: int,
+    levels: np.ndarray,
+    level_count: int,
+) -> tuple[int, int]:
+    """Append each bud's best splits to the tables, best first. Returns their new lengths.
+
+    `limits` and `floors` are by tree. A split counts if it improves by more than the floor,
+    which a root sets.
+    """
+    for index in range(len(buds)):
+        bud, row, kept = buds[index], found[index], 0
+        limit, best = limits[bud.tree], splits[split_count:]
+        for var in range(len(row) if bud.number == 1 and not as_surrogates else 0):
+            floors[bud.tree] = max(floors[bud.tree], TOLERANCE * row[var].improve)
+        for var in range(len(row)):
+            if row[var].improve <= (0.0 if as_surrogates else floors[bud.tree]):
+                continue
+            improve = row[var].improve / (1.0 if as_surrogates else costs[var])
+            rank = kept
+            while rank and improve * (1 - TOLERANCE) > best[rank - 1].improve:
+                rank -= 1
+            if rank < limit:
+                kept = min(kept + 1, limit)
+                for later in range(kept - 1, rank, -1):
+                    best[later] = best[later - 1]
+                best[rank] = row[var]
+                best[rank].improve = improve
+        for rank in range(kept):
+            split = best[rank]
+            for entry in range(split.level_count):
+                levels[level_count + entry] = pool[split.first_level + entry]
+            split.first_level = level_count
+            level_count += split.level_count
+        node = nodes[bud.node]
+        if as_surrogates:
+            node.first_surrogate, node.nsurrogate = split_count, kept
+        else:
+            node.first_split, node.ncompete, bud.is_open = split_count, max(kept - 1, 0), kept > 0
+        split_count += kept
+    return split_count, level_count

@@ -1,0 +1,129 @@
+"""The rows of the nodes that are still growing, for one tree or several.
+
+Each such node, a bud, owns a range of positions. `rows[position]` is a row of the data, and
+each sorted predictor lists the bud's positions in its own order, over that same range:
+
+    position   0  1  2  3 | 4  5  6
+    rows       2  5  6  9 | 0  3  8        two buds
+    order[v]   2  0  3  1 | 5  6  4
+
+A split moves the rows into its children's ranges and renumbers the orders. So whatever is kept by
+position lies together for each node, and soon fits the cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .columns import Columns
+from .compilation import kernel
+from .workers import Workers
+
+BUD = np.dtype(
+    [
+        ("number", "i8"),
+        ("bound", "f8"),  # the most complexity that the node can have
+        ("node", "i4"),
+        ("tree", "i4"),
+        ("start", "i4"),
+        ("stop", "i4"),
+        ("is_open", "i8"),  # it may yet be split
+    ]
+)
+
+
+class Frontier(NamedTuple):
+    rows: np.ndarray
+    order: np.ndarray  # (sorted predictors, positions)
+    moved: np.ndarray  # where each position went in the last split
+    sides: np.ndarray  # and to which side
+
+
+def plant(columns: Columns, copies: np.ndarray, workers: Workers) -> tuple[Frontier, np.ndarray]:
+    """Start a tree for each row of `copies`, which says how often it holds each row of data."""
+    size = int(copies.sum())
+    rows, moved = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    order = np.empty((len(columns.order), size), np.uint32)
+    buds = np.zeros(len(copies), BUD)
+    first_positions = np.empty((len(copies), copies.shape[1] + 1), np.uint32)
+    _place_rows(copies, rows, first_positions, buds)
+
+    def filter_some(part: slice) -> None:
+        _filter_orders(columns.order[part], first_positions, order[part])
+
+    workers.run(filter_some, workers.slices(len(order), size))
+    return Frontier(rows, order, moved, np.empty(size, np.uint8)), buds
+
+
+@kernel
+def _place_rows(
+    copies: np.ndarray, rows: np.ndarray, first_positions: np.ndarray, buds: np.ndarray
+) -> None:
+    position = 0
+    for tree in range(len(copies)):
+        bud = buds[tree]
+        bud.number, bud.bound, bud.node, bud.tree, bud.start = 1, np.inf, tree, tree, position
+        for row in range(copies.shape[1]):
+            first_positions[tree, row] = position
+            for _ in range(copies[tree, row]):
+                rows[position] = row
+                position += 1
+        first_positions[tree, copies.shape[1]] = bud.stop = position
+
+
+@kernel
+def _filter_orders(presorted: np.ndarray, first_positions: np.ndarray, orders: np.ndarray) -> None:
+    one = np.uintp(1)
+    for var in range(len(presorted)):
+        source, order, filled = presorted[var], orders[var], np.uintp(0)
+        for tree in range(len(first_positions)):
+            firsts = first_positions[tree]
+            for at in range(len(source)):
+                if filled == len(order):
+                    break
+                first = np.uintp(firsts[source[at]])
+                count = firsts[source[at] + one] - first
+                order[filled] = first  # Written even for no copy, which saves a branch.
+                if count > one:
+                    for copy in range(one, count):
+                        order[filled + copy] = first + copy
+                filled += count
+
+
+def follow_splits(
+    frontier: Frontier, parents: np.ndarray, children: np.ndarray, cells: int, workers: Workers
+) -> None:
+    """Bring the orders up to date, for the children that will be searched."""
+
+    def renumber_some(part: slice) -> None:
+        spare = np.empty(len(frontier.rows) + 1, np.uint32)
+        _renumber(frontier.order[part], frontier.moved, parents, children, spare)
+
+    workers.run(renumber_some, workers.slices(len(frontier.order), cells))
+
+
+@kernel
+def _renumber(
+    orders: np.ndarray,
+    moved: np.ndarray,
+    parents: np.ndarray,
+    children: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    for index in range(len(parents)):
+        parent, left, right = parents[index], children[2 * index], children[2 * index + 1]
+        if not (left.is_open or right.is_open):
+            continue
+        middle, right_size = np.uint32(right.start), np.uint32(right.stop - right.start)
+        for var in range(len(orders)):
+            order = orders[var, parent.start : parent.stop]
+            lefts = rights = np.uintp(0)
+            # Each position is written to both sides and kept by one: a branch would be a guess.
+            for at in range(len(order)):
+                position = moved[order[at]]
+                order[lefts] = spare[rights] = position
+                lefts += np.uintp(position < middle)
+                rights += np.uintp(np.uint32(position - middle) < right_size)
+            target = orders[var, right.start : right.stop]
+            for at in range(len(target) if right.is_open else 0):
+                target[at] = spare[at]

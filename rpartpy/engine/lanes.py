@@ -1,0 +1,132 @@
+"""A numba type that holds eight floats, so that a formula for one cut scores eight.
+
+Lanes mix with numbers under `+ - * /`, and under the functions defined here.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.typeconv import Conversion
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
+
+from .vector import FLOATS, LANES, Vector
+
+
+class LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="rpartpy.Lanes")
+
+    def can_convert_from(self, context: Any, other: types.Type) -> Conversion | None:
+        return Conversion.safe if isinstance(other, types.Number) else None
+
+    def unify(self, context: Any, other: types.Type) -> "LanesType | None":
+        return self if isinstance(other, types.Number) else None
+
+
+lanes = LanesType()
+Lanes = Any
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: LanesType) -> None:
+        super().__init__(manager, kind, FLOATS)
+
+
+@lower_cast(types.Number, LanesType)
+def _repeat(context: Any, builder: Any, source: Any, target: Any, value: Any) -> ir.Value:
+    return Vector.repeat(builder, context.cast(builder, value, source, types.float64)).value
+
+
+def _lower(function: Callable[..., Vector]) -> Callable[..., ir.Value]:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        return function(*(Vector(builder, value) for value in values)).value
+
+    return emit
+
+
+def _type_operator(context: Any) -> Callable[..., Any]:
+    return lambda a, b: lanes(lanes, lanes) if lanes in (a, b) else None
+
+
+for _name in ("add", "sub", "mul", "truediv", "iadd", "isub"):
+    _operator = getattr(operator, _name)
+    type_callable(_operator)(_type_operator)
+    lower_builtin(_operator, LanesType, LanesType)(_lower(_operator))
+
+
+@intrinsic
+def maximum(context: Any, a: Any, b: Any) -> Any:
+    return lanes(lanes, lanes), _lower(Vector.maximum)
+
+
+@intrinsic
+def log(context: Any, a: Any) -> Any:
+    return lanes(lanes), _lower(Vector.log)
+
+
+@intrinsic
+def where_equal(context: Any, a: Any, b: Any, value: Any) -> Any:
+    """`value` in the lanes where `a == b`, and zero in the others."""
+    return lanes(lanes, lanes, lanes), _lower(lambda a, b, v: a.choose(a.compare("==", b), v, 0))
+
+
+@intrinsic
+def running_sum(context: Any, a: Any) -> Any:
+    def add_up(vector: Vector) -> Vector:
+        for distance in (1, 2, 4):
+            vector = vector + vector.shuffle([lane - distance for lane in range(LANES)])
+        return vector
+
+    return lanes(lanes), _lower(add_up)
+
+
+@intrinsic
+def repeat_last(context: Any, a: Any) -> Any:
+    return lanes(lanes), _lower(lambda vector: vector.shuffle([LANES - 1] * LANES))
+
+
+@intrinsic
+def largest(context: Any, a: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        vector = Vector(builder, values[0])
+        for distance in (4, 2, 1):
+            vector = vector.maximum(vector.shuffle([lane ^ distance for lane in range(LANES)]))
+        return builder.extract_element(vector.value, ir.IntType(32)(0))
+
+    return types.float64(lanes), emit
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.bitcast(builder.gep(array.data, [values[1]]), FLOATS.as_pointer())
+
+
+@intrinsic
+def load(context: Any, array: Any, index: Any) -> Any:
+    """Read eight floats of a contiguous array, from a flat index on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        return builder.load(_address(context, builder, signature, values), align=8)
+
+    return lanes(array, types.intp), emit
+
+
+@intrinsic
+def store(context: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write eight floats to a contiguous array, from a flat index on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=8)
+
+    return types.void(array, types.intp, lanes), emit

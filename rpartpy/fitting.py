@@ -1,0 +1,171 @@
+"""`rpart`: one tree, and its cross-validated table of subtrees."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .arguments import read_folds, read_generator
+from .control import Control, merge_control
+from .engine.complexity import tabulate
+from .engine.grower import Grove
+from .engine.held_out import find_stops, judging_points, sum_losses
+from .formula.design import Encoder, build_design
+from .formula.frames import as_frame
+from .growing import Folds, pose, presort, start_workers, turn_for
+from .methods.learner import Learner
+from .description import describe_model
+from .fitted import Rpart
+from .training import Study, Training, callers_namespace, read_study
+
+
+def rpart(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: Any = None,
+    method: Any = None,
+    parms: Any = None,
+    control: Any = None,
+    cost: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **control_arguments: Any,
+) -> Rpart:
+    """Grow a tree, as R's `rpart` does.
+
+    Parameters
+    ----------
+    formula : str
+        As in R: ``"y ~ x + log(z)"``, ``"y ~ . - id"``, ``"Surv(time, status) ~ ."``.
+    data : DataFrame, dict of columns, or anything with ``to_pandas()``
+        It is never modified.
+    weights : str or sequence, optional
+        A column's name, or a weight for each row. A Series is aligned by its index.
+    subset : boolean mask, query string or row positions, optional
+        The rows to use.
+    na_action : {None, "omit", "fail"} or callable
+        By default a row is dropped only if it lacks the response or every predictor. A function
+        gets a frame of the response and the terms, indexed by position, and returns the rows to
+        keep; it may fill gaps.
+    method : str, Method or dict, optional
+        "anova", "class", "poisson", "exp", "twoing", "ordinal", "generalized_gini", or your own.
+        By default: "class" for a categorical or text response, "exp" for ``Surv``, "poisson" for
+        ``cbind``, and otherwise "anova".
+    parms : dict, optional
+        For "class": ``prior``, ``loss`` (rows are the truth), and ``split`` ("gini" or
+        "information"). For "poisson" and "exp": ``shrink``, and ``method`` ("deviance" or "sqrt").
+        For the ordinal methods: ``risk`` ("cost" or "misclassification"), and for
+        "generalized_gini" also ``loss``.
+    control : Control or dict, optional
+        See `rpart_control`.
+    cost : sequence or dict, optional
+        Each predictor's cost, which divides the improvement of its splits.
+    random_state : int, Generator or None
+        Seeds the folds.
+    n_jobs : int, optional
+        Threads. By default, all cores when the job is large. It never changes a result.
+    progress : bool, optional
+        By default a bar shows after two seconds, on a terminal or in a notebook.
+    **control_arguments
+        Arguments of `rpart_control`. They win over `control`.
+
+    Returns
+    -------
+    Rpart
+
+    Examples
+    --------
+    >>> from rpartpy import datasets
+    >>> print(rpart("Mileage ~ Weight", datasets.load("car.test.frame"), cp=0.2))
+    ... # doctest: +NORMALIZE_WHITESPACE
+    n= 60
+    <BLANKLINE>
+    node), split, n, deviance, yval
+          * denotes terminal node
+    <BLANKLINE>
+    1) root 60 1354.5830 24.58333
+      2) Weight>=2567.5 45  361.2000 22.46667 *
+      3) Weight< 2567.5 15  186.9333 30.93333 *
+    """
+    namespace, frame = callers_namespace(), as_frame(data, "data")
+    control, generator = merge_control(control, control_arguments), read_generator(random_state)
+    design = build_design(formula, frame, namespace)
+    study = read_study(design, frame, namespace, weights, subset, na_action, method, parms, cost)
+    folds = read_folds("xval", control.xval, frame.index, study.rows, generator)
+    recalled = {"weights": weights, "subset": subset, "na_action": na_action}
+    return fit_study(study, control, folds, n_jobs, progress, recalled=recalled)
+
+
+def fit_study(
+    study: Study,
+    control: Control,
+    folds: np.ndarray | None,
+    n_jobs: int | None,
+    progress: bool | None,
+    recalled: dict[str, Any] | None = None,
+) -> Rpart:
+    with turn_for(study.method):
+        training = replace(study.train(), folds=folds)
+        tree, table = _grow(training, study.design.encoder, control, n_jobs, progress)
+    description = describe_model(study, training.learner, control, recalled or {})
+    return Rpart(description, tree, table, training)
+
+
+def _grow(
+    training: Training,
+    encoder: Encoder,
+    control: Control,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> tuple[Any, dict[str, np.ndarray]]:
+    learner = training.learner
+    folds = training.folds if learner.method.error else None
+    tree, sums = None, np.zeros(1)
+    with start_workers(
+        training, encoder, 1 if folds is None else folds.max() + 2, n_jobs
+    ) as workers:
+        problem = pose(
+            presort(training, encoder, workers), learner, training.costs, control, encoder.names
+        )
+        plan = Folds(problem, learner, folds, with_full=True)
+        for grove, scales, parms in plan.grow(control.cp, workers, progress):
+            if tree is None:
+                tree = grove.tree.subtree(grove.is_split)
+                subtrees = tabulate(tree, control.cp)
+                points = judging_points(subtrees.cp)
+            if len(grove.guest_rows) and plan.root_risk:
+                sums = sums + _held_out_sums(learner, grove, points, scales, parms, plan.root_risk)
+    table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
+    if folds is not None and not plan.root_risk:
+        table |= {"xerror": np.ones(1), "xstd": np.zeros(1)}
+    elif folds is not None:
+        with np.errstate(invalid="ignore"):
+            spread = sums[:, 1] - sums[:, 0] ** 2 / learner.weights.sum()
+        spread[spread < 1e-13 * sums[:, 1]] = 0
+        table |= {"xerror": sums[:, 0], "xstd": np.sqrt(np.where(np.isnan(spread), np.inf, spread))}
+    return tree, table
+
+
+def _held_out_sums(
+    learner: Learner,
+    grove: Grove,
+    points: np.ndarray,
+    scales: np.ndarray,
+    parms: Sequence[Any],
+    root_risk: float,
+) -> np.ndarray:
+    stops, labels = find_stops(grove, points, scales), grove.tree.labels
+    if learner.method.refit is None:
+        losses = learner.losses(stops.rows, stops.nodes, labels, learner.parms)
+    else:
+        edges = np.searchsorted(stops.trees, np.arange(len(parms) + 1))
+        losses = np.empty(len(stops.rows))
+        for own, part in zip(parms, map(slice, edges, edges[1:])):
+            if part.stop > part.start:
+                losses[part] = learner.losses(stops.rows[part], stops.nodes[part], labels, own)
+    return sum_losses(stops, losses / root_risk, learner.weights, len(points))

@@ -1,0 +1,153 @@
+"""The data as the engine and the methods get it, and the means to encode more of it alike."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..checks import brief, require_all
+from .frames import Table
+from .syntax import Formula, Source, columns_of, name_of, parse_formula
+from .terms import Term
+from .values import array_of, as_floats, kind_of
+from .variables import Variable, learn_variable, settle_text
+
+
+def _values(source: Source, table: Table) -> Any:
+    return table[source] if isinstance(source, str) else source.evaluate(table)
+
+
+def _predictor_values(source: Source, table: Table) -> Any:
+    values = _values(source, table)
+    if values.ndim != 1:
+        raise ValueError(f"formula: {name_of(source)} must be one column; got {values.shape[1]}")
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """A formula, with what it learnt from the training data. It holds no rows."""
+
+    text: str
+    formula: Formula
+    variables: Sequence[Variable]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(map(name_of, self.formula.predictors))
+
+    @property
+    def terms(self) -> list[Term]:
+        sources = (self.formula.response, *self.formula.predictors, *self.formula.offsets)
+        return [source for source in sources if isinstance(source, Term)]
+
+    def encode(self, table: Table, wanted: Sequence[int]) -> list[np.ndarray]:
+        """The wanted predictors as floats, which may be views of the caller's data."""
+        sources, unseen = self.formula.predictors, {}  # type: ignore[var-annotated]
+        table.require(dict.fromkeys(name for var in wanted for name in columns_of(sources[var])))
+        columns = [
+            self.variables[var].encode(
+                _predictor_values(sources[var], table), self.names[var], unseen
+            )
+            for var in wanted
+        ]
+        if unseen:
+            found = "; ".join(f"{name!r} has {brief(levels)}" for name, levels in unseen.items())
+            warnings.warn(
+                f"levels that the fit never saw are routed as missing: {found}", stacklevel=4
+            )
+        return columns
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Every row of the data, encoded."""
+
+    encoder: Encoder
+    x: np.ndarray  # (predictors, rows)
+    response: Any  # in its own plain dtype
+    offset: np.ndarray | None
+
+    @cached_property
+    def y(self) -> Any:
+        """The response as a method's `init` gets it."""
+        is_factor = isinstance(self.response, pd.Categorical)
+        return self.response if is_factor else as_floats(self.response)
+
+    def classes(self) -> pd.Index | None:
+        """The distinct responses, in order."""
+        if isinstance(self.response, pd.Categorical):
+            return self.response.categories
+        if self.response.ndim > 1:
+            return None
+        return pd.Index(np.unique(np.asarray(self.response[~pd.isna(self.response)])))
+
+    def lacks_response(self) -> np.ndarray:
+        is_missing = pd.isna(self.y).reshape(self.x.shape[1], -1).any(axis=1)
+        return is_missing if self.offset is None else is_missing | np.isnan(self.offset)
+
+    def model_frame(self) -> pd.DataFrame:
+        """The response and the predictors, by position, as a function for `na_action` gets them."""
+        name, columns = name_of(self.encoder.formula.response), {}
+        if self.y.ndim == 1:
+            columns[name] = self.y
+        else:
+            columns = {f"{name}[{at}]": column for at, column in enumerate(self.y.T)}
+        for name, variable, values in zip(self.encoder.names, self.encoder.variables, self.x):
+            columns[name] = variable.decode_all(values)
+        return pd.DataFrame(columns, copy=True)
+
+    def amended(self, frame: pd.DataFrame) -> "Design":
+        """This design with the values of a model frame, in which gaps may have been filled."""
+        table, rows, x = Table(frame, "the result of na_action"), frame.index, self.x.copy()
+        encoder, y, name = self.encoder, self.y.copy(), name_of(self.encoder.formula.response)
+        by_name = replace(encoder, formula=encoder.formula._replace(predictors=[*encoder.names]))
+        x[:, rows] = by_name.encode(table, range(len(x)))
+        names = [name] if y.ndim == 1 else [f"{name}[{at}]" for at in range(y.shape[1])]
+        table.require(names)
+        y[rows] = array_of(frame[name]) if y.ndim == 1 else frame[names].to_numpy()
+        is_unchanged = pd.DataFrame(y).equals(pd.DataFrame(self.y))
+        return Design(encoder, x, self.response if is_unchanged else y, self.offset)
+
+
+def build_design(text: str, frame: pd.DataFrame, namespace: Mapping[str, Any]) -> Design:
+    table = Table(frame, "data")
+    table.require(table.names if len(table.places) < len(table.names) else ())
+    formula = parse_formula(text, table, namespace)
+    if not table.length:
+        raise ValueError("data must have at least one row; got none")
+    response, offset = _read_response(formula, table)
+    x = np.empty((len(formula.predictors), table.length))
+    variables = [
+        learn_variable(_predictor_values(source, table), name_of(source), out)
+        for source, out in zip(formula.predictors, x)
+    ]
+    return Design(Encoder(text, formula, variables), x, response, offset)
+
+
+def rebuild_design(encoder: Encoder, frame: pd.DataFrame) -> Design:
+    """Encode the data as an existing fit did."""
+    table, formula = Table(frame, "data"), encoder.formula
+    table.require([name for at in (formula.response, *formula.offsets) for name in columns_of(at)])
+    x = np.array(encoder.encode(table, range(len(encoder.variables))))
+    return Design(encoder, x, *_read_response(formula, table))
+
+
+def _read_response(formula: Formula, table: Table) -> tuple[Any, np.ndarray | None]:
+    def read(source: Source, role: str, kinds: Sequence[str]) -> Any:
+        values = settle_text(_values(source, table), name_of(source))
+        if kind_of(values) not in kinds or (role == "offset" and values.ndim > 1):
+            rule = " or ".join(f"{kind}s" for kind in kinds)
+            raise TypeError(f"the {role} {name_of(source)!r} must hold {rule}; got {values.dtype}")
+        if kind_of(values) == "number":
+            numbers = as_floats(values)
+            require_all(f"the {role} {name_of(source)!r}", "finite", numbers, ~np.isinf(numbers))
+        return values
+
+    offsets = [as_floats(read(source, "offset", ["number"])) for source in formula.offsets]
+    response = read(formula.response, "response", ["number", "factor"])
+    return response, np.sum(offsets, axis=0) if offsets else None

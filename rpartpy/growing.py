@@ -1,0 +1,118 @@
+"""Scheduling the trees of a fit over threads, within a bound on memory."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from .checks import whole_number
+from .control import Control
+from .engine.columns import Columns, prepare_columns
+from .engine.grower import Batch, Grove, Problem, grow
+from .engine.workers import Workers
+from .formula.design import Encoder
+from .methods.learner import Learner, risk_of
+from .methods.protocol import Method
+from .methods.subsets import MOST_LEVELS_TRIED_IN_FULL
+from .progress import Progress
+from .training import Training
+
+_CELLS_PER_BATCH = 1 << 17  # So many rows times predictors fit the cache, and outweigh Python.
+_CELLS_WORTH_THREADS = 1 << 18
+_BYTES_FOR_TREES_AT_ONCE = 1 << 30
+_BYTES_PER_ROW, _BYTES_PER_CELL = 60, 4
+
+_USERS_PYTHON = threading.RLock()
+
+
+def turn_for(method: Method) -> AbstractContextManager[Any]:
+    """Hold this while fitting, so that a user's functions never run in two threads at once."""
+    return nullcontext() if method.is_thread_safe else _USERS_PYTHON
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """As in joblib, -1 means every core, and -2 all but one. So does None."""
+    wanted = -1 if n_jobs is None else whole_number("n_jobs", n_jobs, -(2**20))
+    if wanted == 0:
+        raise ValueError("n_jobs must be None or a whole number other than 0; got 0")
+    if wanted > 0:
+        return wanted
+    from joblib import cpu_count
+
+    return max(cpu_count() + 1 + wanted, 1)
+
+
+def start_workers(training: Training, encoder: Encoder, trees: int, n_jobs: int | None) -> Workers:
+    """A small job stays in the caller's thread, as does one that calls a user's Python."""
+    subsets = sum(
+        1 << min(len(variable.levels), MOST_LEVELS_TRIED_IN_FULL)
+        for variable in encoder.variables
+        if variable.levels
+    )
+    is_large = (training.x.size + subsets) * trees >= _CELLS_WORTH_THREADS
+    threads = count_threads(n_jobs) if is_large or n_jobs is not None else 0
+    return Workers(threads if is_large and training.learner.runs_compiled else 0)
+
+
+def presort(training: Training, encoder: Encoder, workers: Workers) -> Columns:
+    levels = [len(each.levels) if each.kind == "factor" else 0 for each in encoder.variables]
+    is_ordered = [each.kind == "ordered" for each in encoder.variables]
+    may_bin = training.learner.searches_compiled
+    return prepare_columns(training.x, np.array(levels), np.array(is_ordered), may_bin, workers)
+
+
+def pose(
+    columns: Columns, learner: Learner, costs: np.ndarray, control: Control, names: Sequence[str]
+) -> Problem:
+    parts = (learner.evaluator(), learner.searcher(names))
+    return Problem(columns, learner.weights, costs, control, *parts)
+
+
+def trees_per_batch(columns: Columns) -> int:
+    return max(1, _CELLS_PER_BATCH // columns.x.size)
+
+
+class Folds:
+    """The trees that each leave out one fold, and perhaps first the one that leaves out none."""
+
+    def __init__(
+        self, problem: Problem, learner: Learner, folds: np.ndarray | None, with_full: bool
+    ) -> None:
+        self.problem, self.learner, weights = problem, learner, learner.weights
+        self.folds = np.zeros(len(weights), np.intp) if folds is None else folds
+        held_out = np.zeros(0) if folds is None else np.bincount(folds, weights)
+        self.omitted = np.arange(-with_full, len(held_out))
+        # A fold's risks are smaller than the full tree's, by about its share of the weight.
+        self.shares = np.concatenate([[1.0] * with_full, 1 - held_out / weights.sum()])
+        self.root_risk = risk_of(problem.evaluate, np.arange(len(weights)), learner.parms)
+
+    def grow(
+        self, cp: float, workers: Workers, progress: bool | None
+    ) -> Iterator[tuple[Grove, np.ndarray, Sequence[Any]]]:
+        """Each batch in turn, with its trees' scales of risk and their parms."""
+        columns, step = self.problem.columns, trees_per_batch(self.problem.columns)
+        parts = [slice(start, start + step) for start in range(0, len(self.omitted), step)]
+        parms = [self.learner.parms] * len(self.omitted)
+        if self.learner.method.refit is not None:
+            parms = [
+                self.learner.parms_for(self.folds != fold) if fold >= 0 else self.learner.parms
+                for fold in self.omitted
+            ]
+        size = _BYTES_PER_CELL * columns.order.size + _BYTES_PER_ROW * len(self.folds)
+        is_by_tree = len(parts) > 1 and size * (workers.threads - 2) <= _BYTES_FOR_TREES_AT_ONCE
+        inner = workers.inline() if is_by_tree else workers
+        full_count = int(self.omitted[0] < 0)
+        total = len(self.folds) * max(len(self.omitted) - 1, full_count)
+
+        with Progress(progress, total) as bar:
+
+            def grow_batch(part: slice) -> tuple[Grove, np.ndarray, Sequence[Any]]:
+                omitted, scales = self.omitted[part], self.shares[part] * self.root_risk
+                copies = (self.folds != omitted[:, None]).view(np.uint8)
+                batch = Batch(copies, cp * scales, omitted < 0, parms[part])
+                return grow(self.problem, batch, inner, bar.advance), scales, parms[part]
+
+            mapper: Callable[..., Any] = workers.map if is_by_tree else map
+            yield from mapper(grow_batch, parts)

@@ -1,0 +1,244 @@
+"""What the methods for a categorical response share.
+
+`y` holds class numbers from 1. A label is the class of least loss, each class's weight, each
+class's probability, and the node's own probability. The parms that `init` returns hold `loss`,
+and what a unit of each class's weight counts for in risk (`risk_scale`), in splitting
+(`split_scale`), and as a probability (`chances`).
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import rformat
+from ..checks import brief, float_array, require_all
+from ..engine.compilation import kernel
+from ..engine.criterion import Criterion
+from ..engine.grower import Evaluator
+from ..engine.tree import TOLERANCE
+from .additive import ROUNDING, CompiledError, CompiledEval, Scoring
+from .style import Style, class_names, first_column
+from .subsets import MOST_LEVELS_TRIED_IN_FULL
+
+MOST_CLASSES = 1000
+
+
+class ClassStyle(Style):
+    title = "Classification tree"
+    heading = "node), split, n, loss, yval, (yprob)"
+    default_type = "prob"
+
+    def column_names(self, width: int, ylevel: Sequence[str] | None) -> list[str]:
+        if ylevel is None or width != 2 * len(ylevel) + 2:
+            return super().column_names(width, ylevel)
+        by_class = [f"{kind}_{level}" for kind in ("count", "prob") for level in ylevel]
+        return ["yval", *by_class, "nodeprob"]
+
+    def shares(self, labels: np.ndarray, classes: int) -> np.ndarray | None:
+        # A user's own eval may have written the labels.
+        return labels[:, classes + 1 : -1] if labels.shape[1:] == (2 * classes + 2,) else None
+
+    def loss_matrix(self, parms: Any) -> np.ndarray | None:
+        return parms["loss"]
+
+    def residuals(self, y: np.ndarray, label: np.ndarray, parms: Any, type: str) -> np.ndarray:
+        if type == "usual":
+            return parms["loss"][y - 1, first_column(label).astype(np.intp) - 1]
+        shares = self.shares(label, len(parms["loss"]))
+        if shares is None:
+            raise ValueError(
+                f"type must be 'usual' where labels hold no probabilities; got {type!r}"
+            )
+        fitted = shares[np.arange(len(y)), y - 1]
+        with np.errstate(divide="ignore"):
+            # These are R's numbers, and the squares of those that its help describes.
+            return (1 - fitted) / fitted if type == "pearson" else abs(2 * np.log(fitted))
+
+    def print(self, yval: np.ndarray, ylevel: Any, digits: int) -> list[str]:
+        shares = self.shares(yval, len(ylevel))
+        if shares is None:
+            return super().print(yval, ylevel, digits)
+        if len(ylevel) < 5:
+            cells = rformat.column(shares.ravel(), digits, nsmall=min(20, digits))
+        else:
+            cells = [rformat.general(share, 2) for share in shares.ravel()]
+        rows = rformat.join_rows(cells, shares.shape)
+        return [f"{name} ({row})" for name, row in zip(class_names(yval, ylevel), rows)]
+
+    def summary(
+        self, yval: np.ndarray, dev: np.ndarray, wt: np.ndarray, ylevel: Any, digits: int
+    ) -> list[str]:
+        shares = self.shares(yval, len(ylevel))
+        if shares is None:
+            return super().summary(yval, dev, wt, ylevel, digits)
+        reach = yval[:, -1]
+        counts = [f"{count:5g}" for count in yval[:, 1 : len(ylevel) + 1].ravel()]
+        columns = (
+            rformat.justify(class_names(yval, ylevel)),
+            dev / (wt[0] * reach),
+            reach,
+            rformat.join_rows(counts, shares.shape),
+            rformat.join_rows([f"{share:5.3f}" for share in shares.ravel()], shares.shape),
+        )
+        return [
+            f"  predicted class={name}  expected loss={rformat.general(loss, digits)}"
+            f"  P(node) ={rformat.general(chance, digits)}\n"
+            f"    class counts: {count}\n   probabilities: {share}"
+            for name, loss, chance, count, share in zip(*columns)
+        ]
+
+    def text(
+        self,
+        yval: np.ndarray,
+        dev: np.ndarray,
+        wt: np.ndarray,
+        ylevel: Any,
+        digits: int,
+        n: np.ndarray,
+        use_n: bool,
+    ) -> list[str]:
+        if not use_n or self.shares(yval, len(ylevel)) is None:
+            return super().text(yval, dev, wt, ylevel, digits, n, use_n)
+        return [
+            f"{name}\n{'/'.join(rformat.readable(count, digits) for count in counts)}"
+            for name, counts in zip(class_names(yval, ylevel), yval[:, 1 : len(ylevel) + 1])
+        ]
+
+
+def number_classes(y: Any, classes: Any, method: str) -> tuple[np.ndarray, pd.Index]:
+    """Each row's class number, and the classes."""
+    if y.ndim != 1:
+        raise ValueError(f"method {method!r} needs a response of one column; got {y.shape[1]}")
+    if isinstance(y, pd.Categorical):
+        codes, classes = y.codes, y.categories
+    else:
+        classes = pd.Index(np.unique(y) if classes is None else classes)
+        codes = np.searchsorted(classes.to_numpy(np.float64), y)
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(
+            f"the response may have at most {MOST_CLASSES} classes; got {len(classes)}. "
+            "Is it an identifier, or a quantity for method 'anova'?"
+        )
+    return codes.astype(np.intp) + 1, classes
+
+
+def by_class(
+    name: str, given: Any, classes: pd.Index, dimensions: int, signed: bool = False
+) -> np.ndarray:
+    """A vector or matrix in class order. One that has labels is aligned by them."""
+    if isinstance(given, Mapping):
+        given = pd.Series(given) if dimensions == 1 else pd.DataFrame.from_dict(given, "index")
+    if isinstance(given, pd.Series | pd.DataFrame):
+        places = [_places(name, labels, classes) for labels in given.axes]
+        given = given.to_numpy()[np.ix_(*places)]
+    values, shape = float_array(name, given), (len(classes),) * dimensions
+    if values.shape != shape:
+        rule = f"shape {shape}, for the classes {brief(list(classes))}"
+        raise ValueError(f"{name} must have {rule}; got {values.shape}")
+    require_all(name, "finite", values, np.isfinite(values))
+    require_all(name, "not negative", values, (values >= 0) | signed)
+    return values
+
+
+def _places(name: str, labels: pd.Index, classes: pd.Index) -> np.ndarray:
+    if len(labels) == len(classes) and set(labels) == set(classes):
+        places = {label: place for place, label in enumerate(labels)}
+        return np.array([places[label] for label in classes])
+    if isinstance(labels, pd.RangeIndex):
+        return np.arange(len(labels))
+    rule = f"labelled by the classes {brief(list(classes))}"
+    raise ValueError(f"{name} must be {rule}; got {brief(list(labels))}")
+
+
+def read_loss(given: Any, classes: pd.Index) -> np.ndarray:
+    loss = by_class("parms['loss']", given, classes, 2)
+    require_all("the diagonal of parms['loss']", "0", loss.diagonal(), loss.diagonal() == 0)
+    sums = loss.sum(axis=1)
+    require_all("each row's sum in parms['loss']", "above 0", sums, (sums > 0) | (len(loss) == 1))
+    return loss
+
+
+def class_codes(y: np.ndarray, parms: Any) -> np.ndarray:
+    """Classes from 0, checked, since a user's own init may have made them."""
+    if not isinstance(parms, Mapping) or "risk_scale" not in parms:
+        raise ValueError(f"parms must be those that the method's init returns; got {brief(parms)}")
+    y, count = np.asarray(y), len(parms["loss"])
+    if y.ndim != 1 or not (y.min(initial=1) >= 1 and y.max(initial=1) <= count):
+        raise ValueError(f"y must hold class numbers from 1 to {count}; got {brief(y)}")
+    return y.astype(np.intp) - 1
+
+
+def class_scoring(
+    y: np.ndarray, wt: np.ndarray, parms: Any, criterion: Criterion, **options: Any
+) -> Scoring:
+    codes, count = class_codes(y, parms), len(parms["loss"])
+    stats = np.empty((len(codes), 2))
+    stats[:, 0], stats[:, 1] = codes, wt * parms["split_scale"][codes]
+    options = {"one_hot": True, "full_search_levels": MOST_LEVELS_TRIED_IN_FULL, **options}
+    ones, numbers = np.ones(count), np.arange(1.0, count + 1)
+    return Scoring(stats, ones, numbers, criterion, ROUNDING * ones, **options)
+
+
+@kernel
+def _evaluate(
+    codes: np.ndarray,
+    wt: np.ndarray,
+    scale: np.ndarray,
+    loss: np.ndarray,
+    chances: np.ndarray,
+    rows: np.ndarray,
+    buds: np.ndarray,
+    costs: np.ndarray,
+    labels: np.ndarray,
+    risks: np.ndarray,
+) -> None:
+    count = len(scale)
+    for index in range(len(buds)):
+        own, label = rows[buds[index].start : buds[index].stop], labels[index]
+        weights, shares, chance, lost, best = label[1:], label[1 + count :], 0.0, 0.0, 0
+        for at in range(len(own)):
+            weights[codes[own[at]]] += wt[own[at]]
+        for guess in range(count):
+            costs[guess] = 0.0
+        for truth in range(count):
+            share = shares[truth] = weights[truth] * chances[truth]
+            # R sums in extended precision, and the last bit decides how 0.275 prints.
+            total = chance + share
+            chance, lost = total, lost + (max(chance, share) - total + min(chance, share))
+            for guess in range(count if share else 0):
+                costs[guess] += weights[truth] * scale[truth] * loss[truth, guess]
+        chance += lost
+        for guess in range(count):
+            shares[guess] = shares[guess] / chance if chance else 1 / count
+            if costs[guess] < costs[best] * (1 - TOLERANCE):
+                best = guess
+        label[0], label[-1], risks[index] = best + 1, min(chance, 1.0), costs[best]
+
+
+def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
+    codes, count = class_codes(y, parms).astype(np.uint16), len(parms["loss"])
+    scale, loss, chances = (
+        np.array(parms[key], np.float64) for key in ("risk_scale", "loss", "chances")
+    )
+    if not scale.shape == chances.shape == (count,) or loss.shape != (count, count):
+        raise ValueError(f"parms must be those that the method's init returns; got {brief(parms)}")
+    setting = (codes, wt, scale, loss, chances)
+
+    def evaluate(
+        rows: np.ndarray, buds: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        labels, risks = np.zeros((len(buds), 2 * count + 2)), np.empty(len(buds))
+        _evaluate(*setting, rows, buds, np.empty(count), labels, risks)
+        return labels, risks
+
+    return evaluate
+
+
+def _held_out_loss(y: np.ndarray, predicted: np.ndarray, parms: Any) -> np.ndarray:
+    losses = parms["loss"] * parms["risk_scale"][:, None]
+    return losses[class_codes(y, parms), class_codes(predicted, parms)]
+
+
+least_loss, held_out_loss = CompiledEval(_bind), CompiledError(_held_out_loss)

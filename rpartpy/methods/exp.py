@@ -1,0 +1,45 @@
+"""Survival trees: rates, on a time scale stretched until the pooled hazard is 1."""
+
+from typing import Any
+
+import numpy as np
+
+from ..checks import require_all
+from .poisson import RateStyle, exposures_and_events, poisson, set_up_rates
+from .protocol import built_in
+
+_MOST_EVENT_TIMES = 1000
+
+
+class SurvivalStyle(RateStyle):
+    title = "Survival regression tree"
+    quantity = "relative hazard"
+
+
+def cumulative_hazard(times: np.ndarray, died: np.ndarray) -> np.ndarray:
+    """The pooled cumulative hazard at each time, with the hazard constant between knots."""
+    event_times = np.unique(times[died])
+    if len(event_times) > _MOST_EVENT_TIMES:
+        event_times = np.quantile(event_times, np.linspace(0, 1, _MOST_EVENT_TIMES + 1))
+    knots = np.concatenate([[0], event_times[:-1], [times.max()]])
+    widths = np.diff(knots)
+    interval = np.searchsorted(knots, times) - 1
+    within = times - knots[interval]
+    outlasting = len(times) - np.bincount(interval, minlength=len(widths)).cumsum()
+    at_risk = np.bincount(interval, within, len(widths)) + outlasting * widths
+    hazard = np.bincount(interval, died, len(widths)) / at_risk
+    before = np.concatenate([[0], np.cumsum(hazard * widths)])
+    return before[interval] + hazard[interval] * within
+
+
+def init(y: Any, offset: Any, parms: Any, wt: np.ndarray) -> dict[str, Any]:
+    if np.shape(y)[1:] != (2,):
+        raise ValueError("method 'exp' needs a response of Surv(time, status); got one column")
+    y = exposures_and_events(y, "exp")
+    require_all("status", "0 or 1", y[:, 1], (y[:, 1] == 0) | (y[:, 1] == 1))
+    if y[:, 1].any():
+        y[:, 0] = cumulative_hazard(y[:, 0], y[:, 1] == 1)
+    return set_up_rates(y, offset, parms, wt, "exp", SurvivalStyle())
+
+
+exp = built_in("exp", init, poisson.eval, poisson.split, poisson.error, poisson.refit)

@@ -1,0 +1,196 @@
+"""The compiled search of every predictor, for any criterion over additive statistics."""
+
+from typing import Any
+
+import numpy as np
+
+from ..engine.candidates import Candidates
+from ..engine.columns import CHUNK, Columns
+from ..engine.compilation import helper, inlined, kernel
+from ..engine.criterion import BLOCK
+from ..engine.groups import (
+    Groups,
+    count_present,
+    cuts_allowed,
+    fill_histogram,
+    group_bins,
+    group_runs,
+    record_levels,
+    sum_node,
+    sum_present,
+    total_of_groups,
+)
+from ..engine.scan import Scanner, best_cut, compiled_cut_between, score_block
+from ..engine.tree import LEFT, NONE
+from .subsets import Rules, best_subset, dot, lower_side, order_by_mean
+
+
+@kernel
+def search_buds(
+    columns: Columns,
+    rows: np.ndarray,
+    orders: np.ndarray,
+    buds: np.ndarray,
+    stats: np.ndarray,
+    weights: np.ndarray,
+    share: int,
+    shares: int,
+    scanner: Scanner,
+    rules: Rules,
+    groups: Groups,
+    spare: np.ndarray,
+    found: Candidates,
+    halt: np.ndarray,
+) -> None:
+    """Search one share of the predictors. `weights` is empty unless some of them are 0."""
+    one_hot, least = rules.one_hot, rules.minbucket
+    for index in range(len(buds)):
+        start, stop = np.intp(buds[index].start), np.intp(buds[index].stop)
+        if share < len(columns.sorted_vars):
+            sum_node(groups, stats, one_hot, start, stop)
+        for place in range(share, len(columns.sorted_vars), shares):
+            var, order = columns.sorted_vars[place], orders[place, start:stop]
+            variable, values, split = (
+                columns.variables[var],
+                columns.x[var],
+                found.splits[index, var],
+            )
+            if halt[0]:
+                return
+            if len(weights):
+                order = spare[: _weighted_only(order, rows, weights, spare)]
+            split.var, present = var, count_present(variable, values, rows, order)
+            if variable.levels:
+                count = group_runs(groups, stats, one_hot, values, rows, order[:present])
+                _search_groups(scanner, rules, groups, count, variable, split, found)
+                continue
+            sums = scanner.total
+            sum_present(groups, stats, one_hot, order, present, sums)
+            first, last, weight = least - 1, present - least - 1, dot(rules.weights, sums)
+            floor, split.count = _floor(rules, sums), present
+            at, score = best_cut(
+                scanner, stats, one_hot, order, first, last, weight, floor, values, rows
+            )
+            if at != NONE:
+                low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
+                _record_cut(scanner, rules, score, low, high, variable, split)
+        for chunk in range(share, len(columns.codes), shares):
+            members = columns.binned_vars[chunk * CHUNK : (chunk + 1) * CHUNK]
+            codes, own_stats, own_rows = columns.codes[chunk], stats[start:stop], rows[start:stop]
+            fill_histogram(
+                groups, columns.variables, members, codes, own_stats, one_hot, own_rows, weights
+            )
+            for member in range(len(members)):
+                if halt[0]:
+                    return
+                var = members[member]
+                variable, split = columns.variables[var], found.splits[index, var]
+                count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
+                split.var = var
+                _search_groups(scanner, rules, groups, count, variable, split, found)
+
+
+@inlined
+def _floor(rules: Rules, total: np.ndarray) -> float:
+    return rules.floor + dot(rules.noise, total)
+
+
+@inlined
+def _weighted_only(
+    order: np.ndarray, rows: np.ndarray, weights: np.ndarray, spare: np.ndarray
+) -> int:
+    count = 0
+    for at in range(len(order)):
+        spare[count] = order[at]
+        count += weights[rows[order[at]]] > 0
+    return count
+
+
+@inlined
+def _record_cut(
+    scanner: Scanner, rules: Rules, score: float, low: float, high: float, variable: Any, split: Any
+) -> None:
+    split.improve, split.low_side = score, lower_side(rules, scanner.best_left, scanner.total)
+    split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
+
+
+@helper
+def _search_groups(
+    scanner: Scanner,
+    rules: Rules,
+    groups: Groups,
+    count: int,
+    variable: Any,
+    split: Any,
+    found: Candidates,
+) -> None:
+    if count < 2:
+        return
+    split.count = size = total_of_groups(groups, count, scanner.total)
+    floor = _floor(rules, scanner.total)
+    if variable.levels:
+        split.improve = best_subset(scanner, rules, groups, count, size, floor)
+        record_levels(groups, count if split.improve else 0, split, found.pool, found.cursors)
+        return
+    first, last = cuts_allowed(groups, count, rules.minbucket)
+    order, weight, dense = groups.order[:count], dot(rules.weights, scanner.total), np.bool_(False)
+    at, score = best_cut(
+        scanner, groups.sums, dense, order, first, last, weight, floor, groups.values[:0], order
+    )
+    if at != NONE:
+        _record_cut(
+            scanner, rules, score, groups.values[at], groups.values[at + 1], variable, split
+        )
+
+
+@kernel
+def score_one_node(
+    scanner: Scanner,
+    rules: Rules,
+    groups: Groups,
+    stats: np.ndarray,
+    order: np.ndarray,
+    codes: np.ndarray,
+    goodness: np.ndarray,
+    direction: np.ndarray,
+) -> None:
+    """Answer as a user's `split` would. `codes` is empty if the predictor is continuous."""
+    one_hot = rules.one_hot
+    sum_node(groups, stats, one_hot, np.intp(0), len(stats))
+    for k in range(len(scanner.total)):
+        scanner.total[k] = groups.node_total[k]
+    weight, floor = dot(rules.weights, scanner.total), _floor(rules, scanner.total)
+    if len(codes):
+        count = group_runs(groups, stats, one_hot, codes, order, order)
+        if rules.full_search_levels:
+            score = best_subset(scanner, rules, groups, count, len(stats), floor)
+            filled = 0
+            for side in range(2):
+                for group in range(count):
+                    if (groups.sides[group] if score else LEFT) == side:
+                        direction[filled] = groups.values[group]
+                        filled += 1
+                if score and side == LEFT:
+                    goodness[filled - 1] = score
+            return
+        order_by_mean(rules, groups, count)
+        stats, one_hot, order = groups.sums, np.bool_(False), groups.order[:count]
+        for place in range(count):
+            direction[place] = groups.values[order[place]]
+    for begin in range(0, len(goodness), BLOCK):
+        block = order[begin : min(begin + BLOCK, len(goodness))]
+        score_block(scanner, stats, one_hot, block, weight)
+        for j in range(len(block)):
+            goodness[begin + j] = scanner.scores[j] if scanner.scores[j] > floor else 0.0
+            for k in range(len(scanner.total)):
+                scanner.best_left[k] = scanner.left[k, j]
+            if not len(codes):
+                direction[begin + j] = 2 * lower_side(rules, scanner.best_left, scanner.total) - 1
+
+
+@kernel
+def gather_rows(table: np.ndarray, rows: np.ndarray, buds: np.ndarray, stats: np.ndarray) -> None:
+    for index in range(len(buds)):
+        for position in range(np.uintp(buds[index].start), np.uintp(buds[index].stop)):
+            for k in range(table.shape[1]):
+                stats[position, k] = table[rows[position], k]

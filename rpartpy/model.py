@@ -1,0 +1,187 @@
+"""A fitted tree's contents, and its pandas views, which are built when first asked for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .checks import brief
+from .control import Control
+from .description import Description
+from .engine.routing import route
+from .engine.tree import LEFT, PRIMARY, SURROGATE, Reason, Tree
+from .forest import Forest
+from .formula.design import rebuild_design
+from .formula.frames import as_frame
+from .growing import turn_for
+from .methods.learner import risk_of
+from .training import Training, read_study
+
+REASONS = {
+    Reason.SPLIT: "",
+    Reason.PURE: "pure",
+    Reason.TOO_FEW_ROWS: "too few rows",
+    Reason.AT_MAXDEPTH: "at maxdepth",
+    Reason.NO_VALID_SPLIT: "no valid split",
+    Reason.BELOW_CP: "below cp",
+    Reason.SNIPPED: "snipped",
+}
+LEAF = "<leaf>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    description: Description
+    tree: Tree
+    table: Mapping[str, np.ndarray]
+    training: Training | None
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self.description.encoder.text
+
+    @property
+    def control(self) -> Control:
+        """The settings of the fit."""
+        return self.description.control
+
+    @property
+    def ylevels(self) -> pd.Index | None:
+        """The classes, in the order of their numbers; None where labels are not classes."""
+        return self.description.ylevels
+
+    @cached_property
+    def forest(self) -> Forest:
+        return Forest([self.tree])
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """A row for each node, by its number: the children of k are 2k and 2k + 1."""
+        nodes, labels, is_split = self.tree.nodes, self.tree.labels, self.tree.is_split
+        var = np.full(len(nodes), LEAF, object)
+        var[is_split] = self._names[self.tree.splits["var"][nodes["first_split"][is_split]]]
+        names = self.description.label_names(labels.shape[1])
+        counts = {name: nodes[name].astype(np.int64) for name in ("ncompete", "nsurrogate")}
+        columns = {"var": var, "n": nodes["n"].astype(np.int64), "wt": nodes["weight"]}
+        columns |= {"dev": nodes["risk"], "yval": labels[:, 0], "complexity": nodes["complexity"]}
+        columns |= counts | dict(zip(names[1:], labels.T[1:]))
+        columns["reason"] = np.array(list(REASONS.values()), object)[nodes["reason"]]
+        return pd.DataFrame(columns, pd.Index(nodes["number"].copy(), name="node"), copy=True)
+
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        """A row for each primary, competitor and surrogate split."""
+        splits, variables = self.tree.splits, self.description.encoder.variables
+        owners, roles = self.tree.split_roles()
+        level_counts = np.array([len(variable.levels) for variable in variables])[splits["var"]]
+        sides = np.empty((2, len(splits)), object)
+        sides.fill(())
+        for at in np.flatnonzero(level_counts):
+            levels = variables[splits["var"][at]].levels
+            for side, codes in enumerate(self.level_sides(at)):
+                sides[side, at] = tuple(levels[code] for code in codes)
+        columns = {
+            "node": self.tree.nodes["number"][owners],
+            "kind": np.array(["primary", "competitor", "surrogate"], object)[roles],
+            "var": self._names[splits["var"]],
+            "count": splits["count"].astype(np.int64),
+            "ncat": np.where(level_counts, level_counts, 2 * splits["low_side"] - 1),
+            "improve": splits["improve"],
+            "index": np.where(level_counts, np.nan, splits["cut"]),
+            "adj": splits["adj"],
+        }
+        return pd.DataFrame(columns | {"left": sides[0], "right": sides[1]}, copy=True)
+
+    @cached_property
+    def cptable(self) -> pd.DataFrame:
+        """A row for each of the nested subtrees, numbered from 1."""
+        return pd.DataFrame(self.table, pd.RangeIndex(1, len(self.table["CP"]) + 1), copy=True)
+
+    @cached_property
+    def where(self) -> pd.Series:
+        """The number of the node where each row used ends."""
+        training = self.training_rows("where", advice="use predict(data, type='node')")
+        ends = route(self.tree, training.x)
+        return pd.Series(self.tree.nodes["number"][ends], training.index, name="node")
+
+    @cached_property
+    def variable_importance(self) -> pd.Series:
+        """R's importance, largest first, of the predictors that have any."""
+        return total_credits(
+            self.description, self.tree.splits["var"], credits(self.description, self.tree)
+        )
+
+    @cached_property
+    def _names(self) -> np.ndarray:
+        return np.array(self.description.encoder.names, object)
+
+    def level_sides(self, split: int) -> Sequence[Sequence[int]]:
+        """The codes of the levels that a split sends left, and right."""
+        record = self.tree.splits[split]
+        if record["level_count"]:
+            return [codes.tolist() for codes in self.tree.sides(split)]
+        count, lows = (
+            len(self.description.encoder.variables[record["var"]].levels),
+            int(record["cut"]) + 1,
+        )
+        return [range(lows), range(lows, count)][:: 1 if record["low_side"] == LEFT else -1]
+
+    def training_rows(
+        self, verb: str, data: Any = None, advice: str = "pass data=", **arguments: Any
+    ) -> Training:
+        """The rows of the fit: those in memory, or those of `data` once shown to be the same."""
+        if data is None and arguments:
+            raise TypeError(f"{verb} takes {brief(list(arguments))} only along with data=")
+        if data is None and self.training is None:
+            raise ValueError(
+                f"{verb} needs the training rows, which a restored model lacks: {advice}"
+            )
+        if data is None:
+            assert self.training is not None
+            return self.training
+        description, frame = self.description, as_frame(data, "data")
+        arguments = {**description.arguments, "method": description.method, **arguments}
+        if arguments["method"] is None:
+            raise ValueError(f"{verb} needs the user's method, which is not saved: pass method=")
+        study = read_study(rebuild_design(description.encoder, frame), frame, {}, **arguments)
+        with turn_for(study.method):
+            training = study.train()
+            learner, root = training.learner, self.tree.nodes[0]
+            risk = risk_of(learner.evaluator(), np.arange(len(study.rows)), learner.parms)
+        found = (len(study.rows), learner.weights.sum(), risk)
+        if not np.allclose(found, (root["n"], root["weight"], root["risk"]), 1e-8, 0):
+            expected = brief([root[name].item() for name in ("n", "weight", "risk")])
+            raise ValueError(
+                f"data must be that of the fit, along with any weights= and subset=: its rows, "
+                f"weight and deviance were {expected}; got {brief(np.array(found))}"
+            )
+        return training
+
+    def __copy__(self, memo: Any = None) -> "Fit":
+        return replace(
+            self
+        )  # It never changes, and a copy should keep the rows that a pickle drops.
+
+    __deepcopy__ = __copy__
+
+
+def credits(description: Description, tree: Tree) -> np.ndarray:
+    """What each split adds to its predictor's importance."""
+    owners, roles = tree.split_roles()
+    gains = tree.splits["improve"][tree.nodes["first_split"][owners]]
+    gains = gains * tree.nodes["risk"][owners] if description.is_relative else gains
+    return gains * ((roles == PRIMARY) + (roles == SURROGATE) * tree.splits["adj"])
+
+
+def total_credits(
+    description: Description, variables: np.ndarray, credits: np.ndarray
+) -> pd.Series:
+    totals = np.bincount(variables, credits).astype(np.float64)
+    order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+    return pd.Series(
+        totals[order], [description.encoder.names[var] for var in order], name="importance"
+    )
