@@ -36,6 +36,10 @@ def record_nodes(
         node, alpha = nodes[bud.node], alphas[bud.tree]
         node.number, node.n, node.weight, node.risk = bud.number, len(own), weight, risk
         node.left = node.right = NONE
+        if bud.number > 1 and bud.number & 1:
+            # The most that R can allow a right child, whatever its sibling goes on to achieve.
+            above = nodes[node.parent].risk
+            bud.bound = min(bud.bound, max(above / 2, above - risks[index - 1]) - alpha)
         node.complexity, bud.bound = alpha, min(risk, bud.bound)
         if len(own) < minsplit:
             node.reason = _TOO_FEW_ROWS
@@ -94,11 +98,12 @@ def apply_primaries(
         values, own_rows, own_sides = x[split.var], rows[bud.start : bud.stop], sides[bud.start :]
         left, right, undecided = 0.0, 0.0, node.nrouting
         for position in range(len(own_rows)):
-            side = side_of(split, levels, values[own_rows[position]])
-            own_sides[position], weight = side, weights[own_rows[position]]
-            left += weight * (side == LEFT)
-            right += weight * (side == RIGHT)
-            undecided += side == STAY
+            own_sides[position] = side_of(split, levels, values[own_rows[position]])
+        # A loop of its own, in arithmetic: otherwise the compiler branches on the side.
+        for position in range(len(own_rows)):
+            side, weight = own_sides[position], weights[own_rows[position]]
+            left, right = left + weight * (2 - side >> 1), right + weight * (side & 1)
+            undecided += side >> 1
         is_tied = abs(left - right) <= TOLERANCE * max(left, right)
         node.fallback = STAY if usesurrogate < 2 or is_tied else LEFT if left > right else RIGHT
         if is_detailed[bud.tree] or (usesurrogate and undecided):

@@ -60,8 +60,18 @@ def prepare_columns(
     _interleave(codes, binned_vars, variables, chunks)
     order = np.empty((len(sorted_vars), rows), np.uint32)
 
+    has_missing = variables["has_missing"].tolist()
+
     def sort_some(part: slice) -> None:
-        order[part] = x[sorted_vars[part]].argsort(axis=1)
+        for var, own in zip(sorted_vars[part].tolist(), order[part]):
+            if not has_missing[var]:
+                own[:] = x[var].argsort()
+                continue
+            # One NaN makes numpy fall back on a sort that is several times slower.
+            is_missing = np.isnan(x[var])
+            present = np.flatnonzero(~is_missing)
+            own[: len(present)] = present[x[var, present].argsort()]
+            own[len(present) :] = np.flatnonzero(is_missing)
 
     workers.run(sort_some, workers.slices(len(sorted_vars), 64 * rows))
     return Columns(x, variables, sorted_vars, binned_vars, chunks, bin_values[binned_vars], order)

@@ -1,5 +1,6 @@
 """How the package's functions are compiled and cached."""
 
+import gc
 import sys
 import zlib
 from collections.abc import Callable
@@ -8,6 +9,8 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 # Compiled code never allocates, so it can do without reference counts, which slow small nodes.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
@@ -32,31 +35,64 @@ def kernel(function: Callable[..., Any]) -> Any:
     return cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True)
 
 
-def helper(function: Callable[..., Any]) -> Any:
+class _UnfinishedLibrary(JITCodeLibrary):
+    """numba would optimise a helper and emit its machine code, then do both again in each caller.
+
+    That doubles the wait for a first fit. This leaves the work to the kernel that links it.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _HelperCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _UnfinishedLibrary(self.state.targetctx.codegen(), function.__name__)
+        self.state.flags.no_compile = True
+        result = super().compile_extra(function)
+        # Callers find the library by its entry point, for which any new built-in method will do.
+        result = result._replace(entry_point=object().__sizeof__)
+        self.state.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        return result
+
+
+def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **OPTIONS}
+    return numba.njit(pipeline_class=_HelperCompiler, **options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a helper that is too small or too hot to be worth a call."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return numba.njit(**options, **OPTIONS)(function)
+    return helper(function, forceinline=True)
 
 
-class _FirstCompilation(event.Listener):
-    """Tell someone at a terminal why their first fit is slow."""
+class _Compiling(event.Listener):
+    """Tells someone at a terminal why their first fit is slow, and shortens it a little."""
 
-    is_announced = False
+    is_announced = was_collecting = False
+    outermost: Any = None
 
     def on_start(self, started: event.Event) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("rpartpy.") and not self.is_announced:
-            self.is_announced = True
-            if sys.stderr and sys.stderr.isatty():
-                print("rpartpy: compiling for this machine; later fits skip this.", file=sys.stderr)
+        dispatcher = started.data["dispatcher"]
+        if self.outermost or not (dispatcher.py_func.__module__ or "").startswith("rpartpy."):
+            return
+        if not self.is_announced and sys.stderr and sys.stderr.isatty():
+            print("rpartpy: compiling for this machine; later fits skip this.", file=sys.stderr)
+        self.is_announced, self.outermost, self.was_collecting = True, dispatcher, gc.isenabled()
+        gc.disable()  # The compiler's many small objects set off collections that free little.
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if ended.data["dispatcher"] is self.outermost:
+            self.outermost = None
+            if self.was_collecting:
+                gc.enable()
 
 
-event.register("numba:compile", _FirstCompilation())
+event.register("numba:compile", _Compiling())

@@ -75,25 +75,33 @@ def log(context: Any, a: Any) -> Any:
     return lanes(lanes), _lower(Vector.log)
 
 
-@intrinsic
-def where_equal(context: Any, a: Any, b: Any, value: Any) -> Any:
-    """`value` in the lanes where `a == b`, and zero in the others."""
-    return lanes(lanes, lanes, lanes), _lower(lambda a, b, v: a.choose(a.compare("==", b), v, 0))
+def _where(sign: str) -> Any:
+    @intrinsic
+    def where(context: Any, a: Any, b: Any, value: Any) -> Any:
+        """`value` in the lanes where `a` and `b` compare so, and zero in the others."""
+        return lanes(lanes, lanes, lanes), _lower(lambda a, b, v: a.choose(a.compare(sign, b), v, 0))
+
+    return where
+
+
+where_equal, where_at_least = _where("=="), _where(">=")
 
 
 @intrinsic
-def running_sum(context: Any, a: Any) -> Any:
+def lane_numbers(context: Any) -> Any:
+    return lanes(), lambda *arguments: ir.Constant(FLOATS, [float(lane) for lane in range(LANES)])
+
+
+@intrinsic
+def sums_before(context: Any, a: Any) -> Any:
+    """In each lane, the sum of the lanes before it."""
+
     def add_up(vector: Vector) -> Vector:
         for distance in (1, 2, 4):
             vector = vector + vector.shuffle([lane - distance for lane in range(LANES)])
-        return vector
+        return vector.shuffle([lane - 1 for lane in range(LANES)])
 
     return lanes(lanes), _lower(add_up)
-
-
-@intrinsic
-def repeat_last(context: Any, a: Any) -> Any:
-    return lanes(lanes), _lower(lambda vector: vector.shuffle([LANES - 1] * LANES))
 
 
 @intrinsic
@@ -107,9 +115,9 @@ def largest(context: Any, a: Any) -> Any:
     return types.float64(lanes), emit
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    return builder.bitcast(builder.gep(array.data, [values[1]]), FLOATS.as_pointer())
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> ir.Value:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), FLOATS.as_pointer())
 
 
 @intrinsic
@@ -117,7 +125,7 @@ def load(context: Any, array: Any, index: Any) -> Any:
     """Read eight floats of a contiguous array, from a flat index on."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        return builder.load(_address(context, builder, signature, values), align=8)
+        return builder.load(_address(context, builder, signature.args[0], *values[:2]), align=8)
 
     return lanes(array, types.intp), emit
 
@@ -127,6 +135,21 @@ def store(context: Any, array: Any, index: Any, value: Any) -> Any:
     """Write eight floats to a contiguous array, from a flat index on."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=8)
+        builder.store(values[2], _address(context, builder, signature.args[0], *values[:2]), align=8)
 
     return types.void(array, types.intp, lanes), emit
+
+
+@intrinsic
+def copy_pair(context: Any, source: Any, start: Any, target: Any, index: Any, gap: Any) -> Any:
+    """Copy two neighbouring floats to places `gap` apart, as integers, which store faster."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        words = ir.IntType(64).as_pointer()
+        source = builder.bitcast(_address(context, builder, signature.args[0], *values[:2]), words)
+        target = builder.bitcast(_address(context, builder, signature.args[2], *values[2:4]), words)
+        pair = builder.load(source), builder.load(builder.gep(source, [ir.IntType(64)(1)]))
+        builder.store(pair[0], target)
+        builder.store(pair[1], builder.gep(target, [values[4]]))
+
+    return types.void(source, types.intp, target, types.intp, types.intp), emit

@@ -11,9 +11,12 @@ import numpy as np
 
 from .compilation import helper, inlined
 from .criterion import BLOCK, STRIDE, call_criterion
-from .lanes import largest, load, maximum, repeat_last, running_sum, store, where_equal
+from .lanes import copy_pair, lane_numbers, largest, load, maximum, store, sums_before, where_at_least, where_equal
 from .tree import NONE, TOLERANCE
 from .vector import LANES
+
+
+_LANE_BITS = LANES.bit_length() - 1
 
 
 class Scanner(NamedTuple):
@@ -55,47 +58,80 @@ def score_cuts(scanner: Scanner, weight: float, count: int) -> None:
 
 
 @inlined
-def score_block(
-    scanner: Scanner, stats: np.ndarray, one_hot: bool, order: np.ndarray, weight: float
-) -> None:
-    """Score the cut after each of up to BLOCK positions, and move the carry past them."""
-    gathered, left, count = scanner.gathered, scanner.left, len(order)
-    if stats.shape[1] == 2:
-        for j in range(count):
-            gathered[0, j], gathered[1, j] = stats[order[j], 0], stats[order[j], 1]
-    else:
-        for k in range(len(left)):
-            for j in range(count):
-                gathered[k, j] = stats[order[j], k]
-    for k in range(len(left)):
-        carry = scanner.carry[k]
-        for j in range(0, count, LANES):
-            if one_hot:
-                values = where_equal(load(gathered, j), k, load(gathered, STRIDE + j))
-            else:
-                values = load(gathered, k * STRIDE + j)
-            sums = running_sum(values)
-            store(left, k * STRIDE + j, carry + sums)
-            carry = carry + repeat_last(sums)
-    for k in range(len(left)):
-        scanner.carry[k] = left[k, count - 1]
-    score_cuts(scanner, weight, count)
+def steps_for(count: int) -> int:
+    return (count + LANES - 1) >> _LANE_BITS
 
 
 @inlined
-def first_best(scores: np.ndarray, count: int, best: float) -> int:
-    """The first of the highest scores, if they beat `best` by more than a tie."""
-    store(scores, count, 0.0)
-    tops = maximum(0.0, 0.0)
-    for j in range(0, count, LANES):
-        tops = maximum(tops, load(scores, j))
+def column_of(cut: int, steps: int) -> int:
+    """Where a block keeps a cut's sums and score."""
+    lane = np.uint32(cut) // np.uint32(steps)
+    return np.intp((cut - lane * steps) * LANES + lane)
+
+
+@inlined
+def score_block(
+    scanner: Scanner, stats: np.ndarray, one_hot: bool, order: np.ndarray, weight: float
+) -> None:
+    """Score the cut after each of up to BLOCK positions, and move the carry past them.
+
+    Each lane takes its own run of the positions, so running sums never cross between lanes.
+    """
+    gathered, left, steps = scanner.gathered, scanner.left, steps_for(len(order))
+    size, last = steps * LANES, len(order) - 1
+    if stats.shape[1] == 2:
+        for step in range(steps):
+            for lane in range(LANES):
+                at, position = step * LANES + lane, order[np.uintp(min(lane * steps + step, last))]
+                copy_pair(stats, 2 * np.intp(position), gathered, at, STRIDE)
+    else:
+        for at in range(size):
+            position = order[np.uintp(min((at & LANES - 1) * steps + (at >> _LANE_BITS), last))]
+            for k in range(len(left)):
+                gathered[k, at] = stats[position, k]
+    for k in range(len(left)):
+        values, sums = STRIDE if one_hot else k * STRIDE, maximum(0.0, 0.0)
+        if one_hot:
+            for at in range(0, size, LANES):
+                sums += where_equal(load(gathered, at), k, load(gathered, values + at))
+            sums = scanner.carry[k] + sums_before(sums)
+            for at in range(0, size, LANES):
+                sums += where_equal(load(gathered, at), k, load(gathered, values + at))
+                store(left, k * STRIDE + at, sums)
+        else:
+            for at in range(0, size, LANES):
+                sums += load(gathered, values + at)
+            sums = scanner.carry[k] + sums_before(sums)
+            for at in range(0, size, LANES):
+                sums += load(gathered, values + at)
+                store(left, k * STRIDE + at, sums)
+    score_cuts(scanner, weight, size)
+    for k in range(len(left)):
+        scanner.carry[k] = left[k, size - 1]
+
+
+@inlined
+def first_best(
+    scores: np.ndarray, first: int, last: int, spacing: int, best: float
+) -> int:
+    """The first of the cuts from `first` to `last` that tie for the highest score.
+
+    It must beat `best` by more than a tie. Cuts lie `spacing` apart from one lane to the next.
+    """
+    size, advance = (spacing * LANES, 1) if spacing > 1 else (last + 1, LANES)
+    cuts, tops = lane_numbers() * spacing, maximum(0.0, 0.0)
+    for at in range(0, size, LANES):
+        allowed = where_at_least((cuts - first) * (last - cuts), 0.0, load(scores, at))
+        store(scores, at, allowed)
+        tops, cuts = maximum(tops, allowed), cuts + advance
     bar = largest(tops) * (1 - TOLERANCE)
-    if bar <= best:
+    if bar <= best or first > last:
         return NONE
-    at = 0
-    while not scores[at] >= bar:
-        at += 1
-    return at
+    cuts, earliest = lane_numbers() * spacing, maximum(0.0, 0.0)
+    for at in range(0, size, LANES):
+        earliest = maximum(earliest, where_at_least(load(scores, at), bar, BLOCK - cuts))
+        cuts += advance
+    return BLOCK - np.intp(largest(earliest))
 
 
 @helper
@@ -122,23 +158,26 @@ def best_cut(
     for begin in range(0, last + 1 if first <= last else 0, BLOCK):
         count = min(BLOCK, last + 1 - begin)
         score_block(scanner, stats, one_hot, order[begin : begin + count], weight)
-        for j in range(min(first - begin, count)):
-            scores[j] = 0.0
-        at = first_best(scores, count, best)
-        if at != NONE and len(values) and _is_tied(values, rows, order, begin + at):
-            for j in range(count):
-                if scores[j] > best and _is_tied(values, rows, order, begin + j):
-                    scores[j] = 0.0
-            at = first_best(scores, count, best)
+        steps, is_checked = steps_for(count), len(values) == 0
+        while True:
+            at = first_best(scores, first - begin, count - 1, steps, best)
+            if at == NONE or is_checked or not is_tied(values, rows, order, begin + at):
+                break
+            for column in range(steps * LANES):
+                cut = begin + (column & LANES - 1) * steps + (column >> _LANE_BITS)
+                if scores[column] > best and is_tied(values, rows, order, cut):
+                    scores[column] = 0.0
+            is_checked = True
         if at != NONE:
-            best, winner = scores[at], begin + at
+            column = column_of(at, steps)
+            best, winner = scores[column], begin + at
             for k in range(len(scanner.best_left)):
-                scanner.best_left[k] = scanner.left[k, at]
+                scanner.best_left[k] = scanner.left[k, column]
     return winner, best
 
 
 @inlined
-def _is_tied(values: np.ndarray, rows: np.ndarray, order: np.ndarray, at: int) -> bool:
+def is_tied(values: np.ndarray, rows: np.ndarray, order: np.ndarray, at: int) -> bool:
     return values[rows[order[at]]] == values[rows[order[at + 1]]]
 
 

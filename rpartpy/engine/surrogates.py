@@ -1,7 +1,8 @@
 """The splits that best mimic a primary split, for the rows that it cannot place.
 
-This is the scan of an ordinary search, with the primary's side as a class. A row that lacks the
-primary, or weighs nothing, counts 1 in a third class: it places cuts, but agrees with neither.
+A row's lead is its weight, signed by the side that the primary chose. One that lacks the primary,
+or weighs nothing, has a lead of 0: it places cuts, but agrees with neither side. For grouping, the
+side is a one-hot class, and such a row counts 1 in a third class.
 """
 
 from typing import Any
@@ -11,7 +12,6 @@ import numpy as np
 from .candidates import Candidates
 from .columns import CHUNK, Columns
 from .compilation import helper, inlined, kernel
-from .criterion import Criterion
 from .frontier import Frontier
 from .groups import (
     Groups,
@@ -22,23 +22,14 @@ from .groups import (
     group_runs,
     make_groups,
     record_levels,
-    sum_node,
-    sum_present,
     total_of_groups,
 )
-from .lanes import Lanes, maximum
 from .routing import side_of
-from .scan import Scanner, best_cut, compiled_cut_between, make_scanner
+from .scan import compiled_cut_between, is_tied
 from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE
 from .workers import Workers
 
 _LEAST_ROWS = 2
-
-
-@Criterion
-def agreement(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
-    lead = left[LEFT] - left[RIGHT]
-    return maximum(total[RIGHT] + lead, total[LEFT] - lead)
 
 
 def find_surrogates(
@@ -53,31 +44,45 @@ def find_surrogates(
     workers: Workers,
 ) -> None:
     """Fill in each bud's best surrogate on each predictor but that of its primary."""
-    stats = np.empty((len(frontier.rows), 2))
-    size = _classify(frontier.rows, frontier.sides, buds, weights, stats)
-    shares, address = workers.shares(size * len(columns.x)), agreement()
+    leads, stats = np.empty(len(frontier.rows)), np.empty((len(frontier.rows), 2))
+    totals = np.empty((len(buds), 2))
+    size = _classify(frontier.rows, frontier.sides, buds, weights, leads, stats, totals)
+    shares = workers.shares(size * len(columns.x))
 
     def search(share: int) -> None:
-        space = make_scanner(address, weights[:0], 2), make_groups(*room, 3)
-        task = (frontier.rows, frontier.order, buds, primaries, stats, style, share, shares)
-        _search(columns, *task, *space, found)
+        task = (frontier.rows, frontier.order, buds, primaries, leads, stats, totals, style)
+        _search(columns, *task, share, shares, make_groups(*room, 3), found)
 
     workers.run(search, range(shares))
 
 
 @kernel
 def _classify(
-    rows: np.ndarray, sides: np.ndarray, buds: np.ndarray, weights: np.ndarray, stats: np.ndarray
+    rows: np.ndarray,
+    sides: np.ndarray,
+    buds: np.ndarray,
+    weights: np.ndarray,
+    leads: np.ndarray,
+    stats: np.ndarray,
+    totals: np.ndarray,
 ) -> int:
     size = 0
     for index in range(len(buds)):
         size += buds[index].stop - buds[index].start
+        weight_sum = lead_sum = 0.0
         for position in range(np.uintp(buds[index].start), np.uintp(buds[index].stop)):
-            weight, side = weights[rows[position]], sides[position]
-            is_counted = weight > 0 and side != STAY
-            stats[position, 0] = side if is_counted else STAY
-            stats[position, 1] = weight if is_counted else 1.0
+            weight = weights[rows[position]]
+            side = sides[position] if weight > 0 else STAY
+            leads[position] = lead = weight * ((2 - side >> 1) - (side & 1))
+            stats[position, 0], stats[position, 1] = side, abs(lead) + (side >> 1)
+            weight_sum, lead_sum = weight_sum + abs(lead), lead_sum + lead
+        totals[index, LEFT], totals[index, RIGHT] = _by_side(weight_sum, lead_sum)
     return size
+
+
+@inlined
+def _by_side(weight: float, lead: float) -> tuple[float, float]:
+    return (weight + lead) / 2, (weight - lead) / 2
 
 
 @kernel
@@ -87,125 +92,122 @@ def _search(
     orders: np.ndarray,
     buds: np.ndarray,
     primaries: np.ndarray,
+    leads: np.ndarray,
     stats: np.ndarray,
+    totals: np.ndarray,
     style: int,
     share: int,
     shares: int,
-    scanner: Scanner,
     groups: Groups,
     found: Candidates,
 ) -> None:
-    one_hot = np.bool_(True)
+    one_hot, both, nothing = np.bool_(True), groups.node_total[:2], leads[:0]
     for index in range(len(buds)):
         start, stop = np.intp(buds[index].start), np.intp(buds[index].stop)
         own_rows, own_stats = rows[start:stop], stats[start:stop]
-        sum_node(groups, stats, one_hot, start, stop)
+        judged = both if style else totals[index]  # the weight that agreement is a share of
         for place in range(share, len(columns.sorted_vars), shares):
-            var = columns.sorted_vars[place]
-            variable, values, split = (
-                columns.variables[var],
-                columns.x[var],
-                found.splits[index, var],
-            )
-            split.var, order = var, orders[place, start:stop]
-            present = count_present(variable, values, rows, order)
+            var, order = columns.sorted_vars[place], orders[place, start:stop]
+            variable, values, split = columns.variables[var], columns.x[var], found.splits[index, var]
+            if var == primaries[index]:
+                continue
+            split.var, present = var, count_present(variable, values, rows, order)
             if variable.levels:
                 count = group_runs(groups, stats, one_hot, values, rows, order[:present])
-                _mimic_by_levels(scanner, groups, count, values, own_rows, own_stats, split, found)
+                _mimic_by_levels(groups, count, values, own_rows, own_stats, split, found)
             else:
-                sums = groups.sums[0]
-                sum_present(groups, stats, one_hot, order, present, sums)
-                scanner.total[LEFT], scanner.total[RIGHT] = sums[LEFT], sums[RIGHT]
-                order = order[:present]
-                first, last = _second_counted(stats, order, 1), _second_counted(stats, order, -1)
-                floor = _majority(scanner, groups, style)
-                at, split.improve = best_cut(
-                    scanner, stats, one_hot, order, first, last - 1, 0.0, floor, values, rows
-                )
+                weight = lead = 0.0
+                for position in order[present:]:
+                    weight, lead = weight + abs(leads[position]), lead + leads[position]
+                left, right = _by_side(weight, lead)
+                both[LEFT], both[RIGHT] = totals[index, LEFT] - left, totals[index, RIGHT] - right
+                first, last = _counted_range(leads, order[:present])
+                at = _mimic_by_cut(leads, order, first, last, both, judged, values, rows, split)
                 if at != NONE:
                     low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
-                    _record_cut(scanner, low, high, variable, split)
-            _rate(scanner, groups, style, split, primaries[index])
+                    split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
+            _rate(split, judged)
         for chunk in range(share, len(columns.codes), shares):
-            members = columns.binned_vars[chunk * CHUNK : (chunk + 1) * CHUNK]
-            codes, everyone = columns.codes[chunk], groups.values[:0]
-            fill_histogram(
-                groups, columns.variables, members, codes, own_stats, one_hot, own_rows, everyone
-            )
+            members, codes = columns.binned_vars[chunk * CHUNK : (chunk + 1) * CHUNK], columns.codes[chunk]
+            fill_histogram(groups, columns.variables, members, codes, own_stats, one_hot, own_rows, nothing)
             for member in range(len(members)):
                 var = members[member]
                 variable, split = columns.variables[var], found.splits[index, var]
                 count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
-                split.var, values = var, columns.x[var]
+                if var == primaries[index]:
+                    continue
+                split.var, values = var, groups.values
                 if variable.levels:
-                    _mimic_by_levels(
-                        scanner, groups, count, values, own_rows, own_stats, split, found
-                    )
+                    _mimic_by_levels(groups, count, columns.x[var], own_rows, own_stats, split, found)
                 else:
-                    _mimic_by_bins(scanner, groups, count, rows, style, variable, split)
-                _rate(scanner, groups, style, split, primaries[index])
+                    total_of_groups(groups, count, both)
+                    for group in range(count):
+                        groups.keys[group] = groups.sums[group, LEFT] - groups.sums[group, RIGHT]
+                        groups.sizes[group] -= np.intp(groups.sums[group, STAY])
+                    first, last = cuts_allowed(groups, count, np.intp(_LEAST_ROWS))
+                    at = _mimic_by_cut(groups.keys, groups.order, first, last, both, judged, nothing, rows, split)
+                    if at != NONE:
+                        low, high = values[at], values[at + 1]
+                        split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
+                _rate(split, judged)
 
 
 @inlined
-def _second_counted(stats: np.ndarray, order: np.ndarray, step: int) -> int:
-    """The place of the second row that has a side, from the start or from the end."""
-    at, seen = (-1 if step > 0 else len(order)), 0
-    while seen < _LEAST_ROWS and 0 <= at + step < len(order):
-        at += step
-        seen += stats[order[at], 0] != STAY
-    return max(at, 0)
+def _counted_range(leads: np.ndarray, order: np.ndarray) -> tuple[int, int]:
+    """The first and last cuts that leave on each side two rows that have a lead."""
+    first, seen = -1, 0
+    while seen < _LEAST_ROWS and first < len(order) - 1:
+        first += 1
+        seen += leads[order[first]] != 0
+    last, seen = len(order) - 1, 0
+    while seen < _LEAST_ROWS and last >= 0:
+        seen += leads[order[last]] != 0
+        last -= 1
+    return first, last
 
 
 @inlined
-def _majority(scanner: Scanner, groups: Groups, style: int) -> float:
-    """The weight that agrees if all rows go one way."""
-    total = scanner.total if style else groups.node_total
-    return max(total[LEFT], total[RIGHT])
-
-
-@inlined
-def _record_cut(scanner: Scanner, low: float, high: float, variable: Any, split: Any) -> None:
-    lead = scanner.best_left[LEFT] - scanner.best_left[RIGHT]
-    split.low_side = LEFT if 2 * lead > scanner.total[LEFT] - scanner.total[RIGHT] else RIGHT
-    split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
-
-
-@inlined
-def _rate(scanner: Scanner, groups: Groups, style: int, split: Any, primary: int) -> None:
+def _rate(split: Any, judged: np.ndarray) -> None:
     """Turn the agreeing weight into `agree` and `adj`, or drop the split."""
-    total = scanner.total if style else groups.node_total
-    weight, majority = total[LEFT] + total[RIGHT], _majority(scanner, groups, style)
+    weight, majority = judged[LEFT] + judged[RIGHT], max(judged[LEFT], judged[RIGHT])
     split.adj = (split.improve - majority) / (weight - majority)
-    is_useful = split.var != primary and split.adj > TOLERANCE
-    is_useful &= split.improve * (1 - TOLERANCE) > majority
+    is_useful = split.adj > TOLERANCE and split.improve * (1 - TOLERANCE) > majority
     split.improve = split.improve / weight if is_useful else 0.0
 
 
-@inlined
-def _mimic_by_bins(
-    scanner: Scanner,
-    groups: Groups,
-    count: int,
+@helper
+def _mimic_by_cut(
+    leads: np.ndarray,
+    order: np.ndarray,
+    first: int,
+    last: int,
+    both: np.ndarray,
+    judged: np.ndarray,
+    values: np.ndarray,
     rows: np.ndarray,
-    style: int,
-    variable: Any,
     split: Any,
-) -> None:
-    total_of_groups(groups, count, scanner.total)
-    for group in range(count):
-        groups.sizes[group] -= np.intp(groups.sums[group, STAY])
-    first, last = cuts_allowed(groups, count, np.intp(_LEAST_ROWS))
-    floor, order, dense = _majority(scanner, groups, style), groups.order[:count], np.bool_(False)
-    at, split.improve = best_cut(
-        scanner, groups.sums, dense, order, first, last, 0.0, floor, groups.values[:0], rows
-    )
-    if at != NONE:
-        _record_cut(scanner, groups.values[at], groups.values[at + 1], variable, split)
+) -> int:
+    """Find the cut of most agreement: the running lead's extreme, above or below."""
+    left, right, winner, lead = both[LEFT], both[RIGHT], NONE, 0.0
+    bar = max(judged[LEFT], judged[RIGHT]) * (1 + TOLERANCE)
+    if left + right <= bar:
+        return NONE
+    above, below = bar - right, left - bar
+    for at in range(last + 1):
+        lead += leads[order[at]]
+        if below <= lead <= above or at < first:
+            continue
+        if len(values) and is_tied(values, rows, order, at):
+            continue
+        winner, split.low_side = at, LEFT if lead > above else RIGHT
+        split.improve = max(right + lead, left - lead)
+        bar = split.improve * (1 + TOLERANCE)
+        above, below = bar - right, left - bar
+    return winner
 
 
 @helper
 def _mimic_by_levels(
-    scanner: Scanner,
     groups: Groups,
     count: int,
     values: np.ndarray,
@@ -215,7 +217,7 @@ def _mimic_by_levels(
     found: Candidates,
 ) -> None:
     """Send each level where most of its weight went."""
-    total, kept, agreeing = scanner.total, 0, 0.0
+    total, kept, agreeing = groups.node_total[:2], 0, 0.0
     total_of_groups(groups, count, total)
     heavier = LEFT if total[LEFT] * (1 - TOLERANCE) > total[RIGHT] else RIGHT
     for group in range(count):

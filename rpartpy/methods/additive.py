@@ -83,10 +83,10 @@ class Scoring:
         return stats
 
     def workspace(self, minbucket: int, room: tuple[int, int]) -> tuple[Scanner, Rules, Groups]:
-        width, groups = len(self.weights), max(room[0], BLOCK)
+        width = len(self.weights)
         constants = _NOTHING if self.constants is None else self.constants
         readings = (self.floor, self.noise, self.weights, self.means)
-        spare = (np.empty(groups), np.empty(groups, np.uint8), np.empty((2, width)))
+        spare = (np.empty(room[0], np.uint8), np.empty((2, width)))
         rules = Rules(self.one_hot, minbucket, self.full_search_levels, *readings, *spare)
         return make_scanner(self.criterion(), constants, width), rules, make_groups(*room, width)
 
@@ -111,7 +111,7 @@ class AdditiveSplit:
             codes, stats, size = np.sort(x), stats[np.argsort(x, kind="stable")], len(np.unique(x))
         goodness, direction = np.zeros(size - 1), np.empty(size - bool(continuous), np.intp)
         least = max(whole_number("minbucket", minbucket), 1)
-        space = scoring.workspace(least, (1 if continuous else size, 0))
+        space = scoring.workspace(least, (BLOCK if continuous else max(size, BLOCK), 0))
         score_one_node(*space, stats, rows, codes, goodness, direction)
         return {"goodness": goodness, "direction": direction}
 

@@ -109,20 +109,18 @@ def refit(y: np.ndarray, wt: np.ndarray, parms: Any) -> dict[str, Any]:
     return {**parms, "prior": (prior_events, prior_events * exposure / (events or 1))}
 
 
-def deviance(events: float, expected: float) -> float:
-    if abs(events - expected) <= ROUNDING * events:
-        return 0.0
-    ratio = math.log(events / expected) if events > 0 else 0.0
-    return max(2 * (events * ratio - events + expected), 0.0)
-
-
-_deviance = inlined(deviance)
+@inlined
+def _deviance(events: float, expected: float, log_ratio: float) -> float:
+    """`log_ratio` is that of events to expected; any finite number will do for no events."""
+    is_exact = abs(events - expected) <= ROUNDING * events
+    return 0.0 if is_exact else max(2 * (events * log_ratio - events + expected), 0.0)
 
 
 @kernel
 def _fill_deviances(events: np.ndarray, expected: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
-        out[row] = _deviance(events[row], expected[row])
+        log_ratio = math.log(events[row] / expected[row]) if events[row] else 0.0
+        out[row] = _deviance(events[row], expected[row], log_ratio)
 
 
 def _deviances(events: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -149,14 +147,17 @@ def _evaluate(
             exposure += wt[own[at]] * y[own[at], 0]
             events += wt[own[at]] * y[own[at], 1]
         rate = (events + prior[0]) / (exposure + prior[1]) if exposure else 0.0
+        log_rate = math.log(rate) if rate else 0.0
         for at in range(len(own)):
-            if wt[own[at]] > 0:
-                risk += wt[own[at]] * _deviance(y[own[at], 1], rate * y[own[at], 0])
+            row = own[at]
+            risk += wt[row] * _deviance(y[row, 1], rate * y[row, 0], y[row, 2] - log_rate)
         labels[index, 0], labels[index, 1], risks[index] = rate, events, risk
 
 
 def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
     y = exposures_and_events(y, "poisson")
+    # Each row's own log rate, so that evaluating a node takes one logarithm and not one a row.
+    y = np.column_stack([y, np.log(np.where(y[:, 1] > 0, y[:, 1] / y[:, 0], 1))])
     if not isinstance(parms, Mapping) or np.shape(parms.get("prior")) != (2,):
         raise ValueError(f"parms must be those that the method's init returns; got {brief(parms)}")
 

@@ -20,7 +20,7 @@ from ..engine.groups import (
     sum_present,
     total_of_groups,
 )
-from ..engine.scan import Scanner, best_cut, compiled_cut_between, score_block
+from ..engine.scan import Scanner, best_cut, column_of, compiled_cut_between, score_block, steps_for
 from ..engine.tree import LEFT, NONE
 from .subsets import Rules, best_subset, dot, lower_side, order_by_mean
 
@@ -181,9 +181,10 @@ def score_one_node(
         block = order[begin : min(begin + BLOCK, len(goodness))]
         score_block(scanner, stats, one_hot, block, weight)
         for j in range(len(block)):
-            goodness[begin + j] = scanner.scores[j] if scanner.scores[j] > floor else 0.0
+            column = column_of(j, steps_for(len(block)))
+            goodness[begin + j] = scanner.scores[column] if scanner.scores[column] > floor else 0.0
             for k in range(len(scanner.total)):
-                scanner.best_left[k] = scanner.left[k, j]
+                scanner.best_left[k] = scanner.left[k, column]
             if not len(codes):
                 direction[begin + j] = 2 * lower_side(rules, scanner.best_left, scanner.total) - 1
 

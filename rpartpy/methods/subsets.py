@@ -29,7 +29,6 @@ class Rules(NamedTuple):
     noise: np.ndarray  # a gain of at most floor + noise . sums is rounding error
     weights: np.ndarray  # weights . sums is a side's weight
     means: np.ndarray  # means . sums, over its weight, is its mean
-    keys: np.ndarray
     sides: np.ndarray
     axes: np.ndarray
 
@@ -55,8 +54,8 @@ def lower_side(rules: Rules, left: np.ndarray, total: np.ndarray) -> int:
 def order_by_mean(rules: Rules, groups: Groups, count: int) -> None:
     for group in range(count):
         weight = dot(rules.weights, groups.sums[group])
-        rules.keys[group] = dot(rules.means, groups.sums[group]) / weight if weight > 0 else 0.0
-    _order_by_keys(rules.keys[:count], groups.order[:count])
+        groups.keys[group] = dot(rules.means, groups.sums[group]) / weight if weight > 0 else 0.0
+    _order_by_keys(groups.keys[:count], groups.order[:count])
 
 
 @helper
@@ -86,7 +85,7 @@ def best_subset(
             else:
                 order_by_mean(rules, groups, count)
             first, last = cuts_allowed(groups, count, rules.minbucket)
-            order, dense, unchecked = groups.order[:count], np.bool_(False), rules.keys[:0]
+            order, dense, unchecked = groups.order[:count], np.bool_(False), groups.keys[:0]
             at, score = best_cut(
                 scanner, groups.sums, dense, order, first, last, weight, floor, unchecked, order
             )
@@ -135,7 +134,7 @@ def _try_all(
     The sums of the low bits' subsets are tabled once; each setting of the high bits adds its own
     sum to that table, which makes a block.
     """
-    low_bits, table, sizes = min(count - 1, _BLOCK_BITS), scanner.gathered, rules.keys
+    low_bits, table, sizes = min(count - 1, _BLOCK_BITS), scanner.gathered, groups.keys
     block, best, winner, sides = 1 << low_bits, floor, 0, groups.sides[:count]
     sizes[0] = 0
     for k in range(len(scanner.total)):
@@ -157,7 +156,7 @@ def _try_all(
         for mask in range(block if least > 0 or most < sizes[block - 1] else 0):
             if not least <= sizes[mask] <= most:
                 scanner.scores[mask] = 0.0
-        at = first_best(scanner.scores, block, best)
+        at = first_best(scanner.scores, np.intp(0), block - 1, np.intp(1), best)
         if at != NONE:
             best, winner = scanner.scores[at], high + at
     for group in range(count):
@@ -180,14 +179,14 @@ def _order_by_principal_axis(
         for group in range(count):
             sums = groups.sums[group]
             own_weight = dot(rules.weights, sums)
-            rules.keys[group] = dot(axis, sums) / own_weight - centre if own_weight > 0 else 0.0
+            groups.keys[group] = dot(axis, sums) / own_weight - centre if own_weight > 0 else 0.0
             for k in range(len(axis)):
-                pulled[k] += rules.keys[group] * sums[k]
+                pulled[k] += groups.keys[group] * sums[k]
         for k in range(len(axis)):
             length = max(length, abs(pulled[k]))
         for k in range(len(axis) if length else 0):
             axis[k] = pulled[k] / length
-    _order_by_keys(rules.keys[:count], groups.order[:count])
+    _order_by_keys(groups.keys[:count], groups.order[:count])
 
 
 @inlined
@@ -208,14 +207,14 @@ def _move_singly(
             block = min(BLOCK, count - begin)
             for j in range(block):
                 sign = -1.0 if sides[begin + j] == LEFT else 1.0
-                rules.keys[j] = taken + sign * groups.sizes[begin + j]
+                groups.keys[j] = taken + sign * groups.sizes[begin + j]
                 for k in range(len(scanner.total)):
                     scanner.left[k, j] = scanner.carry[k] + sign * groups.sums[begin + j, k]
             score_cuts(scanner, weight, block)
             for j in range(block):
-                if not rules.minbucket <= rules.keys[j] <= size - rules.minbucket:
+                if not rules.minbucket <= groups.keys[j] <= size - rules.minbucket:
                     scores[j] = 0.0
-            at = first_best(scores, block, best)
+            at = first_best(scores, np.intp(0), block - 1, np.intp(1), best)
             if at != NONE:
                 best, mover = scores[at], begin + at
         if mover == NONE:
