@@ -73,6 +73,7 @@ def apply_primaries(
     usesurrogate: int,
     wanting: np.ndarray,
     primaries: np.ndarray,
+    gathered: np.ndarray,
 ) -> tuple[int, int]:
     """Move the buds that found a split to the front, and send their rows by it.
 
@@ -98,7 +99,9 @@ def apply_primaries(
         values, own_rows, own_sides = x[split.var], rows[bud.start : bud.stop], sides[bud.start :]
         left, right, undecided = 0.0, 0.0, node.nrouting
         for position in range(len(own_rows)):
-            own_sides[position] = side_of(split, levels, values[own_rows[position]])
+            gathered[position] = values[own_rows[position]]  # Alone, the cache misses overlap.
+        for position in range(len(own_rows)):
+            own_sides[position] = side_of(split, levels, gathered[position])
         # A loop of its own, in arithmetic: otherwise the compiler branches on the side.
         for position in range(len(own_rows)):
             side, weight = own_sides[position], weights[own_rows[position]]

@@ -114,16 +114,20 @@ def _renumber(
         parent, left, right = parents[index], children[2 * index], children[2 * index + 1]
         if not (left.is_open or right.is_open):
             continue
-        middle, right_size = np.uint32(right.start), np.uint32(right.stop - right.start)
+        middle = np.uint32(right.start)
         for var in range(len(orders)):
             order = orders[var, parent.start : parent.stop]
-            lefts = rights = np.uintp(0)
+            lefts = np.uintp(0)
             # Each position is written to both sides and kept by one: a branch would be a guess.
-            for at in range(len(order)):
+            for at in range(np.uintp(len(order))):
                 position = moved[order[at]]
-                order[lefts] = spare[rights] = position
+                order[lefts] = spare[at - lefts] = position
                 lefts += np.uintp(position < middle)
-                rights += np.uintp(np.uint32(position - middle) < right_size)
-            target = orders[var, right.start : right.stop]
+            target = orders[var, right.start : parent.stop]
             for at in range(len(target) if right.is_open else 0):
                 target[at] = spare[at]
+            if right.is_open and right.stop < parent.stop:
+                kept = np.uintp(0)  # Drop the rows that stay at the parent.
+                for at in range(len(target)):
+                    target[kept] = spare[at]
+                    kept += np.uintp(spare[at] < right.stop)

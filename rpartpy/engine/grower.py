@@ -177,7 +177,7 @@ class _Grower:
         count, wanted = apply_primaries(
             *(buds, self.nodes, self.splits, self.levels, columns.x, frontier.rows, frontier.sides),
             *(weights, self.guest_rows, self.guest_nodes, self.batch.is_detailed),
-            *(limits.usesurrogate, wanting, primaries),
+            *(limits.usesurrogate, wanting, primaries, np.empty(size)),
         )
         if wanted and limits.maxsurrogate:
             wanting, found = wanting[:wanted], make_candidates(columns, wanted, size)

@@ -71,8 +71,8 @@ def maximum(context: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def log(context: Any, a: Any) -> Any:
-    return lanes(lanes), _lower(Vector.log)
+def log_ratio(context: Any, a: Any, b: Any) -> Any:
+    return lanes(lanes, lanes), _lower(Vector.log_ratio)
 
 
 def _where(sign: str) -> Any:
@@ -141,15 +141,13 @@ def store(context: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def copy_pair(context: Any, source: Any, start: Any, target: Any, index: Any, gap: Any) -> Any:
-    """Copy two neighbouring floats to places `gap` apart, as integers, which store faster."""
+def copy_word(context: Any, source: Any, start: Any, target: Any, index: Any) -> Any:
+    """Copy one float between flat indexes, as an integer, which stores faster."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         words = ir.IntType(64).as_pointer()
         source = builder.bitcast(_address(context, builder, signature.args[0], *values[:2]), words)
-        target = builder.bitcast(_address(context, builder, signature.args[2], *values[2:4]), words)
-        pair = builder.load(source), builder.load(builder.gep(source, [ir.IntType(64)(1)]))
-        builder.store(pair[0], target)
-        builder.store(pair[1], builder.gep(target, [values[4]]))
+        target = builder.bitcast(_address(context, builder, signature.args[2], *values[2:]), words)
+        builder.store(builder.load(source), target)
 
-    return types.void(source, types.intp, target, types.intp, types.intp), emit
+    return types.void(source, types.intp, target, types.intp), emit

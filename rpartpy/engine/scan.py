@@ -2,6 +2,7 @@
 
 `stats` has a row for each position. A dense row holds the statistics themselves. A one-hot row
 holds (k, value), and adds the value to statistic k alone, so classes cost two floats a row.
+A packed row is one of two floats: the weight is left out, being the same for the whole node.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 
 from .compilation import helper, inlined
 from .criterion import BLOCK, STRIDE, call_criterion
-from .lanes import copy_pair, lane_numbers, largest, load, maximum, store, sums_before, where_at_least, where_equal
+from .lanes import copy_word, lane_numbers, largest, load, maximum, store, sums_before, where_at_least, where_equal
 from .tree import NONE, TOLERANCE
 from .vector import LANES
 
@@ -58,6 +59,21 @@ def score_cuts(scanner: Scanner, weight: float, count: int) -> None:
 
 
 @inlined
+def pack_if_even(
+    scanner: Scanner, stats: np.ndarray, one_hot: bool, start: int, stop: int, packed: np.ndarray
+) -> bool:
+    """Where a node's rows weigh the same, keep only the other float of each, and say so."""
+    weight, other = int(one_hot), 1 - int(one_hot)
+    own, own_packed, is_even = stats[start:stop], packed[start:stop], stats.shape[1] == 2
+    for position in range(len(own) if is_even else 0):
+        is_even &= own[position, weight] == own[0, weight]
+        own_packed[position, 0] = own[position, other]
+    for at in range(0, BLOCK if is_even else 0, LANES):
+        store(scanner.gathered, weight * STRIDE + at, own[0, weight])
+    return is_even
+
+
+@inlined
 def steps_for(count: int) -> int:
     return (count + LANES - 1) >> _LANE_BITS
 
@@ -79,32 +95,34 @@ def score_block(
     """
     gathered, left, steps = scanner.gathered, scanner.left, steps_for(len(order))
     size, last = steps * LANES, len(order) - 1
-    if stats.shape[1] == 2:
+    varying = int(stats.shape[1] == 1 and not one_hot)  # the first statistic that is gathered
+    if stats.shape[1] == 1:
         for step in range(steps):
             for lane in range(LANES):
-                at, position = step * LANES + lane, order[np.uintp(min(lane * steps + step, last))]
-                copy_pair(stats, 2 * np.intp(position), gathered, at, STRIDE)
+                position = order[np.uintp(min(lane * steps + step, last))]
+                copy_word(stats, position, gathered, varying * STRIDE + step * LANES + lane)
     else:
-        for at in range(size):
-            position = order[np.uintp(min((at & LANES - 1) * steps + (at >> _LANE_BITS), last))]
-            for k in range(len(left)):
-                gathered[k, at] = stats[position, k]
+        for k in range(stats.shape[1] if one_hot else len(left)):
+            for step in range(steps):
+                for lane in range(LANES):
+                    position = order[np.uintp(min(lane * steps + step, last))] * stats.shape[1]
+                    copy_word(stats, position + k, gathered, k * STRIDE + step * LANES + lane)
     for k in range(len(left)):
-        values, sums = STRIDE if one_hot else k * STRIDE, maximum(0.0, 0.0)
+        sums, row = maximum(0.0, 0.0), k * STRIDE
         if one_hot:
             for at in range(0, size, LANES):
-                sums += where_equal(load(gathered, at), k, load(gathered, values + at))
+                sums += where_equal(load(gathered, at), k, load(gathered, STRIDE + at))
             sums = scanner.carry[k] + sums_before(sums)
             for at in range(0, size, LANES):
-                sums += where_equal(load(gathered, at), k, load(gathered, values + at))
-                store(left, k * STRIDE + at, sums)
+                sums += where_equal(load(gathered, at), k, load(gathered, STRIDE + at))
+                store(left, row + at, sums)
         else:
+            for at in range(0, size if k >= varying else 0, LANES):
+                sums += load(gathered, row + at)
+            sums = scanner.carry[k] + sums_before(sums if k >= varying else load(gathered, 0) * steps)
             for at in range(0, size, LANES):
-                sums += load(gathered, values + at)
-            sums = scanner.carry[k] + sums_before(sums)
-            for at in range(0, size, LANES):
-                sums += load(gathered, values + at)
-                store(left, k * STRIDE + at, sums)
+                sums += load(gathered, row + at)
+                store(left, row + at, sums)
     score_cuts(scanner, weight, size)
     for k in range(len(left)):
         scanner.carry[k] = left[k, size - 1]

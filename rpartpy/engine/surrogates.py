@@ -30,6 +30,7 @@ from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE
 from .workers import Workers
 
 _LEAST_ROWS = 2
+_STRIDE = 16
 
 
 def find_surrogates(
@@ -46,11 +47,11 @@ def find_surrogates(
     """Fill in each bud's best surrogate on each predictor but that of its primary."""
     leads, stats = np.empty(len(frontier.rows)), np.empty((len(frontier.rows), 2))
     totals = np.empty((len(buds), 2))
-    size = _classify(frontier.rows, frontier.sides, buds, weights, leads, stats, totals)
+    size, heaviest = _classify(frontier.rows, frontier.sides, buds, weights, leads, stats, totals)
     shares = workers.shares(size * len(columns.x))
 
     def search(share: int) -> None:
-        task = (frontier.rows, frontier.order, buds, primaries, leads, stats, totals, style)
+        task = (frontier.rows, frontier.order, buds, primaries, leads, stats, totals, heaviest, style)
         _search(columns, *task, share, shares, make_groups(*room, 3), found)
 
     workers.run(search, range(shares))
@@ -65,8 +66,8 @@ def _classify(
     leads: np.ndarray,
     stats: np.ndarray,
     totals: np.ndarray,
-) -> int:
-    size = 0
+) -> tuple[int, float]:
+    size, heaviest = 0, 0.0
     for index in range(len(buds)):
         size += buds[index].stop - buds[index].start
         weight_sum = lead_sum = 0.0
@@ -75,9 +76,10 @@ def _classify(
             side = sides[position] if weight > 0 else STAY
             leads[position] = lead = weight * ((2 - side >> 1) - (side & 1))
             stats[position, 0], stats[position, 1] = side, abs(lead) + (side >> 1)
+            heaviest = max(heaviest, weight)
             weight_sum, lead_sum = weight_sum + abs(lead), lead_sum + lead
         totals[index, LEFT], totals[index, RIGHT] = _by_side(weight_sum, lead_sum)
-    return size
+    return size, heaviest
 
 
 @inlined
@@ -95,6 +97,7 @@ def _search(
     leads: np.ndarray,
     stats: np.ndarray,
     totals: np.ndarray,
+    heaviest: float,
     style: int,
     share: int,
     shares: int,
@@ -122,7 +125,7 @@ def _search(
                 left, right = _by_side(weight, lead)
                 both[LEFT], both[RIGHT] = totals[index, LEFT] - left, totals[index, RIGHT] - right
                 first, last = _counted_range(leads, order[:present])
-                at = _mimic_by_cut(leads, order, first, last, both, judged, values, rows, split)
+                at = _mimic_by_cut(leads, order, first, last, both, judged, heaviest, values, rows, split)
                 if at != NONE:
                     low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
                     split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
@@ -145,7 +148,7 @@ def _search(
                         groups.keys[group] = groups.sums[group, LEFT] - groups.sums[group, RIGHT]
                         groups.sizes[group] -= np.intp(groups.sums[group, STAY])
                     first, last = cuts_allowed(groups, count, np.intp(_LEAST_ROWS))
-                    at = _mimic_by_cut(groups.keys, groups.order, first, last, both, judged, nothing, rows, split)
+                    at = _mimic_by_cut(groups.keys, groups.order, first, last, both, judged, np.inf, nothing, rows, split)
                     if at != NONE:
                         low, high = values[at], values[at + 1]
                         split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
@@ -183,6 +186,7 @@ def _mimic_by_cut(
     last: int,
     both: np.ndarray,
     judged: np.ndarray,
+    heaviest: float,
     values: np.ndarray,
     rows: np.ndarray,
     split: Any,
@@ -192,8 +196,17 @@ def _mimic_by_cut(
     bar = max(judged[LEFT], judged[RIGHT]) * (1 + TOLERANCE)
     if left + right <= bar:
         return NONE
-    above, below = bar - right, left - bar
-    for at in range(last + 1):
+    above, below, reach, at = bar - right, left - bar, _STRIDE * heaviest, -1
+    while at < last:
+        # Far from both bars, leads are added without a look at each, and without waiting in turn.
+        while at + _STRIDE <= last and below + reach < lead < above - reach:
+            run, evens, odds = order[at + 1 :], 0.0, 0.0
+            for step in range(0, _STRIDE, 2):
+                evens, odds = evens + leads[run[step]], odds + leads[run[step + 1]]
+            lead, at = lead + (evens + odds), at + _STRIDE
+        if at == last:
+            break
+        at += 1
         lead += leads[order[at]]
         if below <= lead <= above or at < first:
             continue

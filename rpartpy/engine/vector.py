@@ -17,7 +17,6 @@ FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _POSITIONS = ir.VectorType(ir.IntType(32), LANES)
 _MANTISSA_BITS = 52
-_BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 
 
 def _arithmetic(instruction: str, reflected: bool = False) -> Callable[..., Any]:
@@ -76,9 +75,14 @@ class Vector:
         return self._call("exp")
 
     def log(self) -> "Vector":
-        """The natural logarithm; the C library's takes one number at a time.
+        result = self.choose(self.compare("<", sys.float_info.min), -math.inf, self.log_ratio(1))
+        result = self.choose(self.compare("<", 0), math.nan, result)
+        return self.choose(self.compare("<", math.inf), result, self)
 
-        With x = m * 2^e and m near 1, it is e log 2 + 2 artanh((m - 1) / (m + 1)).
+    def log_ratio(self, other: Any) -> "Vector":
+        """log(self / other), for positive numbers. The C library's log takes one at a time.
+
+        With the ratio as m 2^e, for m near 1, it is e log 2 + 2 artanh((m - 1) / (m + 1)).
         """
         builder = self.builder
 
@@ -86,20 +90,18 @@ class Vector:
             return ir.Constant(_INTEGERS, [value] * LANES)
 
         bits = builder.bitcast(self.value, _INTEGERS)
-        shifted = builder.sub(bits, integers(_BITS_OF_ROOT_HALF))
+        gap = builder.sub(bits, builder.bitcast(self.lift(other).value, _INTEGERS))
+        shifted = builder.add(gap, integers(1 << _MANTISSA_BITS - 1))
         exponent = builder.ashr(shifted, integers(_MANTISSA_BITS))
         scaled = builder.sub(bits, builder.shl(exponent, integers(_MANTISSA_BITS)))
         mantissa = self.wrap(builder.bitcast(scaled, FLOATS))
-        ratio = (mantissa - 1) / (mantissa + 1)
+        ratio = (mantissa - other) / (mantissa + other)
         square = ratio * ratio
-        series = self.lift(0)
+        series = self.lift(2 / 21)
         for odd in range(19, 0, -2):
-            series = series * square + 2 / odd
+            series = series._call("fmuladd", square, self.lift(2 / odd))
         power = self.wrap(builder.sitofp(builder.trunc(exponent, _POSITIONS), FLOATS))
-        result = power * math.log(2) + ratio * series
-        result = self.choose(self.compare("<", sys.float_info.min), -math.inf, result)
-        result = self.choose(self.compare("<", 0), math.nan, result)
-        return self.choose(self.compare("<", math.inf), result, self)
+        return power * math.log(2) + ratio * series
 
     def compare(self, sign: str, other: Any) -> ir.Value:
         emit = self.builder.fcmp_unordered if sign == "!=" else self.builder.fcmp_ordered

@@ -141,7 +141,7 @@ class CompiledSearcher:
             task = (frontier.rows, frontier.order, level.buds, stats, self.weights, share, shares)
             space = self.scoring.workspace(level.minbucket, level.room)
             spare = np.empty(len(stats) if len(self.weights) else 0, np.uint32)
-            search_buds(columns, *task, *space, spare, found, workers.halt)
+            search_buds(columns, *task, *space, spare, np.empty((len(stats), 1)), found, workers.halt)
 
         workers.run(search, range(shares))
         if self.scoring.may_fail:

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from ..engine.compilation import inlined
-from ..engine.lanes import Lanes, log, maximum
+from ..engine.lanes import Lanes, log_ratio, maximum
 
 _TINY = sys.float_info.min
 # The right side is found by subtraction, which cannot resolve a smaller share than this.
@@ -35,4 +35,4 @@ def surprise(left: Lanes, total: float, share: Lanes) -> Lanes:
 
 @inlined
 def _log_ratio(observed: Lanes, expected: Lanes) -> Lanes:
-    return log(maximum(observed / maximum(expected, _TINY), _TINY))
+    return log_ratio(maximum(observed, _TINY), maximum(expected, _TINY))

@@ -20,7 +20,7 @@ from ..engine.groups import (
     sum_present,
     total_of_groups,
 )
-from ..engine.scan import Scanner, best_cut, column_of, compiled_cut_between, score_block, steps_for
+from ..engine.scan import Scanner, best_cut, column_of, compiled_cut_between, pack_if_even, score_block, steps_for
 from ..engine.tree import LEFT, NONE
 from .subsets import Rules, best_subset, dot, lower_side, order_by_mean
 
@@ -39,6 +39,7 @@ def search_buds(
     rules: Rules,
     groups: Groups,
     spare: np.ndarray,
+    packed: np.ndarray,
     found: Candidates,
     halt: np.ndarray,
 ) -> None:
@@ -46,6 +47,7 @@ def search_buds(
     one_hot, least = rules.one_hot, rules.minbucket
     for index in range(len(buds)):
         start, stop = np.intp(buds[index].start), np.intp(buds[index].stop)
+        scanned, is_packed = stats, False
         if share < len(columns.sorted_vars):
             sum_node(groups, stats, one_hot, start, stop)
         for place in range(share, len(columns.sorted_vars), shares):
@@ -63,13 +65,18 @@ def search_buds(
             if variable.levels:
                 count = group_runs(groups, stats, one_hot, values, rows, order[:present])
                 _search_groups(scanner, rules, groups, count, variable, split, found)
+                is_packed = False  # That search has overwritten the scanner's weights.
                 continue
+            if not is_packed:
+                is_packed = True
+                if pack_if_even(scanner, stats, one_hot, start, stop, packed):
+                    scanned = packed
             sums = scanner.total
             sum_present(groups, stats, one_hot, order, present, sums)
             first, last, weight = least - 1, present - least - 1, dot(rules.weights, sums)
             floor, split.count = _floor(rules, sums), present
             at, score = best_cut(
-                scanner, stats, one_hot, order, first, last, weight, floor, values, rows
+                scanner, scanned, one_hot, order, first, last, weight, floor, values, rows
             )
             if at != NONE:
                 low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
