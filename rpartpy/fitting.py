@@ -138,7 +138,7 @@ def _grow(
                 tree = grove.tree.subtree(grove.is_split)
                 subtrees = tabulate(tree, control.cp)
                 points = judging_points(subtrees.cp)
-            if len(grove.guest_rows) and plan.root_risk:
+            if len(grove.guests.rows) and plan.root_risk:
                 sums = sums + _held_out_sums(learner, grove, points, scales, parms, plan.root_risk)
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
     if folds is not None and not plan.root_risk:

@@ -1,8 +1,9 @@
 """Scheduling the trees of a fit over threads, within a bound on memory."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -101,18 +102,21 @@ class Folds:
                 for fold in self.omitted
             ]
         size = _BYTES_PER_CELL * columns.order.size + _BYTES_PER_ROW * len(self.folds)
-        is_by_tree = len(parts) > 1 and size * (workers.threads - 2) <= _BYTES_FOR_TREES_AT_ONCE
-        inner = workers.inline() if is_by_tree else workers
+        # A thread for each batch is the more efficient. But a batch that would run alone, or that
+        # is too large to hold several of, shares the threads among its predictors.
+        alone = int(len(parts) == 1 or len(parts) % max(workers.threads, 1) == 1)
+        if size * (workers.threads - 2) > _BYTES_FOR_TREES_AT_ONCE:
+            alone = len(parts)
         full_count = int(self.omitted[0] < 0)
         total = len(self.folds) * max(len(self.omitted) - 1, full_count)
 
         with Progress(progress, total) as bar:
 
-            def grow_batch(part: slice) -> tuple[Grove, np.ndarray, Sequence[Any]]:
+            def grow_batch(part: slice, inner: Workers) -> tuple[Grove, np.ndarray, Sequence[Any]]:
                 omitted, scales = self.omitted[part], self.shares[part] * self.root_risk
                 copies = (self.folds != omitted[:, None]).view(np.uint8)
                 batch = Batch(copies, cp * scales, omitted < 0, parms[part])
                 return grow(self.problem, batch, inner, bar.advance), scales, parms[part]
 
-            mapper: Callable[..., Any] = workers.map if is_by_tree else map
-            yield from mapper(grow_batch, parts)
+            yield from (grow_batch(part, workers) for part in parts[:alone])
+            yield from workers.map(partial(grow_batch, inner=workers.inline()), parts[alone:])

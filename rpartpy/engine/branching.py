@@ -3,9 +3,12 @@
 import numpy as np
 
 from .compilation import kernel
+from .frontier import Guests
+from .lanes import prefetch
 from .routing import side_of, side_without_primary
-from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE, Reason
+from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE, Reason, Tables
 
+_AHEAD = 16  # rows to look ahead, so that their values have arrived from memory when needed
 _PURE, _TOO_FEW_ROWS = int(Reason.PURE), int(Reason.TOO_FEW_ROWS)
 _AT_MAXDEPTH, _BELOW_CP = int(Reason.AT_MAXDEPTH), int(Reason.BELOW_CP)
 _NO_VALID_SPLIT, _SPLIT = int(Reason.NO_VALID_SPLIT), int(Reason.SPLIT)
@@ -60,48 +63,36 @@ def record_nodes(
 @kernel
 def apply_primaries(
     buds: np.ndarray,
-    nodes: np.ndarray,
-    splits: np.ndarray,
-    levels: np.ndarray,
+    tables: Tables,
     x: np.ndarray,
+    variables: np.ndarray,
     rows: np.ndarray,
     sides: np.ndarray,
     weights: np.ndarray,
-    guest_rows: np.ndarray,
-    guest_nodes: np.ndarray,
+    guests: Guests,
     is_detailed: np.ndarray,
     usesurrogate: int,
     wanting: np.ndarray,
-    primaries: np.ndarray,
-    gathered: np.ndarray,
 ) -> tuple[int, int]:
     """Move the buds that found a split to the front, and send their rows by it.
 
     Lists in `wanting` those that need surrogates: all of a detailed tree, and otherwise those
     where a row, held out or not, is left undecided. Returns the lengths of both lists.
     """
-    count = wanted = 0
+    nodes, splits, levels = tables
+    count, wanted, is_doubtful = 0, 0, False
     for index in range(len(buds)):
-        if buds[index].is_open:
-            buds[count] = buds[index]
-            nodes[buds[index].node].reason = _SPLIT
-            count += 1
-    for guest in range(len(guest_rows) if usesurrogate else 0):
-        node = nodes[guest_nodes[guest]]
-        if node.reason == _SPLIT and node.left == NONE:
-            split = splits[node.first_split]
-            if side_of(split, levels, x[split.var, guest_rows[guest]]) == STAY:
-                node.nrouting = 1
-    for index in range(count):
-        bud = buds[index]
+        if not buds[index].is_open:
+            continue
+        buds[count] = buds[index]
+        bud, count = buds[count], count + 1
         node = nodes[bud.node]
         split = splits[node.first_split]
         values, own_rows, own_sides = x[split.var], rows[bud.start : bud.stop], sides[bud.start :]
-        left, right, undecided = 0.0, 0.0, node.nrouting
+        left, right, undecided, last = 0.0, 0.0, 0, len(own_rows) - 1
         for position in range(len(own_rows)):
-            gathered[position] = values[own_rows[position]]  # Alone, the cache misses overlap.
-        for position in range(len(own_rows)):
-            own_sides[position] = side_of(split, levels, gathered[position])
+            prefetch(values, own_rows[min(position + _AHEAD, last)])
+            own_sides[position] = side_of(split, levels, values[own_rows[position]])
         # A loop of its own, in arithmetic: otherwise the compiler branches on the side.
         for position in range(len(own_rows)):
             side, weight = own_sides[position], weights[own_rows[position]]
@@ -109,8 +100,19 @@ def apply_primaries(
             undecided += side >> 1
         is_tied = abs(left - right) <= TOLERANCE * max(left, right)
         node.fallback = STAY if usesurrogate < 2 or is_tied else LEFT if left > right else RIGHT
-        if is_detailed[bud.tree] or (usesurrogate and undecided):
-            wanting[wanted], primaries[wanted] = bud, split.var
+        node.reason, node.nrouting, bud.primary = _SPLIT, undecided > 0, split.var
+        may_lack = (
+            variables[split.var].has_missing or split.level_count < variables[split.var].levels
+        )
+        is_doubtful |= may_lack and not undecided
+    for guest in range(len(guests.rows) if usesurrogate and is_doubtful else 0):
+        node = nodes[guests.nodes[guest]]
+        if node.reason == _SPLIT and node.left == NONE and not node.nrouting:
+            split = splits[node.first_split]
+            node.nrouting = side_of(split, levels, x[split.var, guests.rows[guest]]) == STAY
+    for index in range(count):
+        if is_detailed[buds[index].tree] or (usesurrogate and nodes[buds[index].node].nrouting):
+            wanting[wanted] = buds[index]
             wanted += 1
     return count, wanted
 
@@ -118,28 +120,29 @@ def apply_primaries(
 @kernel
 def divide(
     buds: np.ndarray,
-    nodes: np.ndarray,
+    tables: Tables,
     node_count: int,
-    splits: np.ndarray,
-    levels: np.ndarray,
     x: np.ndarray,
     rows: np.ndarray,
     sides: np.ndarray,
     moved: np.ndarray,
-    guest_rows: np.ndarray,
-    guest_nodes: np.ndarray,
+    guests: Guests,
     alphas: np.ndarray,
     usesurrogate: int,
     spare: np.ndarray,
     children: np.ndarray,
 ) -> None:
     """Place the undecided rows, and move all rows into two children for each bud."""
+    nodes, splits, levels = tables
     for index in range(len(buds)):
         bud = buds[index]
         node, start = nodes[bud.node], np.intp(bud.start)
         node.nrouting = node.nsurrogate if usesurrogate else 0
         own_rows, own_sides, own_moved = rows[start : bud.stop], sides[start:], moved[start:]
         lefts = rights = 0
+        standby = x[splits[node.first_surrogate].var]
+        for position in range(len(own_rows) if node.nrouting else 0):
+            prefetch(standby, own_rows[position] * (own_sides[position] >> 1))
         for position in range(len(own_rows)):
             if own_sides[position] == STAY:
                 row = np.intp(own_rows[position])
@@ -162,12 +165,14 @@ def divide(
             target = stay + is_left * (left - stay) + is_right * (right - stay)
             rows[np.uintp(target)], own_moved[position] = spare[position], target
             left, right, stay = left + is_left, right + is_right, stay + 1 - is_left - is_right
-    for guest in range(len(guest_rows)):
-        node, row = nodes[guest_nodes[guest]], guest_rows[guest]
+    for guest in range(len(guests.rows)):
+        ahead = min(guest + _AHEAD, len(guests.rows) - 1)
+        prefetch(x[splits[nodes[guests.nodes[ahead]].first_split].var], guests.rows[ahead])
+        node, row = nodes[guests.nodes[guest]], guests.rows[guest]
         if node.left >= node_count:
             split = splits[node.first_split]
             side = side_of(split, levels, x[split.var, row])
             if side == STAY:
                 side, _ = side_without_primary(node, splits, levels, x, row)
             if side != STAY:
-                guest_nodes[guest] = node.left + side
+                guests.nodes[guest] = node.left + side

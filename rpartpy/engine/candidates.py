@@ -6,7 +6,7 @@ import numpy as np
 
 from .columns import Columns
 from .compilation import kernel
-from .tree import SPLIT, TOLERANCE
+from .tree import SPLIT, TOLERANCE, Tables
 
 
 class Candidates(NamedTuple):
@@ -37,17 +37,14 @@ def _share_pool(variables: np.ndarray, buds: int, positions: int, cursors: np.nd
 
 @kernel
 def keep_best(
-    found: np.ndarray,
-    pool: np.ndarray,
+    found: Candidates,
     buds: np.ndarray,
     limits: np.ndarray,
     floors: np.ndarray,
     costs: np.ndarray,
     as_surrogates: bool,
-    nodes: np.ndarray,
-    splits: np.ndarray,
+    tables: Tables,
     split_count: int,
-    levels: np.ndarray,
     level_count: int,
 ) -> tuple[int, int]:
     """Append each bud's best splits to the tables, best first. Returns their new lengths.
@@ -55,8 +52,9 @@ def keep_best(
     `limits` and `floors` are by tree. A split counts if it improves by more than the floor,
     which a root sets.
     """
+    nodes, splits, levels = tables
     for index in range(len(buds)):
-        bud, row, kept = buds[index], found[index], 0
+        bud, row, kept = buds[index], found.splits[index], 0
         limit, best = limits[bud.tree], splits[split_count:]
         for var in range(len(row) if bud.number == 1 and not as_surrogates else 0):
             floors[bud.tree] = max(floors[bud.tree], TOLERANCE * row[var].improve)
@@ -76,7 +74,7 @@ def keep_best(
         for rank in range(kept):
             split = best[rank]
             for entry in range(split.level_count):
-                levels[level_count + entry] = pool[split.first_level + entry]
+                levels[level_count + entry] = found.pool[split.first_level + entry]
             split.first_level = level_count
             level_count += split.level_count
         node = nodes[bud.node]

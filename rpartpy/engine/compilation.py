@@ -58,7 +58,9 @@ class _HelperCompiler(Compiler):
         result = super().compile_extra(function)
         # Callers find the library by its entry point, for which any new built-in method will do.
         result = result._replace(entry_point=object().__sizeof__)
-        self.state.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        self.state.targetctx.insert_user_function(
+            result.entry_point, result.fndesc, [result.library]
+        )
         return result
 
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from .columns import Columns
 from .compilation import kernel
+from .lanes import prefetch
 from .workers import Workers
 
 BUD = np.dtype(
@@ -27,7 +28,8 @@ BUD = np.dtype(
         ("tree", "i4"),
         ("start", "i4"),
         ("stop", "i4"),
-        ("is_open", "i8"),  # it may yet be split
+        ("is_open", "i4"),  # it may yet be split
+        ("primary", "i4"),  # the predictor that splits it
     ]
 )
 
@@ -37,6 +39,24 @@ class Frontier(NamedTuple):
     order: np.ndarray  # (sorted predictors, positions)
     moved: np.ndarray  # where each position went in the last split
     sides: np.ndarray  # and to which side
+
+
+class Level(NamedTuple):
+    """Buds to be searched."""
+
+    columns: Columns
+    frontier: Frontier
+    buds: np.ndarray
+    size: int  # at least as many as their rows
+    room: tuple[int, int]  # for grouping
+    workers: Workers
+
+
+class Guests(NamedTuple):
+    """The rows that a fold's tree does not hold, and the node that each has reached."""
+
+    rows: np.ndarray
+    nodes: np.ndarray
 
 
 def plant(columns: Columns, copies: np.ndarray, workers: Workers) -> tuple[Frontier, np.ndarray]:
@@ -81,6 +101,7 @@ def _filter_orders(presorted: np.ndarray, first_positions: np.ndarray, orders: n
             for at in range(len(source)):
                 if filled == len(order):
                     break
+                prefetch(source, at + 512)
                 first = np.uintp(firsts[source[at]])
                 count = firsts[source[at] + one] - first
                 order[filled] = first  # Written even for no copy, which saves a branch.
@@ -120,6 +141,7 @@ def _renumber(
             lefts = np.uintp(0)
             # Each position is written to both sides and kept by one: a branch would be a guess.
             for at in range(np.uintp(len(order))):
+                prefetch(order, np.intp(at) + 512)
                 position = moved[order[at]]
                 order[lefts] = spare[at - lefts] = position
                 lefts += np.uintp(position < middle)

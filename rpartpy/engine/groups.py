@@ -27,7 +27,9 @@ def make_groups(room: int, bins: int, width: int) -> Groups:
     values, sizes, order = np.empty(room), np.empty(room, np.intp), np.empty(room, np.uint32)
     sums, histogram = np.empty((room, width)), np.zeros((bins, width + 1))
     sides, offsets = np.empty(room, np.uint8), np.empty(CHUNK, np.uint32)
-    return Groups(values, sizes, sums, order, sides, np.empty(room), histogram, offsets, np.empty(width))
+    return Groups(
+        values, sizes, sums, order, sides, np.empty(room), histogram, offsets, np.empty(width)
+    )
 
 
 def room_for_groups(columns: Columns) -> tuple[int, int]:

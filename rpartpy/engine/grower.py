@@ -14,25 +14,21 @@ from .branching import apply_primaries, divide, record_nodes
 from .candidates import Candidates, keep_best, make_candidates
 from .columns import Columns
 from .complexity import assign_complexities
-from .frontier import BUD, Frontier, follow_splits, plant
+from .frontier import BUD, Guests, Level, follow_splits, plant
 from .groups import room_for_groups
 from .surrogates import find_surrogates
-from .tree import NODE, NONE, SPLIT, Tree
+from .tree import NODE, NONE, SPLIT, Tables, Tree
 from .workers import Workers
 
 
-class Level(NamedTuple):
-    """The buds that a method is asked to search."""
+class Aim(NamedTuple):
+    """What a search of a level is for."""
 
-    columns: Columns
-    frontier: Frontier
-    buds: np.ndarray
-    size: int  # their rows
-    risks: np.ndarray  # by node
     parms: Sequence[Any]  # by tree
+    risks: np.ndarray  # by node
     minbucket: int
-    room: tuple[int, int]
-    workers: Workers
+    costs: np.ndarray
+    wanted: np.ndarray  # by tree; where only one split is, those that cannot win may be left out
 
 
 class Evaluator(Protocol):
@@ -43,7 +39,7 @@ class Evaluator(Protocol):
 
 
 class Searcher(Protocol):
-    def __call__(self, level: Level, found: Candidates) -> None:
+    def __call__(self, level: Level, aim: Aim, found: Candidates) -> None:
         """Fill in each bud's best split on each predictor."""
 
 
@@ -98,9 +94,7 @@ class Grove(NamedTuple):
 
     tree: Tree
     is_split: np.ndarray  # False also where complexity has cut a split away
-    guest_trees: np.ndarray
-    guest_rows: np.ndarray
-    guest_nodes: np.ndarray
+    guests: Guests
 
 
 def grow(problem: Problem, batch: Batch, workers: Workers, report: Callable[[int], None]) -> Grove:
@@ -120,90 +114,137 @@ class _Grower:
     def __init__(self, problem: Problem, batch: Batch, workers: Workers) -> None:
         self.problem, self.batch, self.workers = problem, batch, workers
         self.frontier, self.roots = plant(problem.columns, batch.copies, workers)
-        self.room = room_for_groups(problem.columns)
-        self.nodes, self.splits = np.zeros(256 + len(self.roots), NODE), np.zeros(256, SPLIT)
-        self.levels = np.zeros(256, np.int32)
-        self.node_count, self.split_count, self.level_count = len(self.roots), 0, 0
-        self.nodes["parent"] = NONE
-        self.floors = np.zeros(len(self.roots))
-        self.spare = np.empty(len(self.frontier.rows), np.uint32)
+        self.room, trees = room_for_groups(problem.columns), len(self.roots)
+        self.tables = Tables(
+            np.zeros(256 + trees, NODE), np.zeros(256, SPLIT), np.zeros(256, np.int32)
+        )
+        self.tables.nodes["parent"] = NONE
+        self.node_count, self.split_count, self.level_count = trees, 0, 0
+        self.floors = np.zeros(trees)
         is_guest = (batch.copies == 0) & ~batch.is_detailed[:, None]
-        self.guest_trees, self.guest_rows = np.divmod(np.flatnonzero(is_guest), is_guest.shape[1])
-        self.guest_nodes = self.guest_trees.copy()
+        guest_trees, guest_rows = np.divmod(np.flatnonzero(is_guest), is_guest.shape[1])
+        self.guests = Guests(guest_rows, guest_trees)
         limits, predictors = problem.limits, len(problem.columns.x)
         self.most_splits = 1 + min(limits.maxcompete, predictors) * batch.is_detailed
-        self.most_surrogates = np.full(len(self.roots), min(limits.maxsurrogate, predictors))
+        self.most_surrogates = np.full(trees, min(limits.maxsurrogate, predictors))
 
     def grow(self, report: Callable[[int], None]) -> Grove:
-        problem, batch, frontier, limits = (
-            self.problem,
-            self.batch,
-            self.frontier,
-            self.problem.limits,
-        )
-        buds, parents, labels, growing = self.roots, self.roots[:0], [], len(frontier.rows)
-        for depth in range(limits.maxdepth + 1):
-            level_labels, risks = problem.evaluate(frontier.rows, buds, batch.parms)
+        buds, parents, labels = self.roots, self.roots[:0], []
+        growing = len(self.frontier.rows)
+        for depth in range(self.problem.limits.maxdepth + 1):
+            level_labels, risks = self.problem.evaluate(self.frontier.rows, buds, self.batch.parms)
             labels.append(level_labels)
-            open_buds = np.empty(len(buds), BUD)
-            rules = (batch.alphas, limits.cp, limits.minsplit, depth == limits.maxdepth)
-            count, size = record_nodes(
-                buds, risks, frontier.rows, problem.weights, *rules, self.nodes, open_buds
-            )
+            open_buds, size = self._record(buds, risks, depth)
+            if not len(open_buds):
+                break
+            if depth:
+                follow_splits(self.frontier, parents, buds, growing, self.workers)
             report(growing - size)
-            if depth and count:
-                follow_splits(frontier, parents, buds, growing, self.workers)
-            growing = size
-            parents = self._choose_splits(open_buds[:count], size) if count else buds[:0]
+            parents, growing = self._choose_splits(open_buds, size), size
             if not len(parents):
                 break
             buds = self._divide(parents)
         report(growing)
-        nodes = self.nodes[: self.node_count]
-        is_split = assign_complexities(nodes, batch.alphas)
-        splits, levels = self.splits[: self.split_count], self.levels[: self.level_count]
-        tree = Tree(nodes, np.concatenate(labels), splits, levels)
-        return Grove(tree, is_split, self.guest_trees, self.guest_rows, self.guest_nodes)
+        nodes, splits, levels = self.tables
+        nodes, splits, levels = (
+            nodes[: self.node_count],
+            splits[: self.split_count],
+            levels[: self.level_count],
+        )
+        is_split = assign_complexities(nodes, self.batch.alphas)
+        return Grove(Tree(nodes, np.concatenate(labels), splits, levels), is_split, self.guests)
+
+    def _record(self, buds: np.ndarray, risks: np.ndarray, depth: int) -> tuple[np.ndarray, int]:
+        """Enter the buds as leaves. Returns those worth a search, and how many rows they hold."""
+        limits, open_buds = self.problem.limits, np.empty(len(buds), BUD)
+        count, size = record_nodes(
+            buds,
+            risks,
+            self.frontier.rows,
+            self.problem.weights,
+            self.batch.alphas,
+            limits.cp,
+            limits.minsplit,
+            depth == limits.maxdepth,
+            self.tables.nodes,
+            open_buds,
+        )
+        return open_buds[:count], size
 
     def _choose_splits(self, buds: np.ndarray, size: int) -> np.ndarray:
         """Find primaries, competitors and surrogates. Returns the buds that have a split."""
-        problem, frontier, workers = self.problem, self.frontier, self.workers
-        columns, limits, weights = problem.columns, problem.limits, problem.weights
+        problem, frontier = self.problem, self.frontier
+        columns, limits = problem.columns, problem.limits
+        level = Level(columns, frontier, buds, size, self.room, self.workers)
         found = make_candidates(columns, len(buds), size)
-        setting = (self.batch.parms, max(limits.minbucket, 1), self.room, workers)
-        problem.search(Level(columns, frontier, buds, size, self.nodes["risk"], *setting), found)
-        self._keep(found, buds, self.most_splits, False)
-        wanting, primaries = np.empty(len(buds), BUD), np.empty(len(buds), np.intp)
+        aim = Aim(
+            self.batch.parms,
+            self.tables.nodes["risk"],
+            max(limits.minbucket, 1),
+            problem.costs,
+            self.most_splits,
+        )
+        problem.search(level, aim, found)
+        self._keep(found, buds, self.most_splits, as_surrogates=False)
+        wanting = np.empty(len(buds), BUD)
         count, wanted = apply_primaries(
-            *(buds, self.nodes, self.splits, self.levels, columns.x, frontier.rows, frontier.sides),
-            *(weights, self.guest_rows, self.guest_nodes, self.batch.is_detailed),
-            *(limits.usesurrogate, wanting, primaries, np.empty(size)),
+            buds,
+            self.tables,
+            columns.x,
+            columns.variables,
+            frontier.rows,
+            frontier.sides,
+            problem.weights,
+            self.guests,
+            self.batch.is_detailed,
+            limits.usesurrogate,
+            wanting,
         )
         if wanted and limits.maxsurrogate:
-            wanting, found = wanting[:wanted], make_candidates(columns, wanted, size)
-            setting = (weights, limits.surrogatestyle, self.room, found, workers)
-            find_surrogates(columns, frontier, wanting, primaries, *setting)
-            self._keep(found, wanting, self.most_surrogates, True)
+            level, found = (
+                level._replace(buds=wanting[:wanted]),
+                make_candidates(columns, wanted, size),
+            )
+            find_surrogates(level, problem.weights, limits.surrogatestyle, found)
+            self._keep(found, level.buds, self.most_surrogates, as_surrogates=True)
         return buds[:count]
 
     def _keep(
         self, found: Candidates, buds: np.ndarray, most: np.ndarray, as_surrogates: bool
     ) -> None:
-        self.splits = _with_room(self.splits, self.split_count + len(buds) * max(most.tolist()))
-        self.levels = _with_room(self.levels, self.level_count + len(found.pool))
+        self._make_room(0, len(buds) * max(most.tolist()), len(found.pool))
         self.split_count, self.level_count = keep_best(
-            *(found.splits, found.pool, buds, most, self.floors, self.problem.costs, as_surrogates),
-            *(self.nodes, self.splits, self.split_count, self.levels, self.level_count),
+            found,
+            buds,
+            most,
+            self.floors,
+            self.problem.costs,
+            as_surrogates,
+            self.tables,
+            self.split_count,
+            self.level_count,
         )
 
     def _divide(self, parents: np.ndarray) -> np.ndarray:
         children, frontier = np.zeros(2 * len(parents), BUD), self.frontier
-        self.nodes = _with_room(self.nodes, self.node_count + len(children))
+        self._make_room(len(children), 0, 0)
         divide(
-            *(parents, self.nodes, self.node_count, self.splits, self.levels),
-            *(self.problem.columns.x, frontier.rows, frontier.sides, frontier.moved),
-            *(self.guest_rows, self.guest_nodes, self.batch.alphas),
-            *(self.problem.limits.usesurrogate, self.spare, children),
+            parents,
+            self.tables,
+            self.node_count,
+            self.problem.columns.x,
+            frontier.rows,
+            frontier.sides,
+            frontier.moved,
+            self.guests,
+            self.batch.alphas,
+            self.problem.limits.usesurrogate,
+            np.empty_like(frontier.rows),
+            children,
         )
         self.node_count += len(children)
         return children
+
+    def _make_room(self, nodes: int, splits: int, levels: int) -> None:
+        sizes = (self.node_count + nodes, self.split_count + splits, self.level_count + levels)
+        self.tables = Tables(*map(_with_room, self.tables, sizes))

@@ -34,9 +34,9 @@ def find_stops(grove: Grove, thresholds: np.ndarray, scales: np.ndarray) -> Stop
     """Follow the guests at descending thresholds, which each tree multiplies by its scale."""
     nodes = grove.tree.nodes
     opens = np.empty((len(nodes), 3), np.intp)
-    size = _find_openings(nodes, grove.is_split, thresholds, scales, grove.guest_nodes, opens)
+    size = _find_openings(nodes, grove.is_split, thresholds, scales, grove.guests.nodes, opens)
     stops = np.empty((5, size), np.intp)
-    _list_stops(nodes, opens, len(thresholds), grove.guest_rows, grove.guest_nodes, stops)
+    _list_stops(nodes, opens, len(thresholds), grove.guests.rows, grove.guests.nodes, stops)
     return Stops(*stops)
 
 

@@ -79,7 +79,9 @@ def _where(sign: str) -> Any:
     @intrinsic
     def where(context: Any, a: Any, b: Any, value: Any) -> Any:
         """`value` in the lanes where `a` and `b` compare so, and zero in the others."""
-        return lanes(lanes, lanes, lanes), _lower(lambda a, b, v: a.choose(a.compare(sign, b), v, 0))
+        return lanes(lanes, lanes, lanes), _lower(
+            lambda a, b, v: a.choose(a.compare(sign, b), v, 0)
+        )
 
     return where
 
@@ -135,7 +137,9 @@ def store(context: Any, array: Any, index: Any, value: Any) -> Any:
     """Write eight floats to a contiguous array, from a flat index on."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature.args[0], *values[:2]), align=8)
+        builder.store(
+            values[2], _address(context, builder, signature.args[0], *values[:2]), align=8
+        )
 
     return types.void(array, types.intp, lanes), emit
 
@@ -151,3 +155,17 @@ def copy_word(context: Any, source: Any, start: Any, target: Any, index: Any) ->
         builder.store(builder.load(source), target)
 
     return types.void(source, types.intp, target, types.intp), emit
+
+
+@intrinsic
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Start to fetch an element's cache line. An index out of range does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        word, bytes_ = ir.IntType(32), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [bytes_, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [bytes_], kind)
+        address = builder.bitcast(_address(context, builder, signature.args[0], *values), bytes_)
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return types.void(array, types.intp), emit

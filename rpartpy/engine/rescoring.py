@@ -11,9 +11,9 @@ import numpy as np
 from .candidates import make_candidates
 from .columns import VARIABLE, Columns
 from .compilation import kernel
-from .frontier import BUD, Frontier
+from .frontier import BUD, Frontier, Level
 from .groups import room_for_groups
-from .grower import Level, Searcher
+from .grower import Aim, Searcher
 from .routing import route, side_of
 from .tree import STAY, Tree
 from .workers import Workers
@@ -34,6 +34,7 @@ def surrogate_gains(
     unbinned = (ranks[:0], np.empty((0, 0, 0), np.uint8), np.empty((0, 0)))
     columns = Columns(sides, variables, ranks, *unbinned, order)
     frontier = Frontier(rows, order, rows[:0], np.empty(0, np.uint8))
+    aim = Aim([parms], nodes["risk"], 1, np.ones(len(ranks)), np.array([len(ranks)]))
     for depth in np.unique(depths[nodes["nsurrogate"] > 0]):
         owners = np.flatnonzero((depths == depth) & (nodes["nsurrogate"] > 0))
         buds, own = np.zeros(len(owners), BUD), nodes[owners]
@@ -42,8 +43,7 @@ def surrogate_gains(
         _take_sides(buds, nodes, tree.splits, tree.levels, x, rows, sides, order)
         size = int(own["n"].sum())
         found = make_candidates(columns, len(buds), size)
-        setting = ([parms], 1, room_for_groups(columns), workers)
-        search(Level(columns, frontier, buds, size, nodes["risk"], *setting), found)
+        search(Level(columns, frontier, buds, size, room_for_groups(columns), workers), aim, found)
         exists = ranks < own["nsurrogate"][:, None]
         gains[(own["first_surrogate"][:, None] + ranks)[exists]] = found.splits["improve"][exists]
     return gains

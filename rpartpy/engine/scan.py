@@ -12,7 +12,17 @@ import numpy as np
 
 from .compilation import helper, inlined
 from .criterion import BLOCK, STRIDE, call_criterion
-from .lanes import copy_word, lane_numbers, largest, load, maximum, store, sums_before, where_at_least, where_equal
+from .lanes import (
+    copy_word,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    store,
+    sums_before,
+    where_at_least,
+    where_equal,
+)
 from .tree import NONE, TOLERANCE
 from .vector import LANES
 
@@ -119,7 +129,9 @@ def score_block(
         else:
             for at in range(0, size if k >= varying else 0, LANES):
                 sums += load(gathered, row + at)
-            sums = scanner.carry[k] + sums_before(sums if k >= varying else load(gathered, 0) * steps)
+            sums = scanner.carry[k] + sums_before(
+                sums if k >= varying else load(gathered, 0) * steps
+            )
             for at in range(0, size, LANES):
                 sums += load(gathered, row + at)
                 store(left, row + at, sums)
@@ -129,9 +141,7 @@ def score_block(
 
 
 @inlined
-def first_best(
-    scores: np.ndarray, first: int, last: int, spacing: int, best: float
-) -> int:
+def first_best(scores: np.ndarray, first: int, last: int, spacing: int, best: float) -> int:
     """The first of the cuts from `first` to `last` that tie for the highest score.
 
     It must beat `best` by more than a tie. Cuts lie `spacing` apart from one lane to the next.

@@ -12,7 +12,7 @@ import numpy as np
 from .candidates import Candidates
 from .columns import CHUNK, Columns
 from .compilation import helper, inlined, kernel
-from .frontier import Frontier
+from .frontier import Level
 from .groups import (
     Groups,
     count_present,
@@ -24,34 +24,34 @@ from .groups import (
     record_levels,
     total_of_groups,
 )
+from .lanes import prefetch
 from .routing import side_of
 from .scan import compiled_cut_between, is_tied
 from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE
-from .workers import Workers
 
 _LEAST_ROWS = 2
 _STRIDE = 16
 
 
-def find_surrogates(
-    columns: Columns,
-    frontier: Frontier,
-    buds: np.ndarray,
-    primaries: np.ndarray,
-    weights: np.ndarray,
-    style: int,
-    room: tuple[int, int],
-    found: Candidates,
-    workers: Workers,
-) -> None:
+def find_surrogates(level: Level, weights: np.ndarray, style: int, found: Candidates) -> None:
     """Fill in each bud's best surrogate on each predictor but that of its primary."""
+    columns, frontier, buds, _, room, workers = level
     leads, stats = np.empty(len(frontier.rows)), np.empty((len(frontier.rows), 2))
     totals = np.empty((len(buds), 2))
     size, heaviest = _classify(frontier.rows, frontier.sides, buds, weights, leads, stats, totals)
     shares = workers.shares(size * len(columns.x))
 
     def search(share: int) -> None:
-        task = (frontier.rows, frontier.order, buds, primaries, leads, stats, totals, heaviest, style)
+        task = (
+            frontier.rows,
+            frontier.order,
+            buds,
+            leads,
+            stats,
+            totals,
+            heaviest,
+            style,
+        )
         _search(columns, *task, share, shares, make_groups(*room, 3), found)
 
     workers.run(search, range(shares))
@@ -93,7 +93,6 @@ def _search(
     rows: np.ndarray,
     orders: np.ndarray,
     buds: np.ndarray,
-    primaries: np.ndarray,
     leads: np.ndarray,
     stats: np.ndarray,
     totals: np.ndarray,
@@ -111,8 +110,12 @@ def _search(
         judged = both if style else totals[index]  # the weight that agreement is a share of
         for place in range(share, len(columns.sorted_vars), shares):
             var, order = columns.sorted_vars[place], orders[place, start:stop]
-            variable, values, split = columns.variables[var], columns.x[var], found.splits[index, var]
-            if var == primaries[index]:
+            variable, values, split = (
+                columns.variables[var],
+                columns.x[var],
+                found.splits[index, var],
+            )
+            if var == buds[index].primary:
                 continue
             split.var, present = var, count_present(variable, values, rows, order)
             if variable.levels:
@@ -125,30 +128,50 @@ def _search(
                 left, right = _by_side(weight, lead)
                 both[LEFT], both[RIGHT] = totals[index, LEFT] - left, totals[index, RIGHT] - right
                 first, last = _counted_range(leads, order[:present])
-                at = _mimic_by_cut(leads, order, first, last, both, judged, heaviest, values, rows, split)
+                at = _mimic_by_cut(
+                    leads, order, first, last, both, judged, heaviest, values, rows, split
+                )
                 if at != NONE:
                     low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
                     split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
             _rate(split, judged)
         for chunk in range(share, len(columns.codes), shares):
-            members, codes = columns.binned_vars[chunk * CHUNK : (chunk + 1) * CHUNK], columns.codes[chunk]
-            fill_histogram(groups, columns.variables, members, codes, own_stats, one_hot, own_rows, nothing)
+            members, codes = (
+                columns.binned_vars[chunk * CHUNK : (chunk + 1) * CHUNK],
+                columns.codes[chunk],
+            )
+            fill_histogram(
+                groups, columns.variables, members, codes, own_stats, one_hot, own_rows, nothing
+            )
             for member in range(len(members)):
                 var = members[member]
                 variable, split = columns.variables[var], found.splits[index, var]
                 count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
-                if var == primaries[index]:
+                if var == buds[index].primary:
                     continue
                 split.var, values = var, groups.values
                 if variable.levels:
-                    _mimic_by_levels(groups, count, columns.x[var], own_rows, own_stats, split, found)
+                    _mimic_by_levels(
+                        groups, count, columns.x[var], own_rows, own_stats, split, found
+                    )
                 else:
                     total_of_groups(groups, count, both)
                     for group in range(count):
                         groups.keys[group] = groups.sums[group, LEFT] - groups.sums[group, RIGHT]
                         groups.sizes[group] -= np.intp(groups.sums[group, STAY])
                     first, last = cuts_allowed(groups, count, np.intp(_LEAST_ROWS))
-                    at = _mimic_by_cut(groups.keys, groups.order, first, last, both, judged, np.inf, nothing, rows, split)
+                    at = _mimic_by_cut(
+                        groups.keys,
+                        groups.order,
+                        first,
+                        last,
+                        both,
+                        judged,
+                        np.inf,
+                        nothing,
+                        rows,
+                        split,
+                    )
                     if at != NONE:
                         low, high = values[at], values[at + 1]
                         split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
@@ -200,6 +223,7 @@ def _mimic_by_cut(
     while at < last:
         # Far from both bars, leads are added without a look at each, and without waiting in turn.
         while at + _STRIDE <= last and below + reach < lead < above - reach:
+            prefetch(order, at + 1024)
             run, evens, odds = order[at + 1 :], 0.0, 0.0
             for step in range(0, _STRIDE, 2):
                 evens, odds = evens + leads[run[step]], odds + leads[run[step + 1]]

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..checks import brief
 from ..engine.candidates import Candidates
-from ..engine.grower import Level
+from ..engine.frontier import Level
+from ..engine.grower import Aim
 from ..engine.scan import cut_between
 from ..engine.tree import LEFT, RIGHT, TOLERANCE
 
@@ -91,28 +92,28 @@ class PlainSearcher:
         self.positions = positions if declares(function, "rows") else None
         self.takes_minbucket = declares(function, "minbucket")
 
-    def __call__(self, level: Level, found: Candidates) -> None:
+    def __call__(self, level: Level, aim: Aim, found: Candidates) -> None:
         columns, variables = level.columns, level.columns.variables
         for index, bud in enumerate(level.buds):
-            start, stop, parms = bud["start"], bud["stop"], level.parms[bud["tree"]]
+            start, stop, parms = bud["start"], bud["stop"], aim.parms[bud["tree"]]
             for var, order in enumerate(level.frontier.order[:, start:stop]):
                 rows = level.frontier.rows.take(order).astype(np.intp)
                 rows = rows[self.weights[rows] > 0] if self.has_zeros else rows
                 x = columns.x[var].take(rows)
                 count = int(np.searchsorted(x, np.nan))
-                if count < 2 * level.minbucket or x[0] == x[count - 1]:
+                if count < 2 * aim.minbucket or x[0] == x[count - 1]:
                     continue
                 place = f"split, at node {bud['number']} on {self.names[var]!r}"
                 split = found.splits[index, var]
                 split["var"], split["count"] = var, count
-                task = (rows[:count], x[:count], parms, level.minbucket, place, split)
+                task = (rows[:count], x[:count], parms, aim.minbucket, place, split)
                 if variables["levels"][var]:
                     self._part_levels(*task, found)
                 else:
                     self._cut(*task, bool(variables["is_ordered"][var]))
-                if self.risk_of and count < len(rows) and level.risks[bud["node"]]:
+                if self.risk_of and count < len(rows) and aim.risks[bud["node"]]:
                     # The function saw only the rows that have this predictor.
-                    split["improve"] *= self.risk_of(rows[:count], parms) / level.risks[bud["node"]]
+                    split["improve"] *= self.risk_of(rows[:count], parms) / aim.risks[bud["node"]]
 
     def _ask(
         self, rows: np.ndarray, x: np.ndarray, parms: Any, least: int, place: str, levels: int

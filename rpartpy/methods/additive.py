@@ -14,9 +14,9 @@ import numpy as np
 from ..checks import brief, float_array, require_all, whole_number
 from ..engine.candidates import Candidates
 from ..engine.criterion import BLOCK
-from ..engine.frontier import BUD
+from ..engine.frontier import BUD, Level
 from ..engine.groups import Groups, make_groups
-from ..engine.grower import Evaluator, Level
+from ..engine.grower import Aim, Evaluator
 from ..engine.scan import Scanner, make_scanner
 from .search import gather_rows, score_one_node, search_buds
 from .subsets import MOST_LEVELS_TRIED_IN_FULL, Rules
@@ -132,16 +132,33 @@ class CompiledSearcher:
         self.weights = _NOTHING if weights.all() else weights
         scoring.criterion()  # Compile now, and not in several threads at once.
 
-    def __call__(self, level: Level, found: Candidates) -> None:
-        columns, frontier, workers = level.columns, level.frontier, level.workers
-        stats = self.scoring.place(frontier.rows, level.buds)
-        shares = workers.shares(level.size * len(columns.x))
+    def __call__(self, level: Level, aim: Aim, found: Candidates) -> None:
+        columns, frontier, buds, size, room, workers = level
+        stats = self.scoring.place(frontier.rows, buds)
+        shares = workers.shares(size * len(columns.x))
 
         def search(share: int) -> None:
-            task = (frontier.rows, frontier.order, level.buds, stats, self.weights, share, shares)
-            space = self.scoring.workspace(level.minbucket, level.room)
-            spare = np.empty(len(stats) if len(self.weights) else 0, np.uint32)
-            search_buds(columns, *task, *space, spare, np.empty((len(stats), 1)), found, workers.halt)
+            scanner, rules, groups = self.scoring.workspace(aim.minbucket, room)
+            spare, packed = np.empty_like(frontier.rows), np.empty((len(stats), 1))
+            search_buds(
+                columns,
+                frontier.rows,
+                frontier.order,
+                buds,
+                stats,
+                self.weights,
+                aim.costs,
+                aim.wanted,
+                share,
+                shares,
+                scanner,
+                rules,
+                groups,
+                spare,
+                packed,
+                found,
+                workers.halt,
+            )
 
         workers.run(search, range(shares))
         if self.scoring.may_fail:

@@ -20,8 +20,16 @@ from ..engine.groups import (
     sum_present,
     total_of_groups,
 )
-from ..engine.scan import Scanner, best_cut, column_of, compiled_cut_between, pack_if_even, score_block, steps_for
-from ..engine.tree import LEFT, NONE
+from ..engine.scan import (
+    Scanner,
+    best_cut,
+    column_of,
+    compiled_cut_between,
+    pack_if_even,
+    score_block,
+    steps_for,
+)
+from ..engine.tree import LEFT, NONE, TOLERANCE
 from .subsets import Rules, best_subset, dot, lower_side, order_by_mean
 
 
@@ -33,6 +41,8 @@ def search_buds(
     buds: np.ndarray,
     stats: np.ndarray,
     weights: np.ndarray,
+    costs: np.ndarray,
+    wanted: np.ndarray,
     share: int,
     shares: int,
     scanner: Scanner,
@@ -47,7 +57,7 @@ def search_buds(
     one_hot, least = rules.one_hot, rules.minbucket
     for index in range(len(buds)):
         start, stop = np.intp(buds[index].start), np.intp(buds[index].stop)
-        scanned, is_packed = stats, False
+        scanned, is_packed, lead = stats, False, 0.0
         if share < len(columns.sorted_vars):
             sum_node(groups, stats, one_hot, start, stop)
         for place in range(share, len(columns.sorted_vars), shares):
@@ -74,13 +84,15 @@ def search_buds(
             sums = scanner.total
             sum_present(groups, stats, one_hot, order, present, sums)
             first, last, weight = least - 1, present - least - 1, dot(rules.weights, sums)
-            floor, split.count = _floor(rules, sums), present
+            floor, split.count = max(_floor(rules, sums), lead * costs[var]), present
             at, score = best_cut(
                 scanner, scanned, one_hot, order, first, last, weight, floor, values, rows
             )
             if at != NONE:
                 low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
                 _record_cut(scanner, rules, score, low, high, variable, split)
+                if wanted[buds[index].tree] == 1 and buds[index].number > 1:
+                    lead = score / costs[var] * (1 - 4 * TOLERANCE)
         for chunk in range(share, len(columns.codes), shares):
             members = columns.binned_vars[chunk * CHUNK : (chunk + 1) * CHUNK]
             codes, own_stats, own_rows = columns.codes[chunk], stats[start:stop], rows[start:stop]
