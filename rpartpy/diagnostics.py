@@ -9,7 +9,7 @@ from .arguments import read_folds, read_generator
 from .checks import float_array, one_of, require_all
 from .engine.held_out import find_stops, judging_points, spread_labels
 from .engine.routing import route
-from .growing import Folds, pose, presort, start_workers, turn_for
+from .growing import Folds, start_workers, turn_for
 from .methods.learner import plain_labels
 from .model import Fit
 
@@ -95,11 +95,8 @@ def xpred(
         turn_for(learner.method),
         start_workers(training, encoder, folds.max() + 1, n_jobs) as workers,
     ):
-        problem = pose(
-            presort(training, encoder, workers), learner, training.costs, fit.control, encoder.names
-        )
-        plan = Folds(problem, learner, folds, with_full=False)
-        for grove, scales, _ in plan.grow(min(fit.control.cp, cps.min()), workers, progress):
+        plan = Folds(training, encoder, fit.control, folds, workers, with_full=False)
+        for grove, scales, _ in plan.grow(min(fit.control.cp, cps.min()), progress):
             stops = find_stops(grove, cps[order], scales)
             spread_labels(
                 stops.rows,

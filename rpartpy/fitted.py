@@ -1,12 +1,143 @@
-"""The fitted tree, with every verb attached as a method."""
+"""The objects that users hold, with every verb attached, and their saving and loading."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 from . import diagnostics, prediction, pruning, variable_importance
-from .display import printouts
+from .bag import Ensemble
+from .checks import brief
+from .display import charts, leaf_rules, pictures, printouts, sql
 from .model import Fit
+from .storage.files import check_version, read_file, write_file
+from .storage.formulas import MissingFunction, functions_of, require_inert
+from .storage.state import read_state, read_table, write_fit, write_state
+from .storage.values import decode, encode, expect, require
+
+# What a file with parts missing, or of the wrong type or size, makes Python raise.
+_SIGNS_OF_DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    OSError,
+)
 
 
-class Rpart(Fit):
-    """A fitted tree."""
+def save(fit: "Rpart | Bag", path: str | os.PathLike[str]) -> None:
+    """Write a model as JSON. If that fails, any old file is left whole.
+
+    The file holds levels, cuts and node summaries, but no rows, and no function of yours.
+
+    Parameters
+    ----------
+    fit : Rpart or Bag
+    path : path
+    """
+    if not isinstance(fit, Rpart | Bag):
+        raise TypeError(f"fit must be a tree or a bag; got {brief(fit)}")
+    for term in fit.description.encoder.terms:
+        require_inert(term)
+    write_file(_state_of(fit), path)
+
+
+def load(
+    path: str | os.PathLike[str],
+    functions: Mapping[str, Any] | Iterable[Callable[..., Any]] | None = None,
+) -> Any:
+    """Read a model that `save` wrote. No code in the file is run, then or later.
+
+    Parameters
+    ----------
+    path : path
+    functions : dict or sequence of functions, optional
+        Your own functions that the formula calls, by the names that it uses.
+
+    Returns
+    -------
+    Rpart or Bag
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from rpartpy import datasets, rpart
+    >>> fit = rpart("Species ~ .", datasets.load("iris"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(fit, pathlib.Path(folder, "iris.json"))
+    ...     str(load(pathlib.Path(folder, "iris.json"))) == str(fit)
+    True
+    """
+    if not isinstance(functions, Mapping):
+        functions = {function.__name__: function for function in functions or ()}
+    return restore(read_file(path), functions, False, path)
+
+
+def _state_of(model: Any) -> dict[str, Any]:
+    if isinstance(model, Fit):
+        return write_fit(model)
+    return write_state(
+        model.description, model.trees, kind="bag", oob_error=encode(model.oob_error)
+    )
+
+
+def restore(
+    state: dict[str, Any], functions: Mapping[str, Any], is_trusted: bool, source: Any
+) -> Any:
+    """Pickles call this by name, so it must keep its name, its place and its arguments."""
+    check_version(state, source)
+    try:
+        description, trees = read_state(state, functions, is_trusted)
+        if state["kind"] == "bag":
+            return Bag(description, trees, expect(decode(state["oob_error"]), float | None), None)
+        require(state["kind"] == "tree" and len(trees) == 1, "it holds neither a tree nor a bag")
+        return Rpart(description, trees[0], read_table(state["cptable"], trees[0]), None)
+    except MissingFunction:
+        raise
+    except _SIGNS_OF_DAMAGE as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ValueError(f"{source} is damaged: {fault[:400]}") from error
+
+
+class _Stored:
+    save = save
+
+    def __reduce__(self: Any) -> Any:
+        return restore, (
+            _state_of(self),
+            functions_of(self.description.encoder),
+            True,
+            "the pickle",
+        )
+
+    def __copy__(self: Any, memo: Any = None) -> Any:
+        return replace(
+            self
+        )  # It never changes, and a copy should keep the rows that a pickle drops.
+
+    __deepcopy__ = __copy__
+
+
+class Rpart(_Stored, Fit):
+    """A fitted tree. Every verb that takes one is also a method of it.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        A row for each node, by number: `var`, `n`, `wt`, `dev`, `yval`, `complexity`, `ncompete`,
+        `nsurrogate`, the method's own columns, and `reason`, why a leaf was not split.
+    splits : DataFrame
+        A row for each split: `node`, `kind`, `var`, `count`, `ncat`, `improve`, `index`, `adj`,
+        and for factors the levels sent `left` and `right`.
+    cptable : DataFrame
+        A row for each nested subtree: `CP`, `nsplit`, `rel error`, `xerror`, `xstd`.
+    where : Series
+        The node of each row used.
+    variable_importance : Series
+    formula, control, ylevels
+    """
 
     predict = prediction.predict
     prune, snip_rpart = pruning.prune, pruning.snip_rpart
@@ -14,6 +145,26 @@ class Rpart(Fit):
     importance = variable_importance.importance
     print, summary, printcp = printouts.print_rpart, printouts.summary, printouts.printcp
     labels, path_rpart = printouts.labels, printouts.path_rpart
+    plot, text, post = pictures.plot, pictures.text, pictures.post
+    plotcp, rsq_rpart, meanvar = charts.plotcp, charts.rsq_rpart, charts.meanvar
+    plot_importance = charts.plot_importance
+    rules, to_sql = leaf_rules.rules, sql.to_sql
+    _repr_png_ = pictures.notebook_picture
 
     def __repr__(self) -> str:
         return printouts.tree_text(self)
+
+
+class Bag(_Stored, Ensemble):
+    """Trees grown on bootstrap samples, as `bagging` returns them.
+
+    Attributes
+    ----------
+    oob_prediction : Series
+        Each row's class or value, from the trees that did not draw it.
+    oob_error : float or None
+        The weighted mean of the method's `error` on those predictions.
+    variable_importance : Series
+    """
+
+    plot_importance = charts.plot_importance

@@ -2,22 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from .arguments import read_folds, read_generator
 from .control import Control, merge_control
+from .description import describe_model
 from .engine.complexity import tabulate
 from .engine.grower import Grove
 from .engine.held_out import find_stops, judging_points, sum_losses
-from .formula.design import Encoder, build_design
-from .formula.frames import as_frame
-from .growing import Folds, pose, presort, start_workers, turn_for
-from .methods.learner import Learner
-from .description import describe_model
+from .engine.tree import Tree
+from .engine.workers import Workers
 from .fitted import Rpart
-from .training import Study, Training, callers_namespace, read_study
+from .formula.design import build_design
+from .formula.frames import as_frame
+from .growing import Folds, start_workers, turn_for
+from .methods.learner import Learner
+from .training import Study, callers_namespace, read_study
+
+_ROUNDING = 1e-13
 
 
 def rpart(
@@ -95,7 +100,9 @@ def rpart(
     namespace, frame = callers_namespace(), as_frame(data, "data")
     control, generator = merge_control(control, control_arguments), read_generator(random_state)
     design = build_design(formula, frame, namespace)
-    study = read_study(design, frame, namespace, weights, subset, na_action, method, parms, cost)
+    study = read_study(
+        design, frame, namespace, weights, subset, na_action, method, parms, cost
+    ).usable()
     folds = read_folds("xval", control.xval, frame.index, study.rows, generator)
     recalled = {"weights": weights, "subset": subset, "na_action": na_action}
     return fit_study(study, control, folds, n_jobs, progress, recalled=recalled)
@@ -108,46 +115,41 @@ def fit_study(
     n_jobs: int | None,
     progress: bool | None,
     recalled: dict[str, Any] | None = None,
+    halt: np.ndarray | None = None,
 ) -> Rpart:
+    """`halt` is given by a caller that has threads of its own, and handles Ctrl-C."""
+    encoder, folds_grown = study.design.encoder, folds if study.method.error else None
+    trees = 1 if folds_grown is None else folds_grown.max() + 2
     with turn_for(study.method):
         training = replace(study.train(), folds=folds)
-        tree, table = _grow(training, study.design.encoder, control, n_jobs, progress)
+        with (
+            start_workers(training, encoder, trees, n_jobs)
+            if halt is None
+            else Workers(0, halt) as workers
+        ):
+            plan = Folds(training, encoder, control, folds_grown, workers, with_full=True)
+            tree, table = _grow(plan, control.cp, progress)
     description = describe_model(study, training.learner, control, recalled or {})
     return Rpart(description, tree, table, training)
 
 
-def _grow(
-    training: Training,
-    encoder: Encoder,
-    control: Control,
-    n_jobs: int | None,
-    progress: bool | None,
-) -> tuple[Any, dict[str, np.ndarray]]:
-    learner = training.learner
-    folds = training.folds if learner.method.error else None
-    tree, sums = None, np.zeros(1)
-    with start_workers(
-        training, encoder, 1 if folds is None else folds.max() + 2, n_jobs
-    ) as workers:
-        problem = pose(
-            presort(training, encoder, workers), learner, training.costs, control, encoder.names
-        )
-        plan = Folds(problem, learner, folds, with_full=True)
-        for grove, scales, parms in plan.grow(control.cp, workers, progress):
-            if tree is None:
-                tree = grove.tree.subtree(grove.is_split)
-                subtrees = tabulate(tree, control.cp)
-                points = judging_points(subtrees.cp)
-            if len(grove.guests.rows) and plan.root_risk:
-                sums = sums + _held_out_sums(learner, grove, points, scales, parms, plan.root_risk)
+def _grow(plan: Folds, cp: float, progress: bool | None) -> tuple[Tree, dict[str, np.ndarray]]:
+    """The full tree comes first, since its table says where to judge the others."""
+    batches = plan.grow(cp, progress)
+    first = next(batches)
+    tree = first[0].tree.subtree(first[0].is_split)
+    subtrees = tabulate(tree, cp)
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
-    if folds is not None and not plan.root_risk:
-        table |= {"xerror": np.ones(1), "xstd": np.zeros(1)}
-    elif folds is not None:
+    points, sums = judging_points(subtrees.cp), np.zeros((len(subtrees.cp), 2))
+    for grove, scales, parms in chain([first], batches):
+        if len(grove.guests.rows) and plan.root_risk:
+            sums += _held_out_sums(plan.learner, grove, points, scales, parms, plan.root_risk)
+    if len(plan.omitted) > 1:
         with np.errstate(invalid="ignore"):
-            spread = sums[:, 1] - sums[:, 0] ** 2 / learner.weights.sum()
-        spread[spread < 1e-13 * sums[:, 1]] = 0
-        table |= {"xerror": sums[:, 0], "xstd": np.sqrt(np.where(np.isnan(spread), np.inf, spread))}
+            squares = sums[:, 1] - sums[:, 0] ** 2 / plan.learner.weights.sum()
+        squares[squares < _ROUNDING * sums[:, 1]] = 0
+        table["xerror"] = sums[:, 0] if plan.root_risk else np.ones(1)
+        table["xstd"] = np.sqrt(np.where(np.isnan(squares), np.inf, squares))
     return tree, table
 
 

@@ -22,7 +22,7 @@ from .training import Training
 
 _CELLS_PER_BATCH = 1 << 17  # So many rows times predictors fit the cache, and outweigh Python.
 _CELLS_WORTH_THREADS = 1 << 18
-_BYTES_FOR_TREES_AT_ONCE = 1 << 30
+BYTES_FOR_TREES_AT_ONCE = 1 << 30
 _BYTES_PER_ROW, _BYTES_PER_CELL = 60, 4
 
 _USERS_PYTHON = threading.RLock()
@@ -79,9 +79,22 @@ class Folds:
     """The trees that each leave out one fold, and perhaps first the one that leaves out none."""
 
     def __init__(
-        self, problem: Problem, learner: Learner, folds: np.ndarray | None, with_full: bool
+        self,
+        training: Training,
+        encoder: Encoder,
+        control: Control,
+        folds: np.ndarray | None,
+        workers: Workers,
+        with_full: bool,
     ) -> None:
-        self.problem, self.learner, weights = problem, learner, learner.weights
+        learner, columns = training.learner, presort(training, encoder, workers)
+        problem = pose(columns, learner, training.costs, control, encoder.names)
+        self.problem, self.learner, self.workers, weights = (
+            problem,
+            learner,
+            workers,
+            learner.weights,
+        )
         self.folds = np.zeros(len(weights), np.intp) if folds is None else folds
         held_out = np.zeros(0) if folds is None else np.bincount(folds, weights)
         self.omitted = np.arange(-with_full, len(held_out))
@@ -90,11 +103,14 @@ class Folds:
         self.root_risk = risk_of(problem.evaluate, np.arange(len(weights)), learner.parms)
 
     def grow(
-        self, cp: float, workers: Workers, progress: bool | None
+        self, cp: float, progress: bool | None
     ) -> Iterator[tuple[Grove, np.ndarray, Sequence[Any]]]:
         """Each batch in turn, with its trees' scales of risk and their parms."""
         columns, step = self.problem.columns, trees_per_batch(self.problem.columns)
-        parts = [slice(start, start + step) for start in range(0, len(self.omitted), step)]
+        workers, parts = (
+            self.workers,
+            [slice(start, start + step) for start in range(0, len(self.omitted), step)],
+        )
         parms = [self.learner.parms] * len(self.omitted)
         if self.learner.method.refit is not None:
             parms = [
@@ -105,7 +121,7 @@ class Folds:
         # A thread for each batch is the more efficient. But a batch that would run alone, or that
         # is too large to hold several of, shares the threads among its predictors.
         alone = int(len(parts) == 1 or len(parts) % max(workers.threads, 1) == 1)
-        if size * (workers.threads - 2) > _BYTES_FOR_TREES_AT_ONCE:
+        if size * (workers.threads - 2) > BYTES_FOR_TREES_AT_ONCE:
             alone = len(parts)
         full_count = int(self.omitted[0] < 0)
         total = len(self.folds) * max(len(self.omitted) - 1, full_count)

@@ -1,7 +1,7 @@
 """A fitted tree's contents, and its pandas views, which are built when first asked for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -147,7 +147,9 @@ class Fit:
         arguments = {**description.arguments, "method": description.method, **arguments}
         if arguments["method"] is None:
             raise ValueError(f"{verb} needs the user's method, which is not saved: pass method=")
-        study = read_study(rebuild_design(description.encoder, frame), frame, {}, **arguments)
+        study = read_study(
+            rebuild_design(description.encoder, frame), frame, {}, **arguments
+        ).usable()
         with turn_for(study.method):
             training = study.train()
             learner, root = training.learner, self.tree.nodes[0]
@@ -160,13 +162,6 @@ class Fit:
                 f"weight and deviance were {expected}; got {brief(np.array(found))}"
             )
         return training
-
-    def __copy__(self, memo: Any = None) -> "Fit":
-        return replace(
-            self
-        )  # It never changes, and a copy should keep the rows that a pickle drops.
-
-    __deepcopy__ = __copy__
 
 
 def credits(description: Description, tree: Tree) -> np.ndarray:

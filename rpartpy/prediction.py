@@ -89,3 +89,17 @@ def label_rows(description: Description, values: np.ndarray, type: str, index: p
     return pd.Series(
         description.classes(values) if type == "class" else values, index, name=name, copy=False
     )
+
+
+def spread_over_data(
+    description: Description, values: np.ndarray, type: str, positions: np.ndarray, index: pd.Index
+) -> Any:
+    """Predictions for some rows, as a result for all: the others are missing."""
+    is_whole = np.bincount(positions, minlength=len(index)).all()
+    spread = np.full(
+        (len(index), *values.shape[1:]),
+        0 if is_whole else np.nan,
+        values.dtype if is_whole else float,
+    )
+    spread[positions] = values
+    return label_rows(description, spread, type, index)

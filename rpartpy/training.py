@@ -3,7 +3,8 @@
 import sys
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,20 @@ from .methods.learner import Learner, initialise
 from .methods.protocol import Method, as_method
 
 
+class _Namespace(ChainMap[str, Any]):
+    """Variables, and by a dotted name their attributes. A saved model's terms get no such reach."""
+
+    def get(self, name: str, default: Any = None) -> Any:
+        first, *attributes = name.split(".")
+        return reduce(
+            lambda found, each: getattr(found, each, None), attributes, super().get(first)
+        )
+
+
 def callers_namespace() -> Mapping[str, Any]:
     """The variables of whoever called the function that calls this."""
     frame = sys._getframe(2)
-    return ChainMap(frame.f_locals, frame.f_globals)
+    return _Namespace(frame.f_locals, frame.f_globals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,21 +50,32 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """A call's arguments, checked, with the rows that `subset` and `na_action` leave."""
+    """A call's arguments, checked, and the rows that it asks for."""
 
     design: Design
     index: pd.Index
     rows: np.ndarray
-    deleted: int  # for missing values
     weights: np.ndarray  # of all the data
     costs: np.ndarray
     method: Method
     parms: Any
+    na_action: Any
+    deleted: int = 0  # for missing values
+
+    def usable(self) -> "Study":
+        """This study without the rows that `na_action` drops."""
+        design, rows = apply_na_action(self.na_action, self.design, self.rows)
+        if not len(rows):
+            rule = "a usable row, with the response and a predictor"
+            raise ValueError(
+                f"data must have {rule}; got none among the {len(self.rows)} rows chosen"
+            )
+        check_weights(self.weights[rows])
+        return replace(self, design=design, rows=rows, deleted=max(len(self.rows) - len(rows), 0))
 
     def train(self) -> Training:
         design, rows = self.design, self.rows
         weights = self.weights[rows]
-        check_weights(weights)
         is_whole = len(rows) == len(self.index) and (rows[1:] > rows[:-1]).all()
         x, y = (design.x, design.y) if is_whole else (design.x.take(rows, axis=1), design.y[rows])
         offset = None if design.offset is None else design.offset[rows]
@@ -73,15 +95,10 @@ def read_study(
     cost: Any = None,
 ) -> Study:
     method = as_method(_guess_method(design) if method is None else method)
-    chosen = read_subset(subset, frame, namespace)
-    design, rows = apply_na_action(na_action, design, chosen)
-    if not len(rows):
-        rule = "a usable row, with the response and a predictor"
-        raise ValueError(f"data must have {rule}; got none among the {len(chosen)} rows chosen")
-    weights, costs = read_weights(weights, frame), read_costs(cost, design.encoder.names)
-    check_weights(weights[rows])
-    deleted = max(len(chosen) - len(rows), 0)
-    return Study(design, frame.index, rows, deleted, weights, costs, method, parms)
+    rows, costs = read_subset(subset, frame, namespace), read_costs(cost, design.encoder.names)
+    return Study(
+        design, frame.index, rows, read_weights(weights, frame), costs, method, parms, na_action
+    )
 
 
 def _guess_method(design: Design) -> str:

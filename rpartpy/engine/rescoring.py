@@ -39,7 +39,10 @@ def surrogate_gains(
         owners = np.flatnonzero((depths == depth) & (nodes["nsurrogate"] > 0))
         buds, own = np.zeros(len(owners), BUD), nodes[owners]
         buds["number"], buds["node"] = own["number"], owners
-        buds["start"], buds["stop"] = starts[owners], starts[owners] + own["n"]
+        buds["start"], buds["stop"] = (
+            starts[owners],
+            np.minimum(starts[owners] + own["n"], len(rows)),
+        )
         _take_sides(buds, nodes, tree.splits, tree.levels, x, rows, sides, order)
         size = int(own["n"].sum())
         found = make_candidates(columns, len(buds), size)

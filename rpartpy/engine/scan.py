@@ -26,7 +26,6 @@ from .lanes import (
 from .tree import NONE, TOLERANCE
 from .vector import LANES
 
-
 _LANE_BITS = LANES.bit_length() - 1
 
 

@@ -82,11 +82,14 @@ class Tree(NamedTuple):
     splits: np.ndarray
     levels: np.ndarray
 
-    def subtree(self, is_split: np.ndarray, reason: Reason = Reason.BELOW_CP) -> "Tree":
-        """The tree under node 0, in compact arrays, without the splits that are not marked."""
+    def subtree(
+        self, is_split: np.ndarray, reason: Reason = Reason.BELOW_CP, root: int = 0
+    ) -> "Tree":
+        """The tree under a root, in compact arrays, without the splits that are not marked."""
         nodes, splits = np.zeros(len(self.nodes), NODE), np.zeros(len(self.splits), SPLIT)
         levels, sources = np.empty_like(self.levels), np.empty(len(nodes), np.intp)
         pending = np.empty((MAX_DEPTH + 2, 2), np.intp)
+        pending[0] = root, NONE
         source = (self.nodes, self.splits, self.levels)
         sizes = _copy(*source, is_split, int(reason), pending, nodes, splits, levels, sources)
         labels = self.labels[sources[: sizes[0]]]
@@ -134,7 +137,6 @@ def _copy(
     sources: np.ndarray,
 ) -> tuple[int, int, int]:
     node_count = split_count = level_count = 0
-    pending[0, 0], pending[0, 1] = 0, NONE
     depth = 1
     while depth:
         depth -= 1

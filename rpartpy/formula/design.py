@@ -45,9 +45,15 @@ class Encoder:
         sources = (self.formula.response, *self.formula.predictors, *self.formula.offsets)
         return [source for source in sources if isinstance(source, Term)]
 
-    def encode(self, table: Table, wanted: Sequence[int]) -> list[np.ndarray]:
-        """The wanted predictors as floats, which may be views of the caller's data."""
-        sources, unseen = self.formula.predictors, {}  # type: ignore[var-annotated]
+    def encode(
+        self, table: Table, wanted: Sequence[int], is_quiet: bool = False
+    ) -> list[np.ndarray]:
+        """The wanted predictors as floats, which may be views of the caller's data.
+
+        Levels that the fit never saw are warned of, unless `is_quiet`.
+        """
+        sources = self.formula.predictors
+        unseen: dict[str, list[Any]] = {}
         table.require(dict.fromkeys(name for var in wanted for name in columns_of(sources[var])))
         columns = [
             self.variables[var].encode(
@@ -55,7 +61,7 @@ class Encoder:
             )
             for var in wanted
         ]
-        if unseen:
+        if unseen and not is_quiet:
             found = "; ".join(f"{name!r} has {brief(levels)}" for name, levels in unseen.items())
             warnings.warn(
                 f"levels that the fit never saw are routed as missing: {found}", stacklevel=4
@@ -71,6 +77,7 @@ class Design:
     x: np.ndarray  # (predictors, rows)
     response: Any  # in its own plain dtype
     offset: np.ndarray | None
+    known_classes: pd.Index | None = None  # where these are not all the rows
 
     @cached_property
     def y(self) -> Any:
@@ -84,7 +91,32 @@ class Design:
             return self.response.categories
         if self.response.ndim > 1:
             return None
-        return pd.Index(np.unique(np.asarray(self.response[~pd.isna(self.response)])))
+        classes = pd.Index(np.unique(np.asarray(self.response[~pd.isna(self.response)])))
+        return classes if self.known_classes is None else self.known_classes.union(classes)
+
+    def relearnt(self, frame: pd.DataFrame, is_kept: np.ndarray) -> "Design":
+        """This design, with its terms computed as if only the kept rows had been in the fit.
+
+        The other rows are encoded as new data would be. The classes stay those of all the rows.
+        """
+        encoder, (response, predictors, offsets) = self.encoder, self.encoder.formula
+        formula = Formula(
+            _unlearnt(response), [*map(_unlearnt, predictors)], [*map(_unlearnt, offsets)]
+        )
+        kept = _learn(encoder.text, formula, Table(frame[is_kept], "data"))
+        x, held = np.empty_like(self.x), Table(frame[~is_kept], "data")
+        x[:, is_kept], x[:, ~is_kept] = (
+            kept.x,
+            kept.encoder.encode(held, range(len(x)), is_quiet=True),
+        )
+        places = np.maximum(np.cumsum(is_kept) - 1, 0)  # The response of any other row is not read.
+        response, offset = (
+            kept.response[places],
+            None if kept.offset is None else kept.offset[places],
+        )
+        if isinstance(response, pd.Categorical):
+            response = response.set_categories(self.response.categories)
+        return Design(kept.encoder, x, response, offset, self.classes())
 
     def lacks_response(self) -> np.ndarray:
         is_missing = pd.isna(self.y).reshape(self.x.shape[1], -1).any(axis=1)
@@ -120,6 +152,14 @@ def build_design(text: str, frame: pd.DataFrame, namespace: Mapping[str, Any]) -
     formula = parse_formula(text, table, namespace)
     if not table.length:
         raise ValueError("data must have at least one row; got none")
+    return _learn(text, formula, table)
+
+
+def _unlearnt(source: Source) -> Source:
+    return source if isinstance(source, str) else Term(source.text, source.parts)
+
+
+def _learn(text: str, formula: Formula, table: Table) -> Design:
     response, offset = _read_response(formula, table)
     x = np.empty((len(formula.predictors), table.length))
     variables = [

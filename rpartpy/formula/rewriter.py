@@ -30,6 +30,7 @@ class Rewritten:
     code: str = ""
     columns: dict[str, str] = field(default_factory=dict)
     ours: dict[str, str] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)  # such as np.log, for one of ours
     borrowed: dict[str, str] = field(default_factory=dict)  # the names of the caller's objects
     objects: dict[str, Any] = field(default_factory=dict)  # and those objects, by name
 
@@ -109,16 +110,14 @@ def _resolve(
     if not is_called and name in columns:
         result.columns[placeholder] = name
         return ""
-    found = CONSTANTS.get(name, namespace.get(name, namespace.get(parts[0])))
-    for attribute in parts[1:] if name not in namespace else ():
-        found = getattr(found, attribute, None)
+    found = CONSTANTS.get(name, namespace.get(name))
     if found is None and is_called:
         hints = "".join(f" Did you mean {hint}?" for hint in get_close_matches(name, _OURS, 1))
         raise refusal(source, token, token, f"there is no function {name!r}.{hints}")
     if found is None or not (is_called or token.depth or name in CONSTANTS or np.isscalar(found)):
         require_column(source, token, name, columns)
     if is_called and isinstance(found, np.ufunc) and found.__name__ in FUNCTIONS:
-        result.ours[placeholder] = found.__name__
+        result.ours[placeholder] = result.aliases[name] = found.__name__
     else:
         result.borrowed[placeholder], result.objects[name] = name, found
     return ""

@@ -76,6 +76,11 @@ class Term:
             for node in ast.walk(self.syntax)
         )
 
+    def only_calls(self, names: Collection[str]) -> bool:
+        """Whether these functions of the caller's are called wherever they appear."""
+        called = {node.func.id for node in ast.walk(self.syntax) if isinstance(node, ast.Call)}  # type: ignore[attr-defined]
+        return all(at in called for at, name in self.parts.borrowed.items() if name in names)
+
     def _walk(self) -> Iterator[tuple[ast.AST, bool]]:
         """Each node, and whether it is inside a function that sees missing values."""
         pending: list[tuple[ast.AST, bool]] = [(self.syntax, False)]

@@ -111,10 +111,10 @@ def learn_variable(values: Any, name: str, out: np.ndarray) -> Variable:
     if kind_of(values) == "duration":
         return Variable("duration")
     is_daily = bool((values == values.normalize())[~values.isna()].all())
-    return Variable("date", zone=_zone_name(values.tz), is_daily=is_daily)
+    return Variable("date", zone=zone_name(values.tz), is_daily=is_daily)
 
 
-def _zone_name(zone: Any) -> str | None:
+def zone_name(zone: Any) -> str | None:
     if zone is None:
         return None
     # A zone without a name in the standard database is shown as UTC, the same instants.

@@ -24,6 +24,7 @@ LARGEST_RESPONSE = 1e140  # Its square, summed over any number of rows, is still
 class AnovaStyle(Style):
     title = "Regression tree"
     quantity = "mean {}"
+    has_classes = False
 
     def span(self, y: Any) -> tuple[float, float] | None:
         """The response's range, rounded outward so that a saved model gives away no row."""

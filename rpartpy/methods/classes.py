@@ -29,6 +29,7 @@ class ClassStyle(Style):
     title = "Classification tree"
     heading = "node), split, n, loss, yval, (yprob)"
     default_type = "prob"
+    has_classes = True
 
     def column_names(self, width: int, ylevel: Sequence[str] | None) -> list[str]:
         if ylevel is None or width != 2 * len(ylevel) + 2:

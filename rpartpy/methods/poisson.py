@@ -25,6 +25,7 @@ from .style import Style, first_column
 class RateStyle(Style):
     title = "Rates regression tree"
     quantity = "event rate"
+    has_classes = False
 
     def column_names(self, width: int, ylevel: Sequence[str] | None) -> list[str]:
         return ["yval", "events"] if width == 2 else super().column_names(width, ylevel)

@@ -17,6 +17,7 @@ class Style:
     default_type = "vector"
     quantity = "{}"  # what a label measures, given the response's name
     is_ordinal = False
+    has_classes: bool | None = None  # None if it can show labels of either sort
 
     def __init_subclass__(cls) -> None:
         Style.by_name[cls.__name__] = cls

@@ -1,0 +1,1 @@
+"""Models as data: a versioned state, its checks, and its file."""

@@ -1,0 +1,159 @@
+"""A whole model as plain data, for a file and for pickle alike. It holds no training rows."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..control import NAMES, rpart_control
+from ..description import Description
+from ..display.words import node_texts
+from ..engine.tree import Tree
+from ..methods.classes import MOST_CLASSES
+from ..methods.protocol import as_method
+from ..methods.style import Style
+from ..model import Fit
+from .formulas import read_encoder, write_encoder
+from .trees import read_tree, write_tree
+from .values import decode, encode, expect, read_counts, read_numbers, require, write_numbers
+
+FORMAT, VERSION = "rpartpy", 1
+_DIGITS = {"print": 7, "summary": 7, "text": 4}
+_PLAIN_DTYPE = re.compile(r"u?int(8|16|32|64)|float(32|64)|bool|object")
+_ARGUMENTS = {"weights", "subset", "na_action", "parms", "cost"}
+
+
+class RecordedFormat(NamedTuple):
+    """Stands in for a user's format, with what it said of each node, without and with counts."""
+
+    texts: Mapping[int, Sequence[str]]
+
+    def __call__(self, *arguments: Any, nodes: np.ndarray) -> list[str]:
+        use_n = len(arguments) == 7 and bool(arguments[-1])
+        return [self.texts[number][use_n] for number in nodes.tolist()]
+
+
+def write_state(description: Description, trees: Sequence[Tree], **others: Any) -> dict[str, Any]:
+    is_built_in = description.method is not None and description.method.is_built_in
+    # A user's parms may hold anything, rows included.
+    arguments = {
+        name: value
+        for name, value in description.arguments.items()
+        if is_built_in or name != "parms"
+    }
+    ylevels = description.ylevels
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "formula": write_encoder(description.encoder),
+        "control": {name: getattr(description.control, name) for name in NAMES},
+        "method": description.method_name,
+        "is_built_in": is_built_in,
+        "is_relative": bool(description.is_relative),
+        "style": type(description.style).__name__,
+        "classes": None if ylevels is None else [encode(ylevels.tolist()), str(ylevels.dtype)],
+        "is_ordered": description.is_ordered,
+        "loss": None if description.loss is None else np.ravel(description.loss).tolist(),
+        "span": encode(description.span and list(description.span)),
+        "deleted": description.deleted,
+        "arguments": {name: encode(value) for name, value in arguments.items()},
+        "trees": list(map(write_tree, trees)),
+        **others,
+    }
+
+
+def write_fit(fit: Fit) -> dict[str, Any]:
+    formats = {
+        kind: [node_texts(fit, kind, _DIGITS[kind], use_n) for use_n in (False, kind == "text")]
+        for kind in fit.description.formats
+    }
+    table = {name: write_numbers(column) for name, column in fit.table.items()}
+    return write_state(fit.description, [fit.tree], kind="tree", cptable=table, formats=formats)
+
+
+def read_state(
+    state: Any, functions: Mapping[str, Any], is_trusted: bool
+) -> tuple[Description, list[Tree]]:
+    encoder = read_encoder(state["formula"], functions, is_trusted)
+    control = rpart_control(**{name: expect(state["control"][name], int | float) for name in NAMES})
+    ylevels = None if state["classes"] is None else _read_classes(*expect(state["classes"], list))
+    classes = None if ylevels is None else len(ylevels)
+    trees = [
+        read_tree(tree, encoder.variables, classes, control.usesurrogate)
+        for tree in expect(state["trees"], list)
+    ]
+    require(len({tree.labels.shape[1] for tree in trees}) == 1, "the trees' labels do not match")
+    style = Style.by_name[state["style"]]()
+    require(style.has_classes in (None, ylevels is not None), "the classes do not fit the method")
+    arguments = {name: decode(value) for name, value in expect(state["arguments"], dict).items()}
+    require(arguments.keys() <= _ARGUMENTS, "an argument is unknown")
+    if not is_trusted:
+        arguments.pop("subset", None)  # A query is code.
+    size = classes or 0
+    description = Description(
+        encoder=encoder,
+        control=control,
+        method_name=expect(state["method"], str),
+        method=as_method(state["method"]) if expect(state["is_built_in"], bool) else None,
+        is_relative=expect(state["is_relative"], bool),
+        style=style,
+        formats=_read_formats(state.get("formats", {}), trees[0]),
+        ylevels=ylevels,
+        is_ordered=expect(state["is_ordered"], bool | None),
+        loss=None
+        if state["loss"] is None
+        else _finite(state["loss"], size * size).reshape(size, size),
+        span=None if state["span"] is None else tuple(_finite(state["span"], 2).tolist()),
+        deleted=int(read_counts([state["deleted"]], 2**62)[0]),
+        arguments=arguments,
+    )
+    for tree in trees:
+        shares = description.shares(tree.labels)
+        require(
+            shares is None or ((shares >= 0) & (shares <= 1)).all(), "a probability is out of range"
+        )
+    return description, trees
+
+
+def _finite(values: Any, length: int) -> np.ndarray:
+    numbers = read_numbers(values, length)
+    require(np.isfinite(numbers).all(), "a number is not finite")
+    return numbers
+
+
+def _read_classes(values: Any, dtype: Any) -> pd.Index:
+    values = decode(expect(values, list))
+    classes = pd.Index(
+        values, dtype if _PLAIN_DTYPE.fullmatch(dtype) else None, tupleize_cols=False
+    )
+    is_sound = 0 < len(set(values)) == len(classes) <= MOST_CLASSES and classes.is_unique
+    require(is_sound and not classes.hasnans, "the classes are not distinct")
+    return classes
+
+
+def _read_formats(state: Any, tree: Tree) -> dict[str, Any]:
+    formats = {}
+    for kind, (plain, counted) in expect(state, dict).items():
+        require(
+            kind in _DIGITS and len(plain) == len(counted) == len(tree.nodes),
+            "a format is incomplete",
+        )
+        texts = [[expect(text, str) for text in pair] for pair in zip(plain, counted)]
+        formats[kind] = RecordedFormat(dict(zip(tree.nodes["number"].tolist(), texts)))
+    return formats
+
+
+def read_table(state: Any, tree: Tree) -> dict[str, np.ndarray]:
+    names = ["CP", "nsplit", "rel error", *["xerror", "xstd"] * ("xerror" in expect(state, dict))]
+    nsplit = read_counts(state["nsplit"], len(tree.nodes) // 2)
+    table = {name: read_numbers(state[name], len(nsplit)) for name in names} | {"nsplit": nsplit}
+    is_sound = len(nsplit) and nsplit[0] == 0 and nsplit[-1] == len(tree.nodes) // 2
+    require(is_sound and (np.diff(nsplit) > 0).all(), "the cp table does not fit the tree")
+    require(
+        np.isfinite(table["CP"]).all() and (np.diff(table["CP"]) <= 0).all(),
+        "the cp table is out of order",
+    )
+    require(not any((table[name] < 0).any() for name in names[4:]), "a standard error is negative")
+    return table
