@@ -68,7 +68,7 @@ class Ensemble:
         return self.variable_importance.copy()
 
     def predict(self, newdata: Any, type: str | None = None) -> Any:
-        """Average the trees' labels, or their class shares. The arguments are those of `predict`."""
+        """Average the trees' labels, or their class shares. The arguments are as for a tree."""
         description, labels = self.description, self.trees[0].labels
         type = one_of(
             "type", read_type(description, labels, type), ("vector", "class", "prob", "matrix")
@@ -93,4 +93,5 @@ class Ensemble:
     def __repr__(self) -> str:
         description = self.description
         error = "" if self.oob_error is None else f"\nOut-of-bag error: {self.oob_error:.4g}"
-        return f"{len(self.trees)} bagged trees, method {description.method_name}\n{description.encoder.text}{error}"
+        heading = f"{len(self.trees)} bagged trees, method {description.method_name}"
+        return f"{heading}\n{description.encoder.text}{error}"

@@ -75,7 +75,8 @@ def check_method(
     >>> from rpartpy import Method, anova, datasets
     >>> def unweighted(y, wt, parms):
     ...     return {"label": y.mean(), "deviance": ((y - y.mean()) ** 2).sum()}
-    >>> check_method(Method(anova.init, unweighted, anova.split), "Temp ~ .", datasets.load("airquality"))
+    >>> method = Method(anova.init, unweighted, anova.split)
+    >>> check_method(method, "Temp ~ .", datasets.load("airquality"))
     Doubtful: eval ignores the weights: changing them changes nothing.
     """
     namespace, frame = callers_namespace(), as_frame(data, "data")
@@ -112,7 +113,8 @@ def _describe(error: Exception) -> str:
     ]
     if not frames:
         return str(error)
-    return f"{frames[0].name} raised {type(error).__name__}: {error} ({frames[0].filename}, line {frames[0].lineno})"
+    place = f"{frames[0].filename}, line {frames[0].lineno}"
+    return f"{frames[0].name} raised {type(error).__name__}: {error} ({place})"
 
 
 def _doubts(study: Study, training: Training, generator: np.random.Generator) -> Iterator[str]:

@@ -74,7 +74,7 @@ class _Estimator(BaseEstimator):
         return tags
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        """Columns go by position, as scikit-learn expects, under the names that they had in the fit."""
+        """Columns go by position, as scikit-learn expects, under their names in the fit."""
         if isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas"):
             frame = as_frame(X, "X")
             validate_data(self, frame, reset=reset, skip_check_array=True)

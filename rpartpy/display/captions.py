@@ -84,7 +84,7 @@ def _condition(phrases: Phrases, split: int, side: int) -> str:
 
 
 def _percent(share: float) -> str:
-    return "<1%" if share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+    return "<1%" if share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def write_captions(fit: Fit, options: Options) -> list[Caption]:

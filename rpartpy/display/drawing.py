@@ -1,6 +1,5 @@
 """A tree drawn with matplotlib. Data coordinates are points, with y running down."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from .keys import Key, make_key
 from .layout import Layout, Shape, lay_out
 from .palette import BRANCH, FAINT_INK, INK, TRACK, tint
 
-SMALLEST_FONT = 7.0
 _FONTS: dict[str, dict[str, Any]] = {
     "prediction": {"size": 9.5, "weight": "bold"},
     "detail": {"size": 8},
@@ -26,6 +24,7 @@ _FONTS: dict[str, dict[str, Any]] = {
 _LINE_HEIGHT, _PAD, _BAR_HEIGHT, _LEAST_BAR, _DOT = 1.3, 4.0, 5.0, 36.0, 6.0
 _STEM, _DESCENT, _CORNER = 7.0, 13.0, 5.0
 _BORDER, _TITLE_ROOM = 8.0, 24.0
+_COLUMN_WIDTH, _LEAST_LEGEND = 450.0, 260.0
 _MOST_ANSWERED_SPLITS = 15
 _ELLIPSE = 1.3  # how much larger than its contents
 
@@ -134,7 +133,10 @@ class Drawing:
     def _frame(self, layout: Layout, key: Key) -> Layout:
         """Size the figure to the tree, or the tree to the Axes. The legend goes beneath."""
         ax, figure = self.ax, self.ax.figure
-        legend = key.add_legend(ax, max(layout.width, 260), 1)
+        # A small tree can afford more air between its nodes.
+        airiness = float(np.clip(_COLUMN_WIDTH / layout.width, 1, 1.35))
+        layout = layout._replace(x=layout.x * airiness, width=layout.width * airiness)
+        legend = key.add_legend(ax, max(layout.width, _LEAST_LEGEND), 1)
         legend_size = legend.get_window_extent().size * 72 / figure.dpi * 1.04
         content = np.array([max(layout.width, legend_size[0]), layout.height + legend_size[1] + 10])
         needed = content * (1 + 2 * self.options.margin) + 2 * _BORDER
@@ -146,13 +148,7 @@ class Drawing:
             ax.set_aspect("auto")
             room = ax.get_window_extent().size * 72 / figure.dpi
             self.scale = min(*(room / needed), 1.25)
-            legend = key.add_legend(ax, max(layout.width, 260), self.scale)
-            if self.scale * _FONTS["detail"]["size"] < SMALLEST_FONT:
-                warnings.warn(
-                    f"this tree needs about {needed[0] / 72:.1f} by {needed[1] / 72:.1f} inches, so its "
-                    "text is small here; leave out ax= to size the figure to it, or pass max_depth=",
-                    stacklevel=4,
-                )
+            legend = key.add_legend(ax, max(layout.width, _LEAST_LEGEND), self.scale)
         self.artists.append(legend)
         room = room / self.scale
         stretch = np.minimum(room / needed, 1.6)
@@ -167,7 +163,9 @@ class Drawing:
         self, x: float, y: float, text: str, font: str, colour: str = INK, **options: Any
     ) -> None:
         if text:
-            style = {"ha": "center", "va": "center", **_FONTS[font], **options}
+            style = {"ha": "center", "va": "baseline", **_FONTS[font], **options}
+            # By its last baseline, so that words with and without descenders line up.
+            y += style["size"] * (0.35 + 0.6 * text.count("\n"))
             style["size"] *= self.scale
             plain = {"parse_math": False, "usetex": False, "linespacing": 1.15}
             self.artists.append(self.ax.text(x, y, text, color=colour, zorder=4, **plain, **style))
@@ -195,19 +193,19 @@ class Drawing:
                     x[child], end - 6 - lead / 2, cards[child].caption.lead, "question", bbox=mask
                 )
                 if card.caption.question and not (is_brief and at):
-                    beside = {"ha": "right" if sign < 0 else "left"}
-                    inward = {"ha": "left" if sign < 0 else "right"}
-                    is_square = self.options.branch == 1
-                    place = (
-                        (x[child] - 4 * sign, shoulder + 7.5)
-                        if is_square
-                        else ((x[at] + 2 * x[child]) / 3 + 7 * sign, (start + end) / 2 - 2)
-                    )
-                    self._write(
-                        *place, answer, "answer", FAINT_INK, **(inward if is_square else beside)
-                    )
+                    self._write_answer(answer, sign, lines[-1], shoulder)
         style = {"colors": BRANCH, "joinstyle": "round", "capstyle": "butt", "zorder": 1}
         self._add(LineCollection(lines, linewidths=np.multiply(widths, self.scale), **style))
+
+    def _write_answer(self, answer: str, outward: int, branch: np.ndarray, shoulder: float) -> None:
+        """Under a square shoulder, or outside a slope."""
+        if self.options.branch == 1:
+            x, y, away = branch[-1, 0], shoulder + 7.5, -outward
+        else:
+            (x, y), away = branch[2:4].mean(axis=0) - (0, 4), outward
+        self._write(
+            x + 4 * away, y, answer, "answer", FAINT_INK, ha="left" if away > 0 else "right"
+        )
 
     def _draw_cards(self, cards: list[_Card], layout: Layout, key: Key) -> None:
         outlines, bars, bar_colours = [], [], []

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from .. import rformat
 from ..formula.syntax import name_of
@@ -92,8 +93,10 @@ def _key_of_values(fit: Fit, values: np.ndarray, response: str, digits: int) -> 
     colours = sequential((values - least) / ((most - least) or 1))
     places = np.clip((values - low) / ((high - low) or 1), 0.02, 1)
     bars = [[(0.0, place, colour)] for place, colour in zip(places, colours)]
-    steps = np.linspace(0, 1, 5 if most > least else 1)
-    names = [rformat.readable(least + step * (most - least), min(digits, 3)) for step in steps]
+    marks = MaxNLocator(6).tick_values(least, most)
+    marks = marks[(marks >= least) & (marks <= most)] if most > least else values[:1]
+    steps = (marks - least) / ((most - least) or 1)
+    names = [rformat.readable(mark, digits) for mark in marks]
     scale = " to ".join(rformat.readable(end, digits) for end in (low, high))
     title = f"{fit.description.style.quantity.format(response)}  (bar: {scale}; %: share of rows)"
     return Key(colours, bars, title, list(dict(zip(names, sequential(steps))).items()))

@@ -143,6 +143,7 @@ def summary(
 def _node_lines(fit: Fit, cp: float, digits: int, reasons: bool) -> Iterator[str]:
     nodes, splits = fit.tree.nodes, fit.tree.splits
     shown = np.flatnonzero((nodes["parent"] == NONE) | (nodes["complexity"][nodes["parent"]] > cp))
+    shown = shown[np.argsort(nodes["number"][shown])]
     names, cuts = Phrases(fit, digits).name, _cut_texts(fit, digits)
     sizes, counts = nodes["n"].tolist(), splits["count"].tolist()
     improves = rformat.signif(splits["improve"].tolist(), digits)
@@ -161,13 +162,14 @@ def _node_lines(fit: Fit, cp: float, digits: int, reasons: bool) -> Iterator[str
         number, n, complexity, left, right, reason, first, ncompete, surrogate, nsurrogate = node
         heading = f"\nNode number {number}: {n} observations"
         if left == NONE or complexity < cp:
-            yield from (heading, text)
+            yield from (heading, f"{text} ")
             if reasons and left == NONE:
                 yield f"  not split: {REASONS[reason]}"
             continue
         yield f"{heading},    complexity param={rformat.rounded_column([complexity], digits)[0]}"
-        yield text
-        sons = f"left son={2 * number} ({sizes[left]} obs) right son={2 * number + 1} ({sizes[right]} obs)"
+        yield f"{text} "
+        sons = f"left son={2 * number} ({sizes[left]} obs) "
+        sons += f"right son={2 * number + 1} ({sizes[right]} obs)"
         rest = n - sizes[left] - sizes[right]
         yield f"  {sons}" + {0: "", 1: ", 1 observation remains"}.get(
             rest, f", {rest} observations remain"

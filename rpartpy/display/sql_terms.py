@@ -21,7 +21,7 @@ _COMPARISONS = {
     ast.Eq: "=",
     ast.NotEq: "<>",
 }
-_UNCHANGED = ("I", "factor", "as.factor", "C", "ordered", "as.ordered")
+_FACTORS = ("factor", "as.factor", "C", "ordered", "as.ordered")
 _LOG = f"CASE WHEN {{0}} > 0 THEN LN({{0}}){{divisor}} WHEN {{0}} = 0 THEN -{LARGEST} END"
 # Outside its domain a function gives a missing value, where some databases would raise an error.
 _FUNCTIONS = {
@@ -76,9 +76,9 @@ class TermWriter:
             return identifier(parts.columns[node.id])
         if isinstance(node, ast.Name | ast.Constant):
             return literal(self._constant(node))
-        if isinstance(node, ast.Call) and self.term.called(node) in _UNCHANGED and node.args:
-            if node is self.term.syntax or self.term.called(node) == "I":
-                return self.value(node.args[0])
+        unchanged = _FACTORS if node is self.term.syntax else ()
+        if isinstance(node, ast.Call) and self.term.called(node) in ("I", *unchanged) and node.args:
+            return self.value(node.args[0])
         text = self._compute(node)
         if len(text) > _LONGEST_TERM:
             raise self.refusal()

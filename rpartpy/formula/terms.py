@@ -165,15 +165,16 @@ def _operands(node: ast.AST) -> Iterator[tuple[Any, str]]:
     def guard_of(node: ast.AST) -> str | None:
         if isinstance(node, ast.BinOp):
             return "truths" if isinstance(node.op, ast.BitAnd | ast.BitOr) else "numbers"
-        return "numbers" if isinstance(node, ast.UnaryOp) else None
+        # A negative literal stays as it is, since it may be a whole number for some function.
+        is_negation = isinstance(node, ast.UnaryOp) and not isinstance(node.operand, ast.Constant)
+        return "numbers" if is_negation else None
 
     guard = "compared" if isinstance(node, ast.Compare) else guard_of(node)
     for child in ast.iter_child_nodes(node) if guard else ():
         # A long sum would nest too deep if each partial sum were guarded too.
-        is_literal = isinstance(child, ast.Constant) and isinstance(node, ast.UnaryOp)
-        if isinstance(child, ast.expr) and not is_literal:
-            if guard_of(child) != guard or isinstance(getattr(child, "operand", 0), ast.Constant):
-                yield child, str(guard)
+        is_guarded = guard_of(child) == guard
+        if isinstance(child, ast.expr) and not is_guarded:
+            yield child, str(guard)
 
 
 _GUARDS: dict[str, Callable[[Any], Any]] = {

@@ -49,8 +49,9 @@ class RateStyle(Style):
         if yval.ndim == 1:
             return super().summary(yval, dev, wt, ylevel, digits)
         return [
-            f"  events={rformat.general(events, 7)},  estimated rate={rformat.general(rate, digits)}"
-            f" , mean deviance={rformat.general(deviance, digits)}"
+            f"  events={rformat.general(events, 7)},  "
+            f"estimated rate={rformat.general(rate, digits)} , "
+            f"mean deviance={rformat.general(deviance, digits)}"
             for rate, events, deviance in zip(yval[:, 0], yval[:, 1], dev / wt)
         ]
 

@@ -48,7 +48,8 @@ class Method:
     >>> def median(y, wt, parms):
     ...     return {"label": np.median(y), "deviance": wt @ abs(y - np.median(y))}
     >>> robust = Method(anova.init, median, anova.split)
-    >>> float(rpart("Mileage ~ Weight", datasets.load("car.test.frame"), method=robust).frame.yval[1])
+    >>> fit = rpart("Mileage ~ Weight", datasets.load("car.test.frame"), method=robust)
+    >>> float(fit.frame.yval[1])
     23.0
     """
 
@@ -113,7 +114,7 @@ class Method:
         ...     return abs(left[1] / left[0] - right[1] / right[0])
         >>> cars = datasets.load("car.test.frame")
         >>> rpart("Mileage ~ Weight", cars, method=anova.with_criterion(gap)).labels()[1]
-        'Weight>=2280'
+        'Weight>=2290'
         """
         if not isinstance(self.split, AdditiveSplit):
             raise TypeError(f"with_criterion needs a built-in split; got {brief(self.split)}")

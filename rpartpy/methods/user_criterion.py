@@ -80,7 +80,8 @@ def _explain(goodness: Any, report: str) -> str:
     causes = [text for text in report.splitlines() if text.strip() and "pipeline" not in text]
     cause = "it must return one number" if "No conversion from" in causes[0] else causes[0][:200]
     source = linecache.getline(code.co_filename, line, goodness.__globals__).strip()
-    return f'numba cannot compile goodness: {cause}\n  File "{code.co_filename}", line {line}\n    {source}'
+    pointer = f'File "{code.co_filename}", line {line}\n    {source}'
+    return f"numba cannot compile goodness: {cause}\n  {pointer}"
 
 
 def _loop(goodness: Any, width: int, is_weight: bool) -> Any:

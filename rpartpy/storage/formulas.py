@@ -1,4 +1,4 @@
-"""An encoder as JSON. A computed term is stored as its text, and read again under stricter rules."""
+"""An encoder as JSON. A computed term is stored as text, and read again under stricter rules."""
 
 from collections.abc import Mapping
 from typing import Any
