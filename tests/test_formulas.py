@@ -1,0 +1,168 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from rpartpy import rpart
+from rpartpy.formula.design import build_design
+
+DATA = pd.DataFrame(
+    {
+        "y": [1.0, 2, 3, 4],
+        "x": [1, 2, 4, np.nan],
+        "n": [3, -1, 0, 2],
+        "a.b": [5, 6, 7, 8],
+        "class": list("uvuv"),
+        "größe": [1, 1, 2, 2],
+        "two words": [True, False, True, False],
+        "log": [1, 10, 100, 1000],
+    }
+)
+NA = np.nan
+
+
+def names(formula, data=DATA):
+    return build_design(formula, data, {}).encoder.names
+
+
+@pytest.mark.parametrize(
+    ("right", "wanted"),
+    [
+        (".", ["x", "n", "a.b", "class", "größe", "two words", "log"]),
+        (". - x - `two words` - (log + class)", ["n", "a.b", "größe"]),
+        ("n + . - a.b - größe - log - Q('two words')", ["n", "x", "class"]),
+        ("n + x + n + `x` + y - 1", ["n", "x"]),
+        ("x - x + n + x", ["n", "x"]),
+        ("log(x) + log( x ) + offset(n)\n + I(x^2)", ["log(x)", "I(x^2)"]),
+    ],
+)
+def test_which_terms_are_left(right, wanted):
+    assert names(f"y ~ {right}") == wanted
+
+
+def test_a_dot_leaves_out_what_the_left_side_uses():
+    assert names("cbind(log(y + 1), a.b) ~ .")[:3] == ["x", "n", "class"]
+
+
+@pytest.mark.parametrize(
+    ("term", "wanted"),
+    [
+        ("I(n + x^2)", [4, 3, 16, NA]),
+        ("I(-n^2)", [-9, -1, 0, -4]),
+        ("I(n^-1)", [1 / 3, -1, np.inf, 0.5]),
+        ("I(x > 1)", [0, 1, 1, NA]),
+        ("I(log(n) > 0)", [1, NA, 0, 1]),
+        ("I((x > 1) & (n > -1))", [0, 0, 1, NA]),
+        ("I((x > 1) + (n > -1))", [1, 1, 2, NA]),
+        ("I(class == 'u')", [1, 0, 1, 0]),
+        ("I(`two words` | (n == 2))", [1, 0, 1, 1]),
+        ("is.na(x)", [0, 0, 0, 1]),
+        ("log(log, 10)", [0, 1, 2, 3]),
+        ("sqrt(abs(n)^2)", [3, 1, 0, 2]),
+        ("exp(0 * a.b)", [1, 1, 1, 1]),
+        ("center(x)", [-4 / 3, -1 / 3, 5 / 3, NA]),
+        ("factor(n)", [3, 0, 1, 2]),
+        ("C(x)", [0, 1, 2, NA]),
+        ("as.factor(x > 1)", [0, 1, 1, NA]),
+        ("ordered(class, levels=['v', 'u'])", [1, 0, 1, 0]),
+        ("ordered(n, levels = c(3, 2, -1))", [0, 2, NA, 1]),
+        ("I(x - x.mean())", [-4 / 3, -1 / 3, 5 / 3, NA]),
+    ],
+)
+def test_what_a_term_computes(term, wanted):
+    np.testing.assert_allclose(build_design(f"y ~ {term}", DATA, {}).x[0], wanted)
+
+
+def test_the_callers_functions_and_constants():
+    def filled(values, using):
+        return values.fillna(using)
+
+    def scale(values):
+        return 10 * values
+
+    cutoff = 3  # noqa: F841
+    fit = rpart("y ~ filled(x, cutoff) + scale(n) + np.tanh(n)", DATA)
+    np.testing.assert_allclose(fit.training.x, [[1, 2, 4, 3], [30, -10, 0, 20], np.tanh(DATA.n)])
+
+
+@pytest.mark.parametrize(
+    ("right", "fault", "message"),
+    [
+        ("x * n", "*", "interaction"),
+        ("x:n", ":", "interaction"),
+        ("(x + n)^2", "^", "interaction"),
+        ("x %in% n", "%in%", "not supported"),
+        ("I(x %% 2)", "%%", "not supported"),
+        ("I(!x)", "!", "not supported"),
+        ("I(x<-1)", "<-", "not supported"),
+        ("I(x[1])", "[", "indexing"),
+        ("log(x$n)", "$", "not supported"),
+        ("I(x > 1 & n > 2)", "&", "brackets"),
+        ("x > 2", ">", r"I\(...\)"),
+        ("x + typo", "typo", "'typo'"),
+        (". - a.c", "a.c", "Did you mean 'a.b'"),
+        ("log(typo)", "typo", "'typo'"),
+        ("lg(x)", "lg", "no function 'lg'"),
+        ("log(x", "(", "never closed"),
+        ("x +", "+", "must follow"),
+    ],
+)
+def test_a_caret_marks_what_is_refused(right, fault, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        rpart(f"y ~ {right}", DATA)
+    *_, line, carets = str(caught.value).splitlines()
+    assert line[carets.index("^") : len(carets)] == fault
+
+
+@pytest.mark.parametrize(
+    "formula", ["y", "~ x", "y ~", "y ~ x ~ n", "y ~ 1", "y ~ x - x", "y ~ I(2)", "y ~ cbind(x, n)"]
+)
+def test_a_formula_needs_a_response_and_predictors(formula):
+    with pytest.raises(ValueError, match="formula"):
+        rpart(formula, DATA)
+
+
+def test_a_vector_outside_the_data_is_refused():
+    outside = np.arange(4)  # noqa: F841
+    with pytest.raises(ValueError, match="must be a column of data"):
+        rpart("y ~ I(x + outside)", DATA)
+
+
+def test_names_and_values_are_never_code():
+    name = "__import__('sys').exit()"
+    data = pd.DataFrame({"y": range(40), name: [name, "1/0"] * 20, "a`b": range(40), 7: range(40)})
+    assert names("y ~ .", data) == [name, "a`b", "7"]
+    assert names(f"y ~ factor(`{name}`) + log(`a\\`b`) + `7`", data)[2] == "7"
+
+
+def test_twenty_thousand_terms():
+    data = pd.DataFrame(np.random.default_rng(0).random((25, 20_001))).add_prefix("v")
+    spelt = rpart("v0 ~ " + " + ".join(data.columns[1:]), data, xval=0)
+    assert str(spelt) == str(rpart("v0 ~ .", data, xval=0))
+
+
+def test_limits_on_one_term():
+    assert len(names("y ~ I(" + " + ".join(["x"] * 498) + ")")) == 1
+    with pytest.raises(ValueError, match="at most 1000"):
+        names("y ~ I(" + " + ".join(["x"] * 600) + ")")
+    with pytest.raises(ValueError, match="at most 30 deep"):
+        names("y ~ " + "abs(" * 31 + "x" + ")" * 31)
+
+
+def test_offsets(stagec):
+    by_offset = rpart("pgstat ~ age + g2 + offset(log(pgtime))", stagec, method="poisson")
+    assert str(by_offset) == str(rpart("cbind(pgtime, pgstat) ~ age + g2", stagec))
+    assert str(rpart("age ~ g2 + offset(grade)", stagec)) == str(rpart("age - grade ~ g2", stagec))
+    with pytest.raises(ValueError, match="no offset"):
+        rpart("ploidy ~ g2 + offset(age)", stagec)
+
+
+@pytest.mark.parametrize("status", ["pgstat + 1", "pgstat == 1"])
+def test_surv_takes_rs_codings(stagec, status):
+    assert str(rpart(f"Surv(pgtime, {status}) ~ g2", stagec)) == str(
+        rpart("Surv(pgtime, pgstat) ~ g2", stagec)
+    )
+
+
+def test_a_centre_is_that_of_the_training_rows(iris):
+    fit = rpart("Species ~ I(center(Petal.Length)^2)", iris)
+    pd.testing.assert_frame_equal(fit.predict(iris.tail(3)), fit.predict().tail(3))
