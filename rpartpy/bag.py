@@ -28,7 +28,7 @@ def elect(description: Description, means: np.ndarray, width: int) -> np.ndarray
     """Labels from mean ballots: a class is the one of least expected loss."""
     if description.ylevels is None:
         return means
-    shares = means[:, width:] if means.shape[1] > width else description.shares(means)
+    shares: Any = means[:, width:] if means.shape[1] > width else description.shares(means)
     loss = 1 - np.eye(len(description.ylevels)) if description.loss is None else description.loss
     costs = np.einsum("ij,jk->ik", shares, loss)
     means[:, 0] = 1 + np.argmax(costs * (1 - TOLERANCE) <= costs.min(axis=1, keepdims=True), axis=1)
@@ -67,7 +67,7 @@ class Ensemble:
             raise ValueError("by_node must be False for a bag; got True")
         return self.variable_importance.copy()
 
-    def predict(self, newdata: Any, type: str | None = None) -> Any:
+    def predict(self, newdata: Any, type: str | None = None, *, n_jobs: int | None = None) -> Any:
         """Average the trees' labels, or their class shares. The arguments are as for a tree."""
         description, labels = self.description, self.trees[0].labels
         type = one_of(
@@ -85,7 +85,7 @@ class Ensemble:
 
         return label_rows(
             description,
-            self._forest.gather(columns, table.length, combine),
+            self._forest.gather(columns, table.length, combine, n_jobs),
             type,
             table.frame.index,
         )

@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import sys
 from collections.abc import Collection
 from numbers import Real
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 Choice = TypeVar("Choice")
+_LARGEST = sys.float_info.max
 
 
 def brief(value: Any) -> str:
@@ -29,7 +31,7 @@ def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
 def real_number(name: str, value: Any, least: float = -math.inf) -> float:
     if not isinstance(value, Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number; got {brief(value)}")
-    if not least <= float(value) < math.inf or value == -math.inf:
+    if not max(least, -_LARGEST) <= value <= _LARGEST:  # type: ignore[operator]
         rule = "finite" if least == -math.inf else f"finite and at least {least:g}"
         raise ValueError(f"{name} must be {rule}; got {brief(value)}")
     return float(value)

@@ -65,7 +65,9 @@ def level_name(level: Any) -> str:
 def describe_model(
     study: Study, learner: Learner, control: Control, recalled: Mapping[str, Any]
 ) -> Description:
-    arguments = {name: value for name, value in recalled.items() if isinstance(value, str)}
+    arguments: dict[str, Any] = {
+        name: value for name, value in recalled.items() if isinstance(value, str)
+    }
     arguments |= {"parms": deepcopy(study.parms), "cost": study.costs}
     if np.ndim(control.xval):
         control = replace(control, xval=len(pd.unique(pd.Series(control.xval).dropna())))

@@ -80,7 +80,7 @@ class Fit:
         level_counts = np.array([len(variable.levels) for variable in variables])[splits["var"]]
         sides = np.empty((2, len(splits)), object)
         sides.fill(())
-        for at in np.flatnonzero(level_counts):
+        for at in np.flatnonzero(level_counts).tolist():
             levels = variables[splits["var"][at]].levels
             for side, codes in enumerate(self.level_sides(at)):
                 sides[side, at] = tuple(levels[code] for code in codes)

@@ -15,7 +15,9 @@ from .model import Fit
 TYPES = ("vector", "class", "prob", "matrix", "node")
 
 
-def predict(fit: Fit, newdata: Any = None, type: str | None = None) -> Any:
+def predict(
+    fit: Fit, newdata: Any = None, type: str | None = None, *, n_jobs: int | None = None
+) -> Any:
     """Send rows down the tree.
 
     Parameters
@@ -27,6 +29,8 @@ def predict(fit: Fit, newdata: Any = None, type: str | None = None) -> Any:
         The node's `yval` (for classes, their number); its class; its class probabilities; its
         whole label; or its number. The default is "prob" for method "class", "class" for the
         ordinal methods, and otherwise "vector".
+    n_jobs : int, optional
+        Threads. By default, all cores when there are many rows.
 
     Returns
     -------
@@ -41,7 +45,7 @@ def predict(fit: Fit, newdata: Any = None, type: str | None = None) -> Any:
     ['setosa', 'virginica']
     """
     if not isinstance(fit, Fit):
-        return fit.predict(newdata, type)
+        return fit.predict(newdata, type, n_jobs=n_jobs)
     type = read_type(fit.description, fit.tree.labels, type)
     if newdata is None:
         training = fit.training_rows("predict", advice="pass newdata=")
@@ -49,7 +53,7 @@ def predict(fit: Fit, newdata: Any = None, type: str | None = None) -> Any:
     else:
         table = Table(as_frame(newdata, "newdata"), "newdata")
         columns = fit.description.encoder.encode(table, fit.forest.variables)
-        ends, index = fit.forest.gather(columns, table.length, next), table.frame.index
+        ends, index = fit.forest.gather(columns, table.length, next, n_jobs), table.frame.index
     return label_rows(fit.description, node_values(fit, type).take(ends, axis=0), type, index)
 
 

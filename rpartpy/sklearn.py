@@ -115,7 +115,7 @@ class _Estimator(BaseEstimator):
 
     def _predict(self, X: Any, type: str) -> np.ndarray:
         check_is_fitted(self)
-        return np.array(self.tree_.predict(self._frame(X, reset=False), type))
+        return np.array(self.tree_.predict(self._frame(X, reset=False), type, n_jobs=self.n_jobs))
 
     def apply(self, X: Any) -> np.ndarray:
         """The number of the node where each row ends."""

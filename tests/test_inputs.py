@@ -95,7 +95,8 @@ def test_the_scale_of_the_weights_does_not_matter(method, scale):
         rpart(formula_for(method), data, method=method, weights=data.weight * each)
         for each in (1, scale)
     ]
-    np.testing.assert_allclose(fits[0].cptable, fits[1].cptable)
+    # By R's formula xstd counts weight as rows, so it alone does change.
+    np.testing.assert_allclose(*(fit.cptable.drop(columns="xstd") for fit in fits))
 
 
 def test_dates_and_durations_print_as_such():

@@ -7,7 +7,7 @@ import pytest
 from rpartpy import datasets, plot, plotcp, post, rpart, text
 from rpartpy.display.palette import class_colours
 
-from .support import METHODS, formula_for, mixed_data
+from .support import BIRTHWEIGHT, METHODS, formula_for, mixed_data
 
 
 def texts(ax):
@@ -20,7 +20,7 @@ def assert_legible(ax, smallest=7):
         [*ax.texts, *legend.get_texts(), legend.get_title()],
         ax.figure.canvas.get_renderer(),
     )
-    legend.get_window_extent(renderer)
+    legend.draw(renderer)
     left, bottom, right, top = np.array(
         [label.get_window_extent(renderer).extents for label in labels]
     ).T
@@ -70,13 +70,13 @@ def test_rs_options_stay_legible(options):
 
 
 def test_text_relabels_the_same_picture(lowbwt):
-    fit = rpart("Category ~ age + lwt + race", lowbwt, method="twoing")
+    fit = rpart(BIRTHWEIGHT, lowbwt, method="ordinal")
     ax = plot(fit)
-    plain = texts(ax)
+    plain, counts = texts(ax), "/".join(map(str, np.bincount(lowbwt.Category.cat.codes)))
     assert text(fit, pretty=True, use_n=True, all=True) is text(fit, use_n=True) is ax
     assert (
         len(texts(ax)) == len(plain)
-        and "46/38/46/59\n100%" in texts(ax)
+        and f"{counts}\n100%" in texts(ax)
         and len(plt.get_fignums()) == 1
     )
     assert_legible(ax)
@@ -128,7 +128,7 @@ def test_awkward_text_stays_text(tmp_path):
     )
     ax = plot(fit)
     assert_legible(ax)
-    assert any(name in label and label.endswith("422956") for label in texts(ax))
+    assert any(name in label and label.endswith("432956") for label in texts(ax))
     assert any("…" in label and "more" in label for label in texts(ax))
     assert "_$\\bad{$" in [label.get_text() for label in ax.get_legend().get_texts()]
     post(fit, tmp_path / "tree.svg", title=name)

@@ -33,7 +33,12 @@ def test_fits_from_several_threads_at_once():
 
 @on_posix
 def test_a_fit_after_a_fork():
-    code = "import multiprocessing\nwanted = fit()\nwith multiprocessing.get_context('fork').Pool(1) as pool:\n    print(pool.apply(fit) == wanted)"
+    code = """
+import multiprocessing
+wanted = fit()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply(fit) == wanted)
+"""
     assert run_python(FIT + code, timeout=120) == "True\n"
 
 

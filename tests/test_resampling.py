@@ -108,9 +108,9 @@ def test_a_dask_cluster_changes_nothing():
     with (
         Client(n_workers=2, threads_per_worker=2, dashboard_address=None),
         get_task_stream() as stream,
+        joblib.parallel_config(backend="dask"),
     ):
-        with joblib.parallel_config(backend="dask"):
-            remote = list(run_both())
+        remote = list(run_both())
     assert len(stream.data) >= 6
     for here, there in zip(local, remote):
         pd.testing.assert_series_equal(here, there, check_exact=True)

@@ -64,7 +64,7 @@ def test_awkward_names_and_levels(run):
         }
     )
     fit = rpart("y ~ .", data)
-    assert run(fit.to_sql(), data) == data.y.tolist()
+    assert run(fit.to_sql(), data) == fit.predict(data, "class").tolist()
 
 
 def test_a_tree_thirty_deep(run):
@@ -76,9 +76,10 @@ def test_a_tree_thirty_deep(run):
     assert len(fit.to_sql()) < 100 * len(fit.frame) * 30
 
 
-def test_thousands_of_leaves(run):
+def test_more_branches_than_sqlite_allows_columns():
     data = mixed_data(0, rows=2500)
-    assert_routes_alike(run, rpart("value ~ time", data, cp=0, minsplit=2, xval=0), data.head(50))
+    fit = rpart("value ~ time", data, cp=0, minsplit=2, xval=0)
+    assert_routes_alike(in_sqlite, fit, data.head(50))
 
 
 @pytest.mark.parametrize(

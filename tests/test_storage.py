@@ -53,7 +53,12 @@ def test_a_users_model_works_in_a_new_process_without_its_functions(cars, path):
         method=Method(init, lambda *given: anova.eval(*given), anova.split),
     )
     fit.save(path)
-    code = "import sys; from rpartpy import *; fit = load(sys.argv[1]); print(fit, fit.predict(datasets.load('cu.summary')).sum())"
+    code = """
+import sys
+from rpartpy import datasets, load
+fit = load(sys.argv[1])
+print(fit, fit.predict(datasets.load("cu.summary")).sum())
+"""
     assert run_python(code, path) == f"{fit} {fit.predict(cars).sum()}\n"
     assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
 

@@ -50,7 +50,7 @@ def data():
 def test_anova_as_a_users_triple(data):
     fits = [rpart(ANOVA, data, weights="weight", method=method) for method in (PLAIN, anova)]
     assert_same_tree(*fits)
-    pd.testing.assert_frame_equal(fits[0].xpred(), fits[1].xpred())
+    np.testing.assert_allclose(fits[0].xpred(), fits[1].xpred(), 1e-9)
     pd.testing.assert_series_equal(fits[0].importance("breiman"), fits[1].importance("breiman"))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PatchCollection, PolyCollection
 from matplotlib.font_manager import FontProperties
-from matplotlib.patches import Ellipse, FancyBboxPatch
+from matplotlib.patches import Ellipse, FancyBboxPatch, Patch
 from matplotlib.textpath import text_to_path
 
 from ..model import Fit
@@ -134,10 +134,10 @@ class Drawing:
         """Size the figure to the tree, or the tree to the Axes. The legend goes beneath."""
         ax, figure = self.ax, self.ax.figure
         # A small tree can afford more air between its nodes.
-        airiness = float(np.clip(_COLUMN_WIDTH / layout.width, 1, 1.35))
+        airiness = float(np.clip(_COLUMN_WIDTH / layout.width, 1, 1.35)) if self.owns_figure else 1
         layout = layout._replace(x=layout.x * airiness, width=layout.width * airiness)
         legend = key.add_legend(ax, max(layout.width, _LEAST_LEGEND), 1)
-        legend_size = legend.get_window_extent().size * 72 / figure.dpi * 1.04
+        legend_size = np.array(legend.get_window_extent().size) * 72 / figure.dpi * 1.04
         content = np.array([max(layout.width, legend_size[0]), layout.height + legend_size[1] + 10])
         needed = content * (1 + 2 * self.options.margin) + 2 * _BORDER
         if self.owns_figure:
@@ -146,7 +146,7 @@ class Drawing:
             ax.set_position((0, 0, 1, needed[1] / height))
         else:
             ax.set_aspect("auto")
-            room = ax.get_window_extent().size * 72 / figure.dpi
+            room = np.array(ax.get_window_extent().size) * 72 / figure.dpi
             self.scale = min(*(room / needed), 1.25)
             legend = key.add_legend(ax, max(layout.width, _LEAST_LEGEND), self.scale)
         self.artists.append(legend)
@@ -167,7 +167,7 @@ class Drawing:
             # By its last baseline, so that words with and without descenders line up.
             y += style["size"] * (0.35 + 0.6 * text.count("\n"))
             style["size"] *= self.scale
-            plain = {"parse_math": False, "usetex": False, "linespacing": 1.15}
+            plain: dict[str, Any] = {"parse_math": False, "usetex": False, "linespacing": 1.15}
             self.artists.append(self.ax.text(x, y, text, color=colour, zorder=4, **plain, **style))
 
     def _add(self, collection: Any) -> None:
@@ -194,7 +194,12 @@ class Drawing:
                 )
                 if card.caption.question and not (is_brief and at):
                     self._write_answer(answer, sign, lines[-1], shoulder)
-        style = {"colors": BRANCH, "joinstyle": "round", "capstyle": "butt", "zorder": 1}
+        style: dict[str, Any] = {
+            "colors": BRANCH,
+            "joinstyle": "round",
+            "capstyle": "butt",
+            "zorder": 1,
+        }
         self._add(LineCollection(lines, linewidths=np.multiply(widths, self.scale), **style))
 
     def _write_answer(self, answer: str, outward: int, branch: np.ndarray, shoulder: float) -> None:
@@ -208,11 +213,12 @@ class Drawing:
         )
 
     def _draw_cards(self, cards: list[_Card], layout: Layout, key: Key) -> None:
-        outlines, bars, bar_colours = [], [], []
+        outlines: list[Patch] = []
+        bars, bar_colours = [], []
         for card, x, top, colour, segments in zip(cards, layout.x, layout.y, key.colours, key.bars):
             caption, (width, height) = card.caption, card.box
             is_leaf = not caption.children and not caption.is_stub
-            style = {
+            style: dict[str, Any] = {
                 "facecolor": tint(colour, 0.2 if is_leaf else 0.05),
                 "edgecolor": colour * [0.85, 0.85, 0.85, 1] if is_leaf else BRANCH,
             }

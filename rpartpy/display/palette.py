@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba_array
 INK, FAINT_INK, BRANCH, TRACK = "#1c2430", "#535c69", "#aab1bb", "#d3d7dd"
 
 # The first three are Paul Tol's high-contrast scheme. Each of the others fills a gap in lightness.
-_DISTINCT = ("#004488", "#ddaa33", "#bb5566", "#b5e3f2", "#221122", "#33a090", "#5c5c1f", "#f2b8d0")
+_DISTINCT = ("#004488", "#ddaa33", "#bb5566", "#b5e3f2", "#221122", "#44b09e", "#5c5c1f", "#f0aac8")
 
 
 def sequential(places: np.ndarray) -> np.ndarray:

@@ -145,7 +145,7 @@ def _draw(fit: Fit, options: Options, ax: "Axes | None", figure: Any = None) -> 
     drawing = drawing or Drawing(fit, ax, owns_figure=False)
     drawing.fit = fit
     drawing.draw(options)
-    ax.rpartpy_drawing = drawing  # type: ignore[attr-defined]
+    vars(ax)["rpartpy_drawing"] = drawing
     if figure is None or figure.canvas.manager:
         _LAST_AXES[fit] = weakref.ref(ax)
     return ax
@@ -155,7 +155,9 @@ def _draw_apart(fit: Fit, options: Options) -> "Axes":
     """Draw on a figure that pyplot does not know of, and so does not keep."""
     from matplotlib.figure import Figure
 
-    return _draw(fit, options, None, Figure(layout="none"))
+    figure = Figure()
+    figure.set_layout_engine("none")
+    return _draw(fit, options, None, figure)
 
 
 def post(
@@ -193,7 +195,7 @@ def post(
     response = shorten(name_of(fit.description.encoder.formula.response), 40)
     title = f"Endpoint = {response}" if title is None else title
     ax.set_title(title, fontsize=11, parse_math=False, usetex=False)
-    turned = {"orientation": "landscape"} if horizontal and kind == ".ps" else {}
+    turned: Any = {"orientation": "landscape"} if horizontal and kind == ".ps" else {}
     # A long title may be wider than a small tree.
     dpi = min(200, 30_000 / max(ax.figure.bbox_inches.size))  # type: ignore[union-attr]
     ax.figure.savefig(filename, dpi=dpi, bbox_inches="tight", facecolor="white", **turned)  # type: ignore[union-attr]

@@ -205,8 +205,8 @@ def _cut_texts(fit: Fit, digits: int) -> list[str]:
         else:
             cuts[at] = rformat.number(cut, max(digits, 7))
     low_sides = splits["low_side"].tolist()
-    for at, cut in zip(cuts, rformat.justify(list(cuts.values()))):
-        texts[at] = f"< {cut} to the {'left, ' if low_sides[at] == LEFT else 'right,'}"
+    for at, padded in zip(cuts, rformat.justify(list(cuts.values()))):
+        texts[at] = f"< {padded} to the {'left, ' if low_sides[at] == LEFT else 'right,'}"
     return [texts[at] for at in range(len(splits))]
 
 

@@ -132,10 +132,10 @@ class _Router:
                 ">",
                 literal(last.tz_convert("UTC") if variable.zone else last),
             )
+        elif cut == math.inf and isinstance(self.encoder.formula.predictors[var], str):
+            below, above, bound = "<=", ">", LARGEST
         else:
-            below, above, bound = (
-                ("<=", ">", LARGEST) if cut == math.inf else ("<", ">=", literal(cut))
-            )
+            below, above, bound = "<", ">=", literal(cut)
         return [
             (f"{operand} {below} {bound}", low_side),
             (f"{operand} {above} {bound}", 1 - low_side),

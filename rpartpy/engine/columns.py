@@ -103,7 +103,7 @@ def _bin(
                 continue
             bits = np.float64(value).view(np.uint64)
             mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-            slot = np.intp(mixed >> np.uint64(64 - _HASH_BITS))
+            slot = int(np.intp(mixed >> np.uint64(64 - _HASH_BITS)))
             while table[slot] != MAX_BINS and seen[table[slot]] != value:
                 slot = (slot + 1) % (1 << _HASH_BITS)
             if table[slot] == MAX_BINS:

@@ -123,10 +123,10 @@ def fill_histogram(
         if len(weights) and weights[row] == 0:
             continue
         if one_hot:
-            k, value = np.uint32(stats[position, 0]), stats[position, 1]
+            slot, value = np.uint32(stats[position, 0]), stats[position, 1]
             for member in range(len(members)):
                 at = offsets[member] + codes[row, member]
-                histogram[at, k] += value
+                histogram[at, slot] += value
                 histogram[at, last] += 1
         elif width == 2:
             first, second = stats[position, 0], stats[position, 1]

@@ -36,7 +36,7 @@ def side_without_primary(
         side = side_of(splits[at], levels, x[splits[at].var, row])
         if side != STAY:
             return side, at
-    return np.intp(node.fallback), NONE
+    return int(node.fallback), NONE
 
 
 def route(tree: Tree, x: np.ndarray) -> np.ndarray:

@@ -91,7 +91,7 @@ def steps_for(count: int) -> int:
 def column_of(cut: int, steps: int) -> int:
     """Where a block keeps a cut's sums and score."""
     lane = np.uint32(cut) // np.uint32(steps)
-    return np.intp((cut - lane * steps) * LANES + lane)
+    return int((cut - lane * steps) * LANES + lane)
 
 
 @inlined
@@ -158,7 +158,7 @@ def first_best(scores: np.ndarray, first: int, last: int, spacing: int, best: fl
     for at in range(0, size, LANES):
         earliest = maximum(earliest, where_at_least(load(scores, at), bar, BLOCK - cuts))
         cuts += advance
-    return BLOCK - np.intp(largest(earliest))
+    return BLOCK - int(largest(earliest))
 
 
 @helper

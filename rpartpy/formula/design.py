@@ -64,7 +64,7 @@ class Encoder:
         if unseen and not is_quiet:
             found = "; ".join(f"{name!r} has {brief(levels)}" for name, levels in unseen.items())
             warnings.warn(
-                f"levels that the fit never saw are routed as missing: {found}", stacklevel=4
+                f"levels that the fit never saw are routed as missing: {found}", stacklevel=3
             )
         return columns
 

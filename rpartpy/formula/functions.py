@@ -16,8 +16,10 @@ def numbers(x: Any) -> Any:
     if isinstance(x, pd.Series):
         if x.dtype.kind in "fiub":
             return pd.Series(as_floats(array_of(x)), x.index)
-        if x.dtype.kind in "mM" or len(x) == x.isna().sum():
-            return x if x.dtype.kind in "mM" else pd.Series(np.nan, x.index)
+        if x.isna().all():
+            return pd.Series(np.nan, x.index)
+        if x.dtype.kind in "mM":
+            return x
     elif isinstance(x, int | float | np.number | np.bool_):
         return np.float64(x)
     elif isinstance(x, np.ndarray) and x.dtype.kind in "fiub":
@@ -32,6 +34,10 @@ def numbers(x: Any) -> Any:
 
 def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x: function(numbers(x))
+
+
+def _unchanged(x: Any) -> Any:
+    return x
 
 
 def _log(x: Any, base: Any = None) -> Any:
@@ -87,9 +93,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "round": _round,
     "pmin": lambda *columns: reduce(np.minimum, map(numbers, columns)),
     "pmax": lambda *columns: reduce(np.maximum, map(numbers, columns)),
-    "I": lambda x: x,
+    "I": _unchanged,
     "c": lambda *values: list(values),
-    "is.na": lambda x: pd.isna(x),
+    "is.na": pd.isna,
     "factor": _factor,
     "as.factor": _factor,
     "C": _factor,

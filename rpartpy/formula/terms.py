@@ -131,6 +131,8 @@ class Term:
             with np.errstate(all="ignore"):
                 result = factor.eval(state, scope)
         except patsy.PatsyError as error:
+            if is_missing.all():  # A column of nothing but gaps may have any dtype.
+                return np.full(table.length, np.nan)
             cause = error.__cause__ or error
             kind = TypeError if isinstance(cause, TypeError) else ValueError
             message = f"formula: {self.text} cannot be computed: {type(cause).__name__}: {cause}"

@@ -50,7 +50,8 @@ def array_of(series: pd.Series) -> Any:
 def _from_objects(values: np.ndarray, name: str) -> Any:
     is_missing = pd.isna(values)
     present = values[~is_missing]
-    kind, values = infer_dtype(present), np.where(is_missing, None, values)
+    kind, values = infer_dtype(present), values.copy()
+    values[is_missing] = None
     if kind in _NUMBERS or kind == "empty":
         is_whole = kind == "integer" and len(present) == len(values)
         return values.astype(np.int64 if is_whole and max(abs(present)) < 2**63 else np.float64)

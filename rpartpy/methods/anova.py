@@ -133,4 +133,8 @@ anova = built_in(
     AdditiveSplit(_describe),
     CompiledError(_squared_error),
     relative=True,
+    doc="""Regression: a node's label is its weighted mean, and its risk the sum of squares.
+
+    It takes an offset, and no `parms`. A split's `improve` is a share of the node's risk.
+    """,
 )

@@ -75,4 +75,20 @@ def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
     return class_scoring(y, wt, parms, _CRITERIA[parms.get("split", "gini")], **ordered)
 
 
-classification = built_in("class", init, least_loss, AdditiveSplit(_describe), held_out_loss)
+classification = built_in(
+    "class",
+    init,
+    least_loss,
+    AdditiveSplit(_describe),
+    held_out_loss,
+    doc="""Classification, R's method "class": a node's label is the class of least loss.
+
+    Parameters
+    ----------
+    prior : sequence, dict or Series, in `parms`
+        The classes' probabilities; by default their shares of the weight.
+    loss : matrix or DataFrame, in `parms`
+        Truths by row and predictions by column. Splits know of it only through its row sums.
+    split : {"gini", "information"}, in `parms`
+    """,
+)

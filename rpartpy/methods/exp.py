@@ -42,4 +42,15 @@ def init(y: Any, offset: Any, parms: Any, wt: np.ndarray) -> dict[str, Any]:
     return set_up_rates(y, offset, parms, wt, "exp", SurvivalStyle())
 
 
-exp = built_in("exp", init, poisson.eval, poisson.split, poisson.error, poisson.refit)
+exp = built_in(
+    "exp",
+    init,
+    poisson.eval,
+    poisson.split,
+    poisson.error,
+    poisson.refit,
+    doc="""Survival: the response is ``Surv(time, status)``, and labels are relative hazards.
+
+    It is `poisson`, with the same `parms`, once time is replaced by the pooled cumulative hazard.
+    """,
+)

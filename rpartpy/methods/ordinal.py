@@ -110,10 +110,29 @@ def _by_costed_gini(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
     return replace(scoring, constants=np.ravel(costs + costs.T).astype(np.float64), noise=noise)
 
 
-def _ordinal_method(name: str, describe: Any) -> Method:
-    return built_in(name, partial(_init, name), least_loss, AdditiveSplit(describe), held_out_loss)
+_SHARED_DOC = """
+
+    The response is an ordered categorical, or numbers taken as ranks. A node's label is the class
+    of least total cost; where the cost is the distance in rank, that is the lower median.
+
+    Parameters
+    ----------
+    risk : {"cost", "misclassification"}, in `parms`
+        "misclassification" labels a node by its mode, and prunes by the count of mistakes.
+    """
 
 
-ordinal = _ordinal_method("ordinal", _by_cumulative_gini)
-twoing = _ordinal_method("twoing", _by_twoing)
-generalized_gini = _ordinal_method("generalized_gini", _by_costed_gini)
+def _ordinal_method(name: str, describe: Any, summary: str) -> Method:
+    parts = (partial(_init, name), least_loss, AdditiveSplit(describe), held_out_loss)
+    return built_in(name, *parts, doc=summary + _SHARED_DOC)
+
+
+ordinal = _ordinal_method(
+    "ordinal", _by_cumulative_gini, "Ordinal impurity: the sum of F(1 - F) over cumulative shares."
+)
+twoing = _ordinal_method(
+    "twoing", _by_twoing, "Ordered twoing: the best Gini split of low classes against high ones."
+)
+generalized_gini = _ordinal_method(
+    "generalized_gini", _by_costed_gini, "Gini weighted by the costs in parms['loss'], or linear."
+)

@@ -160,7 +160,7 @@ def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
     y = exposures_and_events(y, "poisson")
     # Each row's own log rate, so that evaluating a node takes one logarithm and not one a row.
     y = np.column_stack([y, np.log(np.where(y[:, 1] > 0, y[:, 1] / y[:, 0], 1))])
-    if not isinstance(parms, Mapping) or np.shape(parms.get("prior")) != (2,):
+    if not isinstance(parms, Mapping) or np.shape(parms.get("prior", 0)) != (2,):
         raise ValueError(f"parms must be those that the method's init returns; got {brief(parms)}")
 
     def evaluate(
@@ -197,4 +197,14 @@ poisson = built_in(
     AdditiveSplit(_describe),
     CompiledError(_held_out_loss),
     refit,
+    doc="""Rates: the response is events, or ``cbind(exposure, events)``. An offset is log exposure.
+
+    Parameters
+    ----------
+    method : {"deviance", "sqrt"}, in `parms`
+        The loss of a held-out row.
+    shrink : float, in `parms`
+        The coefficient of variation of the prior on rates: 1 for "deviance", and otherwise 0,
+        which is no shrinkage.
+    """,
 )

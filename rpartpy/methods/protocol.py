@@ -124,9 +124,11 @@ class Method:
         return replace(self, split=split, relative=False, name="user")
 
 
-def built_in(name: str, *parts: Any, **options: Any) -> Method:
+def built_in(name: str, *parts: Any, doc: str, **options: Any) -> Method:
     """Make a method that `rpart` also knows by name."""
-    return _BUILT_IN.setdefault(name, Method(*parts, **options, name=name))
+    method = _BUILT_IN[name] = Method(*parts, **options, name=name)
+    vars(method)["__doc__"] = doc
+    return method
 
 
 def as_method(method: Any) -> Method:

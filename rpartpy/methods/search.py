@@ -193,7 +193,7 @@ def score_one_node(
                     goodness[filled - 1] = score
             return
         order_by_mean(rules, groups, count)
-        stats, one_hot, order = groups.sums, np.bool_(False), groups.order[:count]
+        stats, one_hot, order = groups.sums, False, groups.order[:count]
         for place in range(count):
             direction[place] = groups.values[order[place]]
     for begin in range(0, len(goodness), BLOCK):

@@ -149,7 +149,8 @@ class _Paths:
         return self._outcomes[len(self._masks) - 1]
 
     def explore(self, run: Callable[[], Vector], forced: list[bool]) -> Vector:
-        self._outcomes, self._masks = outcomes, masks = list(forced), []
+        self._outcomes, self._masks = list(forced), []
+        outcomes, masks = self._outcomes, self._masks
         result = run()
         for at in reversed(range(len(forced), len(masks))):
             result = result.choose(masks[at], result, self.explore(run, [*outcomes[:at], False]))

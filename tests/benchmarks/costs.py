@@ -1,0 +1,189 @@
+"""What has no peer: start-up, memory, scaling, the other verbs, and the search of many levels."""
+
+import io
+import os
+import pickle
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from rpartpy import Method, datasets, load, ordinal_gamma, rpart
+from rpartpy.methods.additive import AdditiveSplit
+from rpartpy.methods.protocol import as_method
+
+from ..support import METHODS, run_python
+from .against_r import TRIPLE
+from .data import friedman
+from .peers import best_time
+from .tables import duration
+
+_SMALL_FIT = """
+import sys, time
+from tests.support import formula_for, mixed_data
+from rpartpy import rpart
+data, start = mixed_data(0), time.perf_counter()
+rpart(formula_for(sys.argv[1]), data, method=sys.argv[1])
+print(time.perf_counter() - start)
+"""
+_FIRST_CRITERION = """
+import time
+from rpartpy import ordinal, rpart
+from tests.benchmarks.against_r import equation_3, friedman
+formula, data = friedman(200, "class")
+rpart(formula, data, method=ordinal)
+start = time.perf_counter()
+rpart(formula, data, method=ordinal.with_criterion(equation_3))
+print(time.perf_counter() - start)
+"""
+_MEMORY = """
+import re, sys
+from rpartpy import rpart
+from tests.benchmarks.data import friedman
+formula, data = friedman(1_000_000)
+open("/proc/self/clear_refs", "w").write("5")
+rpart(formula, data, n_jobs=int(sys.argv[1]))
+print(1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / data.memory_usage().sum())
+"""
+
+
+def overheads():
+    """Start-up, memory and scaling"""
+    firsts = []
+    for method in METHODS:
+        with tempfile.TemporaryDirectory() as folder:
+            firsts.append(
+                float(run_python(_SMALL_FIT, method, env=os.environ | {"NUMBA_CACHE_DIR": folder}))
+            )
+    yield {"Cost": "First fit ever, by the slowest method", "Measured": duration(max(firsts))}
+    code = "from rpartpy import *; rpart('Species ~ .', datasets.load('iris'))"
+    yield {
+        "Cost": "A new process after that: import and fit",
+        "Measured": duration(best_time(lambda: run_python(code))),
+    }
+    yield {
+        "Cost": "First fit with a new criterion",
+        "Measured": duration(float(run_python(_FIRST_CRITERION))),
+    }
+    for threads in (2, 32):
+        name = f"Peak memory of the whole process, 1,000,000 x 20, {threads} threads"
+        yield {
+            "Cost": name,
+            "Measured": f"{float(run_python(_MEMORY, threads)):.1f} times the input",
+        }
+    for small, large in [
+        ((20_000, 20), (200_000, 20)),
+        ((100_000, 20), (1_000_000, 20)),
+        ((20_000, 20), (20_000, 200)),
+    ]:
+        cases = [friedman(rows, predictors=predictors) for rows, predictors in (small, large)]
+        times = [best_time(lambda case=case: rpart(*case)) for case in cases]
+        name = "From {:,} x {} to {:,} x {}".format(*small, *large)
+        yield {"Cost": name, "Measured": f"{times[1] / times[0]:.1f} times the time"}
+    formula, data = friedman(3000, predictors=6)
+    fit = rpart(formula, data, cp=0).prune(nsplit=60)
+
+    def draw():
+        fit.plot().figure.savefig(io.BytesIO(), format="png")
+        plt.close("all")
+
+    yield {
+        "Cost": f"Draw {len(fit.rules())} leaves, and write a PNG",
+        "Measured": duration(best_time(draw)),
+    }
+
+
+def _time_verbs(formula, data, path, **settings):
+    fit = rpart(formula, data, **settings)
+    middle, y = fit.cptable.CP.iloc[len(fit.cptable) // 2], fit.training.learner.y
+
+    def fresh():
+        return replace(fit)  # without the views that it has cached
+
+    verbs = {
+        "the fit": lambda: rpart(formula, data, **settings),
+        "predict": lambda: fresh().predict(data),
+        "frame, splits, where": lambda: [
+            getattr(fresh(), name) for name in ("frame", "splits", "where")
+        ],
+        "print": lambda: str(fit),
+        "printcp": lambda: fit.printcp(file=io.StringIO()),
+        "summary": lambda: fresh().summary(file=io.StringIO()),
+        "labels, path_rpart": lambda: (fit.labels(), fit.path_rpart(3, print_it=False)),
+        "prune, snip_rpart": lambda: (fit.prune(middle), fit.snip_rpart(3)),
+        "residuals": fit.residuals,
+        "xpred, at 10 cps": lambda: fit.xpred(
+            5 if settings.get("method") else None, np.geomspace(0.1, middle + 1e-9, 10)
+        ),
+        "importance": lambda: fit.importance(by_node=True),
+        "Breiman's importance": lambda: fit.importance("breiman"),
+        "rsq_rpart": lambda: fresh().rsq_rpart(plot=False),
+        "rules": fit.rules,
+        "to_sql": fit.to_sql,
+        "save": lambda: fit.save(path),
+        "load": lambda: load(path),
+        "pickle, and back": lambda: pickle.loads(pickle.dumps(fit)),
+        "ordinal_gamma": lambda: ordinal_gamma(y, fit.predict(type="vector").to_numpy()),
+    }
+    return len(fit.frame), {name: duration(best_time(verb)) for name, verb in verbs.items()}
+
+
+def verbs():
+    """Every other verb, on all threads"""
+    cases = {
+        "iris": ("Species ~ .", datasets.load("iris"), {}),
+        "200,000 x 20": (*friedman(200_000), {}),
+        "200,000 x 20, cp=0": (*friedman(200_000), {"cp": 0}),
+        "20,000 x 20, plain triple": (*friedman(20_000, "class"), {"method": TRIPLE}),
+    }
+    columns = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (formula, data, settings) in cases.items():
+            nodes, times = _time_verbs(formula, data, Path(folder, "model.json"), **settings)
+            columns[f"{name} ({nodes:,} nodes)"] = times
+    yield from pd.DataFrame(columns).rename_axis("Verb").reset_index().to_dict("records")
+
+
+def many_levels():
+    """The fast search of a factor's levels, beside the full one: 100 random tables each"""
+    for name in ("class", "ordinal", "twoing"):
+        full = as_method(name)
+        fast = AdditiveSplit(
+            lambda *given, full=full: replace(full.split.describe(*given), full_search_levels=2)
+        )
+        for levels in (12, 16, 20):
+            random, ratios = np.random.default_rng(levels), []
+            for _ in range(100):
+                shares = random.dirichlet(
+                    [random.choice([0.5, 2, 50])] * random.integers(3, 9), levels
+                )
+                codes = random.integers(levels, size=600)
+                data = {
+                    "g": pd.Categorical(codes),
+                    "y": (shares.cumsum(axis=1)[codes] < random.random((600, 1))).sum(axis=1),
+                }
+                fits = [
+                    rpart(
+                        "y ~ g",
+                        data,
+                        method=Method(full.init, full.eval, split),
+                        maxdepth=1,
+                        cp=-1,
+                        xval=0,
+                    )
+                    for split in (fast, full.split)
+                ]
+                ratios.append(fits[0].splits.improve[0] / fits[1].splits.improve[0])
+            shares = {
+                "Found the best": np.mean(np.array(ratios) > 1 - 1e-9),
+                "Mean share of its gain": np.mean(ratios),
+                "Worst": min(ratios),
+            }
+            yield {
+                "Method": name,
+                "Levels": str(levels),
+                **{key: f"{share:.1%}" for key, share in shares.items()},
+            }

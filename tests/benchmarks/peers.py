@@ -1,0 +1,76 @@
+"""Timing, for Python and for R alike: the best of several runs, after one to warm up."""
+
+import io
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+_SECONDS = 2  # Repeat for at least so long.
+
+_TIMER = f"""
+suppressMessages({{library(rpart); library(survival)}})
+best_time <- function(work) {{
+  times <- numeric()
+  while (sum(times) < {_SECONDS}) {{
+    start <- Sys.time(); work(); times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+  }}
+  cat(min(times))
+}}
+"""
+
+
+def best_time(work, warm_up=True):
+    times = []
+    if warm_up:
+        work()
+    while sum(times) < _SECONDS:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def run_r(code):
+    command = [os.environ.get("RSCRIPT", "Rscript"), "--max-ppsize=500000", "-"]
+    return subprocess.run(command, input=code, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def time_in_r(data, work, setup=""):
+    """Seconds for R to run `work`, with the frame as `d`. Reading it is not timed."""
+    factors = {
+        name: [list(map(str, column.cat.categories)), column.cat.ordered]
+        for name, column in data.select_dtypes("category").items()
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        data.to_csv(Path(folder, "d.csv"), index=False)
+        Path(folder, "factors.json").write_text(json.dumps(factors))
+        return float(
+            run_r(f"""{_TIMER}
+setwd("{Path(folder).as_posix()}")
+factors <- jsonlite::read_json("factors.json")
+d <- read.csv("d.csv", na.strings = "", check.names = FALSE)
+for (name in names(factors))
+  d[[name]] <- factor(d[[name]], unlist(factors[[name]][[1]]), ordered = factors[[name]][[2]])
+{setup}
+best_time(function() {{ {work} }})
+""")
+        )
+
+
+def read_from_r(package, name):
+    header, rows = run_r(f"""
+data({name}, package = "{package}"); d <- as.data.frame({name})
+factors <- lapply(Filter(is.factor, d), function(column) list(I(levels(column)), is.ordered(column)))
+cat(jsonlite::toJSON(factors, auto_unbox = TRUE), "\\n"); write.csv(d, row.names = FALSE, na = "")
+""").split("\n", 1)
+    dtypes = {
+        name: pd.CategoricalDtype(*factor) for name, factor in dict(json.loads(header)).items()
+    }
+    return pd.read_csv(
+        io.StringIO(rows), dtype=dtypes, keep_default_na=False, na_values=[""]
+    ).copy()
