@@ -20,10 +20,10 @@ from .methods.subsets import MOST_LEVELS_TRIED_IN_FULL
 from .progress import Progress
 from .training import Training
 
-_CELLS_PER_BATCH = 1 << 17  # So many rows times predictors fit the cache, and outweigh Python.
+_BYTES_PER_BATCH = 1 << 22  # So much stays in the cache, and outweighs the cost of Python.
 _CELLS_WORTH_THREADS = 1 << 18
 BYTES_FOR_TREES_AT_ONCE = 1 << 30
-_BYTES_PER_ROW, _BYTES_PER_CELL = 60, 4
+_BYTES_PER_ROW, _BYTES_PER_PREDICTOR = 60, 500
 
 _USERS_PYTHON = threading.RLock()
 
@@ -71,8 +71,16 @@ def pose(
     return Problem(columns, learner.weights, costs, control, *parts)
 
 
+def bytes_per_tree(columns: Columns) -> int:
+    return (
+        columns.order.nbytes
+        + _BYTES_PER_ROW * columns.x.shape[1]
+        + _BYTES_PER_PREDICTOR * len(columns.x)
+    )
+
+
 def trees_per_batch(columns: Columns) -> int:
-    return max(1, _CELLS_PER_BATCH // columns.x.size)
+    return max(1, _BYTES_PER_BATCH // bytes_per_tree(columns))
 
 
 class Folds:
@@ -106,22 +114,20 @@ class Folds:
         self, cp: float, progress: bool | None
     ) -> Iterator[tuple[Grove, np.ndarray, Sequence[Any]]]:
         """Each batch in turn, with its trees' scales of risk and their parms."""
-        columns, step = self.problem.columns, trees_per_batch(self.problem.columns)
-        workers, parts = (
-            self.workers,
-            [slice(start, start + step) for start in range(0, len(self.omitted), step)],
-        )
+        columns, workers, trees = self.problem.columns, self.workers, len(self.omitted)
+        threads = max(workers.threads, 1)
+        count = min(trees, threads * -(-trees // (threads * trees_per_batch(columns))))
+        parts = [slice(trees * at // count, trees * (at + 1) // count) for at in range(count)]
         parms = [self.learner.parms] * len(self.omitted)
         if self.learner.method.refit is not None:
             parms = [
                 self.learner.parms_for(self.folds != fold) if fold >= 0 else self.learner.parms
                 for fold in self.omitted
             ]
-        size = _BYTES_PER_CELL * columns.order.size + _BYTES_PER_ROW * len(self.folds)
         # A thread for each batch is the more efficient. But a batch that would run alone, or that
         # is too large to hold several of, shares the threads among its predictors.
-        alone = int(len(parts) == 1 or len(parts) % max(workers.threads, 1) == 1)
-        if size * (workers.threads - 2) > BYTES_FOR_TREES_AT_ONCE:
+        alone = int(len(parts) == 1 or len(parts) % threads == 1)
+        if bytes_per_tree(columns) * (threads - 2) > BYTES_FOR_TREES_AT_ONCE:
             alone = len(parts)
         full_count = int(self.omitted[0] < 0)
         total = len(self.folds) * max(len(self.omitted) - 1, full_count)

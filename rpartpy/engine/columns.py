@@ -1,6 +1,6 @@
 """The predictors, prepared once for every tree that will be grown on them.
 
-A predictor with many distinct values is sorted. One with few is binned, a byte for each distinct
+A predictor with many distinct values is sorted. One with few is binned, a code for each distinct
 value, which loses nothing: a node's sums by value then take one pass, and no order is kept up.
 """
 
@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compilation import kernel
+from .compilation import inlined, kernel
 from .sorting import sort_by_key
 from .workers import Workers
 
-MAX_BINS = 255  # One more code stands for a missing value.
+MAX_BINS = 1023  # One more code stands for a missing value.
 CHUNK = 16
-_HASH_BITS = 11
-_ROWS_PER_BIN = 4  # With fewer, a pass over the bins costs more than it saves.
+_HASH_BITS = 12
 
 VARIABLE = np.dtype(
     [
@@ -38,6 +37,25 @@ class Columns(NamedTuple):
     order: np.ndarray  # (sorted predictors, rows), missing values last
 
 
+@inlined
+def count_tasks(columns: Columns) -> int:
+    """A search takes the sorted predictors one by one, and then the binned ones by chunk.
+
+    So that one number names either, a sorted predictor is a chunk of its own, counted back from 0.
+    """
+    return len(columns.sorted_vars) + len(columns.codes)
+
+
+@inlined
+def count_members(columns: Columns, chunk: int) -> int:
+    return 1 if chunk < 0 else min(CHUNK, len(columns.binned_vars) - chunk * CHUNK)
+
+
+@inlined
+def member_of(columns: Columns, chunk: int, member: int) -> int:
+    return columns.sorted_vars[chunk] if chunk < 0 else columns.binned_vars[chunk * CHUNK + member]
+
+
 def prepare_columns(
     x: np.ndarray, levels: np.ndarray, is_ordered: np.ndarray, may_bin: bool, workers: Workers
 ) -> Columns:
@@ -45,18 +63,19 @@ def prepare_columns(
     count, rows = x.shape
     variables = np.zeros(count, VARIABLE)
     variables["levels"], variables["is_ordered"] = levels, is_ordered
-    limit = min(MAX_BINS, rows // _ROWS_PER_BIN) if may_bin else 0
-    codes, bin_values = np.empty(x.shape, np.uint8), np.empty((count, limit))
+    # With fewer rows to a bin, each node's pass over the bins costs more than they save.
+    limit = min(max(min(rows // 4, 255), rows // 32), MAX_BINS) if may_bin else 0
+    codes, bin_values = np.empty(x.shape, np.uint16), np.empty((count, limit))
 
     def bin_some(part: slice) -> None:
-        table, order = np.zeros(1 << _HASH_BITS, np.uint8), np.empty(MAX_BINS, np.uint32)
-        room = (table, order, np.empty(MAX_BINS), np.empty(MAX_BINS + 1, np.uint8))
+        table, order = np.empty(4 << limit.bit_length(), np.uint16), np.empty(MAX_BINS, np.uint32)
+        room = (table, order, np.empty(MAX_BINS), np.empty(MAX_BINS + 1, np.uint16))
         _bin(x[part], variables[part], codes[part], bin_values[part], *room)
 
     workers.run(bin_some, workers.slices(count, rows))
     is_binned = variables["bins"] > 0
     sorted_vars, binned_vars = (~is_binned).nonzero()[0], is_binned.nonzero()[0]
-    chunks = np.empty((-(-len(binned_vars) // CHUNK), rows, CHUNK), np.uint8)
+    chunks = np.empty((-(-len(binned_vars) // CHUNK), rows, CHUNK), np.uint16)
     _interleave(codes, binned_vars, variables, chunks)
     order = np.empty((len(sorted_vars), rows), np.uint32)
 
@@ -89,6 +108,7 @@ def _bin(
     ranks: np.ndarray,
 ) -> None:
     """Number each predictor's distinct values through a hash table, unless they are too many."""
+    mask = len(table) - 1
     for var in range(len(x)):
         values, code, count, has_missing = x[var], codes[var], 0, False
         for row in range(len(values)):
@@ -103,9 +123,9 @@ def _bin(
                 continue
             bits = np.float64(value).view(np.uint64)
             mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-            slot = int(np.intp(mixed >> np.uint64(64 - _HASH_BITS)))
+            slot = int(np.intp(mixed >> np.uint64(64 - _HASH_BITS))) & mask
             while table[slot] != MAX_BINS and seen[table[slot]] != value:
-                slot = (slot + 1) % (1 << _HASH_BITS)
+                slot = (slot + 1) & mask
             if table[slot] == MAX_BINS:
                 if count == bin_values.shape[1]:
                     count = 0
@@ -130,7 +150,6 @@ def _interleave(
         members, first_bin = binned_vars[chunk * CHUNK : (chunk + 1) * CHUNK], 0
         for member in range(len(members)):
             variable = variables[members[member]]
-            variable.first_bin = first_bin
-            first_bin += variable.bins + 1
             for row in range(codes.shape[1]):
-                chunks[chunk, row, member] = codes[members[member], row]
+                chunks[chunk, row, member] = first_bin + codes[members[member], row]
+            variable.first_bin, first_bin = first_bin, first_bin + variable.bins + 1

@@ -17,6 +17,7 @@ import numpy as np
 
 from .columns import Columns
 from .compilation import kernel
+from .groups import Room
 from .lanes import prefetch
 from .workers import Workers
 
@@ -48,7 +49,7 @@ class Level(NamedTuple):
     frontier: Frontier
     buds: np.ndarray
     size: int  # at least as many as their rows
-    room: tuple[int, int]  # for grouping
+    room: Room
     workers: Workers
 
 

@@ -1,12 +1,17 @@
 """A node's statistics, summed over each value that a predictor takes there."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .columns import CHUNK, MAX_BINS, Columns
+from .columns import CHUNK, Columns, count_members
 from .compilation import helper, inlined
+from .criterion import BLOCK
+from .lanes import add_four, lane_numbers, where_at_least, where_equal
 from .scan import add_row
+
+_NARROW = 4
 
 
 class Groups(NamedTuple):
@@ -19,25 +24,40 @@ class Groups(NamedTuple):
     sides: np.ndarray
     keys: np.ndarray  # a number for each group, for the caller's use
     histogram: np.ndarray  # (bins of a chunk, statistics and then a count)
-    offsets: np.ndarray
     node_total: np.ndarray
 
 
-def make_groups(room: int, bins: int, width: int) -> Groups:
-    values, sizes, order = np.empty(room), np.empty(room, np.intp), np.empty(room, np.uint32)
-    sums, histogram = np.empty((room, width)), np.zeros((bins, width + 1))
-    sides, offsets = np.empty(room, np.uint8), np.empty(CHUNK, np.uint32)
-    return Groups(
-        values, sizes, sums, order, sides, np.empty(room), histogram, offsets, np.empty(width)
+class Room:
+    """The most groups that a predictor can have, the most bins in a chunk, and scratch."""
+
+    def __init__(self, groups: int, bins: int) -> None:
+        self.groups, self.bins = max(groups, BLOCK), bins
+        self._kept: dict[Any, Any] = {}
+
+    def keep(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Scratch that is made once, and then serves every level."""
+        return self._kept.get(key) or self._kept.setdefault(key, make())
+
+
+def room_for(columns: Columns) -> Room:
+    levels, bins = (max(columns.variables[name].tolist(), default=0) for name in ("levels", "bins"))
+    return Room(
+        max(min(levels, columns.x.shape[1]), bins),
+        (bins + 1) * min(CHUNK, len(columns.binned_vars)),
     )
 
 
-def room_for_groups(columns: Columns) -> tuple[int, int]:
-    """The most groups that a predictor can have, and the most bins that a chunk can."""
-    variables = columns.variables
-    groups = min(int(variables["levels"].max(initial=0)), columns.x.shape[1])
-    bins = int(variables["bins"].max(initial=0)) + 1
-    return max(groups, MAX_BINS), bins * min(CHUNK, len(columns.binned_vars))
+def make_groups(room: Room, width: int) -> Groups:
+    return Groups(
+        values=np.empty(room.groups),
+        sizes=np.empty(room.groups, np.intp),
+        sums=np.empty((room.groups, width)),
+        order=np.empty(room.groups, np.uint32),
+        sides=np.empty(room.groups, np.uint8),
+        keys=np.empty(room.groups),
+        histogram=np.zeros((room.bins, max(width + 1, _NARROW))),
+        node_total=np.empty(width),
+    )
 
 
 @inlined
@@ -102,48 +122,51 @@ def group_runs(
     return count
 
 
-@helper
+@inlined
 def fill_histogram(
     groups: Groups,
-    variables: np.ndarray,
-    members: np.ndarray,
-    codes: np.ndarray,
+    columns: Columns,
+    chunk: int,
     stats: np.ndarray,
     one_hot: bool,
     rows: np.ndarray,
     weights: np.ndarray,
 ) -> None:
     """Add rows to the bins of a chunk's predictors; where `weights` are given, not those of 0."""
-    histogram, offsets, width = groups.histogram, groups.offsets, groups.sums.shape[1]
-    for member in range(len(members)):
-        offsets[member] = variables[members[member]].first_bin
-    last = np.uintp(width)
+    histogram, width = groups.histogram, groups.sums.shape[1]
+    members, codes = count_members(columns, chunk), columns.codes[chunk]
     for position in range(len(rows)):
         row = rows[position]
         if len(weights) and weights[row] == 0:
             continue
-        if one_hot:
-            slot, value = np.uint32(stats[position, 0]), stats[position, 1]
-            for member in range(len(members)):
-                at = offsets[member] + codes[row, member]
-                histogram[at, slot] += value
-                histogram[at, last] += 1
-        elif width == 2:
+        if width < _NARROW:
+            # The statistics and the count go into a bin in one step.
             first, second = stats[position, 0], stats[position, 1]
-            for member in range(len(members)):
-                at = offsets[member] + codes[row, member]
-                histogram[at, 0] += first
-                histogram[at, 1] += second
-                histogram[at, 2] += 1
+            if one_hot:
+                addends = where_equal(lane_numbers(), first, second)
+            else:
+                addends = where_equal(lane_numbers(), 0, first) + where_equal(
+                    lane_numbers(), 1, second
+                )
+                addends += where_equal(lane_numbers(), 2, stats[position, width - 1])
+            addends = where_at_least(width - 1, lane_numbers(), addends) + where_equal(
+                lane_numbers(), width, 1
+            )
+            for member in range(members):
+                add_four(histogram, _NARROW * np.intp(codes[row, member]), addends)
+        elif one_hot:
+            slot, value = np.uint32(stats[position, 0]), stats[position, 1]
+            for member in range(members):
+                sums = histogram[codes[row, member]]
+                sums[slot] += value
+                sums[np.uintp(width)] += 1
         else:
-            for member in range(len(members)):
-                at = offsets[member] + codes[row, member]
-                for k in range(width):
-                    histogram[at, k] += stats[position, k]
-                histogram[at, last] += 1
+            for member in range(members):
+                add_row(stats, one_hot, position, histogram[codes[row, member]])
+                histogram[codes[row, member], np.uintp(width)] += 1
 
 
-@helper
+@inlined
 def group_bins(groups: Groups, variable: Any, bin_values: np.ndarray) -> int:
     """Move a predictor's occupied bins out of the histogram, into groups. Returns their number."""
     histogram, width, count = groups.histogram, groups.sums.shape[1], 0

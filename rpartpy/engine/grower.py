@@ -4,6 +4,7 @@ Python drives the levels and small kernels do the work, so that tracebacks from 
 Ctrl-C and progress need nothing special. Small trees grow together, to share Python's overhead.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -15,7 +16,7 @@ from .candidates import Candidates, keep_best, make_candidates
 from .columns import Columns
 from .complexity import assign_complexities
 from .frontier import BUD, Guests, Level, follow_splits, plant
-from .groups import room_for_groups
+from .groups import room_for
 from .surrogates import find_surrogates
 from .tree import NODE, NONE, SPLIT, Tables, Tree
 from .workers import Workers
@@ -114,7 +115,7 @@ class _Grower:
     def __init__(self, problem: Problem, batch: Batch, workers: Workers) -> None:
         self.problem, self.batch, self.workers = problem, batch, workers
         self.frontier, self.roots = plant(problem.columns, batch.copies, workers)
-        self.room, trees = room_for_groups(problem.columns), len(self.roots)
+        self.room, trees = room_for(problem.columns), len(self.roots)
         self.tables = Tables(
             np.zeros(256 + trees, NODE), np.zeros(256, SPLIT), np.zeros(256, np.int32)
         )
@@ -247,4 +248,5 @@ class _Grower:
 
     def _make_room(self, nodes: int, splits: int, levels: int) -> None:
         sizes = (self.node_count + nodes, self.split_count + splits, self.level_count + levels)
-        self.tables = Tables(*map(_with_room, self.tables, sizes))
+        if any(map(operator.gt, sizes, map(len, self.tables))):
+            self.tables = Tables(*map(_with_room, self.tables, sizes))

@@ -145,6 +145,20 @@ def store(context: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def add_four(context: Any, array: Any, index: Any, value: Any) -> Any:
+    """Add the first four lanes to a contiguous array, from a flat index on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        first_four = ir.Constant(ir.VectorType(ir.IntType(32), 4), [0, 1, 2, 3])
+        addends = builder.shuffle_vector(values[2], values[2], first_four)
+        address = _address(context, builder, signature.args[0], *values[:2])
+        address = builder.bitcast(address, addends.type.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=8), addends), address, align=8)
+
+    return types.void(array, types.intp, lanes), emit
+
+
+@intrinsic
 def copy_word(context: Any, source: Any, start: Any, target: Any, index: Any) -> Any:
     """Copy one float between flat indexes, as an integer, which stores faster."""
 

@@ -12,7 +12,7 @@ from .candidates import make_candidates
 from .columns import VARIABLE, Columns
 from .compilation import kernel
 from .frontier import BUD, Frontier, Level
-from .groups import room_for_groups
+from .groups import room_for
 from .grower import Aim, Searcher
 from .routing import route, side_of
 from .tree import STAY, Tree
@@ -46,7 +46,7 @@ def surrogate_gains(
         _take_sides(buds, nodes, tree.splits, tree.levels, x, rows, sides, order)
         size = int(own["n"].sum())
         found = make_candidates(columns, len(buds), size)
-        search(Level(columns, frontier, buds, size, room_for_groups(columns), workers), aim, found)
+        search(Level(columns, frontier, buds, size, room_for(columns), workers), aim, found)
         exists = ranks < own["nsurrogate"][:, None]
         gains[(own["first_surrogate"][:, None] + ranks)[exists]] = found.splits["improve"][exists]
     return gains

@@ -69,7 +69,7 @@ def score_cuts(scanner: Scanner, weight: float, count: int) -> None:
 
 @inlined
 def pack_if_even(
-    scanner: Scanner, stats: np.ndarray, one_hot: bool, start: int, stop: int, packed: np.ndarray
+    stats: np.ndarray, one_hot: bool, start: int, stop: int, packed: np.ndarray
 ) -> bool:
     """Where a node's rows weigh the same, keep only the other float of each, and say so."""
     weight, other = int(one_hot), 1 - int(one_hot)
@@ -77,9 +77,14 @@ def pack_if_even(
     for position in range(len(own) if is_even else 0):
         is_even &= own[position, weight] == own[0, weight]
         own_packed[position, 0] = own[position, other]
-    for at in range(0, BLOCK if is_even else 0, LANES):
-        store(scanner.gathered, weight * STRIDE + at, own[0, weight])
     return is_even
+
+
+@inlined
+def spread_weight(scanner: Scanner, one_hot: bool, weight: float) -> None:
+    """Put in its place the weight that packed rows leave out."""
+    for at in range(0, BLOCK, LANES):
+        store(scanner.gathered, int(one_hot) * STRIDE + at, weight)
 
 
 @inlined

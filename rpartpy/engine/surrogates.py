@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .candidates import Candidates
-from .columns import CHUNK, Columns
+from .columns import CHUNK, Columns, count_members, count_tasks, member_of
 from .compilation import helper, inlined, kernel
 from .frontier import Level
 from .groups import (
@@ -52,7 +52,14 @@ def find_surrogates(level: Level, weights: np.ndarray, style: int, found: Candid
             heaviest,
             style,
         )
-        _search(columns, *task, share, shares, make_groups(*room, 3), found)
+        _search(
+            columns,
+            *task,
+            share,
+            shares,
+            room.keep(("surrogates", share), lambda: make_groups(room, 3)),
+            found,
+        )
 
     workers.run(search, range(shares))
 
@@ -108,74 +115,67 @@ def _search(
         start, stop = np.intp(buds[index].start), np.intp(buds[index].stop)
         own_rows, own_stats = rows[start:stop], stats[start:stop]
         judged = both if style else totals[index]  # the weight that agreement is a share of
-        for place in range(share, len(columns.sorted_vars), shares):
-            var, order = columns.sorted_vars[place], orders[place, start:stop]
-            variable, values, split = (
-                columns.variables[var],
-                columns.x[var],
-                found.splits[index, var],
-            )
-            if var == buds[index].primary:
-                continue
-            split.var, present = var, count_present(variable, values, rows, order)
-            if variable.levels:
-                count = group_runs(groups, stats, one_hot, values, rows, order[:present])
-                _mimic_by_levels(groups, count, values, own_rows, own_stats, split, found)
-            else:
-                weight = lead = 0.0
-                for position in order[present:]:
-                    weight, lead = weight + abs(leads[position]), lead + leads[position]
-                left, right = _by_side(weight, lead)
-                both[LEFT], both[RIGHT] = totals[index, LEFT] - left, totals[index, RIGHT] - right
-                first, last = _counted_range(leads, order[:present])
-                at = _mimic_by_cut(
-                    leads, order, first, last, both, judged, heaviest, values, rows, split
+        for task in range(share, count_tasks(columns), shares):
+            chunk = task - len(columns.sorted_vars)
+            if chunk >= 0:
+                fill_histogram(groups, columns, chunk, own_stats, one_hot, own_rows, nothing)
+            for member in range(count_members(columns, chunk)):
+                var = member_of(columns, chunk, member)
+                variable, split, values = (
+                    columns.variables[var],
+                    found.splits[index, var],
+                    columns.x[var],
                 )
-                if at != NONE:
-                    low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
-                    split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
-            _rate(split, judged)
-        for chunk in range(share, len(columns.codes), shares):
-            members, codes = (
-                columns.binned_vars[chunk * CHUNK : (chunk + 1) * CHUNK],
-                columns.codes[chunk],
-            )
-            fill_histogram(
-                groups, columns.variables, members, codes, own_stats, one_hot, own_rows, nothing
-            )
-            for member in range(len(members)):
-                var = members[member]
-                variable, split = columns.variables[var], found.splits[index, var]
-                count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
+                split.var, order = var, orders[task, start:stop] if chunk < 0 else groups.order
+                if chunk >= 0:
+                    count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
+                else:
+                    count = count_present(variable, values, rows, order)
+                    if variable.levels:
+                        count = group_runs(groups, stats, one_hot, values, rows, order[:count])
                 if var == buds[index].primary:
                     continue
-                split.var, values = var, groups.values
                 if variable.levels:
-                    _mimic_by_levels(
-                        groups, count, columns.x[var], own_rows, own_stats, split, found
-                    )
-                else:
-                    total_of_groups(groups, count, both)
-                    for group in range(count):
-                        groups.keys[group] = groups.sums[group, LEFT] - groups.sums[group, RIGHT]
-                        groups.sizes[group] -= np.intp(groups.sums[group, STAY])
-                    first, last = cuts_allowed(groups, count, np.intp(_LEAST_ROWS))
+                    _mimic_by_levels(groups, count, values, own_rows, own_stats, split, found)
+                elif chunk >= 0:
+                    first, last = _lead_by_group(groups, count, both)
                     at = _mimic_by_cut(
-                        groups.keys,
-                        groups.order,
-                        first,
-                        last,
-                        both,
-                        judged,
-                        np.inf,
-                        nothing,
-                        rows,
-                        split,
+                        groups.keys, order, first, last, both, judged, np.inf, nothing, rows, split
                     )
                     if at != NONE:
-                        low, high = values[at], values[at + 1]
+                        low, high = groups.values[at], groups.values[at + 1]
+                        split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
+                else:
+                    _subtract_rows(totals[index], leads, order[count:], both)
+                    first, last = _counted_range(leads, order[:count])
+                    at = _mimic_by_cut(
+                        leads, order, first, last, both, judged, heaviest, values, rows, split
+                    )
+                    if at != NONE:
+                        low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
                         split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
                 _rate(split, judged)
+
+
+@inlined
+def _subtract_rows(
+    totals: np.ndarray, leads: np.ndarray, positions: np.ndarray, rest: np.ndarray
+) -> None:
+    weight = lead = 0.0
+    for at in range(len(positions)):
+        weight, lead = weight + abs(leads[positions[at]]), lead + leads[positions[at]]
+    left, right = _by_side(weight, lead)
+    rest[LEFT], rest[RIGHT] = totals[LEFT] - left, totals[RIGHT] - right
+
+
+@inlined
+def _lead_by_group(groups: Groups, count: int, both: np.ndarray) -> tuple[int, int]:
+    """Put each group's lead in its key. Returns the first and last cuts that may be tried."""
+    total_of_groups(groups, count, both)
+    for group in range(count):
+        groups.keys[group] = groups.sums[group, LEFT] - groups.sums[group, RIGHT]
+        groups.sizes[group] -= np.intp(groups.sums[group, STAY])
+    return cuts_allowed(groups, count, np.intp(_LEAST_ROWS))
 
 
 @inlined
@@ -243,7 +243,7 @@ def _mimic_by_cut(
     return winner
 
 
-@helper
+@inlined
 def _mimic_by_levels(
     groups: Groups,
     count: int,

@@ -13,9 +13,8 @@ import numpy as np
 
 from ..checks import brief, float_array, require_all, whole_number
 from ..engine.candidates import Candidates
-from ..engine.criterion import BLOCK
 from ..engine.frontier import BUD, Level
-from ..engine.groups import Groups, make_groups
+from ..engine.groups import Groups, Room, make_groups
 from ..engine.grower import Aim, Evaluator
 from ..engine.scan import Scanner, make_scanner
 from .search import gather_rows, score_one_node, search_buds
@@ -82,13 +81,13 @@ class Scoring:
         (self.restate or partial(gather_rows, self.stats))(rows, buds, stats)
         return stats
 
-    def workspace(self, minbucket: int, room: tuple[int, int]) -> tuple[Scanner, Rules, Groups]:
+    def workspace(self, minbucket: int, room: Room) -> tuple[Scanner, Rules, Groups]:
         width = len(self.weights)
         constants = _NOTHING if self.constants is None else self.constants
         readings = (self.floor, self.noise, self.weights, self.means)
-        spare = (np.empty(room[0], np.uint8), np.empty((2, width)))
+        spare = (np.empty(room.groups, np.uint8), np.empty((2, width)))
         rules = Rules(self.one_hot, minbucket, self.full_search_levels, *readings, *spare)
-        return make_scanner(self.criterion(), constants, width), rules, make_groups(*room, width)
+        return make_scanner(self.criterion(), constants, width), rules, make_groups(room, width)
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ class AdditiveSplit:
             codes, stats, size = np.sort(x), stats[np.argsort(x, kind="stable")], len(np.unique(x))
         goodness, direction = np.zeros(size - 1), np.empty(size - bool(continuous), np.intp)
         least = max(whole_number("minbucket", minbucket), 1)
-        space = scoring.workspace(least, (BLOCK if continuous else max(size, BLOCK), 0))
+        space = scoring.workspace(least, Room(0 if continuous else size, 0))
         score_one_node(*space, stats, rows, codes, goodness, direction)
         return {"goodness": goodness, "direction": direction}
 
@@ -138,7 +137,9 @@ class CompiledSearcher:
         shares = workers.shares(size * len(columns.x))
 
         def search(share: int) -> None:
-            scanner, rules, groups = self.scoring.workspace(aim.minbucket, room)
+            scanner, rules, groups = room.keep(
+                share, partial(self.scoring.workspace, aim.minbucket, room)
+            )
             spare, packed = np.empty_like(frontier.rows), np.empty((len(stats), 1))
             search_buds(
                 columns,

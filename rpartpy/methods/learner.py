@@ -121,7 +121,8 @@ def initialise(
             raise mistake("init", f"a function for {name!r}", brief(function))
         if function not in (None, getattr(style, name)):
             formats[name] = function
-    ylevels = None if result.get("ylevels") is None else pd.Index(result["ylevels"])
+    ylevels = result.get("ylevels")
+    ylevels = ylevels if isinstance(ylevels, pd.Index | None) else pd.Index(ylevels)
     parms = result["parms"] if "parms" in result else deepcopy(parms)
     width = result.get("numresp")
     return Learner(method, y, weights, positions, parms, width, ylevels, style, formats)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.candidates import Candidates
-from ..engine.columns import CHUNK, Columns
+from ..engine.columns import CHUNK, Columns, count_members, count_tasks, member_of
 from ..engine.compilation import helper, inlined, kernel
 from ..engine.criterion import BLOCK
 from ..engine.groups import (
@@ -27,6 +27,7 @@ from ..engine.scan import (
     compiled_cut_between,
     pack_if_even,
     score_block,
+    spread_weight,
     steps_for,
 )
 from ..engine.tree import LEFT, NONE, TOLERANCE
@@ -54,59 +55,64 @@ def search_buds(
     halt: np.ndarray,
 ) -> None:
     """Search one share of the predictors. `weights` is empty unless some of them are 0."""
-    one_hot, least = rules.one_hot, rules.minbucket
+    one_hot, least, total = rules.one_hot, rules.minbucket, scanner.total
     for index in range(len(buds)):
-        start, stop = np.intp(buds[index].start), np.intp(buds[index].stop)
-        scanned, is_packed, lead = stats, False, 0.0
+        bud = buds[index]
+        start, stop = np.intp(bud.start), np.intp(bud.stop)
+        scanned, lead = stats, 0.0
         if share < len(columns.sorted_vars):
             sum_node(groups, stats, one_hot, start, stop)
-        for place in range(share, len(columns.sorted_vars), shares):
-            var, order = columns.sorted_vars[place], orders[place, start:stop]
-            variable, values, split = (
-                columns.variables[var],
-                columns.x[var],
-                found.splits[index, var],
-            )
-            if halt[0]:
-                return
-            if len(weights):
-                order = spare[: _weighted_only(order, rows, weights, spare)]
-            split.var, present = var, count_present(variable, values, rows, order)
-            if variable.levels:
-                count = group_runs(groups, stats, one_hot, values, rows, order[:present])
-                _search_groups(scanner, rules, groups, count, variable, split, found)
-                is_packed = False  # That search has overwritten the scanner's weights.
-                continue
-            if not is_packed:
-                is_packed = True
-                if pack_if_even(scanner, stats, one_hot, start, stop, packed):
-                    scanned = packed
-            sums = scanner.total
-            sum_present(groups, stats, one_hot, order, present, sums)
-            first, last, weight = least - 1, present - least - 1, dot(rules.weights, sums)
-            floor, split.count = max(_floor(rules, sums), lead * costs[var]), present
-            at, score = best_cut(
-                scanner, scanned, one_hot, order, first, last, weight, floor, values, rows
-            )
-            if at != NONE:
-                low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
-                _record_cut(scanner, rules, score, low, high, variable, split)
-                if wanted[buds[index].tree] == 1 and buds[index].number > 1:
-                    lead = score / costs[var] * (1 - 4 * TOLERANCE)
-        for chunk in range(share, len(columns.codes), shares):
-            members = columns.binned_vars[chunk * CHUNK : (chunk + 1) * CHUNK]
-            codes, own_stats, own_rows = columns.codes[chunk], stats[start:stop], rows[start:stop]
-            fill_histogram(
-                groups, columns.variables, members, codes, own_stats, one_hot, own_rows, weights
-            )
-            for member in range(len(members)):
+            if pack_if_even(stats, one_hot, start, stop, packed):
+                scanned = packed
+        for task in range(share, count_tasks(columns), shares):
+            chunk = task - len(columns.sorted_vars)
+            if chunk >= 0:
+                fill_histogram(
+                    groups, columns, chunk, stats[start:stop], one_hot, rows[start:stop], weights
+                )
+            for member in range(count_members(columns, chunk)):
                 if halt[0]:
                     return
-                var = members[member]
-                variable, split = columns.variables[var], found.splits[index, var]
-                count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
-                split.var = var
-                _search_groups(scanner, rules, groups, count, variable, split, found)
+                var = member_of(columns, chunk, member)
+                variable, split, values = (
+                    columns.variables[var],
+                    found.splits[index, var],
+                    columns.x[var],
+                )
+                split.var, bar = var, lead * costs[var]
+                if chunk < 0:
+                    order = orders[task, start:stop]
+                    if len(weights):
+                        order = spare[: _weighted_only(order, rows, weights, spare)]
+                    count = count_present(variable, values, rows, order)
+                    if variable.levels:
+                        count = group_runs(groups, stats, one_hot, values, rows, order[:count])
+                    else:
+                        sum_present(groups, stats, one_hot, order, count, total)
+                        spread_weight(scanner, one_hot, stats[start, int(one_hot)])
+                        split.count, first, last = count, least - 1, count - least - 1
+                        at, score = best_cut(
+                            scanner,
+                            scanned,
+                            one_hot,
+                            order,
+                            first,
+                            last,
+                            dot(rules.weights, total),
+                            max(_floor(rules, total), bar),
+                            values,
+                            rows,
+                        )
+                        if at != NONE:
+                            low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
+                            _record_cut(scanner, rules, score, low, high, variable, split)
+                else:
+                    count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
+                if (chunk >= 0 or variable.levels) and count > 1:
+                    _search_groups(scanner, rules, groups, count, bar, variable, split, found)
+                if wanted[bud.tree] == 1 and bud.number > 1:
+                    # Only a split that could win or tie is worth recording.
+                    lead = max(lead, split.improve / costs[var] * (1 - 4 * TOLERANCE))
 
 
 @inlined
@@ -133,33 +139,43 @@ def _record_cut(
     split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
 
 
-@helper
+@inlined
 def _search_groups(
     scanner: Scanner,
     rules: Rules,
     groups: Groups,
     count: int,
+    bar: float,
     variable: Any,
     split: Any,
     found: Candidates,
 ) -> None:
-    if count < 2:
-        return
     split.count = size = total_of_groups(groups, count, scanner.total)
-    floor = _floor(rules, scanner.total)
-    if variable.levels:
+    floor, weight = _floor(rules, scanner.total), dot(rules.weights, scanner.total)
+    if variable.levels and count > 2:
         split.improve = best_subset(scanner, rules, groups, count, size, floor)
-        record_levels(groups, count if split.improve else 0, split, found.pool, found.cursors)
-        return
-    first, last = cuts_allowed(groups, count, rules.minbucket)
-    order, weight, dense = groups.order[:count], dot(rules.weights, scanner.total), np.bool_(False)
-    at, score = best_cut(
-        scanner, groups.sums, dense, order, first, last, weight, floor, groups.values[:0], order
-    )
-    if at != NONE:
-        _record_cut(
-            scanner, rules, score, groups.values[at], groups.values[at + 1], variable, split
+    else:
+        first, last = cuts_allowed(groups, count, rules.minbucket)
+        order, dense, unchecked = groups.order[:count], np.bool_(False), groups.values[:0]
+        at, score = best_cut(
+            scanner,
+            groups.sums,
+            dense,
+            order,
+            first,
+            last,
+            weight,
+            max(floor, bar),
+            unchecked,
+            order,
         )
+        if at != NONE:
+            _record_cut(
+                scanner, rules, score, groups.values[at], groups.values[at + 1], variable, split
+            )
+            groups.sides[0], groups.sides[1] = split.low_side, 1 - split.low_side
+    if variable.levels and split.improve:
+        record_levels(groups, count, split, found.pool, found.cursors)
 
 
 @kernel

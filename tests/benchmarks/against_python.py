@@ -40,7 +40,7 @@ def _deep(method, rows):
     )
     if rows < 200_000:
         return
-    cart = ydf.CartLearner("y", task, min_examples=7, max_depth=31, validation_ratio=0)
+    cart = ydf.CartLearner("y", task, min_examples=7, max_depth=31, validation_ratio=0.0)
     plain = data.astype({"y": str}) if method == "class" else data
     yield against(
         f"Fit {name}", "ydf", best_time(lambda: cart.train(plain, verbose=0), warm_up=False), fit
