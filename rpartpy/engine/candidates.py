@@ -21,18 +21,11 @@ class Candidates(NamedTuple):
 
 
 def make_candidates(columns: Columns, buds: int, positions: int) -> Candidates:
-    cursors = np.empty(len(columns.variables), np.intp)
-    size = _share_pool(columns.variables, buds, positions, cursors)
-    return Candidates(np.zeros((buds, len(cursors)), SPLIT), np.empty(size, np.int32), cursors)
-
-
-@kernel
-def _share_pool(variables: np.ndarray, buds: int, positions: int, cursors: np.ndarray) -> int:
-    size = 0
-    for var in range(len(variables)):
-        cursors[var] = size
-        size += min(variables[var].levels * buds, positions)
-    return size
+    sizes = np.minimum(columns.variables["levels"] * buds, positions)
+    ends = sizes.cumsum()
+    return Candidates(
+        np.zeros((buds, len(sizes)), SPLIT), np.empty(ends[-1], np.int32), ends - sizes
+    )
 
 
 @kernel

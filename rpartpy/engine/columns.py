@@ -9,20 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from .compilation import inlined, kernel
-from .sorting import sort_by_key
+from .sorting import argsort_rows, sort_by_key
 from .workers import Workers
 
 MAX_BINS = 1023  # One more code stands for a missing value.
 CHUNK = 16
+_CELLS_SORTED_AT_ONCE = 1 << 16
 _HASH_BITS = 12
 
 VARIABLE = np.dtype(
     [
-        ("levels", "i4"),  # of an unordered factor; otherwise 0
+        ("levels", "i8"),  # of an unordered factor; otherwise 0
         ("bins", "i4"),  # 0 where it is sorted
         ("first_bin", "i4"),  # within its chunk's histogram
-        ("is_ordered", "i2"),
-        ("has_missing", "i2"),
+        ("is_ordered", "i4"),
+        ("has_missing", "i4"),
     ]
 )
 
@@ -79,18 +80,11 @@ def prepare_columns(
     _interleave(codes, binned_vars, variables, chunks)
     order = np.empty((len(sorted_vars), rows), np.uint32)
 
-    has_missing = variables["has_missing"].tolist()
-
     def sort_some(part: slice) -> None:
-        for var, own in zip(sorted_vars[part].tolist(), order[part]):
-            if not has_missing[var]:
-                own[:] = x[var].argsort()
-                continue
-            # One NaN makes numpy fall back on a sort that is several times slower.
-            is_missing = np.isnan(x[var])
-            present = np.flatnonzero(~is_missing)
-            own[: len(present)] = present[x[var, present].argsort()]
-            own[len(present) :] = np.flatnonzero(is_missing)
+        step = max(1, _CELLS_SORTED_AT_ONCE // rows)
+        for start in range(part.start, part.stop, step):
+            some = slice(start, min(start + step, part.stop))
+            order[some] = argsort_rows(x[sorted_vars[some]])
 
     workers.run(sort_some, workers.slices(len(sorted_vars), 64 * rows))
     return Columns(x, variables, sorted_vars, binned_vars, chunks, bin_values[binned_vars], order)

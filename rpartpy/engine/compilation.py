@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding as llvm
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -30,20 +31,27 @@ def cached(compiler: Callable[..., Any], function: Any, *signature: Any, **optio
         return compiler(*signature, **OPTIONS, **options)(function)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile, on first use, a function that Python calls. It trusts its input."""
-    return cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True)
+class _Library(JITCodeLibrary):
+    """numba optimises each function three times, and a helper again within each of its callers.
 
-
-class _UnfinishedLibrary(JITCodeLibrary):
-    """numba would optimise a helper and emit its machine code, then do both again in each caller.
-
-    That doubles the wait for a first fit. This leaves the work to the kernel that links it.
+    That more than doubles the wait for a first fit. Here a kernel is optimised once, whole.
     """
+
+    unrolls = False
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
+    def _optimize_final_module(self) -> None:
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        # Most loops here are over a few statistics, and those that gain are in lanes already.
+        tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
+        tuning.loop_unrolling = self.unrolls
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _HelperLibrary(_Library):
     def _optimize_final_module(self) -> None:
         pass
 
@@ -51,17 +59,34 @@ class _UnfinishedLibrary(JITCodeLibrary):
         self._finalized = True
 
 
+class _KernelCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), function.__name__)
+        self.state.library.unrolls = hasattr(function, "is_unrolled")
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
 class _HelperCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _UnfinishedLibrary(self.state.targetctx.codegen(), function.__name__)
-        self.state.flags.no_compile = True
-        result = super().compile_extra(function)
+        context, self.state.flags.no_compile = self.state.targetctx, True
+        self.state.library = _HelperLibrary(context.codegen(), function.__name__)
         # Callers find the library by its entry point, for which any new built-in method will do.
-        result = result._replace(entry_point=object().__sizeof__)
-        self.state.targetctx.insert_user_function(
-            result.entry_point, result.fndesc, [result.library]
-        )
+        result = super().compile_extra(function)._replace(entry_point=object().__sizeof__)
+        context.insert_user_function(result.entry_point, result.fndesc, [result.library])
         return result
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile, on first use, a function that Python calls. It trusts its input."""
+    options = {"nogil": True, "no_cfunc_wrapper": True, "pipeline_class": _KernelCompiler}
+    return cached(numba.njit, function, **options)
+
+
+def unrolled_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel whose loops are so tight that unrolling them repays the time to compile."""
+    vars(function)["is_unrolled"] = True
+    return kernel(function)
 
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:
@@ -93,6 +118,9 @@ class _Compiling(event.Listener):
     def on_end(self, ended: event.Event) -> None:
         if ended.data["dispatcher"] is self.outermost:
             self.outermost = None
+            if not gc.get_freeze_count():
+                gc.freeze()
+                gc.unfreeze()  # They are now old, and so not due a collection each.
             if self.was_collecting:
                 gc.enable()
 

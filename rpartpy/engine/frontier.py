@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .columns import Columns
-from .compilation import kernel
+from .compilation import kernel, unrolled_kernel
 from .groups import Room
 from .lanes import prefetch
 from .workers import Workers
@@ -124,7 +124,7 @@ def follow_splits(
     workers.run(renumber_some, workers.slices(len(frontier.order), cells))
 
 
-@kernel
+@unrolled_kernel
 def _renumber(
     orders: np.ndarray,
     moved: np.ndarray,

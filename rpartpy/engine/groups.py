@@ -28,10 +28,10 @@ class Groups(NamedTuple):
 
 
 class Room:
-    """The most groups that a predictor can have, the most bins in a chunk, and scratch."""
+    """The most levels and bins that a predictor has, the size of a chunk, and scratch to suit."""
 
-    def __init__(self, groups: int, bins: int) -> None:
-        self.groups, self.bins = max(groups, BLOCK), bins
+    def __init__(self, levels: int, bins: int, members: int) -> None:
+        self.levels, self.groups, self.bins = levels, max(levels, bins, BLOCK), (bins + 1) * members
         self._kept: dict[Any, Any] = {}
 
     def keep(self, key: Any, make: Callable[[], Any]) -> Any:
@@ -41,10 +41,7 @@ class Room:
 
 def room_for(columns: Columns) -> Room:
     levels, bins = (max(columns.variables[name].tolist(), default=0) for name in ("levels", "bins"))
-    return Room(
-        max(min(levels, columns.x.shape[1]), bins),
-        (bins + 1) * min(CHUNK, len(columns.binned_vars)),
-    )
+    return Room(min(levels, columns.x.shape[1]), bins, min(CHUNK, len(columns.binned_vars)))
 
 
 def make_groups(room: Room, width: int) -> Groups:
@@ -72,12 +69,17 @@ def count_present(variable: Any, values: np.ndarray, rows: np.ndarray, order: np
 
 
 @helper
-def sum_node(groups: Groups, stats: np.ndarray, one_hot: bool, start: int, stop: int) -> None:
-    own, total = stats[start:stop], groups.node_total
-    for k in range(len(total)):
-        total[k] = 0.0
-    for position in range(len(own)):
-        add_row(own, one_hot, position, total)
+def sum_rows(stats: np.ndarray, one_hot: bool, positions: np.ndarray, sums: np.ndarray) -> None:
+    if stats.shape[1] == 2 and not one_hot:
+        first = second = 0.0  # In registers, no sum waits for the last to be stored.
+        for at in range(len(positions)):
+            first, second = first + stats[positions[at], 0], second + stats[positions[at], 1]
+        sums[0], sums[1] = first, second
+        return
+    for k in range(len(sums)):
+        sums[k] = 0.0
+    for at in range(len(positions)):
+        add_row(stats, one_hot, positions[at], sums)
 
 
 @inlined
@@ -91,10 +93,7 @@ def sum_present(
 ) -> None:
     """The sums over the first `present` positions, by way of the rest if those are fewer."""
     subtract = 2 * present > len(order)
-    for k in range(len(sums)):
-        sums[k] = 0.0
-    for at in range(present if subtract else 0, len(order) if subtract else present):
-        add_row(stats, one_hot, order[at], sums)
+    sum_rows(stats, one_hot, order[present:] if subtract else order[:present], sums)
     for k in range(len(sums) if subtract else 0):
         sums[k] = groups.node_total[k] - sums[k]
 

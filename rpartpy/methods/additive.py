@@ -81,13 +81,22 @@ class Scoring:
         (self.restate or partial(gather_rows, self.stats))(rows, buds, stats)
         return stats
 
-    def workspace(self, minbucket: int, room: Room) -> tuple[Scanner, Rules, Groups]:
-        width = len(self.weights)
-        constants = _NOTHING if self.constants is None else self.constants
-        readings = (self.floor, self.noise, self.weights, self.means)
-        spare = (np.empty(room.groups, np.uint8), np.empty((2, width)))
-        rules = Rules(self.one_hot, minbucket, self.full_search_levels, *readings, *spare)
-        return make_scanner(self.criterion(), constants, width), rules, make_groups(room, width)
+    def workspace(
+        self, minbucket: int, room: Room
+    ) -> tuple[Scanner, Rules, Groups, np.ndarray | None]:
+        width, constants = len(self.weights), _NOTHING if self.constants is None else self.constants
+        readings, sides = (
+            (self.floor, self.noise, self.weights, self.means),
+            np.empty(room.groups, np.uint8),
+        )
+        rules = Rules(self.one_hot, minbucket, self.full_search_levels, *readings, sides)
+        axes = np.empty((2, width)) if room.levels > self.full_search_levels > 0 else None
+        return (
+            make_scanner(self.criterion(), constants, width),
+            rules,
+            make_groups(room, width),
+            axes,
+        )
 
 
 @dataclass(frozen=True)
@@ -110,7 +119,7 @@ class AdditiveSplit:
             codes, stats, size = np.sort(x), stats[np.argsort(x, kind="stable")], len(np.unique(x))
         goodness, direction = np.zeros(size - 1), np.empty(size - bool(continuous), np.intp)
         least = max(whole_number("minbucket", minbucket), 1)
-        space = scoring.workspace(least, Room(0 if continuous else size, 0))
+        space = scoring.workspace(least, Room(0 if continuous else size, 0, 0))
         score_one_node(*space, stats, rows, codes, goodness, direction)
         return {"goodness": goodness, "direction": direction}
 
@@ -137,7 +146,7 @@ class CompiledSearcher:
         shares = workers.shares(size * len(columns.x))
 
         def search(share: int) -> None:
-            scanner, rules, groups = room.keep(
+            scanner, rules, groups, axes = room.keep(
                 share, partial(self.scoring.workspace, aim.minbucket, room)
             )
             spare, packed = np.empty_like(frontier.rows), np.empty((len(stats), 1))
@@ -155,6 +164,7 @@ class CompiledSearcher:
                 scanner,
                 rules,
                 groups,
+                axes,
                 spare,
                 packed,
                 found,

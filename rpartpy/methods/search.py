@@ -6,7 +6,7 @@ import numpy as np
 
 from ..engine.candidates import Candidates
 from ..engine.columns import CHUNK, Columns, count_members, count_tasks, member_of
-from ..engine.compilation import helper, inlined, kernel
+from ..engine.compilation import inlined, kernel
 from ..engine.criterion import BLOCK
 from ..engine.groups import (
     Groups,
@@ -16,8 +16,8 @@ from ..engine.groups import (
     group_bins,
     group_runs,
     record_levels,
-    sum_node,
     sum_present,
+    sum_rows,
     total_of_groups,
 )
 from ..engine.scan import (
@@ -49,6 +49,7 @@ def search_buds(
     scanner: Scanner,
     rules: Rules,
     groups: Groups,
+    axes: np.ndarray | None,
     spare: np.ndarray,
     packed: np.ndarray,
     found: Candidates,
@@ -61,9 +62,9 @@ def search_buds(
         start, stop = np.intp(bud.start), np.intp(bud.stop)
         scanned, lead = stats, 0.0
         if share < len(columns.sorted_vars):
-            sum_node(groups, stats, one_hot, start, stop)
             if pack_if_even(stats, one_hot, start, stop, packed):
                 scanned = packed
+            sum_rows(stats, one_hot, orders[0, start:stop], groups.node_total)
         for task in range(share, count_tasks(columns), shares):
             chunk = task - len(columns.sorted_vars)
             if chunk >= 0:
@@ -109,7 +110,7 @@ def search_buds(
                 else:
                     count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
                 if (chunk >= 0 or variable.levels) and count > 1:
-                    _search_groups(scanner, rules, groups, count, bar, variable, split, found)
+                    _search_groups(scanner, rules, groups, axes, count, bar, variable, split, found)
                 if wanted[bud.tree] == 1 and bud.number > 1:
                     # Only a split that could win or tie is worth recording.
                     lead = max(lead, split.improve / costs[var] * (1 - 4 * TOLERANCE))
@@ -144,6 +145,7 @@ def _search_groups(
     scanner: Scanner,
     rules: Rules,
     groups: Groups,
+    axes: np.ndarray | None,
     count: int,
     bar: float,
     variable: Any,
@@ -153,7 +155,7 @@ def _search_groups(
     split.count = size = total_of_groups(groups, count, scanner.total)
     floor, weight = _floor(rules, scanner.total), dot(rules.weights, scanner.total)
     if variable.levels and count > 2:
-        split.improve = best_subset(scanner, rules, groups, count, size, floor)
+        split.improve = best_subset(scanner, rules, groups, axes, count, size, floor)
     else:
         first, last = cuts_allowed(groups, count, rules.minbucket)
         order, dense, unchecked = groups.order[:count], np.bool_(False), groups.values[:0]
@@ -183,6 +185,7 @@ def score_one_node(
     scanner: Scanner,
     rules: Rules,
     groups: Groups,
+    axes: np.ndarray | None,
     stats: np.ndarray,
     order: np.ndarray,
     codes: np.ndarray,
@@ -191,14 +194,12 @@ def score_one_node(
 ) -> None:
     """Answer as a user's `split` would. `codes` is empty if the predictor is continuous."""
     one_hot = rules.one_hot
-    sum_node(groups, stats, one_hot, np.intp(0), len(stats))
-    for k in range(len(scanner.total)):
-        scanner.total[k] = groups.node_total[k]
+    sum_rows(stats, one_hot, order, scanner.total)
     weight, floor = dot(rules.weights, scanner.total), _floor(rules, scanner.total)
     if len(codes):
         count = group_runs(groups, stats, one_hot, codes, order, order)
         if rules.full_search_levels:
-            score = best_subset(scanner, rules, groups, count, len(stats), floor)
+            score = best_subset(scanner, rules, groups, axes, count, len(stats), floor)
             filled = 0
             for side in range(2):
                 for group in range(count):

@@ -30,7 +30,6 @@ class Rules(NamedTuple):
     weights: np.ndarray  # weights . sums is a side's weight
     means: np.ndarray  # means . sums, over its weight, is its mean
     sides: np.ndarray
-    axes: np.ndarray
 
 
 @inlined
@@ -71,17 +70,25 @@ def _order_by_keys(keys: np.ndarray, order: np.ndarray) -> None:
 
 @helper
 def best_subset(
-    scanner: Scanner, rules: Rules, groups: Groups, count: int, size: int, floor: float
+    scanner: Scanner,
+    rules: Rules,
+    groups: Groups,
+    axes: np.ndarray | None,
+    count: int,
+    size: int,
+    floor: float,
 ) -> float:
-    """Fill `groups.sides` with the best parting, and return its score, or 0 if there is none."""
+    """Fill `groups.sides` with the best parting, and return its score, or 0 if there is none.
+
+    `axes` is room for the search of many levels. Where it is None, that is not even compiled.
+    """
     weight, best = dot(rules.weights, scanner.total), floor
-    if 2 < count <= rules.full_search_levels:
+    if count <= rules.full_search_levels:
         best = _try_all(scanner, rules, groups, count, size, weight, floor)
     else:
-        is_inexact = count > 2 and rules.full_search_levels > 0
-        for start in range(1 + is_inexact):
-            if start:
-                _order_by_principal_axis(scanner, rules, groups, count, weight)
+        for start in range(1 + (rules.full_search_levels > 0)):
+            if axes is not None and start:
+                _order_by_principal_axis(scanner, rules, groups, axes, count, weight)
             else:
                 order_by_mean(rules, groups, count)
             first, last = cuts_allowed(groups, count, rules.minbucket)
@@ -91,7 +98,7 @@ def best_subset(
             )
             for place in range(count):
                 rules.sides[order[place]] = LEFT if place <= at else RIGHT
-            if is_inexact and at != NONE:
+            if axes is not None and at != NONE:
                 score = _move_singly(scanner, rules, groups, count, size, weight, score)
             if at != NONE and score * (1 - TOLERANCE) > best:
                 best = score
@@ -166,10 +173,10 @@ def _try_all(
 
 @inlined
 def _order_by_principal_axis(
-    scanner: Scanner, rules: Rules, groups: Groups, count: int, weight: float
+    scanner: Scanner, rules: Rules, groups: Groups, axes: np.ndarray, count: int, weight: float
 ) -> None:
     """Order the levels along the first principal component of their shares, by power iteration."""
-    axis, pulled, total = rules.axes[0], rules.axes[1], scanner.total
+    axis, pulled, total = axes[0], axes[1], scanner.total
     for k in range(len(axis)):
         axis[k] = 1 / (k + 1.5)  # Any start will do that the data are unlikely to be square to.
     for _ in range(_POWER_STEPS):

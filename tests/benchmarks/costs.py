@@ -46,7 +46,8 @@ from tests.benchmarks.data import friedman
 formula, data = friedman(1_000_000)
 open("/proc/self/clear_refs", "w").write("5")
 rpart(formula, data, n_jobs=int(sys.argv[1]))
-print(1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / data.memory_usage().sum())
+peak = 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(peak / data.memory_usage().sum())
 """
 
 

@@ -65,7 +65,7 @@ best_time(function() {{ {work} }})
 def read_from_r(package, name):
     header, rows = run_r(f"""
 data({name}, package = "{package}"); d <- as.data.frame({name})
-factors <- lapply(Filter(is.factor, d), function(column) list(I(levels(column)), is.ordered(column)))
+factors <- lapply(Filter(is.factor, d), function(each) list(I(levels(each)), is.ordered(each)))
 cat(jsonlite::toJSON(factors, auto_unbox = TRUE), "\\n"); write.csv(d, row.names = FALSE, na = "")
 """).split("\n", 1)
     dtypes = {
