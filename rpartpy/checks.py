@@ -29,7 +29,7 @@ def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
 
 
 def real_number(name: str, value: Any, least: float = -math.inf) -> float:
-    if not isinstance(value, Real) or isinstance(value, bool):
+    if not isinstance(value, int | float | Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number; got {brief(value)}")
     if not max(least, -_LARGEST) <= value <= _LARGEST:  # type: ignore[operator]
         rule = "finite" if least == -math.inf else f"finite and at least {least:g}"

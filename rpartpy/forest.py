@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from .engine.routing import route
+from .engine.routing import Router
 from .engine.tree import Tree
 from .engine.workers import Workers
 from .growing import count_threads
@@ -19,9 +19,10 @@ class Forest:
     def __init__(self, trees: Sequence[Tree]) -> None:
         met = [tree.splits["var"][tree.routing_splits()] for tree in trees]
         self.variables: list[int] = np.unique(np.concatenate(met)).tolist()
-        self.trees = [tree._replace(splits=tree.splits.copy()) for tree in trees]
-        for tree in self.trees:
+        renumbered = [tree._replace(splits=tree.splits.copy()) for tree in trees]
+        for tree in renumbered:
             tree.splits["var"] = np.searchsorted(self.variables, tree.splits["var"])
+        self.routers = list(map(Router, renumbered))
 
     def gather(
         self,
@@ -42,14 +43,14 @@ class Forest:
                     np.concatenate(
                         [column[start : start + size] for column in columns], out=x.ravel()
                     )
-                results.append(combine(route(tree, x) for tree in self.trees))
+                results.append(combine(router(x) for router in self.routers))
             return np.concatenate(results)
 
         starts = range(0, max(length, 1), step)
-        if length * len(self.trees) < _ROWS_WORTH_THREADS:
+        if length * len(self.routers) < _ROWS_WORTH_THREADS:
             return run(starts)
         with Workers(count_threads(n_jobs)) as workers:
             parts = [
-                starts[part] for part in workers.slices(len(starts), 16 * step * len(self.trees))
+                starts[part] for part in workers.slices(len(starts), 16 * step * len(self.routers))
             ]
             return np.concatenate(list(workers.map(run, parts)))

@@ -20,7 +20,7 @@ from .methods.subsets import MOST_LEVELS_TRIED_IN_FULL
 from .progress import Progress
 from .training import Training
 
-_BYTES_PER_BATCH = 1 << 22  # So much stays in the cache, and outweighs the cost of Python.
+_BYTES_PER_BATCH = 1 << 24  # So much stays in the cache, and outweighs the cost of Python.
 _CELLS_WORTH_THREADS = 1 << 18
 BYTES_FOR_TREES_AT_ONCE = 1 << 30
 _BYTES_PER_ROW, _BYTES_PER_PREDICTOR = 60, 500

@@ -140,14 +140,18 @@ class RpartClassifier(ClassifierMixin, _Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree."""
         frame, flat = self._frame(X, reset=True), column_or_1d(y, warn=True)
-        if pd.isna(flat).any():
+        codes, distinct = pd.factorize(flat)
+        if codes.min(initial=0) < 0:
             raise ValueError("y must not hold missing values (NaN)")
-        check_classification_targets(flat)
-        self.classes_ = np.unique(flat)
+        # scikit-learn sorts what it checks. A few of each class tell it as much as all the rows.
+        check_classification_targets(np.repeat(distinct, np.minimum(np.bincount(codes), 3)))
+        self.classes_, ranks = np.unique(distinct, return_inverse=True)
         if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
             response = pd.Categorical(y)
         else:
-            response = pd.Categorical(flat, self.classes_, ordered=flat.dtype.kind in "biuf")
+            response = pd.Categorical.from_codes(
+                ranks[codes], self.classes_, flat.dtype.kind in "biuf"
+            )
         self._grow(frame, [response], sample_weight, "class")
         if self.tree_.ylevels is None:
             raise ValueError(f"method must be one whose init returns ylevels; got {self.method!r}")

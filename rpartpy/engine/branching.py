@@ -1,11 +1,13 @@
-"""The steps that turn a level of buds into the next."""
+"""The steps that turn a level of buds into the next. `weights` is empty if they are all 1."""
+
+from typing import Any
 
 import numpy as np
 
-from .compilation import kernel
+from .compilation import inlined, kernel
 from .frontier import Guests
 from .lanes import prefetch
-from .routing import side_of, side_without_primary
+from .routing import child_for, side_of, side_without_primary
 from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE, Reason, Tables
 
 _AHEAD = 16  # rows to look ahead, so that their values have arrived from memory when needed
@@ -30,9 +32,10 @@ def record_nodes(
     """Enter the buds as leaves, and list those worth a search. Returns their count and rows."""
     count = size = 0
     for index in range(len(buds)):
-        bud, risk, weight = buds[index], risks[index], 0.0
+        bud, risk = buds[index], risks[index]
         own = rows[bud.start : bud.stop]
-        for position in range(len(own)):
+        weight = 0.0 if len(weights) else len(own) + 0.0
+        for position in range(len(own) if len(weights) else 0):
             weight += weights[own[position]]
         if alphas[bud.tree] != alphas[bud.tree]:
             alphas[bud.tree] = cp * risk
@@ -60,6 +63,27 @@ def record_nodes(
     return count, size
 
 
+@inlined
+def _take_sides(
+    split: Any,
+    levels: np.ndarray,
+    values: np.ndarray,
+    level_count: int,
+    rows: np.ndarray,
+    table: np.ndarray,
+    sides: np.ndarray,
+) -> None:
+    """A factor of few levels is asked about each level once, and not about each row."""
+    is_tabled, last = 0 < level_count <= min(len(rows), len(table)), len(rows) - 1
+    for code in range(level_count if is_tabled else 0):
+        table[code] = side_of(split, levels, code + 0.0)
+    for position in range(len(rows)):
+        prefetch(values, rows[np.uintp(min(position + _AHEAD, last))])
+        value = values[rows[position]]
+        is_known = is_tabled and value == value
+        sides[position] = table[np.uint32(value)] if is_known else side_of(split, levels, value)
+
+
 @kernel
 def apply_primaries(
     buds: np.ndarray,
@@ -72,6 +96,7 @@ def apply_primaries(
     guests: Guests,
     is_detailed: np.ndarray,
     usesurrogate: int,
+    table: np.ndarray,
     wanting: np.ndarray,
 ) -> tuple[int, int]:
     """Move the buds that found a split to the front, and send their rows by it.
@@ -89,15 +114,19 @@ def apply_primaries(
         node = nodes[bud.node]
         split = splits[node.first_split]
         values, own_rows, own_sides = x[split.var], rows[bud.start : bud.stop], sides[bud.start :]
-        left, right, undecided, last = 0.0, 0.0, 0, len(own_rows) - 1
+        _take_sides(split, levels, values, variables[split.var].levels, own_rows, table, own_sides)
+        # In arithmetic, and apart from that loop: otherwise the compiler branches on the side.
+        rights = undecided = 0
         for position in range(len(own_rows)):
-            prefetch(values, own_rows[min(position + _AHEAD, last)])
-            own_sides[position] = side_of(split, levels, values[own_rows[position]])
-        # A loop of its own, in arithmetic: otherwise the compiler branches on the side.
-        for position in range(len(own_rows)):
+            rights, undecided = (
+                rights + (own_sides[position] & 1),
+                undecided + (own_sides[position] >> 1),
+            )
+        bud.lefts, bud.rights = len(own_rows) - rights - undecided, rights
+        left, right = (0.0, 0.0) if len(weights) else (bud.lefts + 0.0, rights + 0.0)
+        for position in range(len(own_rows) if len(weights) else 0):
             side, weight = own_sides[position], weights[own_rows[position]]
             left, right = left + weight * (2 - side >> 1), right + weight * (side & 1)
-            undecided += side >> 1
         is_tied = abs(left - right) <= TOLERANCE * max(left, right)
         node.fallback = STAY if usesurrogate < 2 or is_tied else LEFT if left > right else RIGHT
         node.reason, node.nrouting, bud.primary = _SPLIT, undecided > 0, split.var
@@ -139,40 +168,45 @@ def divide(
         node, start = nodes[bud.node], np.intp(bud.start)
         node.nrouting = node.nsurrogate if usesurrogate else 0
         own_rows, own_sides, own_moved = rows[start : bud.stop], sides[start:], moved[start:]
-        lefts = rights = 0
+        doubtful = len(own_rows) if bud.lefts + bud.rights < len(own_rows) else 0
         standby = x[splits[node.first_surrogate].var]
-        for position in range(len(own_rows) if node.nrouting else 0):
-            prefetch(standby, own_rows[position] * (own_sides[position] >> 1))
-        for position in range(len(own_rows)):
+        for position in range(doubtful):
+            ahead = min(position + 4 * _AHEAD, doubtful - 1)
+            prefetch(standby, own_rows[ahead] * (own_sides[ahead] >> 1))
             if own_sides[position] == STAY:
-                row = np.intp(own_rows[position])
-                own_sides[position], surrogate = side_without_primary(node, splits, levels, x, row)
+                side, surrogate = side_without_primary(
+                    node, splits, levels, x, np.intp(own_rows[position])
+                )
+                own_sides[position], bud.lefts, bud.rights = (
+                    side,
+                    bud.lefts + (side == LEFT),
+                    bud.rights + (side == RIGHT),
+                )
                 if surrogate != NONE:
                     splits[surrogate].count += 1
-            lefts += own_sides[position] == LEFT
-            rights += own_sides[position] == RIGHT
-            spare[position] = own_rows[position]
-        left, right, stay = start, start + lefts, start + lefts + rights
+        middle, end = start + bud.lefts, start + bud.lefts + bud.rights
         for side in range(2):
             child = children[2 * index + side]
             child.number, child.tree = 2 * bud.number + side, bud.tree
             child.node, child.bound = node_count + 2 * index + side, bud.bound - alphas[bud.tree]
-            child.start, child.stop = (right, stay) if side else (left, right)
+            child.start, child.stop = (middle, end) if side else (start, middle)
             nodes[child.node].parent = bud.node
         node.left, node.right = node_count + 2 * index, node_count + 2 * index + 1
+        # Each row is written to both sides and kept by one. One that stays moves past them both.
+        lefts = rights = np.uintp(0)
         for position in range(len(own_rows)):
-            is_left, is_right = own_sides[position] == LEFT, own_sides[position] == RIGHT
-            target = stay + is_left * (left - stay) + is_right * (right - stay)
-            rows[np.uintp(target)], own_moved[position] = spare[position], target
-            left, right, stay = left + is_left, right + is_right, stay + 1 - is_left - is_right
+            side = own_sides[position]
+            own_rows[lefts] = spare[rights] = own_rows[position]
+            target = start + np.intp(lefts) if side == LEFT else middle + np.intp(rights)
+            own_moved[position] = target + (side >> 1) * bud.rights
+            lefts, rights = lefts + np.uintp(side == LEFT), rights + np.uintp(side & 1)
+        own_rows = rows[middle:end]
+        for position in range(len(own_rows)):
+            own_rows[position] = spare[position]
     for guest in range(len(guests.rows)):
         ahead = min(guest + _AHEAD, len(guests.rows) - 1)
         prefetch(x[splits[nodes[guests.nodes[ahead]].first_split].var], guests.rows[ahead])
-        node, row = nodes[guests.nodes[guest]], guests.rows[guest]
+        node = nodes[guests.nodes[guest]]
         if node.left >= node_count:
-            split = splits[node.first_split]
-            side = side_of(split, levels, x[split.var, row])
-            if side == STAY:
-                side, _ = side_without_primary(node, splits, levels, x, row)
-            if side != STAY:
-                guests.nodes[guest] = node.left + side
+            child = child_for(node, splits, levels, x, guests.rows[guest])
+            guests.nodes[guest] = max(child, guests.nodes[guest])

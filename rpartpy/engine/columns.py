@@ -65,7 +65,7 @@ def prepare_columns(
     variables = np.zeros(count, VARIABLE)
     variables["levels"], variables["is_ordered"] = levels, is_ordered
     # With fewer rows to a bin, each node's pass over the bins costs more than they save.
-    limit = min(max(min(rows // 4, 255), rows // 32), MAX_BINS) if may_bin else 0
+    limit = min(max(min(rows // 4, 255), rows // 8), MAX_BINS) if may_bin else 0
     codes, bin_values = np.empty(x.shape, np.uint16), np.empty((count, limit))
 
     def bin_some(part: slice) -> None:

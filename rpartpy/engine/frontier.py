@@ -31,6 +31,8 @@ BUD = np.dtype(
         ("stop", "i4"),
         ("is_open", "i4"),  # it may yet be split
         ("primary", "i4"),  # the predictor that splits it
+        ("lefts", "i4"),  # how many rows go each way
+        ("rights", "i4"),
     ]
 )
 

@@ -8,7 +8,7 @@ import numpy as np
 from .columns import CHUNK, Columns, count_members
 from .compilation import helper, inlined
 from .criterion import BLOCK
-from .lanes import add_four, lane_numbers, where_at_least, where_equal
+from .lanes import add_four, aligned_zeros, lane_numbers, where_at_least, where_equal
 from .scan import add_row
 
 _NARROW = 4
@@ -52,7 +52,7 @@ def make_groups(room: Room, width: int) -> Groups:
         order=np.empty(room.groups, np.uint32),
         sides=np.empty(room.groups, np.uint8),
         keys=np.empty(room.groups),
-        histogram=np.zeros((room.bins, max(width + 1, _NARROW))),
+        histogram=aligned_zeros(room.bins, max(width + 1, _NARROW)),
         node_total=np.empty(width),
     )
 

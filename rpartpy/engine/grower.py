@@ -7,6 +7,7 @@ Ctrl-C and progress need nothing special. Small trees grow together, to share Py
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -20,6 +21,9 @@ from .groups import room_for
 from .surrogates import find_surrogates
 from .tree import NODE, NONE, SPLIT, Tables, Tree
 from .workers import Workers
+
+
+_MOST_TABLED_LEVELS = 1000
 
 
 class Aim(NamedTuple):
@@ -76,6 +80,10 @@ class Problem:
     evaluate: Evaluator
     search: Searcher
 
+    @cached_property
+    def is_unweighted(self) -> bool:
+        return bool((self.weights == 1).all())
+
 
 class Batch(NamedTuple):
     """Trees to grow together.
@@ -121,6 +129,7 @@ class _Grower:
         )
         self.tables.nodes["parent"] = NONE
         self.node_count, self.split_count, self.level_count = trees, 0, 0
+        self.weights = problem.weights[:0] if problem.is_unweighted else problem.weights
         self.floors = np.zeros(trees)
         is_guest = (batch.copies == 0) & ~batch.is_detailed[:, None]
         guest_trees, guest_rows = np.divmod(np.flatnonzero(is_guest), is_guest.shape[1])
@@ -162,7 +171,7 @@ class _Grower:
             buds,
             risks,
             self.frontier.rows,
-            self.problem.weights,
+            self.weights,
             self.batch.alphas,
             limits.cp,
             limits.minsplit,
@@ -195,10 +204,11 @@ class _Grower:
             columns.variables,
             frontier.rows,
             frontier.sides,
-            problem.weights,
+            self.weights,
             self.guests,
             self.batch.is_detailed,
             limits.usesurrogate,
+            np.empty(_MOST_TABLED_LEVELS, np.uint8),
             wanting,
         )
         if wanted and limits.maxsurrogate:

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.typeconv import Conversion
@@ -115,6 +116,13 @@ def largest(context: Any, a: Any) -> Any:
         return builder.extract_element(vector.value, ir.IntType(32)(0))
 
     return types.float64(lanes), emit
+
+
+def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """An array that starts on a cache line. A load that straddles two takes twice as long."""
+    room = np.zeros(rows * columns + LANES)
+    start = -room.ctypes.data // room.itemsize % LANES
+    return room[start : start - LANES].reshape(rows, columns)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> ir.Value:

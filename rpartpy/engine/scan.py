@@ -13,6 +13,7 @@ import numpy as np
 from .compilation import helper, inlined
 from .criterion import BLOCK, STRIDE, call_criterion
 from .lanes import (
+    aligned_zeros,
     copy_word,
     lane_numbers,
     largest,
@@ -43,10 +44,7 @@ class Scanner(NamedTuple):
 
 
 def make_scanner(criterion: int, parms: np.ndarray, width: int) -> Scanner:
-    room = np.zeros((2 * width + 3) * STRIDE + LANES)
-    # Loads that straddle cache lines take twice as long.
-    start = -room.__array_interface__["data"][0] // 8 % LANES
-    rows = room[start : start - LANES].reshape(-1, STRIDE)
+    rows = aligned_zeros(2 * width + 3, STRIDE)
     sums = np.zeros((3, width))
     return Scanner(criterion, parms, rows[width + 1 :], rows[1 : width + 1], rows[0], *sums)
 

@@ -161,14 +161,19 @@ def read_loss(given: Any, classes: pd.Index) -> np.ndarray:
     return loss
 
 
-def class_codes(y: np.ndarray, parms: Any) -> np.ndarray:
-    """Classes from 0, checked, since a user's own init may have made them."""
+def count_classes(parms: Any) -> int:
     if not isinstance(parms, Mapping) or "risk_scale" not in parms:
         raise ValueError(f"parms must be those that the method's init returns; got {brief(parms)}")
-    y, count = np.asarray(y), len(parms["loss"])
-    if y.ndim != 1 or not (y.min(initial=1) >= 1 and y.max(initial=1) <= count):
+    return len(parms["loss"])
+
+
+def class_codes(y: np.ndarray, parms: Any) -> np.ndarray:
+    """Classes from 0, checked, since a user's own init may have made them."""
+    codes, count = np.asarray(y).astype(np.intp) - 1, count_classes(parms)
+    # Read as unsigned, a negative code is a huge one.
+    if codes.ndim != 1 or codes.view(np.uintp).max(initial=0) >= count:
         raise ValueError(f"y must hold class numbers from 1 to {count}; got {brief(y)}")
-    return y.astype(np.intp) - 1
+    return codes
 
 
 def class_scoring(
@@ -191,6 +196,7 @@ def _evaluate(
     chances: np.ndarray,
     rows: np.ndarray,
     buds: np.ndarray,
+    tallies: np.ndarray,
     costs: np.ndarray,
     labels: np.ndarray,
     risks: np.ndarray,
@@ -199,10 +205,13 @@ def _evaluate(
     for index in range(len(buds)):
         own, label = rows[buds[index].start : buds[index].stop], labels[index]
         weights, shares, chance, lost, best = label[1:], label[1 + count :], 0.0, 0.0, 0
-        for at in range(len(own)):
-            weights[codes[own[at]]] += wt[own[at]]
+        # Four tallies take turns, so that a run of one class need not wait on itself.
+        for at in range(np.uintp(len(own))):
+            tallies[codes[own[at]], at & np.uintp(3)] += wt[own[at]]
         for guess in range(count):
             costs[guess] = 0.0
+            for turn in range(4):
+                weights[guess], tallies[guess, turn] = weights[guess] + tallies[guess, turn], 0.0
         for truth in range(count):
             share = shares[truth] = weights[truth] * chances[truth]
             # R sums in extended precision, and the last bit decides how 0.275 prints.
@@ -231,7 +240,7 @@ def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
         rows: np.ndarray, buds: np.ndarray, parms: Sequence[Any]
     ) -> tuple[np.ndarray, np.ndarray]:
         labels, risks = np.zeros((len(buds), 2 * count + 2)), np.empty(len(buds))
-        _evaluate(*setting, rows, buds, np.empty(count), labels, risks)
+        _evaluate(*setting, rows, buds, np.zeros((count, 4)), np.empty(count), labels, risks)
         return labels, risks
 
     return evaluate

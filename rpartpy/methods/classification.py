@@ -11,8 +11,8 @@ from .additive import AdditiveSplit, Scoring
 from .classes import (
     ClassStyle,
     by_class,
-    class_codes,
     class_scoring,
+    count_classes,
     held_out_loss,
     least_loss,
     number_classes,
@@ -70,8 +70,7 @@ def init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) -
 
 
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
-    class_codes(y[:0], parms)
-    ordered = {"full_search_levels": 0} if len(parms["loss"]) == 2 else {}
+    ordered = {"full_search_levels": 0} if count_classes(parms) == 2 else {}
     return class_scoring(y, wt, parms, _CRITERIA[parms.get("split", "gini")], **ordered)
 
 
