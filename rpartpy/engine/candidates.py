@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .columns import Columns
 from .compilation import kernel
+from .frontier import Level
 from .tree import SPLIT, TOLERANCE, Tables
+
+_NO_POOL, _NO_CURSORS = np.empty(0, np.int32), np.empty(0, np.int64)
 
 
 class Candidates(NamedTuple):
@@ -20,12 +22,14 @@ class Candidates(NamedTuple):
     cursors: np.ndarray  # the next free place in each predictor's part
 
 
-def make_candidates(columns: Columns, buds: int, positions: int) -> Candidates:
-    sizes = np.minimum(columns.variables["levels"] * buds, positions)
+def make_candidates(level: Level) -> Candidates:
+    variables, buds = level.columns.variables, len(level.buds)
+    splits = np.zeros((buds, len(variables)), SPLIT)
+    if not level.room.levels:
+        return Candidates(splits, _NO_POOL, _NO_CURSORS)
+    sizes = np.minimum(variables["levels"] * buds, level.size)
     ends = sizes.cumsum()
-    return Candidates(
-        np.zeros((buds, len(sizes)), SPLIT), np.empty(ends[-1], np.int32), ends - sizes
-    )
+    return Candidates(splits, np.empty(ends[-1], np.int32), ends - sizes)
 
 
 @kernel

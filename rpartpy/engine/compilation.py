@@ -37,7 +37,9 @@ class _Library(JITCodeLibrary):
     That more than doubles the wait for a first fit. Here a kernel is optimised once, whole.
     """
 
-    unrolls = False
+    def __init__(self, context: Any, function: Any) -> None:
+        super().__init__(context.codegen(), function.__name__)
+        self.unrolls = hasattr(function, "is_unrolled")
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -53,7 +55,8 @@ class _Library(JITCodeLibrary):
 
 class _HelperLibrary(_Library):
     def _optimize_final_module(self) -> None:
-        pass
+        if self.unrolls:
+            super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -61,8 +64,7 @@ class _HelperLibrary(_Library):
 
 class _KernelCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Library(self.state.targetctx.codegen(), function.__name__)
-        self.state.library.unrolls = hasattr(function, "is_unrolled")
+        self.state.library = _Library(self.state.targetctx, function)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
@@ -70,7 +72,7 @@ class _KernelCompiler(Compiler):
 class _HelperCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
         context, self.state.flags.no_compile = self.state.targetctx, True
-        self.state.library = _HelperLibrary(context.codegen(), function.__name__)
+        self.state.library = _HelperLibrary(context, function)
         # Callers find the library by its entry point, for which any new built-in method will do.
         result = super().compile_extra(function)._replace(entry_point=object().__sizeof__)
         context.insert_user_function(result.entry_point, result.fndesc, [result.library])
@@ -83,10 +85,10 @@ def kernel(function: Callable[..., Any]) -> Any:
     return cached(numba.njit, function, **options)
 
 
-def unrolled_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel whose loops are so tight that unrolling them repays the time to compile."""
-    vars(function)["is_unrolled"] = True
-    return kernel(function)
+def unrolled(function: Any) -> Any:
+    """Mark a function whose loops are so tight that unrolling them repays the time to compile."""
+    function.is_unrolled = True
+    return function
 
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .columns import Columns
-from .compilation import kernel, unrolled_kernel
+from .compilation import kernel, unrolled
 from .groups import Room
 from .lanes import prefetch
 from .workers import Workers
@@ -126,7 +126,8 @@ def follow_splits(
     workers.run(renumber_some, workers.slices(len(frontier.order), cells))
 
 
-@unrolled_kernel
+@kernel
+@unrolled
 def _renumber(
     orders: np.ndarray,
     moved: np.ndarray,

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .columns import CHUNK, Columns, count_members
-from .compilation import helper, inlined
+from .columns import CHUNK, Columns
+from .compilation import helper, inlined, unrolled
 from .criterion import BLOCK
-from .lanes import add_four, aligned_zeros, lane_numbers, where_at_least, where_equal
+from .lanes import add_four, aligned_zeros, lane_numbers, where_equal
 from .scan import add_row
 
 _NARROW = 4
@@ -121,48 +121,42 @@ def group_runs(
     return count
 
 
-@inlined
+@helper
+@unrolled
 def fill_histogram(
-    groups: Groups,
-    columns: Columns,
-    chunk: int,
+    histogram: np.ndarray,
+    width: int,
+    codes: np.ndarray,
+    members: int,
     stats: np.ndarray,
     one_hot: bool,
     rows: np.ndarray,
     weights: np.ndarray,
 ) -> None:
     """Add rows to the bins of a chunk's predictors; where `weights` are given, not those of 0."""
-    histogram, width = groups.histogram, groups.sums.shape[1]
-    members, codes = count_members(columns, chunk), columns.codes[chunk]
-    for position in range(len(rows)):
-        row = rows[position]
+    lanes, count = lane_numbers(), np.uintp(width)
+    counter = where_equal(lanes, width, 1)
+    for position in range(np.uintp(len(rows))):
+        row, first, second = rows[position], stats[position, 0], stats[position, 1]
         if len(weights) and weights[row] == 0:
             continue
-        if width < _NARROW:
+        if width < _NARROW if one_hot else width == 2:
             # The statistics and the count go into a bin in one step.
-            first, second = stats[position, 0], stats[position, 1]
             if one_hot:
-                addends = where_equal(lane_numbers(), first, second)
+                addends = counter + where_equal(lanes, first, second)
             else:
-                addends = where_equal(lane_numbers(), 0, first) + where_equal(
-                    lane_numbers(), 1, second
-                )
-                addends += where_equal(lane_numbers(), 2, stats[position, width - 1])
-            addends = where_at_least(width - 1, lane_numbers(), addends) + where_equal(
-                lane_numbers(), width, 1
-            )
-            for member in range(members):
+                addends = counter + where_equal(lanes, 0, first) + where_equal(lanes, 1, second)
+            for member in range(np.uintp(members)):
                 add_four(histogram, _NARROW * np.intp(codes[row, member]), addends)
         elif one_hot:
-            slot, value = np.uint32(stats[position, 0]), stats[position, 1]
-            for member in range(members):
-                sums = histogram[codes[row, member]]
-                sums[slot] += value
-                sums[np.uintp(width)] += 1
+            for member in range(np.uintp(members)):
+                histogram[codes[row, member], np.uint32(first)] += second
+                histogram[codes[row, member], count] += 1
         else:
-            for member in range(members):
-                add_row(stats, one_hot, position, histogram[codes[row, member]])
-                histogram[codes[row, member], np.uintp(width)] += 1
+            for member in range(np.uintp(members)):
+                for k in range(count):
+                    histogram[codes[row, member], k] += stats[position, k]
+                histogram[codes[row, member], count] += 1
 
 
 @inlined

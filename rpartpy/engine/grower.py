@@ -136,6 +136,7 @@ class _Grower:
         self.guests = Guests(guest_rows, guest_trees)
         limits, predictors = problem.limits, len(problem.columns.x)
         self.most_splits = 1 + min(limits.maxcompete, predictors) * batch.is_detailed
+        self.most_kept = min(max(1 + limits.maxcompete, limits.maxsurrogate), predictors)
         self.most_surrogates = np.full(trees, min(limits.maxsurrogate, predictors))
 
     def grow(self, report: Callable[[int], None]) -> Grove:
@@ -186,7 +187,7 @@ class _Grower:
         problem, frontier = self.problem, self.frontier
         columns, limits = problem.columns, problem.limits
         level = Level(columns, frontier, buds, size, self.room, self.workers)
-        found = make_candidates(columns, len(buds), size)
+        found = make_candidates(level)
         aim = Aim(
             self.batch.parms,
             self.tables.nodes["risk"],
@@ -212,10 +213,8 @@ class _Grower:
             wanting,
         )
         if wanted and limits.maxsurrogate:
-            level, found = (
-                level._replace(buds=wanting[:wanted]),
-                make_candidates(columns, wanted, size),
-            )
+            level = Level(columns, frontier, wanting[:wanted], size, self.room, self.workers)
+            found = make_candidates(level)
             find_surrogates(level, problem.weights, limits.surrogatestyle, found)
             self._keep(found, level.buds, self.most_surrogates, as_surrogates=True)
         return buds[:count]
@@ -223,7 +222,7 @@ class _Grower:
     def _keep(
         self, found: Candidates, buds: np.ndarray, most: np.ndarray, as_surrogates: bool
     ) -> None:
-        self._make_room(0, len(buds) * max(most.tolist()), len(found.pool))
+        self._make_room(0, len(buds) * self.most_kept, len(found.pool))
         self.split_count, self.level_count = keep_best(
             found,
             buds,

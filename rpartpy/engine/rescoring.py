@@ -44,9 +44,9 @@ def surrogate_gains(
             np.minimum(starts[owners] + own["n"], len(rows)),
         )
         _take_sides(buds, nodes, tree.splits, tree.levels, x, rows, sides, order)
-        size = int(own["n"].sum())
-        found = make_candidates(columns, len(buds), size)
-        search(Level(columns, frontier, buds, size, room_for(columns), workers), aim, found)
+        level = Level(columns, frontier, buds, int(own["n"].sum()), room_for(columns), workers)
+        found = make_candidates(level)
+        search(level, aim, found)
         exists = ranks < own["nsurrogate"][:, None]
         gains[(own["first_surrogate"][:, None] + ranks)[exists]] = found.splits["improve"][exists]
     return gains

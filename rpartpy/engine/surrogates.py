@@ -117,9 +117,19 @@ def _search(
         judged = both if style else totals[index]  # the weight that agreement is a share of
         for task in range(share, count_tasks(columns), shares):
             chunk = task - len(columns.sorted_vars)
+            members = count_members(columns, chunk)
             if chunk >= 0:
-                fill_histogram(groups, columns, chunk, own_stats, one_hot, own_rows, nothing)
-            for member in range(count_members(columns, chunk)):
+                fill_histogram(
+                    groups.histogram,
+                    groups.sums.shape[1],
+                    columns.codes[chunk],
+                    members,
+                    own_stats,
+                    one_hot,
+                    own_rows,
+                    nothing,
+                )
+            for member in range(members):
                 var = member_of(columns, chunk, member)
                 variable, split, values = (
                     columns.variables[var],

@@ -45,11 +45,14 @@ class Workers:
             yield result
 
     def run(self, task: Callable[[Item], Any], items: Sequence[Item]) -> None:
-        for _ in self.map(task, items):
-            pass
+        for _ in self._pool.map(task, items) if self._pool else map(task, items):
+            if self.halt[0]:
+                raise CancelledError
 
     def shares(self, cells: int) -> int:
         """How many calls to make of a job: enough to use the threads, and to halt promptly."""
+        if cells < _CELLS_WORTH_A_THREAD:
+            return 1
         threads = max(1, min(self.threads, cells // _CELLS_WORTH_A_THREAD))
         return threads * (1 + cells // (threads * _CELLS_PER_CALL))
 

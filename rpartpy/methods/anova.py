@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import rformat
 from ..checks import require_all
-from ..engine.compilation import helper, unrolled_kernel
+from ..engine.compilation import helper, kernel, unrolled
 from ..engine.criterion import Criterion
 from ..engine.grower import Evaluator
 from ..engine.lanes import Lanes
@@ -74,7 +74,8 @@ def _moments(y: np.ndarray, wt: np.ndarray, rows: np.ndarray) -> tuple[float, fl
     return origin + shift, squares
 
 
-@unrolled_kernel
+@kernel
+@unrolled
 def _evaluate(
     y: np.ndarray, wt: np.ndarray, rows: np.ndarray, buds: np.ndarray, out: np.ndarray
 ) -> None:
@@ -95,7 +96,8 @@ def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
     return evaluate
 
 
-@unrolled_kernel
+@kernel
+@unrolled
 def _standardise(
     y: np.ndarray, wt: np.ndarray, rows: np.ndarray, buds: np.ndarray, stats: np.ndarray
 ) -> None:

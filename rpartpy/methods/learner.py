@@ -11,7 +11,7 @@ import pandas as pd
 from ..checks import brief
 from ..engine.frontier import BUD
 from ..engine.grower import Evaluator, Searcher
-from .adapter import PlainEvaluator, PlainSearcher, declares, mistake, read_keys, read_numbers
+from .adapter import PlainEvaluator, PlainSearcher, mistake, read_keys, read_numbers
 from .additive import AdditiveSplit, CompiledError, CompiledEval, CompiledSearcher
 from .protocol import Method
 from .style import Style
@@ -103,7 +103,7 @@ def initialise(
     classes: Callable[[], pd.Index | None],
 ) -> Learner:
     """Call the method's `init`, on copies, and check what it returns."""
-    extras = {"classes": classes()} if declares(method.init, "classes") else {}
+    extras = {"classes": classes()} if method.takes_classes else {}
     offset = None if offset is None else offset.copy()
     result = method.init(y.copy(), offset, deepcopy(parms), weights.copy(), **extras)
     (y,) = read_keys(result, "init", "y")

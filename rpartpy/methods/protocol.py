@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from ..checks import brief, one_of
+from .adapter import declares
 from .additive import AdditiveSplit
 
 _BUILT_IN: dict[str, "Method"] = {}
@@ -73,6 +75,11 @@ class Method:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return (as_method, (self.name,)) if self.is_built_in else super().__reduce_ex__(protocol)
+
+    @cached_property
+    def takes_classes(self) -> bool:
+        """Whether `init` declares `classes`."""
+        return declares(self.init, "classes")
 
     @property
     def is_built_in(self) -> bool:

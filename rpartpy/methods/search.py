@@ -67,11 +67,19 @@ def search_buds(
             sum_rows(stats, one_hot, orders[0, start:stop], groups.node_total)
         for task in range(share, count_tasks(columns), shares):
             chunk = task - len(columns.sorted_vars)
+            members = count_members(columns, chunk)
             if chunk >= 0:
                 fill_histogram(
-                    groups, columns, chunk, stats[start:stop], one_hot, rows[start:stop], weights
+                    groups.histogram,
+                    len(total),
+                    columns.codes[chunk],
+                    members,
+                    stats[start:stop],
+                    one_hot,
+                    rows[start:stop],
+                    weights,
                 )
-            for member in range(count_members(columns, chunk)):
+            for member in range(members):
                 if halt[0]:
                     return
                 var = member_of(columns, chunk, member)
