@@ -90,6 +90,9 @@ class Ensemble:
             table.frame.index,
         )
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"a bag has no {name!r}; its verbs are predict, importance and save")
+
     def __repr__(self) -> str:
         description = self.description
         error = "" if self.oob_error is None else f"\nOut-of-bag error: {self.oob_error:.4g}"

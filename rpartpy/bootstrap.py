@@ -75,6 +75,8 @@ def bagging(
     """
     namespace, frame = callers_namespace(), as_frame(data, "data")
     control = replace(merge_control(control, control_arguments, cp=0, maxcompete=0), xval=0)
+    if np.any(control_arguments.get("xval", 0)):
+        raise ValueError("xval must be 0 for a bag, which has its out-of-bag error instead")
     seeds = read_generator(random_state).integers(
         2**63, size=whole_number("nbagg", nbagg, 1, 10**6)
     )
@@ -94,7 +96,8 @@ def bagging(
         for part in run_tasks(_grow_some, tasks, step * columns.x.size, n_jobs, progress)
         for each in part
     ]
-    description = replace(describe_model(study, training.learner, control, {}), formats={})
+    learner = training.learner.reading(np.concatenate([tree.labels[:, :1] for tree, *_ in grown]))
+    description = replace(describe_model(study, learner, control, {}), formats={})
     with turn_for(study.method):
         return Bag(
             description, [tree for tree, *_ in grown], *_out_of_bag(description, training, grown)

@@ -31,7 +31,8 @@ def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
 def real_number(name: str, value: Any, least: float = -math.inf) -> float:
     if not isinstance(value, int | float | Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number; got {brief(value)}")
-    if not max(least, -_LARGEST) <= value <= _LARGEST:  # type: ignore[operator]
+    plain: Any = value.item() if isinstance(value, np.generic) else value
+    if not max(least, -_LARGEST) <= plain <= _LARGEST:
         rule = "finite" if least == -math.inf else f"finite and at least {least:g}"
         raise ValueError(f"{name} must be {rule}; got {brief(value)}")
     return float(value)

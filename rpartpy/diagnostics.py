@@ -37,7 +37,9 @@ def residuals(fit: Fit, type: str = "usual", *, data: Any = None, **arguments: A
     training = fit.training_rows("residuals", data, **arguments)
     learner, labels = training.learner, plain_labels(fit.tree.labels)
     y = learner.y.codes + 1 if isinstance(learner.y, pd.Categorical) else learner.y
-    values = learner.style.residuals(y, labels[route(fit.tree, training.x)], learner.parms, type)
+    values = fit.description.style.residuals(
+        y, labels[route(fit.tree, training.x)], learner.parms, type
+    )
     if values.ndim == 2:
         return pd.DataFrame(values, training.index)
     return pd.Series(values, training.index, name="residual")

@@ -1,5 +1,6 @@
 """`rpart`: one tree, and its cross-validated table of subtrees."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -129,7 +130,9 @@ def fit_study(
         ):
             plan = Folds(training, encoder, control, folds_grown, workers, with_full=True)
             tree, table = _grow(plan, control.cp, progress)
-    description = describe_model(study, training.learner, control, recalled or {})
+    description = describe_model(
+        study, training.learner.reading(tree.labels), control, recalled or {}
+    )
     return Rpart(description, tree, table, training)
 
 
@@ -141,15 +144,18 @@ def _grow(plan: Folds, cp: float, progress: bool | None) -> tuple[Tree, dict[str
     subtrees = tabulate(tree, cp)
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
     points, sums = judging_points(subtrees.cp), np.zeros((len(subtrees.cp), 2))
+    # Losses are scaled so that their squares cannot overflow; by a power of two, which is exact.
+    unit = 2.0 ** math.frexp(plan.root_risk)[1]
     for grove, scales, parms in chain([first], batches):
         if len(grove.guests.rows) and plan.root_risk:
-            sums += _held_out_sums(plan.learner, grove, points, scales, parms, plan.root_risk)
+            sums += _held_out_sums(plan.learner, grove, points, scales, parms, unit)
     if len(plan.omitted) > 1:
         with np.errstate(invalid="ignore"):
             squares = sums[:, 1] - sums[:, 0] ** 2 / plan.learner.weights.sum()
+        root = plan.root_risk / unit
         squares[squares < _ROUNDING * sums[:, 1]] = 0
-        table["xerror"] = sums[:, 0] if plan.root_risk else np.ones(1)
-        table["xstd"] = np.sqrt(np.where(np.isnan(squares), np.inf, squares))
+        table["xerror"] = sums[:, 0] / root if root else np.ones(1)
+        table["xstd"] = np.sqrt(np.where(np.isnan(squares), np.inf, squares)) / (root or 1)
     return tree, table
 
 
@@ -159,7 +165,7 @@ def _held_out_sums(
     points: np.ndarray,
     scales: np.ndarray,
     parms: Sequence[Any],
-    root_risk: float,
+    unit: float,
 ) -> np.ndarray:
     stops, labels = find_stops(grove, points, scales), grove.tree.labels
     if learner.method.refit is None:
@@ -170,4 +176,4 @@ def _held_out_sums(
         for own, part in zip(parms, map(slice, edges, edges[1:])):
             if part.stop > part.start:
                 losses[part] = learner.losses(stops.rows[part], stops.nodes[part], labels, own)
-    return sum_losses(stops, losses / root_risk, learner.weights, len(points))
+    return sum_losses(stops, losses / unit, learner.weights, len(points))

@@ -45,6 +45,7 @@ ONES = np.ones(150)
         ({"maxdepth": 31}, "from 0 to 30; got 31"),
         ({"cp": "small"}, "cp must be a number"),
         ({"cp": np.nan}, "cp must be finite"),
+        ({"cp": 10**400}, "cp must be finite"),
         ({"minsplit": 2.5}, "whole number"),
         ({"na_action": "drop"}, "na_action must be one of"),
         ({"n_jobs": 0}, "n_jobs"),

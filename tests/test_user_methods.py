@@ -283,3 +283,12 @@ def test_a_criterion_that_cannot_compile_or_gives_nan(data):
         rpart(ANOVA, data, method=anova.with_criterion(lambda left, right: np.sqrt(-left[0])))
     with pytest.raises(IndexError):
         rpart(ANOVA, data, method=anova.with_criterion(lambda left, right: left[2]))
+
+
+def test_labels_that_are_not_class_numbers_are_shown_as_they_are(data, tmp_path):
+    fit = rpart(GRADE, data, method=Method(ordinal.init, plain_eval, ordinal.split))
+    fit.save(tmp_path / "model.json")
+    means = rpartpy.load(tmp_path / "model.json").predict(data)
+    assert means.tolist() == pytest.approx(
+        (data.grade.cat.codes + 1).groupby(fit.where).transform("mean").tolist()
+    )

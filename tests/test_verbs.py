@@ -170,3 +170,8 @@ def test_rules_merge_conditions_and_cover_each_row_once():
         tests += [data[name].isin(levels) for name, levels in rule.levels.items()]
         assert (np.all(tests, axis=0) == (fit.where == node)).all()
         assert (rule.n, rule.prediction) == (fit.frame.n[node], fit.frame.yval[node])
+
+
+def test_a_printout_can_go_to_a_file(fit, tmp_path):
+    fit.print(file=tmp_path / "tree.txt")
+    assert (tmp_path / "tree.txt").read_text() == f"{fit}\n"

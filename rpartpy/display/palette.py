@@ -20,7 +20,7 @@ def sequential(places: np.ndarray) -> np.ndarray:
 def class_colours(count: int, is_ordered: bool) -> np.ndarray:
     if is_ordered or count > len(_DISTINCT):
         return sequential(np.linspace(0, 1, count))
-    return to_rgba_array(_DISTINCT[:count])
+    return to_rgba_array(list(_DISTINCT[:count]))
 
 
 def tint(colours: np.ndarray, strength: Any) -> np.ndarray:

@@ -1,6 +1,8 @@
 """R's printouts."""
 
 from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
@@ -13,7 +15,15 @@ from ..model import LEAF, REASONS, Fit
 from ..pruning import node_places, prune
 from .words import Phrases, moment_text, node_texts, read_digits, read_minlength
 
+Destination = str | PathLike[str] | TextIO | None
 _WIDEST_ALIGNED_SPLIT = 24
+
+
+def _write(text: str, file: Destination) -> None:
+    if isinstance(file, str | PathLike):
+        Path(file).write_text(text + "\n", encoding="utf-8")
+    else:
+        print(text, file=file)
 
 
 def _count_line(fit: Fit) -> str:
@@ -59,7 +69,7 @@ def print_rpart(
     spaces: int = 2,
     cp: float | None = None,
     digits: int = 7,
-    file: TextIO | None = None,
+    file: Destination = None,
 ) -> None:
     """Print the tree as `print(fit)` does, with R's options.
 
@@ -74,13 +84,13 @@ def print_rpart(
         Prune first.
     digits : int
         Significant digits.
-    file : file object, optional
+    file : path or file object, optional
         Where to write, in place of standard output.
     """
-    print(tree_text(fit if cp is None else prune(fit, cp), minlength, spaces, digits), file=file)
+    _write(tree_text(fit if cp is None else prune(fit, cp), minlength, spaces, digits), file)
 
 
-def printcp(fit: Fit, digits: int = 5, file: TextIO | None = None) -> None:
+def printcp(fit: Fit, digits: int = 5, file: Destination = None) -> None:
     """Print the table of subtrees. `fit.cptable` holds its numbers.
 
     Parameters
@@ -88,7 +98,7 @@ def printcp(fit: Fit, digits: int = 5, file: TextIO | None = None) -> None:
     fit : Rpart
     digits : int
         Significant digits.
-    file : file object, optional
+    file : path or file object, optional
         Where to write, in place of standard output.
     """
     root, title, digits = fit.tree.nodes[0], fit.description.style.title, read_digits(digits)
@@ -108,11 +118,11 @@ def printcp(fit: Fit, digits: int = 5, file: TextIO | None = None) -> None:
         "",
         *_cp_lines(fit, digits),
     ]
-    print("\n".join(lines), file=file)
+    _write("\n".join(lines), file)
 
 
 def summary(
-    fit: Fit, cp: float = 0, digits: int = 7, file: TextIO | None = None, reasons: bool = False
+    fit: Fit, cp: float = 0, digits: int = 7, file: Destination = None, reasons: bool = False
 ) -> None:
     """Print every node, with its competitors and surrogates.
 
@@ -123,7 +133,7 @@ def summary(
         Leave out the splits of lower complexity.
     digits : int
         Significant digits.
-    file : file object, optional
+    file : path or file object, optional
         Where to write, in place of standard output.
     reasons : bool
         Say why each leaf was not split.
@@ -137,7 +147,7 @@ def summary(
         lines += ["", "Variable importance", *vector]
     # A tree grown with a negative cp is shown whole by default.
     cp = -np.inf if cp == 0 and fit.control.cp < 0 else cp
-    print("\n".join([*lines, *_node_lines(fit, cp, digits, reasons), ""]), file=file)
+    _write("\n".join([*lines, *_node_lines(fit, cp, digits, reasons), ""]), file)
 
 
 def _node_lines(fit: Fit, cp: float, digits: int, reasons: bool) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,13 @@ class Learner:
 
         rescale = risk if self.method.relative else None
         return PlainSearcher(function, self.y, self.weights, self.positions, names, rescale)
+
+    def reading(self, labels: np.ndarray) -> "Learner":
+        """A user's `eval` may label by something other than the classes that `init` named."""
+        if self.ylevels is None or isinstance(self.method.eval, CompiledEval):
+            return self
+        is_classes = np.isin(labels[:, 0], range(1, len(self.ylevels) + 1)).all()
+        return self if is_classes else replace(self, ylevels=None, style=Style())
 
     def parms_for(self, copies: np.ndarray) -> Any:
         """The parms of a tree that holds each row so many times."""
