@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .checks import one_of
+from .credit import credits, total_credits
 from .description import Description
 from .engine.tree import TOLERANCE, Tree
 from .forest import Forest
 from .formula.frames import Table, as_frame
-from .model import credits, total_credits
 from .prediction import label_rows, read_type, select
 
 

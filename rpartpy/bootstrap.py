@@ -20,10 +20,11 @@ from .engine.workers import Workers
 from .fitted import Bag
 from .formula.design import build_design
 from .formula.frames import as_frame
-from .growing import pose, presort, start_workers, trees_per_batch, turn_for
+from .growing import pose, presort, trees_per_batch
 from .methods.learner import Learner
 from .prediction import spread_over_data
 from .tasks import run_tasks
+from .threads import start_workers, turn_for
 from .training import Training, callers_namespace, read_study
 
 _MOST_TREES_PER_TASK = 25

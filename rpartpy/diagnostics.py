@@ -9,9 +9,11 @@ from .arguments import read_folds, read_generator
 from .checks import float_array, one_of, require_all
 from .engine.held_out import find_stops, judging_points, spread_labels
 from .engine.routing import route
-from .growing import Folds, start_workers, turn_for
+from .growing import Folds
 from .methods.learner import plain_labels
 from .model import Fit
+from .recall import training_rows
+from .threads import start_workers, turn_for
 
 
 def residuals(fit: Fit, type: str = "usual", *, data: Any = None, **arguments: Any) -> Any:
@@ -34,7 +36,7 @@ def residuals(fit: Fit, type: str = "usual", *, data: Any = None, **arguments: A
     Series, or DataFrame for a response of several columns
     """
     one_of("type", type, ("usual", "pearson", "deviance"))
-    training = fit.training_rows("residuals", data, **arguments)
+    training = training_rows(fit, "residuals", data, **arguments)
     learner, labels = training.learner, plain_labels(fit.tree.labels)
     y = learner.y.codes + 1 if isinstance(learner.y, pd.Categorical) else learner.y
     values = fit.description.style.residuals(
@@ -80,7 +82,7 @@ def xpred(
         A row for each row used and a column for each `cp`; classes are given by number. With
         `return_all` and labels of several values, an array of (rows, cps, values).
     """
-    training, encoder = fit.training_rows("xpred", data, **arguments), fit.description.encoder
+    training, encoder = training_rows(fit, "xpred", data, **arguments), fit.description.encoder
     learner, folds, cps = training.learner, training.folds, _read_cps(fit, cp)
     if xval is not None or folds is None:
         xval = (fit.control.xval or 10) if xval is None else xval

@@ -19,8 +19,9 @@ from .engine.workers import Workers
 from .fitted import Rpart
 from .formula.design import build_design
 from .formula.frames import as_frame
-from .growing import Folds, start_workers, turn_for
+from .growing import Folds
 from .methods.learner import Learner
+from .threads import start_workers, turn_for
 from .training import Study, callers_namespace, read_study
 
 _ROUNDING = 1e-13

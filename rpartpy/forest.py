@@ -7,7 +7,7 @@ import numpy as np
 from .engine.routing import Router
 from .engine.tree import Tree
 from .engine.workers import Workers
-from .growing import count_threads
+from .threads import count_threads
 
 _CELLS_PER_CHUNK = 1 << 16  # Rows are copied a chunk at a time, which then stays in the cache.
 _ROWS_WORTH_THREADS = 1 << 14

@@ -1,60 +1,23 @@
 """Scheduling the trees of a fit over threads, within a bound on memory."""
 
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .checks import whole_number
 from .control import Control
 from .engine.columns import Columns, prepare_columns
 from .engine.grower import Batch, Grove, Problem, grow
 from .engine.workers import Workers
 from .formula.design import Encoder
 from .methods.learner import Learner, risk_of
-from .methods.protocol import Method
-from .methods.subsets import MOST_LEVELS_TRIED_IN_FULL
 from .progress import Progress
+from .threads import BYTES_FOR_TREES_AT_ONCE
 from .training import Training
 
-_BYTES_PER_BATCH = 1 << 24  # So much stays in the cache, and outweighs the cost of Python.
-_CELLS_WORTH_THREADS = 1 << 18
-BYTES_FOR_TREES_AT_ONCE = 1 << 30
+_BYTES_PER_BATCH = 1 << 24  # Trees grow together up to this size, to share Python's overhead.
 _BYTES_PER_ROW, _BYTES_PER_PREDICTOR = 60, 500
-
-_USERS_PYTHON = threading.RLock()
-
-
-def turn_for(method: Method) -> AbstractContextManager[Any]:
-    """Hold this while fitting, so that a user's functions never run in two threads at once."""
-    return nullcontext() if method.is_thread_safe else _USERS_PYTHON
-
-
-def count_threads(n_jobs: int | None) -> int:
-    """As in joblib, -1 means every core, and -2 all but one. So does None."""
-    wanted = -1 if n_jobs is None else whole_number("n_jobs", n_jobs, -(2**20))
-    if wanted == 0:
-        raise ValueError("n_jobs must be None or a whole number other than 0; got 0")
-    if wanted > 0:
-        return wanted
-    from joblib import cpu_count
-
-    return max(cpu_count() + 1 + wanted, 1)
-
-
-def start_workers(training: Training, encoder: Encoder, trees: int, n_jobs: int | None) -> Workers:
-    """A small job stays in the caller's thread, as does one that calls a user's Python."""
-    subsets = sum(
-        1 << min(len(variable.levels), MOST_LEVELS_TRIED_IN_FULL)
-        for variable in encoder.variables
-        if variable.levels
-    )
-    is_large = (training.x.size + subsets) * trees >= _CELLS_WORTH_THREADS
-    threads = count_threads(n_jobs) if is_large or n_jobs is not None else 0
-    return Workers(threads if is_large and training.learner.runs_compiled else 0)
 
 
 def presort(training: Training, encoder: Encoder, workers: Workers) -> Columns:
@@ -97,12 +60,10 @@ class Folds:
     ) -> None:
         learner, columns = training.learner, presort(training, encoder, workers)
         problem = pose(columns, learner, training.costs, control, encoder.names)
-        self.problem, self.learner, self.workers, weights = (
-            problem,
-            learner,
-            workers,
-            learner.weights,
-        )
+        self.problem = problem
+        self.learner = learner
+        self.workers = workers
+        weights = learner.weights
         self.folds = np.zeros(len(weights), np.intp) if folds is None else folds
         held_out = np.zeros(0) if folds is None else np.bincount(folds, weights)
         self.omitted = np.arange(-with_full, len(held_out))

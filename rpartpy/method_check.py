@@ -13,9 +13,9 @@ from .display.words import node_texts
 from .fitting import fit_study
 from .formula.design import build_design
 from .formula.frames import as_frame
-from .growing import turn_for
 from .methods.adapter import declares
 from .methods.learner import FORMATS
+from .threads import turn_for
 from .training import Study, Training, callers_namespace, read_study
 
 _MOST_ROWS, _MOST_PREDICTORS = 500, 20

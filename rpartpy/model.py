@@ -3,22 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .checks import brief
 from .control import Control
+from .credit import credits, total_credits
 from .description import Description
 from .engine.routing import route
-from .engine.tree import LEFT, PRIMARY, SURROGATE, Reason, Tree
+from .engine.tree import LEFT, Reason, Tree
 from .forest import Forest
-from .formula.design import rebuild_design
-from .formula.frames import as_frame
-from .growing import turn_for
-from .methods.learner import risk_of
-from .training import Training, read_study
+from .training import Training
 
 REASONS = {
     Reason.SPLIT: "",
@@ -104,7 +99,7 @@ class Fit:
     @cached_property
     def where(self) -> pd.Series:
         """The number of the node where each row used ends."""
-        training = self.training_rows("where", advice="use predict(data, type='node')")
+        training = self.rows_in_memory("where", "use predict(data, type='node')")
         ends = route(self.tree, training.x)
         return pd.Series(self.tree.nodes["number"][ends], training.index, name="node")
 
@@ -124,59 +119,12 @@ class Fit:
         record = self.tree.splits[split]
         if record["level_count"]:
             return [codes.tolist() for codes in self.tree.sides(split)]
-        count, lows = (
-            len(self.description.encoder.variables[record["var"]].levels),
-            int(record["cut"]) + 1,
-        )
+        count = len(self.description.encoder.variables[record["var"]].levels)
+        lows = int(record["cut"]) + 1
         return [range(lows), range(lows, count)][:: 1 if record["low_side"] == LEFT else -1]
 
-    def training_rows(
-        self, verb: str, data: Any = None, advice: str = "pass data=", **arguments: Any
-    ) -> Training:
-        """The rows of the fit: those in memory, or those of `data` once shown to be the same."""
-        if data is None and arguments:
-            raise TypeError(f"{verb} takes {brief(list(arguments))} only along with data=")
-        if data is None and self.training is None:
-            raise ValueError(
-                f"{verb} needs the training rows, which a restored model lacks: {advice}"
-            )
-        if data is None:
-            assert self.training is not None
-            return self.training
-        description, frame = self.description, as_frame(data, "data")
-        arguments = {**description.arguments, "method": description.method, **arguments}
-        if arguments["method"] is None:
-            raise ValueError(f"{verb} needs the user's method, which is not saved: pass method=")
-        study = read_study(
-            rebuild_design(description.encoder, frame), frame, {}, **arguments
-        ).usable()
-        with turn_for(study.method):
-            training = study.train()
-            learner, root = training.learner, self.tree.nodes[0]
-            risk = risk_of(learner.evaluator(), np.arange(len(study.rows)), learner.parms)
-        found = (len(study.rows), learner.weights.sum(), risk)
-        if not np.allclose(found, (root["n"], root["weight"], root["risk"]), 1e-8, 0):
-            expected = brief([root[name].item() for name in ("n", "weight", "risk")])
-            raise ValueError(
-                f"data must be that of the fit, along with any weights= and subset=: its rows, "
-                f"weight and deviance were {expected}; got {brief(np.array(found))}"
-            )
-        return training
-
-
-def credits(description: Description, tree: Tree) -> np.ndarray:
-    """What each split adds to its predictor's importance."""
-    owners, roles = tree.split_roles()
-    gains = tree.splits["improve"][tree.nodes["first_split"][owners]]
-    gains = gains * tree.nodes["risk"][owners] if description.is_relative else gains
-    return gains * ((roles == PRIMARY) + (roles == SURROGATE) * tree.splits["adj"])
-
-
-def total_credits(
-    description: Description, variables: np.ndarray, credits: np.ndarray
-) -> pd.Series:
-    totals = np.bincount(variables, credits).astype(np.float64)
-    order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
-    return pd.Series(
-        totals[order], [description.encoder.names[var] for var in order], name="importance"
-    )
+    def rows_in_memory(self, verb: str, advice: str) -> Training:
+        if self.training is None:
+            lack = "the training rows, which a restored model lacks"
+            raise ValueError(f"{verb} needs {lack}: {advice}")
+        return self.training

@@ -48,7 +48,7 @@ def predict(
         return fit.predict(newdata, type, n_jobs=n_jobs)
     type = read_type(fit.description, fit.tree.labels, type)
     if newdata is None:
-        training = fit.training_rows("predict", advice="pass newdata=")
+        training = fit.rows_in_memory("predict", "pass newdata=")
         ends, index = route(fit.tree, training.x), training.index
     else:
         table = Table(as_frame(newdata, "newdata"), "newdata")

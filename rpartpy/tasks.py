@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .growing import BYTES_FOR_TREES_AT_ONCE, count_threads
 from .progress import Progress
+from .threads import BYTES_FOR_TREES_AT_ONCE, count_threads
 
 _CELLS_WORTH_THREADS = (
     1 << 15

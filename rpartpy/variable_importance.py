@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from .checks import one_of
+from .credit import credits, total_credits
 from .engine.rescoring import surrogate_gains
 from .engine.tree import SURROGATE
-from .growing import start_workers, turn_for
-from .model import Fit, credits, total_credits
+from .model import Fit
+from .recall import training_rows
+from .threads import start_workers, turn_for
 
 
 def importance(
@@ -45,7 +47,7 @@ def importance(
     owners, roles = tree.split_roles()
     earned = credits(description, tree)
     if one_of("kind", kind, ("rpart", "breiman")) == "breiman":
-        training = fit.training_rows("Breiman's importance", data, **arguments)
+        training = training_rows(fit, "Breiman's importance", data, **arguments)
         learner, ranks = training.learner, range(tree.nodes["nsurrogate"].max())
         with (
             turn_for(learner.method),

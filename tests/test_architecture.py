@@ -31,10 +31,8 @@ def imports(path):
 @pytest.mark.parametrize("path", MODULES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_imports_point_against_the_flow_of_data(path):
     layer, found = path.parent.name, list(imports(path))
-    ours, others = (
-        {parts[1] for parts in found if parts[0] == "rpartpy"},
-        {parts[0] for parts in found},
-    )
+    ours = {parts[1] for parts in found if parts[0] == "rpartpy"}
+    others = {parts[0] for parts in found}
     assert ours <= MAY_IMPORT.get(layer, ours)
     assert (
         layer in OUTPUT or path.stem in ("__init__", "fitted", "method_check") or not ours & OUTPUT

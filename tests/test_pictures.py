@@ -16,10 +16,8 @@ def texts(ax):
 
 def assert_legible(ax, smallest=7):
     legend = ax.get_legend()
-    labels, renderer = (
-        [*ax.texts, *legend.get_texts(), legend.get_title()],
-        ax.figure.canvas.get_renderer(),
-    )
+    labels = [*ax.texts, *legend.get_texts(), legend.get_title()]
+    renderer = ax.figure.canvas.get_renderer()
     legend.draw(renderer)
     left, bottom, right, top = np.array(
         [label.get_window_extent(renderer).extents for label in labels]

@@ -23,10 +23,8 @@ def path(tmp_path):
 @pytest.mark.parametrize("name", [*METHODS, "user", "bag"])
 def test_files_of_format_1_still_open(name):
     """These files, and what they predicted when they were written, are never to be rewritten."""
-    model, recorded = (
-        load(MODELS / f"{name}.json"),
-        json.loads((MODELS / "expected.json").read_text()),
-    )
+    model = load(MODELS / f"{name}.json")
+    recorded = json.loads((MODELS / "expected.json").read_text())
     assert model.predict(recorded["rows"], "vector").tolist() == pytest.approx(
         recorded[name]["vector"], rel=1e-12
     )

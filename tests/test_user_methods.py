@@ -248,10 +248,8 @@ def test_a_criterion_with_logarithms(data):
             ]
         )
 
-    method, formula = (
-        rpartpy.poisson.with_criterion(deviance_drop),
-        "cbind(time, count) ~ smooth + steps",
-    )
+    method = rpartpy.poisson.with_criterion(deviance_drop)
+    formula = "cbind(time, count) ~ smooth + steps"
     assert_same_tree(rpart(formula, data, method=method), rpart(formula, data))
 
 

@@ -139,7 +139,7 @@ def _draw(fit: Fit, options: Options, ax: "Axes | None", figure: Any = None) -> 
         if figure is None:
             import matplotlib.pyplot as plt
 
-            figure = plt.figure(layout="none")
+            figure = plt.figure(layout="none", facecolor="white")
         ax = figure.add_axes((0, 0, 1, 1))
         drawing = Drawing(fit, ax, owns_figure=True)
     drawing = drawing or Drawing(fit, ax, owns_figure=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .compilation import inlined, kernel
 from .frontier import Guests
-from .lanes import prefetch
+from .memory import prefetch
 from .routing import child_for, side_of, side_without_primary
 from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE, Reason, Tables
 
@@ -118,10 +118,8 @@ def apply_primaries(
         # In arithmetic, and apart from that loop: otherwise the compiler branches on the side.
         rights = undecided = 0
         for position in range(len(own_rows)):
-            rights, undecided = (
-                rights + (own_sides[position] & 1),
-                undecided + (own_sides[position] >> 1),
-            )
+            rights = rights + (own_sides[position] & 1)
+            undecided = undecided + (own_sides[position] >> 1)
         bud.lefts, bud.rights = len(own_rows) - rights - undecided, rights
         left, right = (0.0, 0.0) if len(weights) else (bud.lefts + 0.0, rights + 0.0)
         for position in range(len(own_rows) if len(weights) else 0):
@@ -177,11 +175,9 @@ def divide(
                 side, surrogate = side_without_primary(
                     node, splits, levels, x, np.intp(own_rows[position])
                 )
-                own_sides[position], bud.lefts, bud.rights = (
-                    side,
-                    bud.lefts + (side == LEFT),
-                    bud.rights + (side == RIGHT),
-                )
+                own_sides[position] = side
+                bud.lefts = bud.lefts + (side == LEFT)
+                bud.rights = bud.rights + (side == RIGHT)
                 if surrogate != NONE:
                     splits[surrogate].count += 1
         middle, end = start + bud.lefts, start + bud.lefts + bud.rights

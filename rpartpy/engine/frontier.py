@@ -18,7 +18,7 @@ import numpy as np
 from .columns import Columns
 from .compilation import kernel, unrolled
 from .groups import Room
-from .lanes import prefetch
+from .memory import prefetch
 from .workers import Workers
 
 BUD = np.dtype(

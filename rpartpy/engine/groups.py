@@ -8,7 +8,8 @@ import numpy as np
 from .columns import CHUNK, Columns
 from .compilation import helper, inlined, unrolled
 from .criterion import BLOCK
-from .lanes import add_four, aligned_zeros, lane_numbers, where_equal
+from .lanes import lane_numbers, where_equal
+from .memory import add_four, aligned_zeros
 from .scan import add_row
 
 _NARROW = 4

@@ -22,7 +22,6 @@ from .surrogates import find_surrogates
 from .tree import NODE, NONE, SPLIT, Tables, Tree
 from .workers import Workers
 
-
 _MOST_TABLED_LEVELS = 1000
 
 
@@ -157,11 +156,9 @@ class _Grower:
             buds = self._divide(parents)
         report(growing)
         nodes, splits, levels = self.tables
-        nodes, splits, levels = (
-            nodes[: self.node_count],
-            splits[: self.split_count],
-            levels[: self.level_count],
-        )
+        nodes = nodes[: self.node_count]
+        splits = splits[: self.split_count]
+        levels = levels[: self.level_count]
         is_split = assign_complexities(nodes, self.batch.alphas)
         return Grove(Tree(nodes, np.concatenate(labels), splits, levels), is_split, self.guests)
 

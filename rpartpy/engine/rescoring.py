@@ -39,10 +39,8 @@ def surrogate_gains(
         owners = np.flatnonzero((depths == depth) & (nodes["nsurrogate"] > 0))
         buds, own = np.zeros(len(owners), BUD), nodes[owners]
         buds["number"], buds["node"] = own["number"], owners
-        buds["start"], buds["stop"] = (
-            starts[owners],
-            np.minimum(starts[owners] + own["n"], len(rows)),
-        )
+        buds["start"] = starts[owners]
+        buds["stop"] = np.minimum(starts[owners] + own["n"], len(rows))
         _take_sides(buds, nodes, tree.splits, tree.levels, x, rows, sides, order)
         level = Level(columns, frontier, buds, int(own["n"].sum()), room_for(columns), workers)
         found = make_candidates(level)

@@ -12,18 +12,8 @@ import numpy as np
 
 from .compilation import helper, inlined
 from .criterion import BLOCK, STRIDE, call_criterion
-from .lanes import (
-    aligned_zeros,
-    copy_word,
-    lane_numbers,
-    largest,
-    load,
-    maximum,
-    store,
-    sums_before,
-    where_at_least,
-    where_equal,
-)
+from .lanes import lane_numbers, largest, maximum, sums_before, where_at_least, where_equal
+from .memory import aligned_zeros, copy_word, load, store
 from .tree import NONE, TOLERANCE
 from .vector import LANES
 

@@ -24,7 +24,7 @@ from .groups import (
     record_levels,
     total_of_groups,
 )
-from .lanes import prefetch
+from .memory import prefetch
 from .routing import side_of
 from .scan import compiled_cut_between, is_tied
 from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE
@@ -131,11 +131,9 @@ def _search(
                 )
             for member in range(members):
                 var = member_of(columns, chunk, member)
-                variable, split, values = (
-                    columns.variables[var],
-                    found.splits[index, var],
-                    columns.x[var],
-                )
+                variable = columns.variables[var]
+                split = found.splits[index, var]
+                values = columns.x[var]
                 split.var, order = var, orders[task, start:stop] if chunk < 0 else groups.order
                 if chunk >= 0:
                     count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])

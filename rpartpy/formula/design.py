@@ -110,10 +110,8 @@ class Design:
             kept.encoder.encode(held, range(len(x)), is_quiet=True),
         )
         places = np.maximum(np.cumsum(is_kept) - 1, 0)  # The response of any other row is not read.
-        response, offset = (
-            kept.response[places],
-            None if kept.offset is None else kept.offset[places],
-        )
+        response = kept.response[places]
+        offset = None if kept.offset is None else kept.offset[places]
         if isinstance(response, pd.Categorical):
             response = response.set_categories(self.response.categories)
         return Design(kept.encoder, x, response, offset, self.classes())

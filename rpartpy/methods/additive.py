@@ -85,10 +85,8 @@ class Scoring:
         self, minbucket: int, room: Room
     ) -> tuple[Scanner, Rules, Groups, np.ndarray | None]:
         width, constants = len(self.weights), _NOTHING if self.constants is None else self.constants
-        readings, sides = (
-            (self.floor, self.noise, self.weights, self.means),
-            np.empty(room.groups, np.uint8),
-        )
+        readings = (self.floor, self.noise, self.weights, self.means)
+        sides = np.empty(room.groups, np.uint8)
         rules = Rules(self.one_hot, minbucket, self.full_search_levels, *readings, sides)
         axes = np.empty((2, width)) if room.levels > self.full_search_levels > 0 else None
         return (

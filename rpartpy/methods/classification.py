@@ -8,8 +8,8 @@ from ..checks import brief, one_of
 from ..engine.criterion import Criterion
 from ..engine.lanes import Lanes
 from .additive import AdditiveSplit, Scoring
+from .class_style import ClassStyle
 from .classes import (
-    ClassStyle,
     by_class,
     class_scoring,
     count_classes,

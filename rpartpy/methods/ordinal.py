@@ -15,8 +15,8 @@ from ..checks import one_of
 from ..engine.criterion import Criterion
 from ..engine.lanes import Lanes, maximum
 from .additive import AdditiveSplit, Scoring
+from .class_style import ClassStyle
 from .classes import (
-    ClassStyle,
     class_scoring,
     held_out_loss,
     least_loss,

@@ -83,11 +83,9 @@ def search_buds(
                 if halt[0]:
                     return
                 var = member_of(columns, chunk, member)
-                variable, split, values = (
-                    columns.variables[var],
-                    found.splits[index, var],
-                    columns.x[var],
-                )
+                variable = columns.variables[var]
+                split = found.splits[index, var]
+                values = columns.x[var]
                 split.var, bar = var, lead * costs[var]
                 if chunk < 0:
                     order = orders[task, start:stop]

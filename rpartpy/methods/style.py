@@ -9,7 +9,10 @@ from .. import rformat
 
 
 class Style:
-    """The three formats take R's arguments, with a value or a row for each node."""
+    """The three formats take R's arguments, with a value or a row for each node.
+
+    A model file names its style by the name of the class, so no subclass may be renamed.
+    """
 
     by_name: ClassVar[dict[str, type["Style"]]] = {}
     title = ""

@@ -7,7 +7,7 @@ import numpy as np
 from ..engine.compilation import helper, inlined
 from ..engine.criterion import BLOCK, STRIDE
 from ..engine.groups import Groups, cuts_allowed
-from ..engine.lanes import load, store
+from ..engine.memory import load, store
 from ..engine.scan import Scanner, best_cut, first_best, score_cuts
 from ..engine.sorting import sort_by_key
 from ..engine.tree import LEFT, NONE, RIGHT, TOLERANCE

@@ -108,10 +108,8 @@ def _check_splits(tree: Tree, variables: Sequence[Variable]) -> None:
     splits, counts = tree.splits, tree.splits["level_count"].astype(np.int64)
     require((splits["var"] < len(variables)).all(), "a split names no predictor")
     kinds = np.array([variable.kind for variable in variables])[splits["var"]]
-    sizes, cuts = (
-        np.array([len(variable.levels) for variable in variables])[splits["var"]],
-        splits["cut"],
-    )
+    sizes = np.array([len(variable.levels) for variable in variables])[splits["var"]]
+    cuts = splits["cut"]
     is_sound = ((counts > 0) == (kinds == "factor")) & ~np.isnan(cuts)
     is_sound &= (kinds != "ordered") | ((cuts > 0) & (cuts < sizes - 1))
     is_sound &= ~np.isin(kinds, ("date", "duration")) | (abs(cuts) < _LONGEST_SPAN)

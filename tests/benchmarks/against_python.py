@@ -20,11 +20,9 @@ KINDS = {
 
 def _deep(method, rows):
     formula, data = friedman(rows, method)
-    (ours, theirs, task), x, name = (
-        KINDS[method],
-        data.drop(columns="y"),
-        f"{method}, {rows:,} rows",
-    )
+    (ours, theirs, task) = KINDS[method]
+    x = data.drop(columns="y")
+    name = f"{method}, {rows:,} rows"
     theirs = theirs(**SAME_LEAVES)
 
     def fit(jobs):
