@@ -3,13 +3,13 @@
 import sys
 
 from .against_python import deep
-from .against_r import criteria, large, loops, real_data
+from .against_r import criteria, held_out, large, loops, real_data
 from .costs import many_levels, overheads, verbs
 from .tables import print_table
 
 SUITES = {
     each.__name__: each
-    for each in (large, real_data, criteria, deep, loops, overheads, verbs, many_levels)
+    for each in (large, real_data, held_out, criteria, deep, loops, overheads, verbs, many_levels)
 }
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ KINDS = {
 
 def _deep(method, rows):
     formula, data = friedman(rows, method)
-    (ours, theirs, task) = KINDS[method]
+    ours, theirs, task = KINDS[method]
     x = data.drop(columns="y")
     name = f"{method}, {rows:,} rows"
     theirs = theirs(**SAME_LEAVES)

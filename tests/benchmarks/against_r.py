@@ -5,7 +5,7 @@ import numpy as np
 from rpartpy import Method, bagging, cross_predict, datasets, loss_matrix, ordinal, rpart
 
 from ..support import BIRTHWEIGHT
-from .data import REAL, friedman, real
+from .data import HELD_OUT, REAL, friedman, real
 from .peers import best_time, time_in_r
 from .tables import against
 
@@ -27,16 +27,24 @@ def large():
         )
 
 
+def _real_fit(name):
+    formula, data = real(name)
+    response = data[formula.split()[0]]
+    kind = f"{len(response.cat.categories)} classes" if hasattr(response, "cat") else "anova"
+    return _default_fit(f"{name}, {len(data):,} x {data.shape[1] - 1}, {kind}", formula, data)
+
+
 def real_data():
     """Default fits on real data"""
     yield _default_fit("iris", "Species ~ .", datasets.load("iris"))
     yield _default_fit("lowbwt", BIRTHWEIGHT, datasets.load("lowbwt"))
     yield _default_fit("Bcell, 90 x 12,625", "stage ~ .", datasets.load("Bcell"))
-    for name in REAL:
-        formula, data = real(name)
-        response = data[formula.split()[0]]
-        kind = f"{len(response.cat.categories)} classes" if hasattr(response, "cat") else "anova"
-        yield _default_fit(f"{name}, {len(data):,} x {data.shape[1] - 1}, {kind}", formula, data)
+    yield from map(_real_fit, REAL)
+
+
+def held_out():
+    """Default fits on real data that the engine was not tuned to"""
+    yield from map(_real_fit, HELD_OUT)
 
 
 _R_PAPER_LOOP = """

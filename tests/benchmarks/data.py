@@ -5,7 +5,7 @@ import pandas as pd
 
 from .peers import read_from_r
 
-# name: (R package, data set, formula). The engine was tuned on the first three alone.
+# name: (R package, data set, formula)
 REAL = {
     "diamonds": ("ggplot2", "diamonds", "price ~ ."),
     "letters": ("mlbench", "LetterRecognition", "lettr ~ ."),
@@ -17,10 +17,19 @@ REAL = {
     "insurance": ("kernlab", "ticdata", "CARAVAN ~ . - STYPE"),  # R takes hours over its 39 levels
     "diamond cut": ("ggplot2", "diamonds", "cut ~ ."),
 }
+# Never profile or tune on these: they show what other people's data will get.
+HELD_OUT = {
+    "credit": ("modeldata", "credit_data", "Status ~ ."),
+    "job queue": ("modeldata", "hpc_data", "class ~ ."),
+    "salaries": ("modeldata", "stackoverflow", "Salary ~ ."),
+    "ridership": ("modeldata", "Chicago", "ridership ~ . - date"),
+    "churn": ("modeldata", "wa_churn", "churn ~ ."),
+    "loans": ("modeldata", "lending_club", "int_rate ~ ."),
+}
 
 
 def real(name):
-    package, data_set, formula = REAL[name]
+    package, data_set, formula = (REAL | HELD_OUT)[name]
     return formula, read_from_r(package, data_set)
 
 
