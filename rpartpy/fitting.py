@@ -12,8 +12,7 @@ from .arguments import read_folds, read_generator
 from .control import Control, merge_control
 from .description import describe_model
 from .engine.complexity import tabulate
-from .engine.grower import Grove
-from .engine.held_out import find_stops, judging_points, sum_losses
+from .engine.held_out import Stops, add_losses, find_stops, judging_points
 from .engine.tree import Tree
 from .engine.workers import Workers
 from .fitted import Rpart
@@ -149,7 +148,9 @@ def _grow(plan: Folds, cp: float, progress: bool | None) -> tuple[Tree, dict[str
     unit = 2.0 ** math.frexp(plan.root_risk)[1]
     for grove, scales, parms in chain([first], batches):
         if len(grove.guests.rows) and plan.root_risk:
-            sums += _held_out_sums(plan.learner, grove, points, scales, parms, unit)
+            stops = find_stops(grove, points, scales)
+            losses = _held_out_losses(plan.learner, stops, grove.tree.labels, parms)
+            add_losses(stops, losses / unit, plan.learner.weights, sums)
     if len(plan.omitted) > 1:
         with np.errstate(invalid="ignore"):
             squares = sums[:, 1] - sums[:, 0] ** 2 / plan.learner.weights.sum()
@@ -160,21 +161,14 @@ def _grow(plan: Folds, cp: float, progress: bool | None) -> tuple[Tree, dict[str
     return tree, table
 
 
-def _held_out_sums(
-    learner: Learner,
-    grove: Grove,
-    points: np.ndarray,
-    scales: np.ndarray,
-    parms: Sequence[Any],
-    unit: float,
+def _held_out_losses(
+    learner: Learner, stops: Stops, labels: np.ndarray, parms: Sequence[Any]
 ) -> np.ndarray:
-    stops, labels = find_stops(grove, points, scales), grove.tree.labels
     if learner.method.refit is None:
-        losses = learner.losses(stops.rows, stops.nodes, labels, learner.parms)
-    else:
-        edges = np.searchsorted(stops.trees, np.arange(len(parms) + 1))
-        losses = np.empty(len(stops.rows))
-        for own, part in zip(parms, map(slice, edges, edges[1:])):
-            if part.stop > part.start:
-                losses[part] = learner.losses(stops.rows[part], stops.nodes[part], labels, own)
-    return sum_losses(stops, losses / unit, learner.weights, len(points))
+        return learner.losses(stops.rows, stops.nodes, labels, learner.parms)
+    edges = np.searchsorted(stops.trees, np.arange(len(parms) + 1))
+    losses = np.empty(len(stops.rows))
+    for own, part in zip(parms, map(slice, edges, edges[1:])):
+        if part.stop > part.start:
+            losses[part] = learner.losses(stops.rows[part], stops.nodes[part], labels, own)
+    return losses

@@ -95,16 +95,17 @@ def _place_rows(
 
 
 @kernel
+@unrolled
 def _filter_orders(presorted: np.ndarray, first_positions: np.ndarray, orders: np.ndarray) -> None:
     one = np.uintp(1)
     for var in range(len(presorted)):
         source, order, filled = presorted[var], orders[var], np.uintp(0)
         for tree in range(len(first_positions)):
-            firsts = first_positions[tree]
-            for at in range(len(source)):
-                if filled == len(order):
-                    break
-                prefetch(source, at + 512)
+            firsts, stop = first_positions[tree], len(source)
+            while stop and firsts[source[stop - 1]] == firsts[source[stop - 1] + one]:
+                stop -= 1  # so that no write falls beyond the last copy
+            for at in range(np.uintp(stop)):
+                prefetch(source, np.intp(at) + 512)
                 first = np.uintp(firsts[source[at]])
                 count = firsts[source[at] + one] - first
                 order[filled] = first  # Written even for no copy, which saves a branch.

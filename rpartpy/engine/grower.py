@@ -32,7 +32,7 @@ class Aim(NamedTuple):
     risks: np.ndarray  # by node
     minbucket: int
     costs: np.ndarray
-    wanted: np.ndarray  # by tree; where only one split is, those that cannot win may be left out
+    wanted: np.ndarray  # splits to keep, by tree; those that cannot be among them may be left out
 
 
 class Evaluator(Protocol):

@@ -91,39 +91,38 @@ def _list_stops(
             at, end = nodes[at].parent, opens[at, 1]
 
 
-def sum_losses(stops: Stops, losses: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """The weighted sums of the losses and of their squares, at each threshold."""
-    sums = np.zeros((2 * count, 2))
-    _add_over_runs(stops.rows, stops.firsts, stops.ends, losses, weights, sums)
-    return sums[count:]
+def add_losses(stops: Stops, losses: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    """Add to `totals` the weighted sums of the losses and of their squares, at each threshold.
+
+    It goes a tree at a time, so that no digit depends on which trees were grown together.
+    """
+    _add_over_runs(stops, losses, weights, np.zeros((2 * len(totals), 2)), totals)
 
 
 @kernel
 def _add_over_runs(
-    rows: np.ndarray,
-    firsts: np.ndarray,
-    ends: np.ndarray,
-    losses: np.ndarray,
-    weights: np.ndarray,
-    sums: np.ndarray,
+    stops: Stops, losses: np.ndarray, weights: np.ndarray, sums: np.ndarray, totals: np.ndarray
 ) -> None:
     # A segment tree, not differences: it never subtracts, so a large loss cannot swamp the rest.
-    count = len(sums) // 2
-    for stop in range(len(rows)):
-        if weights[rows[stop]] == 0:
-            continue
-        once = weights[rows[stop]] * losses[stop]
+    count = len(totals)
+    for stop in range(len(losses)):
+        once = weights[stops.rows[stop]] * losses[stop]
         twice = once * losses[stop]
-        low, high = firsts[stop] + count, ends[stop] + count
-        while low < high:
+        low, high = stops.firsts[stop] + count, stops.ends[stop] + count
+        while low < high and weights[stops.rows[stop]] > 0:
             if low & 1:
                 sums[low, 0], sums[low, 1] = sums[low, 0] + once, sums[low, 1] + twice
             if high & 1:
                 sums[high - 1, 0] += once
                 sums[high - 1, 1] += twice
             low, high = (low + 1) >> 1, high >> 1
-    for at in range(2, 2 * count):
-        sums[at, 0], sums[at, 1] = sums[at, 0] + sums[at >> 1, 0], sums[at, 1] + sums[at >> 1, 1]
+        if stop + 1 == len(losses) or stops.trees[stop + 1] != stops.trees[stop]:
+            for k in range(2):
+                for at in range(2, 2 * count):
+                    sums[at, k] += sums[at >> 1, k]
+                for at in range(count):
+                    totals[at, k] += sums[count + at, k]
+                    sums[at, k] = sums[count + at, k] = 0.0
 
 
 @kernel

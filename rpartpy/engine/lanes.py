@@ -106,12 +106,14 @@ def sums_before(context: Any, a: Any) -> Any:
     return lanes(lanes), _lower(add_up)
 
 
-@intrinsic
-def largest(context: Any, a: Any) -> Any:
+def _reduction(combine: Callable[[Vector, Vector], Vector]) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
         vector = Vector(builder, values[0])
         for distance in (4, 2, 1):
-            vector = vector.maximum(vector.shuffle([lane ^ distance for lane in range(LANES)]))
+            vector = combine(vector, vector.shuffle([lane ^ distance for lane in range(LANES)]))
         return builder.extract_element(vector.value, ir.IntType(32)(0))
 
-    return types.float64(lanes), emit
+    return intrinsic(lambda context, a: (types.float64(lanes), emit))
+
+
+largest, sum_lanes = _reduction(Vector.maximum), _reduction(operator.add)

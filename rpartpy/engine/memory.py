@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import (
-    intrinsic,
-)
+from numba.extending import intrinsic
 
 from .lanes import lanes
 from .vector import FLOATS, LANES
@@ -33,6 +31,26 @@ def load(context: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature.args[0], *values[:2]), align=8)
 
     return lanes(array, types.intp), emit
+
+
+@intrinsic
+def gather(context: Any, array: Any, order: Any, at: Any, width: Any, column: Any) -> Any:
+    """Read one column of the eight rows that `order` lists from `at` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        array, order = (
+            context.make_array(kind)(context, builder, value).data
+            for kind, value in zip(signature.args[:2], values)
+        )
+        (at, width, column), result = values[2:], ir.Constant(FLOATS, None)
+        for lane in range(LANES):
+            row = builder.load(builder.gep(order, [builder.add(at, at.type(lane))]))
+            index = builder.add(builder.mul(builder.zext(row, at.type), width), column)
+            value = builder.load(builder.gep(array, [index]))
+            result = builder.insert_element(result, value, at.type(lane))
+        return result
+
+    return lanes(array, order, types.intp, types.intp, types.intp), emit
 
 
 @intrinsic

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .bounds import CORNERS, SPAN, box_blocks, read_bounds
 from .compilation import helper, inlined
 from .criterion import BLOCK, STRIDE, call_criterion
 from .lanes import lane_numbers, largest, maximum, sums_before, where_at_least, where_equal
@@ -18,12 +19,14 @@ from .tree import NONE, TOLERANCE
 from .vector import LANES
 
 _LANE_BITS = LANES.bit_length() - 1
+_LEAST_BOUNDED = 4 * BLOCK  # In a smaller node, the boxes are too wide to rule much out.
 
 
 class Scanner(NamedTuple):
     """A criterion, and one thread's room to run it."""
 
     criterion: int
+    is_bounded: bool  # the criterion is convex, in two statistics of which the first only grows
     parms: np.ndarray
     gathered: np.ndarray  # a block's rows of statistics, transposed
     left: np.ndarray  # their running sums
@@ -31,12 +34,16 @@ class Scanner(NamedTuple):
     carry: np.ndarray  # the sums before the block
     total: np.ndarray
     best_left: np.ndarray
+    starts: np.ndarray  # the sums before each block of a span
+    bounds: np.ndarray
 
 
-def make_scanner(criterion: int, parms: np.ndarray, width: int) -> Scanner:
+def make_scanner(criterion: int, is_convex: bool, parms: np.ndarray, width: int) -> Scanner:
     rows = aligned_zeros(2 * width + 3, STRIDE)
     sums = np.zeros((3, width))
-    return Scanner(criterion, parms, rows[width + 1 :], rows[1 : width + 1], rows[0], *sums)
+    room = (rows[width + 1 :], rows[1 : width + 1], rows[0], *sums)
+    spans = (np.zeros((SPAN + 1, 2)), np.empty(SPAN))
+    return Scanner(criterion, is_convex and width == 2, parms, *room, *spans)
 
 
 @inlined
@@ -154,6 +161,17 @@ def first_best(scores: np.ndarray, first: int, last: int, spacing: int, best: fl
     return BLOCK - int(largest(earliest))
 
 
+@inlined
+def _bound_span(
+    scanner: Scanner, stats: np.ndarray, one_hot: bool, order: np.ndarray, weight: float
+) -> None:
+    """Bound the full blocks that `order` starts with, from the sums in `scanner.starts[0]`."""
+    blocks, even_weight = min(len(order) // BLOCK, SPAN), scanner.gathered[int(one_hot), 0]
+    box_blocks(stats, one_hot, even_weight, order, blocks, scanner.starts, scanner.left)
+    score_cuts(scanner, weight, CORNERS * blocks)
+    read_bounds(scanner.scores, scanner.starts, blocks, scanner.total[0], weight, scanner.bounds)
+
+
 @helper
 def best_cut(
     scanner: Scanner,
@@ -176,6 +194,15 @@ def best_cut(
     for k in range(len(scanner.carry)):
         scanner.carry[k] = 0.0
     for begin in range(0, last + 1 if first <= last else 0, BLOCK):
+        if scanner.is_bounded and last > _LEAST_BOUNDED:
+            block, starts = begin // BLOCK % SPAN, scanner.starts
+            if block == 0:
+                for k in range(2):
+                    starts[0, k] = starts[SPAN, k] if begin else 0.0
+                _bound_span(scanner, stats, one_hot, order[begin : last + 1], weight)
+            if scanner.bounds[block] <= best:
+                continue
+            scanner.carry[0], scanner.carry[1] = starts[block, 0], starts[block, 1]
         count = min(BLOCK, last + 1 - begin)
         score_block(scanner, stats, one_hot, order[begin : begin + count], weight)
         steps, is_checked = steps_for(count), len(values) == 0

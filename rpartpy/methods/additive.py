@@ -75,6 +75,7 @@ class Scoring:
     # (rows, buds, stats): writes statistics that depend on the node, in place of `stats`.
     restate: Callable[[np.ndarray, np.ndarray, np.ndarray], None] | None = None
     may_fail: bool = False
+    is_convex: bool = False  # in the sums on the left, which lets the scan pass over hopeless cuts
 
     def place(self, rows: np.ndarray, buds: np.ndarray) -> np.ndarray:
         stats = np.empty((len(rows), self.stats.shape[1]))
@@ -90,7 +91,7 @@ class Scoring:
         rules = Rules(self.one_hot, minbucket, self.full_search_levels, *readings, sides)
         axes = np.empty((2, width)) if room.levels > self.full_search_levels > 0 else None
         return (
-            make_scanner(self.criterion(), constants, width),
+            make_scanner(self.criterion(), self.is_convex, constants, width),
             rules,
             make_groups(room, width),
             axes,
@@ -165,6 +166,7 @@ class CompiledSearcher:
                 axes,
                 spare,
                 packed,
+                np.empty(len(columns.x) + 1),
                 found,
                 workers.halt,
             )
@@ -204,6 +206,7 @@ class _Rescored:
             full_search_levels=MOST_LEVELS_TRIED_IN_FULL,
             restate=None,
             may_fail=True,
+            is_convex=False,
         )
 
 

@@ -121,7 +121,16 @@ def between_squares(left: np.ndarray, total: np.ndarray, weight: float, parms: A
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
     y, (weights, means) = _one_column(y), np.eye(2)
     stats, restate = np.column_stack([wt, wt * y]), partial(_standardise, y, wt)
-    return Scoring(stats, weights, means, between_squares, np.zeros(2), ROUNDING, restate=restate)
+    return Scoring(
+        stats,
+        weights,
+        means,
+        between_squares,
+        np.zeros(2),
+        ROUNDING,
+        restate=restate,
+        is_convex=True,
+    )
 
 
 def _squared_error(y: np.ndarray, mean: np.ndarray, parms: Any) -> np.ndarray:

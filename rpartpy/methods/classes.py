@@ -99,7 +99,9 @@ def class_scoring(
     stats[:, 0], stats[:, 1] = codes, wt * parms["split_scale"][codes]
     options = {"one_hot": True, "full_search_levels": MOST_LEVELS_TRIED_IN_FULL, **options}
     ones, numbers = np.ones(count), np.arange(1.0, count + 1)
-    return Scoring(stats, ones, numbers, criterion, ROUNDING * ones, **options)
+    return Scoring(
+        stats, ones, numbers, criterion, ROUNDING * ones, is_convex=count == 2, **options
+    )
 
 
 @kernel

@@ -181,7 +181,7 @@ def deviance_drop(left: np.ndarray, total: np.ndarray, weight: float, parms: Any
 
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
     stats, (exposure, events) = exposures_and_events(y, "poisson") * wt[:, None], np.eye(2)
-    return Scoring(stats, exposure, events, deviance_drop, ROUNDING * events)
+    return Scoring(stats, exposure, events, deviance_drop, ROUNDING * events, is_convex=True)
 
 
 def _held_out_loss(y: np.ndarray, rate: np.ndarray, parms: Any) -> np.ndarray:

@@ -52,6 +52,7 @@ def search_buds(
     axes: np.ndarray | None,
     spare: np.ndarray,
     packed: np.ndarray,
+    leaders: np.ndarray,
     found: Candidates,
     halt: np.ndarray,
 ) -> None:
@@ -60,7 +61,10 @@ def search_buds(
     for index in range(len(buds)):
         bud = buds[index]
         start, stop = np.intp(bud.start), np.intp(bud.stop)
-        scanned, lead = stats, 0.0
+        scanned, lead, highest = stats, 0.0, 0.0
+        own_leaders = leaders[: wanted[bud.tree]]
+        for rank in range(len(own_leaders)):
+            own_leaders[rank] = 0.0
         if share < len(columns.sorted_vars):
             if pack_if_even(stats, one_hot, start, stop, packed):
                 scanned = packed
@@ -86,7 +90,8 @@ def search_buds(
                 variable = columns.variables[var]
                 split = found.splits[index, var]
                 values = columns.x[var]
-                split.var, bar = var, lead * costs[var]
+                # Only a split that could be kept, or could set a root's floor, is worth finding.
+                split.var, bar = var, min(lead * costs[var], highest) * (1 - 4 * TOLERANCE)
                 if chunk < 0:
                     order = orders[task, start:stop]
                     if len(weights):
@@ -117,9 +122,17 @@ def search_buds(
                     count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
                 if (chunk >= 0 or variable.levels) and count > 1:
                     _search_groups(scanner, rules, groups, axes, count, bar, variable, split, found)
-                if wanted[bud.tree] == 1 and bud.number > 1:
-                    # Only a split that could win or tie is worth recording.
-                    lead = max(lead, split.improve / costs[var] * (1 - 4 * TOLERANCE))
+                if split.improve > bar:
+                    highest = max(highest, split.improve)
+                    lead = _admit(own_leaders, split.improve / costs[var])
+
+
+@inlined
+def _admit(leaders: np.ndarray, score: float) -> float:
+    """Enter a score among the best so far, which descend. Returns the least of them."""
+    for rank in range(len(leaders)):
+        leaders[rank], score = max(leaders[rank], score), min(leaders[rank], score)
+    return leaders[len(leaders) - 1]
 
 
 @inlined
