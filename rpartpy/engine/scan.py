@@ -40,10 +40,19 @@ class Scanner(NamedTuple):
 
 def make_scanner(criterion: int, is_convex: bool, parms: np.ndarray, width: int) -> Scanner:
     rows = aligned_zeros(2 * width + 3, STRIDE)
-    sums = np.zeros((3, width))
-    room = (rows[width + 1 :], rows[1 : width + 1], rows[0], *sums)
-    spans = (np.zeros((SPAN + 1, 2)), np.empty(SPAN))
-    return Scanner(criterion, is_convex and width == 2, parms, *room, *spans)
+    return Scanner(
+        criterion,
+        is_bounded=is_convex and width == 2,
+        parms=parms,
+        gathered=rows[width + 1 :],
+        left=rows[1 : width + 1],
+        scores=rows[0],
+        carry=np.zeros(width),
+        total=np.zeros(width),
+        best_left=np.zeros(width),
+        starts=np.zeros((SPAN + 1, 2)),
+        bounds=np.empty(SPAN),
+    )
 
 
 @inlined
