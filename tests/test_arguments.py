@@ -63,6 +63,8 @@ def test_bad_data(iris):
         rpart("y ~ .", iris.set_axis(list("aabcy"), axis=1))
     with pytest.raises(TypeError, match="data must be a pandas frame"):
         rpart("y ~ .", iris.to_numpy())
+    with pytest.raises(TypeError, match="For one row"):
+        rpart("Species ~ .", iris).predict(iris.iloc[3])
     with pytest.raises(ValueError, match="'y' must be finite; got inf"):
         rpart("y ~ x", {"y": [np.inf], "x": [1]})
     with pytest.raises(ValueError, match="times must be finite and above 0; got 0"):

@@ -102,6 +102,7 @@ def test_the_callers_functions_and_constants():
         (". - a.c", "a.c", "Did you mean 'a.b'"),
         ("log(typo)", "typo", "'typo'"),
         ("lg(x)", "lg", "no function 'lg'"),
+        ("ifelse(x > 1, 1, 0)", "ifelse", "Define one in Python"),
         ("log(x", "(", "never closed"),
         ("x +", "+", "must follow"),
     ],

@@ -162,3 +162,8 @@ def test_colours_differ_in_grey(count):
 
     assert np.diff(np.sort(greys(False))).min() > 0.035
     assert (np.diff(greys(True)) < -0.035).all()
+
+
+def test_the_legend_names_a_factor_by_its_column(iris):
+    fit = rpart("ordered(Species, levels=['virginica', 'versicolor', 'setosa']) ~ .", iris)
+    assert plot(fit).get_legend().get_title().get_text().startswith("Species ")

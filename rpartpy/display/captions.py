@@ -8,6 +8,7 @@ import numpy as np
 
 from ..checks import real_number, whole_number
 from ..engine.tree import LEFT, RIGHT
+from ..formula.syntax import bare_name_of
 from ..model import Fit
 from .words import Phrases, node_texts, read_digits
 
@@ -118,3 +119,7 @@ def write_captions(fit: Fit, options: Options) -> list[Caption]:
             Caption(at, children, *label, question, leads.get(places[at], ""), hidden > 0)
         )
     return captions
+
+
+def response_caption(fit: Fit) -> str:
+    return shorten(bare_name_of(fit.description.encoder.formula.response), 40)

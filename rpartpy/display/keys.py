@@ -10,9 +10,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from .. import rformat
-from ..formula.syntax import name_of
 from ..model import Fit
-from .captions import shorten
+from .captions import response_caption, shorten
 from .palette import INK, class_colours, sequential
 
 _MOST_ENTRIES = 30
@@ -54,7 +53,7 @@ class Key(NamedTuple):
 
 def make_key(fit: Fit, shown: Sequence[int], digits: int) -> Key:
     labels = fit.tree.labels[list(shown)]
-    response = shorten(name_of(fit.description.encoder.formula.response), 40)
+    response = response_caption(fit)
     if fit.ylevels is not None:
         return _key_of_classes(fit, labels, response)
     return _key_of_values(fit, labels[:, 0], response, digits)

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..checks import one_of
-from ..formula.syntax import name_of
 from ..model import Fit
-from .captions import Options, shorten, write_captions
+from .captions import Options, response_caption, write_captions
 from .words import read_minlength
 
 if TYPE_CHECKING:
@@ -192,7 +191,7 @@ def post(
         (".ps", ".eps", ".pdf", ".svg", ".png"),
     )
     ax = _draw_apart(fit, Options(digits=digits, use_n=use_n, **options))
-    response = shorten(name_of(fit.description.encoder.formula.response), 40)
+    response = response_caption(fit)
     title = f"Endpoint = {response}" if title is None else title
     ax.set_title(title, fontsize=11, parse_math=False, usetex=False)
     turned: Any = {"orientation": "landscape"} if horizontal and kind == ".ps" else {}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..checks import brief
+from ..formula.functions import FACTOR_MAKERS
 from ..formula.terms import Term
 
 LARGEST = f"{sys.float_info.max:.17e}"  # stands in for infinity, which SQL cannot write
@@ -21,7 +22,6 @@ _COMPARISONS = {
     ast.Eq: "=",
     ast.NotEq: "<>",
 }
-_FACTORS = ("factor", "as.factor", "C", "ordered", "as.ordered")
 _LOG = f"CASE WHEN {{0}} > 0 THEN LN({{0}}){{divisor}} WHEN {{0}} = 0 THEN -{LARGEST} END"
 # Outside its domain a function gives a missing value, where some databases would raise an error.
 _FUNCTIONS = {
@@ -76,7 +76,7 @@ class TermWriter:
             return identifier(parts.columns[node.id])
         if isinstance(node, ast.Name | ast.Constant):
             return literal(self._constant(node))
-        unchanged = _FACTORS if node is self.term.syntax else ()
+        unchanged = FACTOR_MAKERS if node is self.term.syntax else ()
         if isinstance(node, ast.Call) and self.term.called(node) in ("I", *unchanged) and node.args:
             return self.value(node.args[0])
         text = self._compute(node)

@@ -24,7 +24,8 @@ def as_frame(data: Any, argument: str) -> pd.DataFrame:
     frame = data.to_pandas() if hasattr(data, "to_pandas") else None
     if not isinstance(frame, pd.DataFrame):
         rule = "a pandas frame, a dict of columns, or have to_pandas()"
-        raise TypeError(f"{argument} must be {rule}; got {type(data).__name__}")
+        hint = ". For one row, write frame.iloc[[row]]" if isinstance(data, pd.Series) else ""
+        raise TypeError(f"{argument} must be {rule}; got {type(data).__name__}{hint}")
     return frame
 
 

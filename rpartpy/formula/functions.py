@@ -83,6 +83,14 @@ def _surv(time: Any, event: Any = None, *counting: Any) -> np.ndarray:
     return _cbind(time, status - (2 in codes))
 
 
+FACTOR_MAKERS: dict[str, Callable[..., Any]] = {
+    "factor": _factor,
+    "as.factor": _factor,
+    "C": _factor,
+    "ordered": _ordered,
+    "as.ordered": _ordered,
+}
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{
         name: _on_numbers(getattr(np, name))
@@ -96,11 +104,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": _unchanged,
     "c": lambda *values: list(values),
     "is.na": pd.isna,
-    "factor": _factor,
-    "as.factor": _factor,
-    "C": _factor,
-    "ordered": _ordered,
-    "as.ordered": _ordered,
+    **FACTOR_MAKERS,
     "cbind": _cbind,
     "Surv": _surv,
 }

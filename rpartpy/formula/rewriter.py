@@ -113,6 +113,7 @@ def _resolve(
     found = CONSTANTS.get(name, namespace.get(name))
     if found is None and is_called:
         hints = "".join(f" Did you mean {hint}?" for hint in get_close_matches(name, _OURS, 1))
+        hints = hints or " Define one in Python that takes whole columns, or add a column."
         raise refusal(source, token, token, f"there is no function {name!r}.{hints}")
     if found is None or not (is_called or token.depth or name in CONSTANTS or np.isscalar(found)):
         require_column(source, token, name, columns)

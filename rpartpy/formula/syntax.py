@@ -4,11 +4,13 @@ patsy has no `.`, passes over a removal of a misspelt name, and overflows the st
 hundred terms. So the outermost sum is resolved here, as a list, and patsy gets a term at a time.
 """
 
+import ast
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..checks import brief
 from .frames import Table
+from .functions import FACTOR_MAKERS
 from .rewriter import quoted_column, require_column
 from .terms import Term
 from .tokens import Token, column_name, refusal, tokenize
@@ -27,6 +29,15 @@ class Formula(NamedTuple):
 
 def name_of(source: Source) -> str:
     return source if isinstance(source, str) else source.text
+
+
+def bare_name_of(source: Source) -> str:
+    """Its name, without a call that only makes a factor of a column."""
+    if isinstance(source, Term) and source.function in FACTOR_MAKERS:
+        match source.syntax:
+            case ast.Call(args=[ast.Name(id=placeholder), *_]):
+                return source.parts.columns.get(placeholder, source.text)
+    return name_of(source)
 
 
 def columns_of(source: Source) -> list[str]:
