@@ -167,3 +167,9 @@ def test_surv_takes_rs_codings(stagec, status):
 def test_a_centre_is_that_of_the_training_rows(iris):
     fit = rpart("Species ~ I(center(Petal.Length)^2)", iris)
     pd.testing.assert_frame_equal(fit.predict(iris.tail(3)), fit.predict().tail(3))
+
+
+def test_a_date_is_not_rounded():
+    dated = {"y": [1.0, 2.0], "day": pd.to_datetime(["2024-01-01", "2024-06-01"])}
+    with pytest.raises((TypeError, ValueError), match="expected numbers; got datetime"):
+        rpart("y ~ round(day)", dated)

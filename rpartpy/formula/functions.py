@@ -45,6 +45,7 @@ def _log(x: Any, base: Any = None) -> Any:
 
 
 def _round(x: Any, digits: int = 0) -> Any:
+    _real(x)  # pandas would hand back a date unrounded.
     return np.round(numbers(x), whole_number("digits", digits, -15, 15))
 
 
