@@ -54,6 +54,8 @@ def float_array(name: str, value: Any) -> np.ndarray:
         return array.astype(np.float64, order="C")
     except (TypeError, ValueError):
         raise TypeError(f"{name} must hold only numbers; got {brief(value)}") from None
+    except OverflowError:
+        raise ValueError(f"{name} must be finite; got {brief(value)}") from None
 
 
 def require_all(name: str, rule: str, values: np.ndarray, is_fine: np.ndarray) -> None:

@@ -39,7 +39,7 @@ def residuals(fit: Fit, type: str = "usual", *, data: Any = None, **arguments: A
     training = training_rows(fit, "residuals", data, **arguments)
     learner, labels = training.learner, plain_labels(fit.tree.labels)
     y = learner.y.codes + 1 if isinstance(learner.y, pd.Categorical) else learner.y
-    values = fit.description.style.residuals(
+    values = learner.reading(fit.tree.labels).style.residuals(
         y, labels[route(fit.tree, training.x)], learner.parms, type
     )
     if values.ndim == 2:

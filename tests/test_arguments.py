@@ -154,3 +154,8 @@ def test_folds_are_seeded():
     first, again, other = (rpart(ANOVA, data, random_state=seed).cptable for seed in (0, 0, 1))
     assert first.equals(again) and not first.equals(other)
     assert "xerror" not in rpart(ANOVA, data, xval=0).cptable
+
+
+def test_a_cost_beyond_floats_is_refused(iris):
+    with pytest.raises(ValueError, match="cost must be finite"):
+        rpart("Species ~ Sepal.Length", iris, cost=[10**400])

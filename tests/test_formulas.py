@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -173,3 +175,21 @@ def test_a_date_is_not_rounded():
     dated = {"y": [1.0, 2.0], "day": pd.to_datetime(["2024-01-01", "2024-06-01"])}
     with pytest.raises((TypeError, ValueError), match="expected numbers; got datetime"):
         rpart("y ~ round(day)", dated)
+
+
+def test_a_faulty_call_is_not_hidden_by_missing_values():
+    frame = {"y": [1.0, 2.0, 4.0], "x": [1.0, 2.0, 3.0]}
+    with pytest.raises(TypeError, match="cannot be computed"):
+        rpart("y ~ x + I(factor(x, 'u') > scale(x, y))", frame)
+
+
+def test_a_term_of_an_empty_column_survives_a_pickle():
+    frame = {"y": [1.0, 2.0, 4.0], "x": [1.0, 2.0, 3.0], "empty": np.nan}
+    fit = rpart("y ~ x + I((empty > 'a') * center(x))", frame)
+    assert pickle.loads(pickle.dumps(fit)).predict(frame).equals(fit.predict(frame))
+
+
+@pytest.mark.parametrize("term", ["c(x, cbind(x, y))", "I(np)"])
+def test_what_is_no_column_is_refused(term):
+    with pytest.raises(ValueError, match="give a value for each of the 3 rows"):
+        rpart(f"y ~ {term}", {"y": [1.0, 2.0, 4.0], "x": [1.0, 2.0, 3.0]})

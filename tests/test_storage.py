@@ -221,3 +221,10 @@ def test_a_failure_leaves_the_old_file_whole(cars, path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         rpart("Price ~ .", cars).save(path)
     assert path.read_text() == "old" and list(path.parent.iterdir()) == [path]
+
+
+def test_a_file_with_the_wrong_style_still_gives_its_methods_residuals(cars, path):
+    fit = rpart("Price ~ .", cars)
+    fit.save(path)
+    path.write_text(path.read_text().replace("AnovaStyle", "RateStyle"))
+    assert load(path).residuals(data=cars).equals(fit.residuals())

@@ -130,7 +130,8 @@ class _Reader(NamedTuple):
             return name
         term = Term.read(self.text, tokens, self.table.places, self.namespace)
         for name, found in term.borrowed_objects().items():
-            if getattr(found, "shape", ())[:1] == (self.table.length,):
+            shape = getattr(found, "shape", None)
+            if isinstance(shape, tuple) and shape[:1] == (self.table.length,):
                 # It could not follow the rows into a prediction.
                 message = f"{name!r} has a value for each row, so it must be a column of data"
                 raise refusal(self.text, first, tokens[-1], message)

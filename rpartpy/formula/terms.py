@@ -43,7 +43,7 @@ class Term:
         cls, text: str, columns: Collection[str], objects: Mapping[str, Any], learnt: Any
     ) -> "Term":
         term = cls(text, rewrite(text, tokenize(text), columns, objects), learnt)
-        if learnt.keys() != {at for at, name in term.parts.ours.items() if name in STANDARDISERS}:
+        if learnt.keys() != term._standardisers:
             raise ValueError(f"the term {text!r} lacks what it learnt from the training rows")
         return term
 
@@ -53,6 +53,10 @@ class Term:
     @cached_property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(self.parts.columns.values()))
+
+    @property
+    def _standardisers(self) -> set[str]:
+        return {at for at, name in self.parts.ours.items() if name in STANDARDISERS}
 
     @cached_property
     def syntax(self) -> ast.expr:
@@ -131,7 +135,9 @@ class Term:
             with np.errstate(all="ignore"):
                 result = factor.eval(state, scope)
         except patsy.PatsyError as error:
-            if is_missing.all():  # A column of nothing but gaps may have any dtype.
+            # A column of nothing but gaps may have any dtype.
+            if is_missing.all() and any(pd.isna(table[name]).all() for name in self.columns):
+                self.learnt = dict.fromkeys(self._standardisers, (0.0, 1.0)) | self.learnt
                 return np.full(table.length, np.nan)
             cause = error.__cause__ or error
             kind = TypeError if isinstance(cause, TypeError) else ValueError
@@ -146,8 +152,10 @@ class Term:
         return (numbers(x) - centre) / spread
 
     def _as_column(self, result: Any, is_missing: np.ndarray) -> Any:
-        if not isinstance(result, pd.Series | pd.api.extensions.ExtensionArray):
-            result = np.asarray(result, object if isinstance(result, list | tuple) else None)
+        if isinstance(result, list | tuple):
+            result = np.fromiter(result, object)
+        elif not isinstance(result, pd.Series | pd.api.extensions.ExtensionArray):
+            result = np.asarray(result)
             result = result[:, 0] if result.shape[1:] == (1,) else result
         if result.shape[:1] != is_missing.shape or result.ndim > 2 or not self.columns:
             rule = f"give a value for each of the {len(is_missing)} rows, from their columns"
