@@ -128,25 +128,14 @@ def _grow_some(
     with turn_for(learner.method):
         parms = [learner.parms_for(own) for own in copies]
         batch = Batch(copies, np.full(len(copies), np.nan), np.ones(len(copies), bool), parms)
-        grove = grow(
-            pose(columns, learner, costs, control, names),
-            batch,
-            Workers(0, halt),
-            lambda rows: None,
-        )
+        problem = pose(columns, learner, costs, control, names)
+        grove = grow(problem, batch, Workers(0, halt), lambda rows: None)
     grown = []
     for root, own in enumerate(copies):
         tree, rows = grove.tree.subtree(grove.is_split, root=root), np.flatnonzero(own == 0)
-        tree = Tree(
-            *(array.copy() for array in tree)
-        )  # Otherwise each keeps room for the whole batch.
-        grown.append(
-            (
-                tree,
-                rows.astype(np.uint32),
-                route(tree, columns.x.take(rows, axis=1)).astype(np.uint32),
-            )
-        )
+        tree = Tree(*map(np.copy, tree))  # Otherwise each keeps room for the whole batch.
+        ends = route(tree, columns.x.take(rows, axis=1))
+        grown.append((tree, rows.astype(np.uint32), ends.astype(np.uint32)))
     return grown
 
 

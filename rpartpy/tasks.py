@@ -8,9 +8,8 @@ import numpy as np
 from .progress import Progress
 from .threads import BYTES_FOR_TREES_AT_ONCE, count_threads
 
-_CELLS_WORTH_THREADS = (
-    1 << 15
-)  # A smaller fit is mostly Python, which holds the interpreter's lock.
+# A smaller fit is mostly Python, which holds the interpreter's lock.
+_CELLS_WORTH_THREADS = 1 << 15
 
 
 def run_tasks(
@@ -25,12 +24,9 @@ def run_tasks(
 
     jobs, halt, results = count_threads(n_jobs), np.zeros(1, np.bool_), []
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
-    if backend.supports_sharedmem:
-        jobs = (
-            min(jobs, 2 + BYTES_FOR_TREES_AT_ONCE // (16 * cells))
-            if cells >= _CELLS_WORTH_THREADS
-            else 1
-        )
+    if getattr(backend, "supports_sharedmem", False):  # Only backends of threads declare it.
+        most = 2 + BYTES_FOR_TREES_AT_ONCE // (16 * cells) if cells >= _CELLS_WORTH_THREADS else 1
+        jobs = min(jobs, most)
     elif n_jobs is None:
         jobs = -1  # all of the cluster, and not this machine's count of cores
     calls = (joblib.delayed(task)(*each, halt) for each in arguments)

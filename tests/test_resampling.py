@@ -100,6 +100,13 @@ def test_threads_change_nothing():
         pd.testing.assert_series_equal(one, several, check_exact=True)
 
 
+def test_processes_change_nothing():
+    with joblib.parallel_config(backend="loky"):
+        remote = list(run_both())
+    for here, there in zip(run_both(), remote, strict=True):
+        pd.testing.assert_series_equal(here, there, check_exact=True)
+
+
 @pytest.mark.cluster
 def test_a_dask_cluster_changes_nothing():
     from dask.distributed import Client, get_task_stream
