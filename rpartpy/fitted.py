@@ -113,9 +113,8 @@ class _Stored:
         )
 
     def __copy__(self: Any, memo: Any = None) -> Any:
-        return replace(
-            self
-        )  # It never changes, and a copy should keep the rows that a pickle drops.
+        # It never changes, and a copy should keep the rows that a pickle drops.
+        return replace(self)
 
     __deepcopy__ = __copy__
 

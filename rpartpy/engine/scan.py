@@ -36,9 +36,12 @@ class Scanner(NamedTuple):
     best_left: np.ndarray
     starts: np.ndarray  # the sums before each block of a span
     bounds: np.ndarray
+    halt: np.ndarray
 
 
-def make_scanner(criterion: int, is_convex: bool, parms: np.ndarray, width: int) -> Scanner:
+def make_scanner(
+    criterion: int, is_convex: bool, parms: np.ndarray, width: int, halt: np.ndarray
+) -> Scanner:
     rows = aligned_zeros(2 * width + 3, STRIDE)
     return Scanner(
         criterion,
@@ -52,6 +55,7 @@ def make_scanner(criterion: int, is_convex: bool, parms: np.ndarray, width: int)
         best_left=np.zeros(width),
         starts=np.zeros((SPAN + 1, 2)),
         bounds=np.empty(SPAN),
+        halt=halt,
     )
 
 
@@ -66,7 +70,8 @@ def add_row(stats: np.ndarray, one_hot: bool, position: int, sums: np.ndarray) -
 
 @inlined
 def score_cuts(scanner: Scanner, weight: float, count: int) -> None:
-    """Score the first `count` columns of `scanner.left`."""
+    """Score the first `count` columns of `scanner.left`, unless the fit has been abandoned."""
+    count = 0 if scanner.halt[0] else count
     left, total, scores = scanner.left, scanner.total, scanner.scores
     call_criterion(scanner.criterion, left, total, weight, scanner.parms, scores, count)
 

@@ -83,7 +83,7 @@ class Scoring:
         return stats
 
     def workspace(
-        self, minbucket: int, room: Room
+        self, minbucket: int, room: Room, halt: np.ndarray
     ) -> tuple[Scanner, Rules, Groups, np.ndarray | None]:
         width, constants = len(self.weights), _NOTHING if self.constants is None else self.constants
         readings = (self.floor, self.noise, self.weights, self.means)
@@ -91,7 +91,7 @@ class Scoring:
         rules = Rules(self.one_hot, minbucket, self.full_search_levels, *readings, sides)
         axes = np.empty((2, width)) if room.levels > self.full_search_levels > 0 else None
         return (
-            make_scanner(self.criterion(), self.is_convex, constants, width),
+            make_scanner(self.criterion(), self.is_convex, constants, width, halt),
             rules,
             make_groups(room, width),
             axes,
@@ -118,7 +118,9 @@ class AdditiveSplit:
             codes, stats, size = np.sort(x), stats[np.argsort(x, kind="stable")], len(np.unique(x))
         goodness, direction = np.zeros(size - 1), np.empty(size - bool(continuous), np.intp)
         least = max(whole_number("minbucket", minbucket), 1)
-        space = scoring.workspace(least, Room(0 if continuous else size, 0, 0))
+        space = scoring.workspace(
+            least, Room(0 if continuous else size, 0, 0), np.zeros(1, np.bool_)
+        )
         score_one_node(*space, stats, rows, codes, goodness, direction)
         return {"goodness": goodness, "direction": direction}
 
@@ -146,7 +148,7 @@ class CompiledSearcher:
 
         def search(share: int) -> None:
             scanner, rules, groups, axes = room.keep(
-                share, partial(self.scoring.workspace, aim.minbucket, room)
+                share, partial(self.scoring.workspace, aim.minbucket, room, workers.halt)
             )
             spare, packed = np.empty_like(frontier.rows), np.empty((len(stats), 1))
             search_buds(
@@ -168,7 +170,6 @@ class CompiledSearcher:
                 packed,
                 np.empty(len(columns.x) + 1),
                 found,
-                workers.halt,
             )
 
         workers.run(search, range(shares))

@@ -54,7 +54,6 @@ def search_buds(
     packed: np.ndarray,
     leaders: np.ndarray,
     found: Candidates,
-    halt: np.ndarray,
 ) -> None:
     """Search one share of the predictors. `weights` is empty unless some of them are 0."""
     one_hot, least, total = rules.one_hot, rules.minbucket, scanner.total
@@ -84,7 +83,7 @@ def search_buds(
                     weights,
                 )
             for member in range(members):
-                if halt[0]:
+                if scanner.halt[0]:
                     return
                 var = member_of(columns, chunk, member)
                 variable = columns.variables[var]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rpartpy import Method, bagging, cross_predict, datasets, loss_matrix, ordinal, rpart
+from rpartpy import Method, anova, bagging, cross_predict, datasets, loss_matrix, ordinal, rpart
 
 from ..support import BIRTHWEIGHT
 from .data import HELD_OUT, REAL, friedman, real
@@ -140,17 +140,28 @@ def equation_3(left, right):
     return a * b / (a + b) * ((np.cumsum(left) / a - np.cumsum(right) / b) ** 2).sum()
 
 
+def between_squares(left, right):
+    gap = left[1] / left[0] - right[1] / right[0]
+    return left[0] * right[0] / (left[0] + right[0]) * gap**2
+
+
+def _beside_our_own(rows, base, methods):
+    formula, data = friedman(rows, base)
+    peer = best_time(lambda: rpart(formula, data, method=base))
+    for name, method in methods.items():
+        yield against(
+            f"{name}, {rows:,} rows",
+            base,
+            peer,
+            lambda jobs, method=method: rpart(formula, data, method=method, n_jobs=jobs),
+        )
+
+
 def criteria():
-    """Other criteria, beside our own class fit"""
+    """Other criteria, beside our own default fit on all threads"""
+    graded = {name: name for name in ("ordinal", "twoing", "generalized_gini")}
+    graded["ordinal.with_criterion"] = ordinal.with_criterion(equation_3)
+    numeric = {"anova.with_criterion": anova.with_criterion(between_squares)}
     for rows in (20_000, 200_000):
-        formula, data = friedman(rows, "class")
-        peer = best_time(lambda formula=formula, data=data: rpart(formula, data))
-        methods = {name: name for name in ("ordinal", "twoing", "generalized_gini")}
-        for name, method in (
-            methods | {"ordinal.with_criterion": ordinal.with_criterion(equation_3)}
-        ).items():
-
-            def fit(jobs, formula=formula, data=data, method=method):
-                return rpart(formula, data, method=method, n_jobs=jobs)
-
-            yield against(f"{name}, {rows:,} rows", "class", peer, fit)
+        yield from _beside_our_own(rows, "class", graded)
+        yield from _beside_our_own(rows, "anova", numeric)

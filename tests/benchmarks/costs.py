@@ -44,10 +44,14 @@ import re, sys
 from rpartpy import rpart
 from tests.benchmarks.data import friedman
 formula, data = friedman(1_000_000)
+def peak():
+    size = 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+    return size / data.memory_usage().sum()
+rpart(formula, data.head(5000))
 open("/proc/self/clear_refs", "w").write("5")
+before = peak()
 rpart(formula, data, n_jobs=int(sys.argv[1]))
-peak = 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-print(peak / data.memory_usage().sum())
+print(f"{peak() - before:.1f} times the input; the whole process, {peak():.1f}")
 """
 
 
@@ -70,11 +74,8 @@ def overheads():
         "Measured": duration(float(run_python(_FIRST_CRITERION))),
     }
     for threads in (2, 32):
-        name = f"Peak memory of the whole process, 1,000,000 x 20, {threads} threads"
-        yield {
-            "Cost": name,
-            "Measured": f"{float(run_python(_MEMORY, threads)):.1f} times the input",
-        }
+        name = f"Peak memory that a fit adds, 1,000,000 x 20, {threads} threads"
+        yield {"Cost": name, "Measured": run_python(_MEMORY, threads).strip()}
     for small, large in [
         ((20_000, 20), (200_000, 20)),
         ((100_000, 20), (1_000_000, 20)),

@@ -51,8 +51,8 @@ def draw_case(seed):
         "cp": random.uniform(0.002, 0.03),
         "maxdepth": int(random.choice([2, 4, 30])),
         "maxcompete": int(random.choice([0, 4, 8])),  # R loses runners-up from a list of two.
-        "maxsurrogate": int(random.choice([0, 1, 5, 5])),
-        "usesurrogate": int(random.choice([0, 1, 2, 2])),
+        "maxsurrogate": int(random.choice([0, 1, 1, 5, 5, 5, 5, 5])),
+        "usesurrogate": int(random.choice([0, 1, 2, 2, 2, 2, 2, 2])),
         "surrogatestyle": int(random.integers(2)),
     }
     if not control["maxsurrogate"]:
