@@ -218,3 +218,20 @@ def test_an_identifier_gets_a_quick_tree_or_a_quick_message():
     assert rpart("y ~ id", data).cptable.xerror.min() > 0.9
     with pytest.raises(ValueError, match="at most 1000 classes; got 20000"):
         rpart("id ~ y", data)
+
+
+@pytest.mark.parametrize("dtype", ["period[M]", object])
+def test_periods_are_ordered(dtype):
+    months = pd.Series(pd.period_range("2020-01", periods=40, freq="M")).astype(dtype)
+    data = pd.DataFrame({"month": months, "y": [0] * 15 + [1] * 25})
+    fit = rpart("y ~ month", data)
+    assert fit.predict(data).tolist() == data.y.tolist()
+    assert "2021-0" in fit.labels()[1]
+
+
+def test_a_function_for_na_action_keeps_dates_and_survival_times():
+    data = mixed_data(0).assign(day=pd.date_range("2020", periods=200))
+    data["day"] = data.day.mask(data.noise < 0.1)
+    formula = formula_for("exp") + " + day"
+    wanted = rpart(formula, data, na_action="omit")
+    assert_same_tree(rpart(formula, data, na_action=pd.DataFrame.dropna), wanted)

@@ -167,3 +167,16 @@ def test_colours_differ_in_grey(count):
 def test_the_legend_names_a_factor_by_its_column(iris):
     fit = rpart("ordered(Species, levels=['virginica', 'versicolor', 'setosa']) ~ .", iris)
     assert plot(fit).get_legend().get_title().get_text().startswith("Species ")
+
+
+def test_meanvar_draws_its_numbers(cars):
+    ax = plt.subplots()[1]
+    numbers = rpart("Price ~ .", cars).meanvar(ax=ax)
+    np.testing.assert_array_equal(ax.collections[0].get_offsets(), numbers[["x", "y"]])
+    assert texts(ax) == [str(label) for label in numbers.label]
+
+
+def test_plotcp_draws_a_long_table():
+    fit = rpart(formula_for("anova"), mixed_data(0, 3000), cp=0)
+    assert len(fit.cptable) > 100
+    assert any(np.array_equal(line.get_ydata(), fit.cptable.xerror) for line in plotcp(fit).lines)

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import anova, bagging, cross_predict, loss_matrix, ordinal, rpart
+from rpartpy import Method, anova, bagging, cross_predict, loss_matrix, ordinal, rpart
 from rpartpy.bootstrap import _draw
 
 from .support import METHODS, formula_for, mixed_data, wrapped
@@ -121,3 +121,25 @@ def test_a_dask_cluster_changes_nothing():
     assert len(stream.data) >= 6
     for here, there in zip(local, remote):
         pd.testing.assert_series_equal(here, there, check_exact=True)
+
+
+def test_a_bag_of_a_plain_class_method_without_error_votes():
+    def evaluate(y, wt, parms):
+        weights = np.bincount(y.astype(int), wt)
+        return {"label": weights.argmax(), "deviance": weights.sum() - weights.max()}
+
+    def init(y, offset, parms, wt):
+        return {"y": y.codes + 1.0, "ylevels": y.categories}
+
+    data = pd.DataFrame({"x": np.arange(90) // 30, "y": np.repeat(list("abc"), 30)})
+    bag = bagging("y ~ x", data, 30, method=Method(init, evaluate, anova.split))
+    assert bag.oob_error is None
+    assert bag.predict(data, "class").tolist() == bag.oob_prediction.tolist() == data.y.tolist()
+
+
+def test_inner_folds_may_be_labels():
+    data, formula = mixed_data(0, missing=0), formula_for("anova")
+    outer = np.arange(len(data)) % 2
+    held_out = cross_predict(formula, data, outer, prune="min", xval=data.fold)
+    fit = rpart(formula, data[outer == 1], xval=data.fold[outer == 1]).prune("min")
+    np.testing.assert_allclose(held_out[outer == 0], fit.predict(data[outer == 0]))

@@ -53,3 +53,8 @@ def test_in_a_pipeline_and_a_grid_search():
     search = GridSearchCV(pipeline, {"rpartregressor__cp": [0.9, 0.01]}).fit(data, data.value)
     assert search.best_params_ == {"rpartregressor__cp": 0.01}
     assert search.best_estimator_[-1].feature_importances_.sum() == pytest.approx(1)
+
+
+def test_apply_gives_each_rows_node(iris):
+    x = iris.drop(columns="Species")
+    assert set(RpartClassifier().fit(x, iris.Species).apply(x)) == {2, 6, 7}

@@ -120,3 +120,8 @@ def test_terms_and_kinds_of_column(run, term):
 def test_a_term_that_sql_lacks_is_refused_by_name():
     with pytest.raises(ValueError, match=r"cannot express the term np\.tanh\(smooth\)"):
         rpart("value ~ np.tanh(smooth)", mixed_data(0)).to_sql()
+
+
+def test_a_constant_of_the_callers(run):
+    data, shift = mixed_data(0), -0.3  # noqa: F841
+    assert_routes_alike(run, rpart("value ~ I((smooth - shift)^2)", data), data)

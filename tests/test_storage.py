@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import Method, anova, bagging, load, rpart, save
+from rpartpy import Method, anova, bagging, load, loss_matrix, rpart, save
 
 from .support import METHODS, assert_same_tree, formula_for, mixed_data, run_python
 
@@ -228,3 +228,10 @@ def test_a_file_with_the_wrong_style_still_gives_its_methods_residuals(cars, pat
     fit.save(path)
     path.write_text(path.read_text().replace("AnovaStyle", "RateStyle"))
     assert load(path).residuals(data=cars).equals(fit.residuals())
+
+
+def test_a_labelled_loss_matrix_is_saved(lowbwt, path):
+    loss = loss_matrix("quad", lowbwt.Category)
+    fit = rpart("Category ~ age + lwt", lowbwt, parms={"loss": pd.DataFrame(loss).iloc[::-1]})
+    fit.save(path)
+    assert load(path).residuals(data=lowbwt).equals(fit.residuals())

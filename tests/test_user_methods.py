@@ -290,3 +290,46 @@ def test_labels_that_are_not_class_numbers_are_shown_as_they_are(data, tmp_path)
     assert means.tolist() == pytest.approx(
         (data.grade.cat.codes + 1).groupby(fit.where).transform("mean").tolist()
     )
+
+
+def test_statistics_of_ones_own_on_a_numeric_base():
+    def between_squares(left, right):
+        return (
+            left[0]
+            * right[0]
+            / (left[0] + right[0])
+            * (left[1] / left[0] - right[1] / right[0]) ** 2
+        )
+
+    method = anova.with_criterion(between_squares, lambda y, wt: np.column_stack([wt, wt * y]))
+    data = mixed_data(0, missing=0)
+    assert str(rpart(ANOVA, data, method=method)) == str(rpart(ANOVA, data))
+
+
+def test_a_criterion_of_very_many_branches():
+    def gini(left, right):
+        gain = 0.0
+        for _ in range(2):
+            for k in range(len(left)):
+                if left[k] > right[k]:
+                    gain += (left[k] / left.sum() - right[k] / right.sum()) ** 2
+                else:
+                    gain += (right[k] / right.sum() - left[k] / left.sum()) ** 2
+        return gain * left.sum() * right.sum() / (left.sum() + right.sum())
+
+    data = mixed_data(0)
+    fit = rpart(GRADE, data, method=classification.with_criterion(gini))
+    assert shape_of(fit) == shape_of(rpart(GRADE, data))
+
+
+def test_residuals_of_several_columns():
+    def evaluate(y, wt, parms):
+        return {"label": y.mean(axis=0), "deviance": ((y - y.mean(axis=0)) ** 2).sum()}
+
+    def split(y, wt, x, parms, continuous):
+        return anova.split(y[:, 0], wt, x, None, continuous)
+
+    data, method = mixed_data(0, missing=0), Method(lambda y, *_: {"y": y}, evaluate, split)
+    fit = rpart("cbind(value, time) ~ smooth + colour", data, method=method)
+    y = data[["value", "time"]]
+    np.testing.assert_allclose(fit.residuals(), y - y.groupby(fit.where).transform("mean"))

@@ -175,3 +175,23 @@ def test_rules_merge_conditions_and_cover_each_row_once():
 def test_a_printout_can_go_to_a_file(fit, tmp_path):
     fit.print(file=tmp_path / "tree.txt")
     assert (tmp_path / "tree.txt").read_text() == f"{fit}\n"
+
+
+def test_many_rows_are_predicted_alike_in_threads():
+    data = mixed_data(0, 500)
+    fit = rpart(formula_for("class"), data, cp=0)
+    rows = np.arange(300_001) % len(data)
+    assert fit.predict(data.iloc[rows], n_jobs=3).equals(fit.predict(data).iloc[rows])
+
+
+def test_a_summary_writes_a_cut_of_dates_as_a_date(capsys):
+    data = {"y": [0] * 20 + [1] * 20, "day": pd.date_range("2024-01-01", periods=40, freq="2D")}
+    rpart("y ~ day", data).summary()
+    assert "2024-02-09" in capsys.readouterr().out
+
+
+def test_trees_too_large_to_grow_side_by_side_are_the_same(monkeypatch):
+    data = mixed_data(0, 8000)
+    wanted = rpart(formula_for("anova"), data, n_jobs=1)
+    monkeypatch.setattr("rpartpy.growing.BYTES_FOR_TREES_AT_ONCE", 0)
+    assert rpart(formula_for("anova"), data, n_jobs=4).cptable.equals(wanted.cptable)

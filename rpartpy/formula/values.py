@@ -64,7 +64,9 @@ def _from_objects(values: np.ndarray, name: str) -> Any:
         return pd.to_datetime(values, utc=len(zones) > 1).array
     if kind in ("timedelta", "timedelta64", "time"):
         return pd.to_timedelta([str(v) if isinstance(v, time) else v for v in values]).array
-    if kind in ("interval", "period"):
+    if kind == "period":
+        return pd.PeriodIndex(values).to_timestamp().array
+    if kind == "interval":
         return pd.Categorical(values, ordered=True)
     if kind != "string":
         for value in (value for value in present if not pd.api.types.is_scalar(value)):
