@@ -16,11 +16,18 @@ class SurvivalStyle(RateStyle):
     quantity = "relative hazard"
 
 
+def _quantiles(ascending: np.ndarray, parts: int) -> np.ndarray:
+    """numpy's differ from R's in the last bit, which can put an event on the other side of one."""
+    share, below = np.modf((len(ascending) - 1) * (np.arange(parts + 1) / parts))
+    low, high = (ascending.take(below.astype(np.intp) + step, mode="clip") for step in (0, 1))
+    return (1 - share) * low + share * high
+
+
 def cumulative_hazard(times: np.ndarray, died: np.ndarray) -> np.ndarray:
     """The pooled cumulative hazard at each time, with the hazard constant between knots."""
     event_times = np.unique(times[died])
     if len(event_times) > _MOST_EVENT_TIMES:
-        event_times = np.quantile(event_times, np.linspace(0, 1, _MOST_EVENT_TIMES + 1))
+        event_times = _quantiles(event_times, _MOST_EVENT_TIMES)
     knots = np.concatenate([[0], event_times[:-1], [times.max()]])
     widths = np.diff(knots)
     interval = np.searchsorted(knots, times) - 1

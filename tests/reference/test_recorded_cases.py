@@ -5,6 +5,7 @@ import lzma
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rpartpy import datasets, rpart
@@ -23,3 +24,9 @@ def test_a_fit_equals_rs(case):
     fit = rpart(case["formula"], data, xval=case["folds"], **given, **case["control"])
     for part, wanted in case["expect"].items():
         assert_agrees(PARTS[part](fit, data), wanted, part)
+
+
+def test_survival_with_knots_that_fall_on_event_times():
+    times = np.arange(1, 1402) ** 2 / 7
+    fit = rpart("Surv(t) ~ x", {"t": times, "x": np.arange(1401) * 37 % 101}, xval=0)
+    assert fit.frame.dev[1] == pytest.approx(1614.350896537454, rel=1e-11)  # from rpart 4.1.27
