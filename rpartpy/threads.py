@@ -40,6 +40,7 @@ def start_workers(training: Training, encoder: Encoder, trees: int, n_jobs: int 
         for variable in encoder.variables
         if variable.levels
     )
+    # Many classes make each cell costly, and only a job in the background takes Ctrl-C at once.
     classes = 0 if training.learner.ylevels is None else len(training.learner.ylevels)
     is_large = (training.x.size + subsets) * trees * (1 + classes // 8) >= _CELLS_WORTH_THREADS
     threads = count_threads(n_jobs) if is_large or n_jobs is not None else 0

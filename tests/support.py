@@ -89,6 +89,11 @@ def wrapped(method):
     return Method(init, evaluate, split, error, method.refit, method.relative)
 
 
+def between_squares(left, right):
+    gap = left[1] / left[0] - right[1] / right[0]
+    return left[0] * right[0] / (left[0] + right[0]) * gap**2
+
+
 def run_python(code, *arguments, **options):
     """What a new process prints."""
     command = [sys.executable, "-c", code, *map(str, arguments)]

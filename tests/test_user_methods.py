@@ -10,7 +10,15 @@ import rpartpy
 from rpartpy import Method, anova, check_method, classification, cross_predict, ordinal, rpart
 from rpartpy.methods.protocol import as_method
 
-from .support import METHODS, assert_same_tree, formula_for, mixed_data, shape_of, wrapped
+from .support import (
+    METHODS,
+    assert_same_tree,
+    between_squares,
+    formula_for,
+    mixed_data,
+    shape_of,
+    wrapped,
+)
 
 ANOVA, GRADE = formula_for("anova"), formula_for("ordinal")
 
@@ -293,14 +301,6 @@ def test_labels_that_are_not_class_numbers_are_shown_as_they_are(data, tmp_path)
 
 
 def test_statistics_of_ones_own_on_a_numeric_base():
-    def between_squares(left, right):
-        return (
-            left[0]
-            * right[0]
-            / (left[0] + right[0])
-            * (left[1] / left[0] - right[1] / right[0]) ** 2
-        )
-
     method = anova.with_criterion(between_squares, lambda y, wt: np.column_stack([wt, wt * y]))
     data = mixed_data(0, missing=0)
     assert str(rpart(ANOVA, data, method=method)) == str(rpart(ANOVA, data))

@@ -127,8 +127,7 @@ class _Router:
         if variable.kind == "date":
             # The last instant before the cut works for dates, for timestamps, and for ISO text.
             last = variable.decode(cut) - pd.Timedelta(1, "us")
-            below = "<="
-            above = ">"
+            below, above = "<=", ">"
             bound = literal(last.tz_convert("UTC") if variable.zone else last)
         elif cut == math.inf and isinstance(self.encoder.formula.predictors[var], str):
             below, above, bound = "<=", ">", LARGEST

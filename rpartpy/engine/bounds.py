@@ -59,7 +59,7 @@ def read_bounds(
     out: np.ndarray,
 ) -> None:
     """A side that weighs next to nothing is beyond where criteria are convex: it has no bound."""
-    for block in range(SPAN):
+    for block in range(min(blocks + 1, SPAN)):  # and the partial block that may follow
         margin = min(starts[block, 0], total - starts[block + 1, 0])
         bound = 0.0 if block < blocks and margin > TOLERANCE * weight else np.inf
         for corner in range(CORNERS):

@@ -45,8 +45,7 @@ def _log(x: Any, base: Any = None) -> Any:
 
 
 def _round(x: Any, digits: int = 0) -> Any:
-    _real(x)  # pandas would hand back a date unrounded.
-    return np.round(numbers(x), whole_number("digits", digits, -15, 15))
+    return np.round(_undated(x), whole_number("digits", digits, -15, 15))
 
 
 def _factor(x: Any, levels: Any = None, ordered: bool | None = None) -> pd.Series:
@@ -66,11 +65,16 @@ def _cbind(*columns: Any) -> np.ndarray:
     return np.column_stack([_real(column) for column in columns])
 
 
-def _real(x: Any) -> np.ndarray:
+def _undated(x: Any) -> Any:
+    """As `numbers`, but refusing dates and durations, which pandas may hand back unchanged."""
     x = numbers(x)
     if x.dtype.kind != "f":
         raise TypeError(f"expected numbers; got {x.dtype}")
-    return np.asarray(x)
+    return x
+
+
+def _real(x: Any) -> np.ndarray:
+    return np.asarray(_undated(x))
 
 
 def _surv(time: Any, event: Any = None, *counting: Any) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rpartpy import Method, anova, bagging, cross_predict, datasets, loss_matrix, ordinal, rpart
 
-from ..support import BIRTHWEIGHT
+from ..support import BIRTHWEIGHT, between_squares
 from .data import HELD_OUT, REAL, friedman, real
 from .peers import best_time, time_in_r
 from .tables import against
@@ -138,11 +138,6 @@ def loops():
 def equation_3(left, right):
     a, b = left.sum(), right.sum()
     return a * b / (a + b) * ((np.cumsum(left) / a - np.cumsum(right) / b) ** 2).sum()
-
-
-def between_squares(left, right):
-    gap = left[1] / left[0] - right[1] / right[0]
-    return left[0] * right[0] / (left[0] + right[0]) * gap**2
 
 
 def _beside_our_own(rows, base, methods):
