@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .checks import brief, real_number, whole_number
+from .base.checks import brief, real_number, whole_number
 from .engine.tree import MAX_DEPTH
 
 _MORE_THAN_ANY_DATA = 2**31

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from . import diagnostics, prediction, pruning, variable_importance
-from .bag import Ensemble
-from .checks import brief
-from .display import charts, leaf_rules, pictures, printouts, sql
-from .model import Fit
+from .assessment import diagnostics, importance as variable_importance
+from .base.checks import brief
+from .display.plots import charts, pictures
+from .display.sql import tree as sql
+from .display.text import leaf_rules, printouts
+from .ensemble.bag import Ensemble
+from .model import prediction, pruning
+from .model.fit import Fit
 from .storage.files import check_version, read_file, write_file
 from .storage.formulas import MissingFunction, functions_of, require_inert
 from .storage.state import read_state, read_table, write_fit, write_state

@@ -15,8 +15,8 @@ from sklearn.utils.validation import (
 )
 
 from .control import NAMES
-from .fitting import rpart
 from .formula.frames import as_frame
+from .trees import rpart
 
 _PARAMETERS = """
 

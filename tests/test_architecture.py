@@ -8,44 +8,90 @@ import rpartpy
 
 from .support import METHODS, ROOT
 
-BASE = {"checks", "rformat"}
-MAY_IMPORT = {
-    "engine": {"engine"},
-    "formula": {"formula", *BASE},
-    "methods": {"methods", "engine", *BASE},
+# Lowest first. A module may import from its own layer, and from those on earlier lines.
+LAYERS = [
+    ["base", "engine", "datasets"],
+    ["control", "formula", "methods"],
+    ["toolkit"],
+    ["methods.builtin"],
+    ["fit"],
+    ["model"],
+    ["ensemble"],
+    ["assessment", "storage"],
+    ["display"],
+    ["fitted"],
+    ["trees", "forests"],
+    ["sklearn"],
+    ["__init__"],
+]
+HEIGHTS = {layer: height for height, layers in enumerate(LAYERS) for layer in layers}
+PACKAGE = ROOT / "rpartpy"
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts): path.read_text(encoding="utf-8")
+    for path in sorted(PACKAGE.rglob("*.py"))
 }
-OUTPUT = {"display", "storage"}
-MODULES = sorted((ROOT / "rpartpy").rglob("*.py"))
 
 
-def imports(path):
-    package = ".".join(path.relative_to(ROOT).parts[:-1])
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imports(module, source):
+    """The dotted name of everything that a module imports."""
+    package = f"rpartpy.{module}".rpartition(".")[0]
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from ([*module.split("."), alias.name] for alias in node.names)
+            origin = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{origin}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("path", MODULES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_imports_point_against_the_flow_of_data(path):
-    layer, found = path.parent.name, list(imports(path))
-    ours = {parts[1] for parts in found if parts[0] == "rpartpy"}
-    others = {parts[0] for parts in found}
-    assert ours <= MAY_IMPORT.get(layer, ours)
-    assert (
-        layer in OUTPUT or path.stem in ("__init__", "fitted", "method_check") or not ours & OUTPUT
+def layer_of(name):
+    """The most specific layer that holds a name. Any other name is the package's own."""
+    holders = [layer for layer in HEIGHTS if f"{name}.".startswith(f"{layer}.")]
+    return max(holders, key=len, default="__init__")
+
+
+def imports_that_point_up(module, source):
+    own = layer_of(module)
+    ours = [name.split(".", 1) for name in imports(module, source)]
+    layers = {layer_of("".join(rest)) for first, *rest in ours if first == "rpartpy"}
+    return sorted(layer for layer in layers - {own} if HEIGHTS[layer] >= HEIGHTS[own])
+
+
+def test_every_module_is_in_a_listed_layer():
+    assert [module for module in MODULES if layer_of(module) == "__init__"] == ["__init__"]
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_no_import_points_up(module):
+    assert imports_that_point_up(module, MODULES[module]) == []
+
+
+@pytest.mark.parametrize(
+    ("module", "source", "layer"),
+    [
+        ("storage.state", "from ..display.text import words", "display"),
+        ("display.sql.tree", "from ...fitted import Rpart", "fitted"),
+        ("control", "def late():\n    from . import trees", "trees"),
+        ("methods.protocol", "from .builtin.anova import anova", "methods.builtin"),
+        ("engine.grower", "import rpartpy", "__init__"),
+    ],
+)
+def test_an_import_that_points_up_is_found(module, source, layer):
+    assert imports_that_point_up(module, source) == [layer]
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_each_library_is_used_where_it_belongs(module):
+    libraries = {name.split(".")[0] for name in imports(module, MODULES[module])}
+    assert "patsy" not in libraries or module.startswith("formula.")
+    assert "pandas" not in libraries or not module.startswith("engine.")
+    assert "sklearn" not in libraries or module.startswith("sklearn")
+    assert "matplotlib" not in libraries or (
+        module.startswith("display.plots.") and not module.endswith("layout")
     )
-    assert "patsy" not in others or layer == "formula"
-    assert "pandas" not in others or layer != "engine"
-    assert "matplotlib" not in others or (layer == "display" and path.stem != "layout")
 
 
 def test_the_engine_knows_no_method():
-    words = " ".join(
-        path.read_text(encoding="utf-8").lower() for path in MODULES if path.parent.name == "engine"
-    )
+    words = " ".join(text.lower() for name, text in MODULES.items() if name.startswith("engine."))
     assert [name for name in METHODS if name in words and name not in ("class", "exp")] == []
 
 

@@ -1,13 +1,13 @@
-"""The steps that turn a level of buds into the next. `weights` is empty if they are all 1."""
+"""The steps that turn a level of open nodes into the next. `weights` is empty if they are all 1."""
 
 from typing import Any
 
 import numpy as np
 
-from .compilation import inlined, kernel
-from .frontier import Guests
-from .memory import prefetch
+from .frontier import HeldOutRows
 from .routing import child_for, side_of, side_without_primary
+from .simd.compilation import inlined, kernel
+from .simd.memory import prefetch
 from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE, Reason, Tables
 
 _AHEAD = 16  # rows to look ahead, so that their values have arrived from memory when needed
@@ -18,7 +18,7 @@ _NO_VALID_SPLIT, _SPLIT = int(Reason.NO_VALID_SPLIT), int(Reason.SPLIT)
 
 @kernel
 def record_nodes(
-    buds: np.ndarray,
+    open_nodes: np.ndarray,
     risks: np.ndarray,
     rows: np.ndarray,
     weights: np.ndarray,
@@ -27,35 +27,35 @@ def record_nodes(
     minsplit: int,
     is_deepest: bool,
     nodes: np.ndarray,
-    open_buds: np.ndarray,
+    searchable: np.ndarray,
 ) -> tuple[int, int]:
-    """Enter the buds as leaves, and list those worth a search. Returns their count and rows."""
+    """Enter the open nodes as leaves, and list those worth a search. Returns nodes and rows."""
     count = size = 0
-    for index in range(len(buds)):
-        bud, risk = buds[index], risks[index]
-        own = rows[bud.start : bud.stop]
+    for index in range(len(open_nodes)):
+        open_node, risk = open_nodes[index], risks[index]
+        own = rows[open_node.start : open_node.stop]
         weight = 0.0 if len(weights) else len(own) + 0.0
         for position in range(len(own) if len(weights) else 0):
             weight += weights[own[position]]
-        if alphas[bud.tree] != alphas[bud.tree]:
-            alphas[bud.tree] = cp * risk
-        node, alpha = nodes[bud.node], alphas[bud.tree]
-        node.number, node.n, node.weight, node.risk = bud.number, len(own), weight, risk
+        if alphas[open_node.tree] != alphas[open_node.tree]:
+            alphas[open_node.tree] = cp * risk
+        node, alpha = nodes[open_node.node], alphas[open_node.tree]
+        node.number, node.n, node.weight, node.risk = open_node.number, len(own), weight, risk
         node.left = node.right = NONE
-        if bud.number > 1 and bud.number & 1:
+        if open_node.number > 1 and open_node.number & 1:
             # The most that R can allow a right child, whatever its sibling goes on to achieve.
             above = nodes[node.parent].risk
-            bud.bound = min(bud.bound, max(above / 2, above - risks[index - 1]) - alpha)
-        node.complexity, bud.bound = alpha, min(risk, bud.bound)
+            open_node.bound = min(open_node.bound, max(above / 2, above - risks[index - 1]) - alpha)
+        node.complexity, open_node.bound = alpha, min(risk, open_node.bound)
         if len(own) < minsplit:
             node.reason = _TOO_FEW_ROWS
         elif is_deepest:
             node.reason = _AT_MAXDEPTH
-        elif bud.bound <= alpha + TOLERANCE * risk:
+        elif open_node.bound <= alpha + TOLERANCE * risk:
             node.reason = _BELOW_CP
         else:
-            node.reason, bud.is_open = _NO_VALID_SPLIT, True
-            open_buds[count] = bud
+            node.reason, open_node.may_split = _NO_VALID_SPLIT, True
+            searchable[count] = open_node
             count += 1
             size += len(own)
         if risk == 0:
@@ -86,87 +86,93 @@ def _take_sides(
 
 @kernel
 def apply_primaries(
-    buds: np.ndarray,
+    open_nodes: np.ndarray,
     tables: Tables,
     x: np.ndarray,
     variables: np.ndarray,
     rows: np.ndarray,
     sides: np.ndarray,
     weights: np.ndarray,
-    guests: Guests,
+    held_out: HeldOutRows,
     is_detailed: np.ndarray,
     usesurrogate: int,
     table: np.ndarray,
     wanting: np.ndarray,
 ) -> tuple[int, int]:
-    """Move the buds that found a split to the front, and send their rows by it.
+    """Move the open nodes that found a split to the front, and send their rows by it.
 
     Lists in `wanting` those that need surrogates: all of a detailed tree, and otherwise those
     where a row, held out or not, is left undecided. Returns the lengths of both lists.
     """
     nodes, splits, levels = tables
     count, wanted, is_doubtful = 0, 0, False
-    for index in range(len(buds)):
-        if not buds[index].is_open:
+    for index in range(len(open_nodes)):
+        if not open_nodes[index].may_split:
             continue
-        buds[count] = buds[index]
-        bud, count = buds[count], count + 1
-        node = nodes[bud.node]
+        open_nodes[count] = open_nodes[index]
+        open_node, count = open_nodes[count], count + 1
+        node = nodes[open_node.node]
         split = splits[node.first_split]
-        values, own_rows, own_sides = x[split.var], rows[bud.start : bud.stop], sides[bud.start :]
+        values, own_rows, own_sides = (
+            x[split.var],
+            rows[open_node.start : open_node.stop],
+            sides[open_node.start :],
+        )
         _take_sides(split, levels, values, variables[split.var].levels, own_rows, table, own_sides)
         # In arithmetic, and apart from that loop: otherwise the compiler branches on the side.
         rights = undecided = 0
         for position in range(len(own_rows)):
             rights = rights + (own_sides[position] & 1)
             undecided = undecided + (own_sides[position] >> 1)
-        bud.lefts, bud.rights = len(own_rows) - rights - undecided, rights
-        left, right = (0.0, 0.0) if len(weights) else (bud.lefts + 0.0, rights + 0.0)
+        open_node.lefts, open_node.rights = len(own_rows) - rights - undecided, rights
+        left, right = (0.0, 0.0) if len(weights) else (open_node.lefts + 0.0, rights + 0.0)
         for position in range(len(own_rows) if len(weights) else 0):
             side, weight = own_sides[position], weights[own_rows[position]]
             left, right = left + weight * (2 - side >> 1), right + weight * (side & 1)
         is_tied = abs(left - right) <= TOLERANCE * max(left, right)
         node.fallback = STAY if usesurrogate < 2 or is_tied else LEFT if left > right else RIGHT
-        node.reason, node.nrouting, bud.primary = _SPLIT, undecided > 0, split.var
+        node.reason, node.nrouting, open_node.primary = _SPLIT, undecided > 0, split.var
         may_lack = (
             variables[split.var].has_missing or split.level_count < variables[split.var].levels
         )
         is_doubtful |= may_lack and not undecided
-    for guest in range(len(guests.rows) if usesurrogate and is_doubtful else 0):
-        node = nodes[guests.nodes[guest]]
+    for held in range(len(held_out.rows) if usesurrogate and is_doubtful else 0):
+        node = nodes[held_out.nodes[held]]
         if node.reason == _SPLIT and node.left == NONE and not node.nrouting:
             split = splits[node.first_split]
-            node.nrouting = side_of(split, levels, x[split.var, guests.rows[guest]]) == STAY
+            node.nrouting = side_of(split, levels, x[split.var, held_out.rows[held]]) == STAY
     for index in range(count):
-        if is_detailed[buds[index].tree] or (usesurrogate and nodes[buds[index].node].nrouting):
-            wanting[wanted] = buds[index]
+        if is_detailed[open_nodes[index].tree] or (
+            usesurrogate and nodes[open_nodes[index].node].nrouting
+        ):
+            wanting[wanted] = open_nodes[index]
             wanted += 1
     return count, wanted
 
 
 @kernel
 def divide(
-    buds: np.ndarray,
+    open_nodes: np.ndarray,
     tables: Tables,
     node_count: int,
     x: np.ndarray,
     rows: np.ndarray,
     sides: np.ndarray,
     moved: np.ndarray,
-    guests: Guests,
+    held_out: HeldOutRows,
     alphas: np.ndarray,
     usesurrogate: int,
     spare: np.ndarray,
     children: np.ndarray,
 ) -> None:
-    """Place the undecided rows, and move all rows into two children for each bud."""
+    """Place the undecided rows, and move all rows into two children for each open node."""
     nodes, splits, levels = tables
-    for index in range(len(buds)):
-        bud = buds[index]
-        node, start = nodes[bud.node], np.intp(bud.start)
+    for index in range(len(open_nodes)):
+        open_node = open_nodes[index]
+        node, start = nodes[open_node.node], np.intp(open_node.start)
         node.nrouting = node.nsurrogate if usesurrogate else 0
-        own_rows, own_sides, own_moved = rows[start : bud.stop], sides[start:], moved[start:]
-        doubtful = len(own_rows) if bud.lefts + bud.rights < len(own_rows) else 0
+        own_rows, own_sides, own_moved = rows[start : open_node.stop], sides[start:], moved[start:]
+        doubtful = len(own_rows) if open_node.lefts + open_node.rights < len(own_rows) else 0
         standby = x[splits[node.first_surrogate].var]
         for position in range(doubtful):
             ahead = min(position + 4 * _AHEAD, doubtful - 1)
@@ -176,17 +182,20 @@ def divide(
                     node, splits, levels, x, np.intp(own_rows[position])
                 )
                 own_sides[position] = side
-                bud.lefts = bud.lefts + (side == LEFT)
-                bud.rights = bud.rights + (side == RIGHT)
+                open_node.lefts = open_node.lefts + (side == LEFT)
+                open_node.rights = open_node.rights + (side == RIGHT)
                 if surrogate != NONE:
                     splits[surrogate].count += 1
-        middle, end = start + bud.lefts, start + bud.lefts + bud.rights
+        middle, end = start + open_node.lefts, start + open_node.lefts + open_node.rights
         for side in range(2):
             child = children[2 * index + side]
-            child.number, child.tree = 2 * bud.number + side, bud.tree
-            child.node, child.bound = node_count + 2 * index + side, bud.bound - alphas[bud.tree]
+            child.number, child.tree = 2 * open_node.number + side, open_node.tree
+            child.node, child.bound = (
+                node_count + 2 * index + side,
+                open_node.bound - alphas[open_node.tree],
+            )
             child.start, child.stop = (middle, end) if side else (start, middle)
-            nodes[child.node].parent = bud.node
+            nodes[child.node].parent = open_node.node
         node.left, node.right = node_count + 2 * index, node_count + 2 * index + 1
         # Each row is written to both sides and kept by one. One that stays moves past them both.
         lefts = rights = np.uintp(0)
@@ -194,15 +203,15 @@ def divide(
             side = own_sides[position]
             own_rows[lefts] = spare[rights] = own_rows[position]
             target = start + np.intp(lefts) if side == LEFT else middle + np.intp(rights)
-            own_moved[position] = target + (side >> 1) * bud.rights
+            own_moved[position] = target + (side >> 1) * open_node.rights
             lefts, rights = lefts + np.uintp(side == LEFT), rights + np.uintp(side & 1)
         own_rows = rows[middle:end]
         for position in range(len(own_rows)):
             own_rows[position] = spare[position]
-    for guest in range(len(guests.rows)):
-        ahead = min(guest + _AHEAD, len(guests.rows) - 1)
-        prefetch(x[splits[nodes[guests.nodes[ahead]].first_split].var], guests.rows[ahead])
-        node = nodes[guests.nodes[guest]]
+    for held in range(len(held_out.rows)):
+        ahead = min(held + _AHEAD, len(held_out.rows) - 1)
+        prefetch(x[splits[nodes[held_out.nodes[ahead]].first_split].var], held_out.rows[ahead])
+        node = nodes[held_out.nodes[held]]
         if node.left >= node_count:
-            child = child_for(node, splits, levels, x, guests.rows[guest])
-            guests.nodes[guest] = max(child, guests.nodes[guest])
+            child = child_for(node, splits, levels, x, held_out.rows[held])
+            held_out.nodes[held] = max(child, held_out.nodes[held])

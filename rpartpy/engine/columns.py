@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compilation import inlined, kernel
+from .simd.compilation import inlined, kernel
 from .sorting import argsort_rows, sort_by_key
 from .workers import Workers
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compilation import kernel
+from .simd.compilation import kernel
 from .tree import NONE, TOLERANCE, Tree
 
 _UNSEEN, _LEFT_DONE, _RIGHT_DONE = 0, 1, 2

@@ -1,10 +1,10 @@
 """The rows of the nodes that are still growing, for one tree or several.
 
-Each such node, a bud, owns a range of positions. `rows[position]` is a row of the data, and
-each sorted predictor lists the bud's positions in its own order, over that same range:
+Each such node, an open node, owns a range of positions. `rows[position]` is a row of the data, and
+each sorted predictor lists the open node's positions in its own order, over that same range:
 
     position   0  1  2  3 | 4  5  6
-    rows       2  5  6  9 | 0  3  8        two buds
+    rows       2  5  6  9 | 0  3  8        two open nodes
     order[v]   2  0  3  1 | 5  6  4
 
 A split moves the rows into its children's ranges and renumbers the orders. So whatever is kept by
@@ -16,12 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .columns import Columns
-from .compilation import kernel, unrolled
-from .groups import Room
-from .memory import prefetch
+from .search.groups import Scratch
+from .simd.compilation import kernel, unrolled
+from .simd.memory import prefetch
 from .workers import Workers
 
-BUD = np.dtype(
+OPEN_NODE = np.dtype(
     [
         ("number", "i8"),
         ("bound", "f8"),  # the most complexity that the node can have
@@ -29,7 +29,7 @@ BUD = np.dtype(
         ("tree", "i4"),
         ("start", "i4"),
         ("stop", "i4"),
-        ("is_open", "i4"),  # it may yet be split
+        ("may_split", "i4"),  # it may yet be split
         ("primary", "i4"),  # the predictor that splits it
         ("lefts", "i4"),  # how many rows go each way
         ("rights", "i4"),
@@ -45,17 +45,17 @@ class Frontier(NamedTuple):
 
 
 class Level(NamedTuple):
-    """Buds to be searched."""
+    """Open nodes to be searched."""
 
     columns: Columns
     frontier: Frontier
-    buds: np.ndarray
+    open_nodes: np.ndarray
     size: int  # at least as many as their rows
-    room: Room
+    scratch: Scratch
     workers: Workers
 
 
-class Guests(NamedTuple):
+class HeldOutRows(NamedTuple):
     """The rows that a fold's tree does not hold, and the node that each has reached."""
 
     rows: np.ndarray
@@ -67,31 +67,37 @@ def plant(columns: Columns, copies: np.ndarray, workers: Workers) -> tuple[Front
     size = int(copies.sum())
     rows, moved = np.empty(size, np.uint32), np.empty(size, np.uint32)
     order = np.empty((len(columns.order), size), np.uint32)
-    buds = np.zeros(len(copies), BUD)
+    open_nodes = np.zeros(len(copies), OPEN_NODE)
     first_positions = np.empty((len(copies), copies.shape[1] + 1), np.uint32)
-    _place_rows(copies, rows, first_positions, buds)
+    _place_rows(copies, rows, first_positions, open_nodes)
 
     def filter_some(part: slice) -> None:
         _filter_orders(columns.order[part], first_positions, order[part])
 
     workers.run(filter_some, workers.slices(len(order), size))
-    return Frontier(rows, order, moved, np.empty(size, np.uint8)), buds
+    return Frontier(rows, order, moved, np.empty(size, np.uint8)), open_nodes
 
 
 @kernel
 def _place_rows(
-    copies: np.ndarray, rows: np.ndarray, first_positions: np.ndarray, buds: np.ndarray
+    copies: np.ndarray, rows: np.ndarray, first_positions: np.ndarray, open_nodes: np.ndarray
 ) -> None:
     position = 0
     for tree in range(len(copies)):
-        bud = buds[tree]
-        bud.number, bud.bound, bud.node, bud.tree, bud.start = 1, np.inf, tree, tree, position
+        open_node = open_nodes[tree]
+        open_node.number, open_node.bound, open_node.node, open_node.tree, open_node.start = (
+            1,
+            np.inf,
+            tree,
+            tree,
+            position,
+        )
         for row in range(copies.shape[1]):
             first_positions[tree, row] = position
             for _ in range(copies[tree, row]):
                 rows[position] = row
                 position += 1
-        first_positions[tree, copies.shape[1]] = bud.stop = position
+        first_positions[tree, copies.shape[1]] = open_node.stop = position
 
 
 @kernel
@@ -138,7 +144,7 @@ def _renumber(
 ) -> None:
     for index in range(len(parents)):
         parent, left, right = parents[index], children[2 * index], children[2 * index + 1]
-        if not (left.is_open or right.is_open):
+        if not (left.may_split or right.may_split):
             continue
         middle = np.uint32(right.start)
         for var in range(len(orders)):
@@ -151,9 +157,9 @@ def _renumber(
                 order[lefts] = spare[at - lefts] = position
                 lefts += np.uintp(position < middle)
             target = orders[var, right.start : parent.stop]
-            for at in range(len(target) if right.is_open else 0):
+            for at in range(len(target) if right.may_split else 0):
                 target[at] = spare[at]
-            if right.is_open and right.stop < parent.stop:
+            if right.may_split and right.stop < parent.stop:
                 kept = np.uintp(0)  # Drop the rows that stay at the parent.
                 for at in range(len(target)):
                     target[kept] = spare[at]

@@ -13,38 +13,17 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .branching import apply_primaries, divide, record_nodes
-from .candidates import Candidates, keep_best, make_candidates
 from .columns import Columns
 from .complexity import assign_complexities
-from .frontier import BUD, Guests, Level, follow_splits, plant
-from .groups import room_for
-from .surrogates import find_surrogates
+from .frontier import OPEN_NODE, HeldOutRows, Level, follow_splits, plant
+from .questions import Evaluator, Searcher, SearchRequest
+from .search.candidates import Candidates, keep_best, make_candidates
+from .search.groups import scratch_for
+from .search.surrogates import find_surrogates
 from .tree import NODE, NONE, SPLIT, Tables, Tree
 from .workers import Workers
 
 _MOST_TABLED_LEVELS = 1000
-
-
-class Aim(NamedTuple):
-    """What a search of a level is for."""
-
-    parms: Sequence[Any]  # by tree
-    risks: np.ndarray  # by node
-    minbucket: int
-    costs: np.ndarray
-    wanted: np.ndarray  # splits to keep, by tree; those that cannot be among them may be left out
-
-
-class Evaluator(Protocol):
-    def __call__(
-        self, rows: np.ndarray, buds: np.ndarray, parms: Sequence[Any]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A row of labels and a risk for each bud."""
-
-
-class Searcher(Protocol):
-    def __call__(self, level: Level, aim: Aim, found: Candidates) -> None:
-        """Fill in each bud's best split on each predictor."""
 
 
 class Limits(Protocol):
@@ -88,7 +67,7 @@ class Batch(NamedTuple):
     """Trees to grow together.
 
     A detailed tree gets competitors and all its surrogates. Any other is a fold's: it only has
-    to route its guests, the rows that it does not hold.
+    to route its held-out rows, the rows that it does not hold.
     """
 
     copies: np.ndarray  # (trees, rows)
@@ -97,15 +76,17 @@ class Batch(NamedTuple):
     parms: Sequence[Any]
 
 
-class Grove(NamedTuple):
+class GrownBatch(NamedTuple):
     """A grown batch. Node t is the root of tree t, and children follow their parents."""
 
     tree: Tree
     is_split: np.ndarray  # False also where complexity has cut a split away
-    guests: Guests
+    held_out: HeldOutRows
 
 
-def grow(problem: Problem, batch: Batch, workers: Workers, report: Callable[[int], None]) -> Grove:
+def grow(
+    problem: Problem, batch: Batch, workers: Workers, report: Callable[[int], None]
+) -> GrownBatch:
     """Grow a batch of trees. `report` is told of rows as they reach their leaves."""
     return _Grower(problem, batch, workers).grow(report)
 
@@ -122,7 +103,7 @@ class _Grower:
     def __init__(self, problem: Problem, batch: Batch, workers: Workers) -> None:
         self.problem, self.batch, self.workers = problem, batch, workers
         self.frontier, self.roots = plant(problem.columns, batch.copies, workers)
-        self.room, trees = room_for(problem.columns), len(self.roots)
+        self.scratch, trees = scratch_for(problem.columns), len(self.roots)
         self.tables = Tables(
             np.zeros(256 + trees, NODE), np.zeros(256, SPLIT), np.zeros(256, np.int32)
         )
@@ -130,43 +111,49 @@ class _Grower:
         self.node_count, self.split_count, self.level_count = trees, 0, 0
         self.weights = problem.weights[:0] if problem.is_unweighted else problem.weights
         self.floors = np.zeros(trees)
-        is_guest = (batch.copies == 0) & ~batch.is_detailed[:, None]
-        guest_trees, guest_rows = np.divmod(np.flatnonzero(is_guest), is_guest.shape[1])
-        self.guests = Guests(guest_rows, guest_trees)
+        is_held_out = (batch.copies == 0) & ~batch.is_detailed[:, None]
+        held_trees, held_rows = np.divmod(np.flatnonzero(is_held_out), is_held_out.shape[1])
+        self.held_out = HeldOutRows(held_rows, held_trees)
         limits, predictors = problem.limits, len(problem.columns.x)
         self.most_splits = 1 + min(limits.maxcompete, predictors) * batch.is_detailed
         self.most_kept = min(max(1 + limits.maxcompete, limits.maxsurrogate), predictors)
         self.most_surrogates = np.full(trees, min(limits.maxsurrogate, predictors))
 
-    def grow(self, report: Callable[[int], None]) -> Grove:
-        buds, parents, labels = self.roots, self.roots[:0], []
+    def grow(self, report: Callable[[int], None]) -> GrownBatch:
+        open_nodes, parents, labels = self.roots, self.roots[:0], []
         growing = len(self.frontier.rows)
         for depth in range(self.problem.limits.maxdepth + 1):
-            level_labels, risks = self.problem.evaluate(self.frontier.rows, buds, self.batch.parms)
+            level_labels, risks = self.problem.evaluate(
+                self.frontier.rows, open_nodes, self.batch.parms
+            )
             labels.append(level_labels)
-            open_buds, size = self._record(buds, risks, depth)
-            if not len(open_buds):
+            searchable, size = self._record(open_nodes, risks, depth)
+            if not len(searchable):
                 break
             if depth:
-                follow_splits(self.frontier, parents, buds, growing, self.workers)
+                follow_splits(self.frontier, parents, open_nodes, growing, self.workers)
             report(growing - size)
-            parents, growing = self._choose_splits(open_buds, size), size
+            parents, growing = self._choose_splits(searchable, size), size
             if not len(parents):
                 break
-            buds = self._divide(parents)
+            open_nodes = self._divide(parents)
         report(growing)
         nodes, splits, levels = self.tables
         nodes = nodes[: self.node_count]
         splits = splits[: self.split_count]
         levels = levels[: self.level_count]
         is_split = assign_complexities(nodes, self.batch.alphas)
-        return Grove(Tree(nodes, np.concatenate(labels), splits, levels), is_split, self.guests)
+        return GrownBatch(
+            Tree(nodes, np.concatenate(labels), splits, levels), is_split, self.held_out
+        )
 
-    def _record(self, buds: np.ndarray, risks: np.ndarray, depth: int) -> tuple[np.ndarray, int]:
-        """Enter the buds as leaves. Returns those worth a search, and how many rows they hold."""
-        limits, open_buds = self.problem.limits, np.empty(len(buds), BUD)
+    def _record(
+        self, open_nodes: np.ndarray, risks: np.ndarray, depth: int
+    ) -> tuple[np.ndarray, int]:
+        """Enter the open nodes as leaves. Returns those worth a search, and their row count."""
+        limits, searchable = self.problem.limits, np.empty(len(open_nodes), OPEN_NODE)
         count, size = record_nodes(
-            buds,
+            open_nodes,
             risks,
             self.frontier.rows,
             self.weights,
@@ -175,54 +162,54 @@ class _Grower:
             limits.minsplit,
             depth == limits.maxdepth,
             self.tables.nodes,
-            open_buds,
+            searchable,
         )
-        return open_buds[:count], size
+        return searchable[:count], size
 
-    def _choose_splits(self, buds: np.ndarray, size: int) -> np.ndarray:
-        """Find primaries, competitors and surrogates. Returns the buds that have a split."""
+    def _choose_splits(self, open_nodes: np.ndarray, size: int) -> np.ndarray:
+        """Find primaries, competitors and surrogates. Returns the open nodes that have a split."""
         problem, frontier = self.problem, self.frontier
         columns, limits = problem.columns, problem.limits
-        level = Level(columns, frontier, buds, size, self.room, self.workers)
+        level = Level(columns, frontier, open_nodes, size, self.scratch, self.workers)
         found = make_candidates(level)
-        aim = Aim(
+        request = SearchRequest(
             self.batch.parms,
             self.tables.nodes["risk"],
             max(limits.minbucket, 1),
             problem.costs,
             self.most_splits,
         )
-        problem.search(level, aim, found)
-        self._keep(found, buds, self.most_splits, as_surrogates=False)
-        wanting = np.empty(len(buds), BUD)
+        problem.search(level, request, found)
+        self._keep(found, open_nodes, self.most_splits, as_surrogates=False)
+        wanting = np.empty(len(open_nodes), OPEN_NODE)
         count, wanted = apply_primaries(
-            buds,
+            open_nodes,
             self.tables,
             columns.x,
             columns.variables,
             frontier.rows,
             frontier.sides,
             self.weights,
-            self.guests,
+            self.held_out,
             self.batch.is_detailed,
             limits.usesurrogate,
             np.empty(_MOST_TABLED_LEVELS, np.uint8),
             wanting,
         )
         if wanted and limits.maxsurrogate:
-            level = Level(columns, frontier, wanting[:wanted], size, self.room, self.workers)
+            level = Level(columns, frontier, wanting[:wanted], size, self.scratch, self.workers)
             found = make_candidates(level)
             find_surrogates(level, problem.weights, limits.surrogatestyle, found)
-            self._keep(found, level.buds, self.most_surrogates, as_surrogates=True)
-        return buds[:count]
+            self._keep(found, level.open_nodes, self.most_surrogates, as_surrogates=True)
+        return open_nodes[:count]
 
     def _keep(
-        self, found: Candidates, buds: np.ndarray, most: np.ndarray, as_surrogates: bool
+        self, found: Candidates, open_nodes: np.ndarray, most: np.ndarray, as_surrogates: bool
     ) -> None:
-        self._make_room(0, len(buds) * self.most_kept, len(found.pool))
+        self._make_room(0, len(open_nodes) * self.most_kept, len(found.pool))
         self.split_count, self.level_count = keep_best(
             found,
-            buds,
+            open_nodes,
             most,
             self.floors,
             self.problem.costs,
@@ -233,7 +220,7 @@ class _Grower:
         )
 
     def _divide(self, parents: np.ndarray) -> np.ndarray:
-        children, frontier = np.zeros(2 * len(parents), BUD), self.frontier
+        children, frontier = np.zeros(2 * len(parents), OPEN_NODE), self.frontier
         self._make_room(len(children), 0, 0)
         divide(
             parents,
@@ -243,7 +230,7 @@ class _Grower:
             frontier.rows,
             frontier.sides,
             frontier.moved,
-            self.guests,
+            self.held_out,
             self.batch.alphas,
             self.problem.limits.usesurrogate,
             np.empty_like(frontier.rows),

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compilation import kernel
-from .grower import Grove
+from .grower import GrownBatch
+from .simd.compilation import kernel
 from .tree import NONE, TOLERANCE
 
 
@@ -30,13 +30,13 @@ def judging_points(cps: np.ndarray) -> np.ndarray:
     return np.where(cps < 0, cps, points)
 
 
-def find_stops(grove: Grove, thresholds: np.ndarray, scales: np.ndarray) -> Stops:
-    """Follow the guests at descending thresholds, which each tree multiplies by its scale."""
-    nodes = grove.tree.nodes
+def find_stops(grown: GrownBatch, thresholds: np.ndarray, scales: np.ndarray) -> Stops:
+    """Follow the held-out rows at descending thresholds, each times its tree's scale."""
+    nodes = grown.tree.nodes
     opens = np.empty((len(nodes), 3), np.intp)
-    size = _find_openings(nodes, grove.is_split, thresholds, scales, grove.guests.nodes, opens)
+    size = _find_openings(nodes, grown.is_split, thresholds, scales, grown.held_out.nodes, opens)
     stops = np.empty((5, size), np.intp)
-    _list_stops(nodes, opens, len(thresholds), grove.guests.rows, grove.guests.nodes, stops)
+    _list_stops(nodes, opens, len(thresholds), grown.held_out.rows, grown.held_out.nodes, stops)
     return Stops(*stops)
 
 
@@ -46,7 +46,7 @@ def _find_openings(
     is_split: np.ndarray,
     thresholds: np.ndarray,
     scales: np.ndarray,
-    guest_nodes: np.ndarray,
+    held_nodes: np.ndarray,
     opens: np.ndarray,
 ) -> int:
     """For each node: its tree, the first threshold that reaches it, and the first that opens it."""
@@ -63,8 +63,8 @@ def _find_openings(
                 low = middle + 1
         opens[at, 0], opens[at, 1], opens[at, 2] = tree, reached, low
     size = 0
-    for guest in range(len(guest_nodes)):
-        at, end = guest_nodes[guest], len(thresholds)
+    for held in range(len(held_nodes)):
+        at, end = held_nodes[held], len(thresholds)
         while end:
             size += opens[at, 1] < end
             at, end = nodes[at].parent, opens[at, 1]
@@ -76,16 +76,16 @@ def _list_stops(
     nodes: np.ndarray,
     opens: np.ndarray,
     threshold_count: int,
-    guest_rows: np.ndarray,
-    guest_nodes: np.ndarray,
+    held_rows: np.ndarray,
+    held_nodes: np.ndarray,
     stops: np.ndarray,
 ) -> None:
     size = 0
-    for guest in range(len(guest_nodes)):
-        at, end = guest_nodes[guest], threshold_count
+    for held in range(len(held_nodes)):
+        at, end = held_nodes[held], threshold_count
         while end:
             if opens[at, 1] < end:
-                stops[0, size], stops[1, size], stops[2, size] = guest_rows[guest], at, opens[at, 0]
+                stops[0, size], stops[1, size], stops[2, size] = held_rows[held], at, opens[at, 0]
                 stops[3, size], stops[4, size] = opens[at, 1], end
                 size += 1
             at, end = nodes[at].parent, opens[at, 1]

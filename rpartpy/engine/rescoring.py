@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .candidates import make_candidates
 from .columns import VARIABLE, Columns
-from .compilation import kernel
-from .frontier import BUD, Frontier, Level
-from .groups import room_for
-from .grower import Aim, Searcher
+from .frontier import OPEN_NODE, Frontier, Level
+from .questions import Searcher, SearchRequest
 from .routing import route, side_of
+from .search.candidates import make_candidates
+from .search.groups import scratch_for
+from .simd.compilation import kernel
 from .tree import STAY, Tree
 from .workers import Workers
 
@@ -34,17 +34,19 @@ def surrogate_gains(
     unbinned = (ranks[:0], np.empty((0, 0, 0), np.uint8), np.empty((0, 0)))
     columns = Columns(sides, variables, ranks, *unbinned, order)
     frontier = Frontier(rows, order, rows[:0], np.empty(0, np.uint8))
-    aim = Aim([parms], nodes["risk"], 1, np.ones(len(ranks)), np.array([len(ranks)]))
+    request = SearchRequest([parms], nodes["risk"], 1, np.ones(len(ranks)), np.array([len(ranks)]))
     for depth in np.unique(depths[nodes["nsurrogate"] > 0]):
         owners = np.flatnonzero((depths == depth) & (nodes["nsurrogate"] > 0))
-        buds, own = np.zeros(len(owners), BUD), nodes[owners]
-        buds["number"], buds["node"] = own["number"], owners
-        buds["start"] = starts[owners]
-        buds["stop"] = np.minimum(starts[owners] + own["n"], len(rows))
-        _take_sides(buds, nodes, tree.splits, tree.levels, x, rows, sides, order)
-        level = Level(columns, frontier, buds, int(own["n"].sum()), room_for(columns), workers)
+        open_nodes, own = np.zeros(len(owners), OPEN_NODE), nodes[owners]
+        open_nodes["number"], open_nodes["node"] = own["number"], owners
+        open_nodes["start"] = starts[owners]
+        open_nodes["stop"] = np.minimum(starts[owners] + own["n"], len(rows))
+        _take_sides(open_nodes, nodes, tree.splits, tree.levels, x, rows, sides, order)
+        level = Level(
+            columns, frontier, open_nodes, int(own["n"].sum()), scratch_for(columns), workers
+        )
         found = make_candidates(level)
-        search(level, aim, found)
+        search(level, request, found)
         exists = ranks < own["nsurrogate"][:, None]
         gains[(own["first_surrogate"][:, None] + ranks)[exists]] = found.splits["improve"][exists]
     return gains
@@ -52,7 +54,7 @@ def surrogate_gains(
 
 @kernel
 def _take_sides(
-    buds: np.ndarray,
+    open_nodes: np.ndarray,
     nodes: np.ndarray,
     splits: np.ndarray,
     levels: np.ndarray,
@@ -61,8 +63,12 @@ def _take_sides(
     sides: np.ndarray,
     order: np.ndarray,
 ) -> None:
-    for index in range(len(buds)):
-        node, start, stop = nodes[buds[index].node], buds[index].start, buds[index].stop
+    for index in range(len(open_nodes)):
+        node, start, stop = (
+            nodes[open_nodes[index].node],
+            open_nodes[index].start,
+            open_nodes[index].stop,
+        )
         for rank in range(len(sides)):
             split = splits[node.first_surrogate + min(rank, node.nsurrogate - 1)]
             values, own, lefts, rights = x[split.var], sides[rank], 0, 0

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .compilation import helper, inlined, kernel
+from .simd.compilation import helper, inlined, kernel
 from .tree import NONE, STAY, Tree
 
 _ROWS_ABREAST = 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compilation import helper
+from .simd.compilation import helper
 
 
 def argsort_rows(x: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..checks import brief, require_all
+from ..base.checks import brief, require_all
 from .frames import Table
 from .syntax import Formula, Source, columns_of, name_of, parse_formula
 from .terms import Term

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..checks import brief
+from ..base.checks import brief
 
 
 def as_frame(data: Any, argument: str) -> pd.DataFrame:

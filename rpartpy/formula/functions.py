@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..checks import brief, whole_number
+from ..base.checks import brief, whole_number
 from .values import array_of, as_factor, as_floats, kind_of, plain
 
 

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..checks import brief
+from ..base.checks import brief
 from .frames import Table
 from .functions import FACTOR_MAKERS
 from .rewriter import quoted_column, require_column

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from ..checks import brief
+from ..base.checks import brief
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "integer-na"}
 _UNITS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..checks import brief
+from ..base.checks import brief
 from .misread import check_text
 from .values import as_factor, as_floats, kind_of, plain
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import rformat
+from ..base import rformat
 from .style import Style, class_names, first_column
 
 

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..checks import brief, float_array, require_all
-from ..engine.compilation import kernel
-from ..engine.criterion import Criterion
-from ..engine.grower import Evaluator
+from ..base.checks import brief, float_array, require_all
+from ..engine.questions import Evaluator
+from ..engine.search.scoring import Scoring
+from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
+from ..engine.simd.compilation import kernel
+from ..engine.simd.criterion import Criterion
 from ..engine.tree import TOLERANCE
-from .additive import ROUNDING, CompiledError, CompiledEval, Scoring
-from .subsets import MOST_LEVELS_TRIED_IN_FULL
+from .compiled import ROUNDING, CompiledError, CompiledEval
 
 MOST_CLASSES = 1000
 
@@ -112,15 +113,15 @@ def _evaluate(
     loss: np.ndarray,
     chances: np.ndarray,
     rows: np.ndarray,
-    buds: np.ndarray,
+    open_nodes: np.ndarray,
     tallies: np.ndarray,
     costs: np.ndarray,
     labels: np.ndarray,
     risks: np.ndarray,
 ) -> None:
     count = len(scale)
-    for index in range(len(buds)):
-        own, label = rows[buds[index].start : buds[index].stop], labels[index]
+    for index in range(len(open_nodes)):
+        own, label = rows[open_nodes[index].start : open_nodes[index].stop], labels[index]
         weights, shares, chance, lost, best = label[1:], label[1 + count :], 0.0, 0.0, 0
         # Four tallies take turns, so that a run of one class need not wait on itself.
         for at in range(np.uintp(len(own))):
@@ -154,10 +155,10 @@ def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
     setting = (codes, wt, scale, loss, chances)
 
     def evaluate(
-        rows: np.ndarray, buds: np.ndarray, parms: Sequence[Any]
+        rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
     ) -> tuple[np.ndarray, np.ndarray]:
-        labels, risks = np.zeros((len(buds), 2 * count + 2)), np.empty(len(buds))
-        _evaluate(*setting, rows, buds, np.zeros((count, 4)), np.empty(count), labels, risks)
+        labels, risks = np.zeros((len(open_nodes), 2 * count + 2)), np.empty(len(open_nodes))
+        _evaluate(*setting, rows, open_nodes, np.zeros((count, 4)), np.empty(count), labels, risks)
         return labels, risks
 
     return evaluate

@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 
-from ..engine.compilation import inlined
-from ..engine.lanes import Lanes, log_ratio, maximum
+from ..engine.simd.compilation import inlined
+from ..engine.simd.lanes import Lanes, log_ratio, maximum
 
 _TINY = sys.float_info.min
 # The right side is found by subtraction, which cannot resolve a smaller share than this.

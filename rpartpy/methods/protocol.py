@@ -5,9 +5,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ..checks import brief, one_of
-from .adapter import declares
-from .additive import AdditiveSplit
+from ..base.checks import brief, one_of
+from .compiled import AdditiveSplit
+from .plain import declares
 
 _BUILT_IN: dict[str, "Method"] = {}
 _REQUIRED = ("init", "eval", "split")

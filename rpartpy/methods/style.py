@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import rformat
+from ..base import rformat
 
 
 class Style:

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..checks import brief
+from ..base.checks import brief
 from .state import FORMAT, VERSION
 
 

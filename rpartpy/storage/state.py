@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..control import NAMES, rpart_control
-from ..description import Description
-from ..display.words import node_texts
 from ..engine.tree import Tree
 from ..methods.classes import MOST_CLASSES
 from ..methods.protocol import as_method
 from ..methods.style import Style
-from ..model import Fit
+from ..model.description import Description
+from ..model.fit import Fit
+from ..model.node_texts import node_texts
 from .formulas import read_encoder, write_encoder
 from .trees import read_tree, write_tree
 from .values import decode, encode, expect, read_counts, read_numbers, require, write_numbers

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rpartpy import Method, datasets, load, ordinal_gamma, rpart
-from rpartpy.methods.additive import AdditiveSplit
+from rpartpy.methods.compiled import AdditiveSplit
 from rpartpy.methods.protocol import as_method
 
 from ..support import METHODS, run_python
@@ -100,7 +100,7 @@ def overheads():
 
 def _time_verbs(formula, data, path, **settings):
     fit = rpart(formula, data, **settings)
-    middle, y = fit.cptable.CP.iloc[len(fit.cptable) // 2], fit.training.learner.y
+    middle, y = fit.cptable.CP.iloc[len(fit.cptable) // 2], fit.training.bound.y
 
     def fresh():
         return replace(fit)  # without the views that it has cached

@@ -1,0 +1,1 @@
+"""How good a model is: importance, residuals, held-out predictions and association."""

@@ -1,0 +1,126 @@
+"""What the training rows say of a fit: residuals, and held-out predictions."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..base.checks import float_array, one_of, require_all
+from ..engine.held_out import find_stops, judging_points, spread_labels
+from ..engine.routing import route
+from ..fit.arguments import read_folds, read_generator
+from ..fit.folds import Folds
+from ..fit.threads import start_workers, user_code_lock
+from ..methods.binding import plain_labels
+from ..model.fit import Fit
+from ..model.recall import training_rows
+
+
+def residuals(fit: Fit, type: str = "usual", *, data: Any = None, **arguments: Any) -> Any:
+    """Each training row's residual.
+
+    Parameters
+    ----------
+    fit : Rpart
+    type : {"usual", "pearson", "deviance"}
+        For anova and users' methods, all are the response less the label. For classes they are the
+        loss, (1 - p) / p and -2 log p, where p is the probability of the true class. For rates they
+        are observed less expected events, and the textbook Pearson and deviance residuals.
+    data : DataFrame, optional
+        The training data, for a restored model.
+    **arguments
+        With `data`: any `weights`, `subset`, `na_action`, `method` or `parms` that were not saved.
+
+    Returns
+    -------
+    Series, or DataFrame for a response of several columns
+    """
+    one_of("type", type, ("usual", "pearson", "deviance"))
+    training = training_rows(fit, "residuals", data, **arguments)
+    bound, labels = training.bound, plain_labels(fit.tree.labels)
+    y = bound.y.codes + 1 if isinstance(bound.y, pd.Categorical) else bound.y
+    values = bound.reading(fit.tree.labels).style.residuals(
+        y, labels[route(fit.tree, training.x)], bound.parms, type
+    )
+    if values.ndim == 2:
+        return pd.DataFrame(values, training.index)
+    return pd.Series(values, training.index, name="residual")
+
+
+def xpred(
+    fit: Fit,
+    xval: Any = None,
+    cp: Any = None,
+    return_all: bool = False,
+    *,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    data: Any = None,
+    **arguments: Any,
+) -> Any:
+    """Each row's held-out prediction at each of several complexities, as R's `xpred.rpart`.
+
+    Parameters
+    ----------
+    fit : Rpart
+    xval : int or sequence, optional
+        A number of folds, or a label for each row of the data. By default the fit's own folds,
+        or 10 if it had none.
+    cp : float or sequence, optional
+        In any order. By default, one within each row's interval of the cp table.
+    return_all : bool
+        Give each label whole, and not only its first value.
+    random_state, n_jobs, progress
+        As for `rpart`.
+    data, **arguments
+        As for `residuals`.
+
+    Returns
+    -------
+    DataFrame or numpy.ndarray
+        A row for each row used and a column for each `cp`; classes are given by number. With
+        `return_all` and labels of several values, an array of (rows, cps, values).
+    """
+    training, encoder = training_rows(fit, "xpred", data, **arguments), fit.description.encoder
+    bound, folds, cps = training.bound, training.folds, _read_cps(fit, cp)
+    if xval is not None or folds is None:
+        xval = (fit.control.xval or 10) if xval is None else xval
+        folds = read_folds(
+            "xval", xval, training.data_index, bound.positions, read_generator(random_state)
+        )
+    if folds is None:
+        raise ValueError(
+            f"xval must give at least two folds; got {xval} for {len(bound.weights)} rows"
+        )
+    width = fit.tree.labels.shape[1] if return_all else 1
+    values, order = np.empty((len(folds), len(cps), width)), np.argsort(-cps, kind="stable")
+    with (
+        user_code_lock(bound.method),
+        start_workers(training, encoder, folds.max() + 1, n_jobs) as workers,
+    ):
+        plan = Folds(training, encoder, fit.control, folds, workers, with_full=False)
+        for grown, scales, _ in plan.grow(min(fit.control.cp, cps.min()), progress):
+            stops = find_stops(grown, cps[order], scales)
+            spread_labels(
+                stops.rows,
+                stops.nodes,
+                stops.firsts,
+                stops.ends,
+                order,
+                np.ascontiguousarray(grown.tree.labels[:, :width]),
+                values,
+            )
+    return values if width > 1 else pd.DataFrame(values[:, :, 0], training.index, cps, copy=False)
+
+
+def _read_cps(fit: Fit, cp: Any) -> np.ndarray:
+    if cp is None:
+        points = judging_points(fit.table["CP"])
+        points[0] = (1 + fit.table["CP"][0]) / 2
+        return points
+    cps = float_array("cp", cp).ravel()
+    if not len(cps):
+        raise ValueError("cp must hold at least one number; got none")
+    require_all("cp", "finite", cps, np.isfinite(cps))
+    return cps

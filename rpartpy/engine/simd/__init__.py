@@ -1,0 +1,1 @@
+"""Everything that extends numba: compiling and caching, and arithmetic on eight cuts at once."""

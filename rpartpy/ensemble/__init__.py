@@ -1,0 +1,1 @@
+"""Bags and forests: growing many trees on samples, and combining what they predict."""

@@ -1,0 +1,1 @@
+"""From a call's arguments to grown trees: the rows used, their folds, and threads."""

@@ -1,0 +1,94 @@
+"""The arguments that say something about each row, or each predictor."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..base.checks import brief, float_array, one_of, require_all, whole_number
+from ..formula.design import Design
+from ..formula.values import array_of, plain
+
+
+def by_row(name: str, values: Any, index: pd.Index) -> Any:
+    """An array with a value for each row. A Series is aligned by its index."""
+    if isinstance(values, pd.Series) and not values.index.equals(index):
+        if not values.index.is_unique:
+            repeated = values.index[values.index.duplicated()][0]
+            rule = "have data's own index, or a unique one"
+            raise ValueError(f"{name} must {rule}; got {brief(repeated)} more than once")
+        places = values.index.get_indexer(index)
+        if (places < 0).any():
+            absent = brief(index[places < 0][0])
+            raise ValueError(
+                f"{name} must have an index that covers the rows; got none for {absent}"
+            )
+        values = values.iloc[places]
+    if np.ndim(values) != 1 or len(values) != len(index):
+        found = f"length {len(values)}" if np.ndim(values) == 1 else brief(values)
+        raise ValueError(f"{name} must have a value for each of the {len(index)} rows; got {found}")
+    return plain(values if type(values) is np.ndarray else array_of(pd.Series(values)), name)
+
+
+def apply_na_action(action: Any, design: Design, rows: np.ndarray) -> tuple[Design, np.ndarray]:
+    """The rows that are left. None is kept that lacks the response, or every predictor."""
+    if callable(action):
+        result = action(design.model_frame().take(rows))
+        if not isinstance(result, pd.DataFrame) or not result.index.isin(rows).all():
+            rule = "return rows of the frame that it gets, with their index"
+            raise ValueError(f"na_action must {rule}; got {type(result).__name__}")
+        design, rows, action = design.amended(result), result.index.to_numpy(np.intp), None
+    action = one_of("na_action", "rpart" if action is None else action, ("rpart", "omit", "fail"))
+    is_dropped = design.lacks_response()
+    if action == "rpart":
+        doubtful = np.flatnonzero(np.isnan(design.x[0]))
+        is_dropped[doubtful] |= np.isnan(design.x[:, doubtful]).all(axis=0)
+    else:
+        is_missing = np.isnan(design.x)
+        if action == "fail" and (is_dropped | is_missing.any(axis=0))[rows].any():
+            names = [
+                design.encoder.names[var] for var in np.flatnonzero(is_missing[:, rows].any(1))
+            ]
+            found = brief(names) if names else "the response"
+            raise ValueError(f"na_action='fail' allows no missing values; got some in {found}")
+        is_dropped |= is_missing.any(axis=0)
+    return design, rows[~is_dropped[rows]]
+
+
+def read_costs(cost: Any, names: Sequence[str]) -> np.ndarray:
+    if cost is None:
+        return np.ones(len(names))
+    if isinstance(cost, Mapping) or (isinstance(cost, pd.Series) and cost.index.dtype.kind != "i"):
+        named = {str(name): value for name, value in cost.items()}
+        for name in named.keys() - names:
+            raise ValueError(f"cost must name only the predictors {brief(names)}; got {name!r}")
+        cost = [named.get(name, 1) for name in names]
+    costs = float_array("cost", cost)
+    if costs.shape != (len(names),):
+        rule = f"a value for each of the {len(names)} predictors"
+        raise ValueError(f"cost must have {rule}; got shape {costs.shape}")
+    require_all("cost", "finite and above 0", costs, (costs > 0) & np.isfinite(costs))
+    return costs
+
+
+def read_folds(
+    name: str, folds: Any, index: pd.Index, rows: np.ndarray, generator: np.random.Generator
+) -> np.ndarray | None:
+    """Each used row's fold, numbered from 0, or None if there are not two folds to be had."""
+    if np.ndim(folds) == 0:
+        count = min(whole_number(name, folds), len(rows))
+        return generator.permutation(np.arange(len(rows)) % count) if count > 1 else None
+    codes, labels = pd.factorize(by_row(name, folds, index)[rows], sort=True)
+    if codes.min() < 0 or len(labels) < 2:
+        found = "a missing label" if codes.min() < 0 else f"only {brief(labels[0])}"
+        raise ValueError(f"{name} must put each row used in one of two or more folds; got {found}")
+    return codes
+
+
+def read_generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    if not isinstance(random_state, np.random.Generator | None):
+        random_state = whole_number("random_state", random_state)
+    return np.random.default_rng(random_state)

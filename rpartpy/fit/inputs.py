@@ -1,0 +1,92 @@
+"""From the arguments of a call to the rows that trees are grown on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..formula.design import Design
+from ..formula.terms import Term
+from ..methods.binding import BoundMethod, initialise
+from ..methods.protocol import Method, as_method
+from .arguments import apply_na_action, read_costs
+from .selection import check_weights, read_subset, read_weights
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """The rows used, encoded. It shares no memory with the caller's data."""
+
+    x: np.ndarray
+    bound: BoundMethod
+    costs: np.ndarray
+    data_index: pd.Index
+    folds: np.ndarray | None = None
+
+    @property
+    def index(self) -> pd.Index:
+        return self.data_index.take(self.bound.positions)
+
+
+@dataclass(frozen=True, eq=False)
+class FitInputs:
+    """A call's arguments, checked, and the rows that it asks for."""
+
+    design: Design
+    index: pd.Index
+    rows: np.ndarray
+    weights: np.ndarray  # of all the data
+    costs: np.ndarray
+    method: Method
+    parms: Any
+    na_action: Any
+    deleted: int = 0  # for missing values
+
+    def usable(self) -> "FitInputs":
+        """These inputs without the rows that `na_action` drops."""
+        design, rows = apply_na_action(self.na_action, self.design, self.rows)
+        if not len(rows):
+            rule = "a usable row, with the response and a predictor"
+            raise ValueError(
+                f"data must have {rule}; got none among the {len(self.rows)} rows chosen"
+            )
+        check_weights(self.weights[rows])
+        return replace(self, design=design, rows=rows, deleted=max(len(self.rows) - len(rows), 0))
+
+    def train(self) -> TrainingRows:
+        design, rows = self.design, self.rows
+        weights = self.weights[rows]
+        is_whole = len(rows) == len(self.index) and (rows[1:] > rows[:-1]).all()
+        x, y = (design.x, design.y) if is_whole else (design.x.take(rows, axis=1), design.y[rows])
+        offset = None if design.offset is None else design.offset[rows]
+        bound = initialise(self.method, y, offset, self.parms, weights, rows, design.classes)
+        return TrainingRows(x, bound, self.costs, self.index)
+
+
+def read_inputs(
+    design: Design,
+    frame: pd.DataFrame,
+    namespace: Mapping[str, Any],
+    weights: Any = None,
+    subset: Any = None,
+    na_action: Any = None,
+    method: Any = None,
+    parms: Any = None,
+    cost: Any = None,
+) -> FitInputs:
+    method = as_method(_guess_method(design) if method is None else method)
+    rows, costs = read_subset(subset, frame, namespace), read_costs(cost, design.encoder.names)
+    return FitInputs(
+        design, frame.index, rows, read_weights(weights, frame), costs, method, parms, na_action
+    )
+
+
+def _guess_method(design: Design) -> str:
+    response = design.encoder.formula.response
+    if isinstance(design.y, pd.Categorical):
+        return "class"
+    if isinstance(response, Term) and response.function == "Surv":
+        return "exp"
+    return "poisson" if design.y.ndim == 2 else "anova"

@@ -1,0 +1,157 @@
+"""Regression trees: a node's label is its mean, and its risk the sum of squares about that."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...base import rformat
+from ...base.checks import require_all
+from ...engine.questions import Evaluator
+from ...engine.search.scoring import Scoring
+from ...engine.simd.compilation import helper, kernel, unrolled
+from ...engine.simd.criterion import Criterion
+from ...engine.simd.lanes import Lanes
+from ..compiled import ROUNDING, AdditiveSplit, CompiledError, CompiledEval
+from ..gains import balance
+from ..protocol import built_in, read_parms
+from ..style import Style, first_column
+
+LARGEST_RESPONSE = 1e140  # Its square, summed over any number of rows, is still a float.
+
+
+class AnovaStyle(Style):
+    title = "Regression tree"
+    quantity = "mean {}"
+    has_classes = False
+
+    def span(self, y: Any) -> tuple[float, float] | None:
+        """The response's range, rounded outward so that a saved model gives away no row."""
+        low, high = float(y.min()), float(y.max())
+        if high - low < 1e-300:
+            return None
+        step = 10.0 ** (math.floor(math.log10(high - low)) - 1)
+        return math.floor(low / step) * step, math.ceil(high / step) * step
+
+    def summary(
+        self, yval: np.ndarray, dev: np.ndarray, wt: np.ndarray, ylevel: Any, digits: int
+    ) -> list[str]:
+        return [
+            f"  mean={rformat.general(mean, digits)}, MSE={rformat.general(error, digits)}"
+            for mean, error in zip(first_column(yval), dev / wt)
+        ]
+
+
+def init(y: Any, offset: np.ndarray | None, parms: Any, wt: np.ndarray) -> dict[str, Any]:
+    read_parms(parms, "anova")
+    y = _one_column(y) - (0 if offset is None else offset)
+    require_all("the response", f"within {LARGEST_RESPONSE} of 0", y, abs(y) <= LARGEST_RESPONSE)
+    return AnovaStyle().as_init(y, None)
+
+
+def _one_column(y: Any) -> np.ndarray:
+    if not isinstance(y, np.ndarray) or y.size != len(y):
+        found = f"{y.shape[1]} columns" if y.ndim == 2 else "a factor"
+        raise ValueError(f"method 'anova' needs a response of one numeric column; got {found}")
+    return np.array(y, np.float64).ravel()
+
+
+@helper
+def _moments(y: np.ndarray, wt: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+    """The mean and the sum of squares. Measured from one of the values, a constant has none."""
+    origin = weight = shift = squares = 0.0
+    for at in range(len(rows)):
+        if wt[rows[at]] > 0:
+            origin = y[rows[at]]
+            break
+    for at in range(len(rows)):
+        weight += wt[rows[at]]
+        shift += wt[rows[at]] * (y[rows[at]] - origin)
+    shift = shift / weight if weight else 0.0
+    for at in range(len(rows)):
+        squares += wt[rows[at]] * (y[rows[at]] - origin - shift) ** 2
+    return origin + shift, squares
+
+
+@kernel
+@unrolled
+def _evaluate(
+    y: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, out: np.ndarray
+) -> None:
+    for index in range(len(open_nodes)):
+        out[0, index], out[1, index] = _moments(
+            y, wt, rows[open_nodes[index].start : open_nodes[index].stop]
+        )
+
+
+def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
+    y = _one_column(y)
+
+    def evaluate(
+        rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        out = np.empty((2, len(open_nodes)))
+        _evaluate(y, wt, rows, open_nodes, out)
+        return out[0, :, None], out[1]
+
+    return evaluate
+
+
+@kernel
+@unrolled
+def _standardise(
+    y: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray
+) -> None:
+    """Centre and scale within each node: no precision is lost, and gains are shares of its risk."""
+    for index in range(len(open_nodes)):
+        own, own_stats = (
+            rows[open_nodes[index].start : open_nodes[index].stop],
+            stats[open_nodes[index].start :],
+        )
+        mean, squares = _moments(y, wt, own)
+        scale = 1 / math.sqrt(squares) if squares else 0.0
+        for at in range(len(own)):
+            own_stats[at, 0] = wt[own[at]]
+            own_stats[at, 1] = wt[own[at]] * (y[own[at]] - mean) * scale
+
+
+@Criterion
+def between_squares(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
+    share = left[0] * (1 / weight)
+    excess = left[1] - share * total[1]
+    return excess * excess / balance(share, weight)
+
+
+def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
+    y, (weights, means) = _one_column(y), np.eye(2)
+    stats, restate = np.column_stack([wt, wt * y]), partial(_standardise, y, wt)
+    return Scoring(
+        stats,
+        weights,
+        means,
+        between_squares,
+        np.zeros(2),
+        ROUNDING,
+        restate=restate,
+        is_convex=True,
+    )
+
+
+def _squared_error(y: np.ndarray, mean: np.ndarray, parms: Any) -> np.ndarray:
+    return (first_column(y) - mean) ** 2
+
+
+anova = built_in(
+    "anova",
+    init,
+    CompiledEval(_bind),
+    AdditiveSplit(_describe),
+    CompiledError(_squared_error),
+    relative=True,
+    doc="""Regression: a node's label is its weighted mean, and its risk the sum of squares.
+
+    It takes an offset, and no `parms`. A split's `improve` is a share of the node's risk.
+    """,
+)

@@ -1,0 +1,94 @@
+"""Classification trees, with priors and a loss matrix, split by Gini or information."""
+
+from typing import Any
+
+import numpy as np
+
+from ...base.checks import brief, one_of
+from ...engine.search.scoring import Scoring
+from ...engine.simd.criterion import Criterion
+from ...engine.simd.lanes import Lanes
+from ..class_style import ClassStyle
+from ..classes import (
+    by_class,
+    class_scoring,
+    count_classes,
+    held_out_loss,
+    least_loss,
+    number_classes,
+    read_loss,
+)
+from ..compiled import AdditiveSplit
+from ..gains import balance, sum_of, surprise
+from ..protocol import built_in, read_parms, refuse_offset
+
+
+@Criterion
+def gini(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
+    share, squares = sum_of(left) * (1 / weight), 0.0
+    for k in range(len(left)):
+        excess = left[k] - share * total[k]
+        squares += excess * excess
+    return squares / balance(share, weight)
+
+
+@Criterion
+def information(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
+    share, gain = sum_of(left) * (1 / weight), 0.0
+    for k in range(len(left)):
+        if total[k] > 0:
+            gain += surprise(left[k], total[k], share)
+    return gain
+
+
+_CRITERIA = {"gini": gini, "information": information}
+
+
+def init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) -> dict[str, Any]:
+    refuse_offset(offset, "class")
+    given = read_parms(parms, "class", "prior", "loss", "split")
+    y, classes = number_classes(y, classes, "class")
+    weights = np.bincount(y - 1, wt, len(classes))
+    prior = shares = weights / weights.sum()
+    if "prior" in given:
+        prior = by_class("parms['prior']", given["prior"], classes, 1)
+        if abs(prior.sum() - 1) > 1e-8 or not prior @ shares:
+            rule = "sum to 1, and give some chance to a class in the data"
+            raise ValueError(f"parms['prior'] must {rule}; got {brief(prior)}")
+    loss = read_loss(given["loss"], classes) if "loss" in given else 1 - np.eye(len(classes))
+    # A split knows of the loss only through these altered priors.
+    altered = prior * loss.sum(axis=1) if len(classes) > 1 else prior
+    divisors = np.where(shares > 0, shares, np.inf)
+    parms = {
+        "prior": prior,
+        "loss": loss,
+        "split": one_of("parms['split']", given.get("split", "gini"), _CRITERIA),
+        "risk_scale": prior / divisors,
+        "split_scale": altered / altered.sum() / divisors,
+        "chances": prior / np.where(weights > 0, weights, np.inf),
+    }
+    return ClassStyle().as_init(y, parms, ylevels=classes)
+
+
+def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
+    ordered = {"full_search_levels": 0} if count_classes(parms) == 2 else {}
+    return class_scoring(y, wt, parms, _CRITERIA[parms.get("split", "gini")], **ordered)
+
+
+classification = built_in(
+    "class",
+    init,
+    least_loss,
+    AdditiveSplit(_describe),
+    held_out_loss,
+    doc="""Classification, R's method "class": a node's label is the class of least loss.
+
+    Parameters
+    ----------
+    prior : sequence, dict or Series, in `parms`
+        The classes' probabilities; by default their shares of the weight.
+    loss : matrix or DataFrame, in `parms`
+        Truths by row and predictions by column. Splits know of it only through its row sums.
+    split : {"gini", "information"}, in `parms`
+    """,
+)

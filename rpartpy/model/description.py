@@ -1,0 +1,89 @@
+"""All that a model knows besides its trees. It holds no rows."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..control import Control
+from ..fit.inputs import FitInputs
+from ..formula.design import Encoder
+from ..methods.binding import BoundMethod
+from ..methods.protocol import Method
+from ..methods.style import Style
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    encoder: Encoder
+    control: Control
+    method_name: str
+    method: Method | None  # A user's does not survive saving.
+    is_relative: bool
+    style: Style
+    formats: Mapping[str, Callable[..., Any]]  # the user's own
+    ylevels: pd.Index | None
+    is_ordered: bool | None  # None where the response is not a factor
+    loss: np.ndarray | None
+    span: tuple[float, float] | None
+    deleted: int
+    arguments: Mapping[str, Any]  # those that can find the training rows in the data again
+
+    @cached_property
+    def class_names(self) -> list[str] | None:
+        return None if self.ylevels is None else list(map(level_name, self.ylevels.tolist()))
+
+    @cached_property
+    def _class_dtype(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(self.ylevels, bool(self.is_ordered))
+
+    def classes(self, numbers: np.ndarray) -> Any:
+        """The response's own labels, for class numbers from 1. NaN gives a missing one."""
+        assert self.ylevels is not None
+        codes = np.fmax(numbers, 0).astype(np.intp) - 1
+        classes = pd.Categorical.from_codes(codes, dtype=self._class_dtype)
+        return np.asarray(classes) if self.is_ordered is None else classes
+
+    def label_names(self, width: int) -> list[str]:
+        return self.style.column_names(width, self.class_names)
+
+    def shares(self, labels: np.ndarray) -> np.ndarray | None:
+        return None if self.ylevels is None else self.style.shares(labels, len(self.ylevels))
+
+
+def level_name(level: Any) -> str:
+    """A level as text. As in R, 1.0 reads as 1."""
+    if isinstance(level, pd.Timestamp) and level == level.normalize():
+        return str(level.date())
+    return f"{level:.0f}" if isinstance(level, float) and level.is_integer() else str(level)
+
+
+def describe_model(
+    inputs: FitInputs, bound: BoundMethod, control: Control, recalled: Mapping[str, Any]
+) -> Description:
+    arguments: dict[str, Any] = {
+        name: value for name, value in recalled.items() if isinstance(value, str)
+    }
+    arguments |= {"parms": deepcopy(inputs.parms), "cost": inputs.costs}
+    if np.ndim(control.xval):
+        control = replace(control, xval=len(pd.unique(pd.Series(control.xval).dropna())))
+    style, method = bound.style, inputs.method
+    return Description(
+        encoder=inputs.design.encoder,
+        control=control,
+        method_name=method.name,
+        method=method,
+        is_relative=method.relative,
+        style=style,
+        formats=bound.formats,
+        ylevels=bound.ylevels,
+        is_ordered=getattr(inputs.design.y, "ordered", None),
+        loss=style.loss_matrix(bound.parms),
+        span=style.span(bound.y),
+        deleted=inputs.deleted,
+        arguments=arguments,
+    )

@@ -1,0 +1,130 @@
+"""A fitted tree's contents, and its pandas views, which are built when first asked for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..control import Control
+from ..engine.routing import route
+from ..engine.tree import LEFT, Reason, Tree
+from ..fit.inputs import TrainingRows
+from .credit import credits, total_credits
+from .description import Description
+from .multi_router import MultiRouter
+
+REASONS = {
+    Reason.SPLIT: "",
+    Reason.PURE: "pure",
+    Reason.TOO_FEW_ROWS: "too few rows",
+    Reason.AT_MAXDEPTH: "at maxdepth",
+    Reason.NO_VALID_SPLIT: "no valid split",
+    Reason.BELOW_CP: "below cp",
+    Reason.SNIPPED: "snipped",
+}
+LEAF = "<leaf>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    description: Description
+    tree: Tree
+    table: Mapping[str, np.ndarray]
+    training: TrainingRows | None
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self.description.encoder.text
+
+    @property
+    def control(self) -> Control:
+        """The settings of the fit."""
+        return self.description.control
+
+    @property
+    def ylevels(self) -> pd.Index | None:
+        """The classes, in the order of their numbers; None where labels are not classes."""
+        return self.description.ylevels
+
+    @cached_property
+    def router(self) -> MultiRouter:
+        return MultiRouter([self.tree])
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """A row for each node, by its number: the children of k are 2k and 2k + 1."""
+        nodes, labels, is_split = self.tree.nodes, self.tree.labels, self.tree.is_split
+        var = np.full(len(nodes), LEAF, object)
+        var[is_split] = self._names[self.tree.splits["var"][nodes["first_split"][is_split]]]
+        names = self.description.label_names(labels.shape[1])
+        counts = {name: nodes[name].astype(np.int64) for name in ("ncompete", "nsurrogate")}
+        columns = {"var": var, "n": nodes["n"].astype(np.int64), "wt": nodes["weight"]}
+        columns |= {"dev": nodes["risk"], "yval": labels[:, 0], "complexity": nodes["complexity"]}
+        columns |= counts | dict(zip(names[1:], labels.T[1:]))
+        columns["reason"] = np.array(list(REASONS.values()), object)[nodes["reason"]]
+        return pd.DataFrame(columns, pd.Index(nodes["number"].copy(), name="node"), copy=True)
+
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        """A row for each primary, competitor and surrogate split."""
+        splits, variables = self.tree.splits, self.description.encoder.variables
+        owners, roles = self.tree.split_roles()
+        level_counts = np.array([len(variable.levels) for variable in variables])[splits["var"]]
+        sides = np.empty((2, len(splits)), object)
+        sides.fill(())
+        for at in np.flatnonzero(level_counts).tolist():
+            levels = variables[splits["var"][at]].levels
+            for side, codes in enumerate(self.level_sides(at)):
+                sides[side, at] = tuple(levels[code] for code in codes)
+        columns = {
+            "node": self.tree.nodes["number"][owners],
+            "kind": np.array(["primary", "competitor", "surrogate"], object)[roles],
+            "var": self._names[splits["var"]],
+            "count": splits["count"].astype(np.int64),
+            "ncat": np.where(level_counts, level_counts, 2 * splits["low_side"] - 1),
+            "improve": splits["improve"],
+            "index": np.where(level_counts, np.nan, splits["cut"]),
+            "adj": splits["adj"],
+        }
+        return pd.DataFrame(columns | {"left": sides[0], "right": sides[1]}, copy=True)
+
+    @cached_property
+    def cptable(self) -> pd.DataFrame:
+        """A row for each of the nested subtrees, numbered from 1."""
+        return pd.DataFrame(self.table, pd.RangeIndex(1, len(self.table["CP"]) + 1), copy=True)
+
+    @cached_property
+    def where(self) -> pd.Series:
+        """The number of the node where each row used ends."""
+        training = self.rows_in_memory("where", "use predict(data, type='node')")
+        ends = route(self.tree, training.x)
+        return pd.Series(self.tree.nodes["number"][ends], training.index, name="node")
+
+    @cached_property
+    def variable_importance(self) -> pd.Series:
+        """R's importance, largest first, of the predictors that have any."""
+        return total_credits(
+            self.description, self.tree.splits["var"], credits(self.description, self.tree)
+        )
+
+    @cached_property
+    def _names(self) -> np.ndarray:
+        return np.array(self.description.encoder.names, object)
+
+    def level_sides(self, split: int) -> Sequence[Sequence[int]]:
+        """The codes of the levels that a split sends left, and right."""
+        record = self.tree.splits[split]
+        if record["level_count"]:
+            return [codes.tolist() for codes in self.tree.sides(split)]
+        count = len(self.description.encoder.variables[record["var"]].levels)
+        lows = int(record["cut"]) + 1
+        return [range(lows), range(lows, count)][:: 1 if record["low_side"] == LEFT else -1]
+
+    def rows_in_memory(self, verb: str, advice: str) -> TrainingRows:
+        if self.training is None:
+            lack = "the training rows, which a restored model lacks"
+            raise ValueError(f"{verb} needs {lack}: {advice}")
+        return self.training

@@ -1,0 +1,88 @@
+"""Growing one tree on checked inputs, and cross-validating its table of subtrees."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..control import Control
+from ..engine.complexity import tabulate
+from ..engine.held_out import Stops, add_losses, find_stops, judging_points
+from ..engine.tree import Tree
+from ..engine.workers import Workers
+from ..fit.folds import Folds
+from ..fit.inputs import FitInputs
+from ..fit.threads import start_workers, user_code_lock
+from ..methods.binding import BoundMethod
+from .description import describe_model
+from .fit import Fit
+
+_ROUNDING = 1e-13
+
+
+def grow_fit(
+    inputs: FitInputs,
+    control: Control,
+    folds: np.ndarray | None,
+    n_jobs: int | None,
+    progress: bool | None,
+    recalled: dict[str, Any] | None = None,
+    halt: np.ndarray | None = None,
+) -> Fit:
+    """`halt` is given by a caller that has threads of its own, and handles Ctrl-C."""
+    encoder, folds_grown = inputs.design.encoder, folds if inputs.method.error else None
+    trees = 1 if folds_grown is None else folds_grown.max() + 2
+    with user_code_lock(inputs.method):
+        training = replace(inputs.train(), folds=folds)
+        with (
+            start_workers(training, encoder, trees, n_jobs)
+            if halt is None
+            else Workers(0, halt) as workers
+        ):
+            plan = Folds(training, encoder, control, folds_grown, workers, with_full=True)
+            tree, table = _grow(plan, control.cp, progress)
+    description = describe_model(
+        inputs, training.bound.reading(tree.labels), control, recalled or {}
+    )
+    return Fit(description, tree, table, training)
+
+
+def _grow(plan: Folds, cp: float, progress: bool | None) -> tuple[Tree, dict[str, np.ndarray]]:
+    """The full tree comes first, since its table says where to judge the others."""
+    batches = plan.grow(cp, progress)
+    first = next(batches)
+    tree = first[0].tree.subtree(first[0].is_split)
+    subtrees = tabulate(tree, cp)
+    table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
+    points, sums = judging_points(subtrees.cp), np.zeros((len(subtrees.cp), 2))
+    # Losses are scaled so that their squares cannot overflow; by a power of two, which is exact.
+    unit = 2.0 ** math.frexp(plan.root_risk)[1]
+    for grown, scales, parms in chain([first], batches):
+        if len(grown.held_out.rows) and plan.root_risk:
+            stops = find_stops(grown, points, scales)
+            losses = _held_out_losses(plan.bound, stops, grown.tree.labels, parms)
+            add_losses(stops, losses / unit, plan.bound.weights, sums)
+    if len(plan.omitted) > 1:
+        with np.errstate(invalid="ignore"):
+            squares = sums[:, 1] - sums[:, 0] ** 2 / plan.bound.weights.sum()
+        root = plan.root_risk / unit
+        squares[squares < _ROUNDING * sums[:, 1]] = 0
+        table["xerror"] = sums[:, 0] / root if root else np.ones(1)
+        table["xstd"] = np.sqrt(np.where(np.isnan(squares), np.inf, squares)) / (root or 1)
+    return tree, table
+
+
+def _held_out_losses(
+    bound: BoundMethod, stops: Stops, labels: np.ndarray, parms: Sequence[Any]
+) -> np.ndarray:
+    if bound.method.refit is None:
+        return bound.losses(stops.rows, stops.nodes, labels, bound.parms)
+    edges = np.searchsorted(stops.trees, np.arange(len(parms) + 1))
+    losses = np.empty(len(stops.rows))
+    for own, part in zip(parms, map(slice, edges, edges[1:])):
+        if part.stop > part.start:
+            losses[part] = bound.losses(stops.rows[part], stops.nodes[part], labels, own)
+    return losses

@@ -1,0 +1,109 @@
+"""Predictions, in the response's own terms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..base.checks import one_of
+from ..engine.routing import route
+from ..formula.frames import Table, as_frame
+from ..formula.syntax import name_of
+from .description import Description
+from .fit import Fit
+
+TYPES = ("vector", "class", "prob", "matrix", "node")
+
+
+def predict(
+    fit: Fit, newdata: Any = None, type: str | None = None, *, n_jobs: int | None = None
+) -> Any:
+    """Send rows down the tree.
+
+    Parameters
+    ----------
+    fit : Rpart or Bag
+    newdata : DataFrame, dict of columns, or anything with ``to_pandas()``, optional
+        It needs only the columns that the tree can consult. By default, the rows of the fit.
+    type : {"vector", "class", "prob", "matrix", "node"}, optional
+        The node's `yval` (for classes, their number); its class; its class probabilities; its
+        whole label; or its number. The default is "prob" for method "class", "class" for the
+        ordinal methods, and otherwise "vector".
+    n_jobs : int, optional
+        Threads. By default, all cores when there are many rows.
+
+    Returns
+    -------
+    Series or DataFrame
+        Indexed like `newdata`.
+
+    Examples
+    --------
+    >>> from rpartpy import datasets, rpart
+    >>> iris = datasets.load("iris")
+    >>> rpart("Species ~ .", iris).predict(iris.loc[[0, 149]], type="class").tolist()
+    ['setosa', 'virginica']
+    """
+    if not isinstance(fit, Fit):
+        return fit.predict(newdata, type, n_jobs=n_jobs)
+    type = read_type(fit.description, fit.tree.labels, type)
+    if newdata is None:
+        training = fit.rows_in_memory("predict", "pass newdata=")
+        ends, index = route(fit.tree, training.x), training.index
+    else:
+        table = Table(as_frame(newdata, "newdata"), "newdata")
+        columns = fit.description.encoder.encode(table, fit.router.variables)
+        ends, index = fit.router.gather(columns, table.length, next, n_jobs), table.frame.index
+    return label_rows(fit.description, node_values(fit, type).take(ends, axis=0), type, index)
+
+
+def read_type(description: Description, labels: np.ndarray, type: str | None) -> str:
+    lacking = {"class": description.ylevels is None, "prob": description.shares(labels) is None}
+    if type is None:
+        type = description.style.default_type
+        return "class" if lacking.get(type) else type
+    return one_of("type", type, [choice for choice in TYPES if not lacking.get(choice)])
+
+
+def node_values(fit: Fit, type: str) -> np.ndarray:
+    return (
+        fit.tree.nodes["number"]
+        if type == "node"
+        else select(fit.description, fit.tree.labels, type)
+    )
+
+
+def select(description: Description, labels: np.ndarray, type: str) -> Any:
+    """The part of the labels that a type of prediction gives."""
+    return (
+        description.shares(labels)
+        if type == "prob"
+        else labels
+        if type == "matrix"
+        else labels[:, 0]
+    )
+
+
+def label_rows(description: Description, values: np.ndarray, type: str, index: pd.Index) -> Any:
+    if type == "prob":
+        return pd.DataFrame(values, index, description.ylevels, copy=False)
+    if type == "matrix":
+        return pd.DataFrame(values, index, description.label_names(values.shape[1]), copy=False)
+    name = "node" if type == "node" else name_of(description.encoder.formula.response)
+    return pd.Series(
+        description.classes(values) if type == "class" else values, index, name=name, copy=False
+    )
+
+
+def spread_over_data(
+    description: Description, values: np.ndarray, type: str, positions: np.ndarray, index: pd.Index
+) -> Any:
+    """Predictions for some rows, as a result for all: the others are missing."""
+    is_whole = np.bincount(positions, minlength=len(index)).all()
+    spread = np.full(
+        (len(index), *values.shape[1:]),
+        0 if is_whole else np.nan,
+        values.dtype if is_whole else float,
+    )
+    spread[positions] = values
+    return label_rows(description, spread, type, index)

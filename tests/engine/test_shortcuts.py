@@ -1,0 +1,45 @@
+"""Large nodes pass over cuts and predictors that cannot win. A plain triple scores every cut."""
+
+import numpy as np
+import pytest
+
+import rpartpy
+from rpartpy import rpart
+
+from ..support import PREDICTORS, assert_same_tree, mixed_data, wrapped
+
+ROWS = 12_000  # Several spans of blocks, and enough for threads.
+CASES = {
+    "anova": ("anova", "value", None),
+    "spikes": ("anova", "spiky", None),
+    "poisson": ("poisson", "cbind(time, count)", None),
+    "counts": ("poisson", "count", None),
+    "gini": ("classification", "is_high", None),
+    "information": ("classification", "is_high", {"split": "information"}),
+    "priors": ("classification", "is_high", {"prior": [0.2, 0.8]}),
+    "twoing": ("twoing", "is_high", None),
+    "costs": ("generalized_gini", "is_high", {"loss": [[0, 1], [3, 0]]}),
+}
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("case", CASES)
+def test_passing_over_cuts_changes_no_split(case, is_weighted):
+    name, response, parms = CASES[case]
+    method, random, data = getattr(rpartpy, name), np.random.default_rng(1), mixed_data(5, ROWS)
+    data = data.assign(
+        is_high=(data.value > 1).astype(int),
+        spiky=random.standard_t(1.5, ROWS),
+        fine=np.round(data.value + 3 * random.normal(size=ROWS), 2),
+        faint=data.value + 20 * random.normal(size=ROWS),
+    )
+    formula = f"{response} ~ {' + '.join([*PREDICTORS, 'fine', 'faint'])}"
+    settings = {"parms": parms, "xval": data.fold, "cp": 0.002, "maxdepth": 4, "maxcompete": 2}
+    if is_weighted:
+        settings["weights"] = data.weight**3 * (np.arange(ROWS) % 11 > 0)
+        settings["cost"] = {"smooth": 4, "faint": 0.1}
+    fit = rpart(formula, data, method=method, n_jobs=1, **settings)
+    assert len(fit.frame) > 3
+    assert_same_tree(fit, rpart(formula, data, method=wrapped(method), **settings))
+    threaded = rpart(formula, data, method=method, n_jobs=3, **settings)
+    assert threaded.splits.equals(fit.splits) and threaded.cptable.equals(fit.cptable)

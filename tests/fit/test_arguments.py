@@ -1,0 +1,161 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from rpartpy import datasets, loss_matrix, rpart, rpart_control
+
+from ..support import BIRTHWEIGHT, assert_same_tree, formula_for, mixed_data
+
+ANOVA = formula_for("anova")
+ONES = np.ones(150)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"weights": -ONES}, "weights must be not negative; got -1"),
+        ({"weights": ONES * np.nan}, "weights must be present"),
+        ({"weights": ONES * np.inf}, "largest of weights"),
+        ({"weights": ONES * 0}, "not all be zero"),
+        ({"weights": ONES[1:]}, "each of the 150 rows; got length 149"),
+        ({"weights": "mass"}, "'mass'"),
+        ({"weights": "Species"}, "weights must be numbers"),
+        ({"weights": pd.Series(ONES[1:])}, "covers the rows; got none for 149"),
+        ({"weights": pd.Series(ONES, [0] * 150)}, "unique"),
+        ({"subset": [-1, -2]}, r"negative positions.*~np\.isin"),
+        ({"subset": pd.Series([1, 2, 3])}, r"labels or positions.*data\.index\.isin"),
+        ({"subset": [0, 1] * 75}, "subset == 1"),
+        ({"subset": [150]}, "below 150; got 150"),
+        ({"subset": [True, False]}, "each of the 150 rows"),
+        ({"subset": []}, "usable row"),
+        ({"subset": "typo > 1"}, "query"),
+        ({"method": "gini"}, "method must be one of 'anova'"),
+        ({"method": "anova"}, "one numeric column; got a factor"),
+        ({"method": 3}, "method must be a name"),
+        ({"parms": {"los": 1}}, "takes only prior, loss, split; got 'los'"),
+        ({"parms": {"prior": [0.5, 0.5]}}, r"shape \(3,\)"),
+        ({"parms": {"prior": [0.5, 0.5, 0.5]}}, "sum to 1"),
+        ({"parms": {"prior": {"a": 0.5, "b": 0.2, "c": 0.3}}}, "labelled by the classes"),
+        ({"parms": {"loss": np.ones((3, 3))}}, "diagonal"),
+        ({"cost": [1, 2]}, "each of the 4 predictors"),
+        ({"cost": {"Petal": 2}}, "got 'Petal'"),
+        ({"cost": [1, 1, 1, 0]}, "above 0; got 0"),
+        ({"xval": 1}, "xval must be 0, at least 2"),
+        ({"xval": ONES}, "two or more folds"),
+        ({"maxdepth": 31}, "from 0 to 30; got 31"),
+        ({"cp": "small"}, "cp must be a number"),
+        ({"cp": np.nan}, "cp must be finite"),
+        ({"cp": 10**400}, "cp must be finite"),
+        ({"minsplit": 2.5}, "whole number"),
+        ({"na_action": "drop"}, "na_action must be one of"),
+        ({"n_jobs": 0}, "n_jobs"),
+        ({"random_state": "x"}, "random_state"),
+        ({"control": 3}, "control must be"),
+    ],
+)
+def test_a_message_gives_the_argument_the_rule_and_the_value(iris, arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        rpart("Species ~ .", iris, **arguments)
+
+
+def test_bad_data(iris):
+    with pytest.raises(ValueError, match="duplicate column names; got 'a'"):
+        rpart("y ~ .", iris.set_axis(list("aabcy"), axis=1))
+    with pytest.raises(TypeError, match="data must be a pandas frame"):
+        rpart("y ~ .", iris.to_numpy())
+    with pytest.raises(TypeError, match="For one row"):
+        rpart("Species ~ .", iris).predict(iris.iloc[3])
+    with pytest.raises(ValueError, match="'y' must be finite; got inf"):
+        rpart("y ~ x", {"y": [np.inf], "x": [1]})
+    with pytest.raises(ValueError, match="times must be finite and above 0; got 0"):
+        rpart("cbind(t, y) ~ x", {"t": [0], "y": [1], "x": [1]})
+    with pytest.raises(ValueError, match="name must be one of"):
+        datasets.load("../iris")
+
+
+def test_a_loss_matrix_is_never_ignored(lowbwt):
+    with pytest.raises(ValueError, match="'ordinal' takes only risk; got 'loss'"):
+        rpart(
+            BIRTHWEIGHT,
+            lowbwt,
+            method="ordinal",
+            parms={"loss": loss_matrix("quad", lowbwt.Category)},
+        )
+
+
+def test_labelled_parms_and_costs_align_by_name(iris):
+    classes, loss = list(iris.Species.cat.categories), np.array([[0, 1, 2], [3, 0, 4], [5, 6, 0]])
+    prior = dict(zip(classes[::-1], [0.5, 0.3, 0.2]))
+    labelled = {"prior": prior, "loss": pd.DataFrame(loss, classes, classes).iloc[::-1, [1, 0, 2]]}
+    assert_same_tree(
+        rpart("Species ~ .", iris, parms=labelled, cost={"Petal.Length": 3}),
+        rpart(
+            "Species ~ .", iris, parms={"prior": [0.2, 0.3, 0.5], "loss": loss}, cost=[1, 1, 3, 1]
+        ),
+    )
+
+
+def test_series_align_by_index():
+    data = mixed_data(0)
+    given = {"weights": data.weight, "subset": data.time < 2, "xval": data.fold}
+    assert_same_tree(
+        rpart(ANOVA, data, **{key: each[::-1] for key, each in given.items()}),
+        rpart(ANOVA, data, **given),
+    )
+
+
+def test_each_form_of_subset():
+    data, limit = mixed_data(0), 2
+    mask = data.time < limit
+    for subset in (
+        mask,
+        list(mask),
+        np.flatnonzero(mask),
+        "time < @limit",
+        mask.astype("boolean").where(mask),
+    ):
+        fit = rpart(ANOVA, data, subset=subset, xval=data.fold)
+        assert_same_tree(fit, rpart(ANOVA, data[mask], xval=data.fold))
+        assert fit.where.index.equals(data.index[mask])
+
+
+def test_classes_are_those_of_all_the_data(lowbwt):
+    numbers = lowbwt.assign(Category=lowbwt.Category.cat.codes)
+    assert rpart(
+        BIRTHWEIGHT, numbers, subset="Category != 1", method="ordinal"
+    ).ylevels.tolist() == [0, 1, 2, 3]
+
+
+def test_na_action():
+    air = datasets.load("airquality")
+    assert str(rpart("Ozone ~ .", air)).startswith("n=116 (37 observations deleted")
+    assert rpart("Ozone ~ Solar.R", air).frame.n[1] == 111
+    assert_same_tree(rpart("Ozone ~ .", air, na_action="omit"), rpart("Ozone ~ .", air.dropna()))
+    assert_same_tree(
+        rpart("Ozone ~ .", air, na_action=pd.DataFrame.dropna), rpart("Ozone ~ .", air.dropna())
+    )
+    assert_same_tree(
+        rpart("Ozone ~ .", air, na_action=lambda frame: frame.fillna(0)),
+        rpart("Ozone ~ .", air.fillna(0)),
+    )
+    with pytest.raises(ValueError, match=r"Solar\.R"):
+        rpart("Temp ~ Wind + Solar.R", air, na_action="fail")
+
+
+def test_sizes_follow_from_each_other(iris):
+    assert (rpart_control().minbucket, rpart_control(minsplit=10).minbucket) == (7, 3)
+    assert (
+        rpart("Species ~ .", iris, control=rpart_control(cp=0.1), minbucket=2).control.minsplit == 6
+    )
+
+
+def test_folds_are_seeded():
+    data = mixed_data(0)
+    first, again, other = (rpart(ANOVA, data, random_state=seed).cptable for seed in (0, 0, 1))
+    assert first.equals(again) and not first.equals(other)
+    assert "xerror" not in rpart(ANOVA, data, xval=0).cptable
+
+
+def test_a_cost_beyond_floats_is_refused(iris):
+    with pytest.raises(ValueError, match="cost must be finite"):
+        rpart("Species ~ Sepal.Length", iris, cost=[10**400])

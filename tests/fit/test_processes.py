@@ -1,0 +1,92 @@
+"""Threads, forks, signals and terminals."""
+
+import io
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rpartpy import rpart
+from rpartpy.base import progress
+
+from ..support import METHODS, formula_for, mixed_data, run_python
+
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+FIT = """
+from rpartpy import rpart
+from tests.support import *
+data = mixed_data(0, 20_000)
+def fit():
+    return str(rpart(formula_for("class"), data))
+"""
+
+
+def test_fits_from_several_threads_at_once():
+    data = mixed_data(0, rows=6000)
+
+    def fit(method):
+        return rpart(formula_for(method), data, method=method).cptable.to_dict()
+
+    with ThreadPoolExecutor(7) as pool:
+        assert list(pool.map(fit, METHODS * 2)) == list(map(fit, METHODS * 2))
+
+
+@on_posix
+def test_a_fit_after_a_fork():
+    code = """
+import multiprocessing
+wanted = fit()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply(fit) == wanted)
+"""
+    assert run_python(FIT + code, timeout=120) == "True\n"
+
+
+@on_posix
+def test_ctrl_c_stops_a_fit_and_leaves_the_package_usable():
+    code = """
+import os, signal, threading
+wanted, random = fit(), np.random.default_rng(0)
+endless = pd.DataFrame(random.integers(20, size=(20_000, 300))).astype("category").add_prefix("v")
+threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    rpart("v0 ~ .", endless, cp=0)
+except KeyboardInterrupt:
+    print(fit() == wanted, [each.name for each in threading.enumerate() if "Pool" in each.name])
+"""
+    assert run_python(FIT + code, timeout=120) == "True []\n"
+
+
+def test_importing_and_fitting_are_light_and_silent():
+    code = "import sys; fit(); print({'matplotlib', 'sklearn', 'tqdm'} & set(sys.modules))"
+    assert run_python(FIT + code) == "set()\n"
+
+
+def test_kernels_compile_where_no_cache_folder_is_writable(tmp_path):
+    code = """
+import tempfile
+def refuse(*arguments, **options):
+    raise PermissionError("read-only file system")
+tempfile.TemporaryFile = refuse
+from rpartpy import datasets, rpart
+print(len(rpart("Species ~ .", datasets.load("iris")).frame))
+"""
+    assert run_python(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) == "5\n"
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize(
+    ("is_terminal", "wanted", "shows"),
+    [(True, None, True), (False, None, False), (True, False, False), (False, True, True)],
+)
+def test_a_progress_bar_shows_only_where_it_is_seen(iris, monkeypatch, is_terminal, wanted, shows):
+    stream = io.StringIO()
+    stream.isatty = lambda: is_terminal
+    rpart("Species ~ .", iris)
+    monkeypatch.setattr(sys, "stderr", stream)
+    rpart("Species ~ .", iris)
+    assert not stream.getvalue()
+    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    rpart("Species ~ .", iris, progress=wanted)
+    assert ("%|" in stream.getvalue()) == shows

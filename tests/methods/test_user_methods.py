@@ -1,0 +1,335 @@
+import math
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rpartpy
+from rpartpy import Method, anova, check_method, classification, cross_predict, ordinal, rpart
+from rpartpy.methods.protocol import as_method
+
+from ..support import (
+    METHODS,
+    assert_same_tree,
+    between_squares,
+    formula_for,
+    mixed_data,
+    shape_of,
+    wrapped,
+)
+
+ANOVA, GRADE = formula_for("anova"), formula_for("ordinal")
+
+
+def plain_init(y, offset, parms, wt):
+    return {"y": y}
+
+
+def plain_eval(y, wt, parms):
+    mean = np.average(y, weights=wt)
+    return {"label": mean, "deviance": wt @ (y - mean) ** 2}
+
+
+def plain_split(y, wt, x, parms, continuous):
+    y = y - np.average(y, weights=wt)
+    squares, sums, direction = wt @ y**2, wt * y, None
+    if not continuous:
+        direction = (
+            pd.Series(sums).groupby(x).sum().div(pd.Series(wt).groupby(x).sum()).sort_values().index
+        )
+        sums, wt = np.bincount(x, sums)[direction], np.bincount(x, wt)[direction]
+    left, weight = sums.cumsum()[:-1], wt.cumsum()[:-1]
+    goodness = left**2 * (1 / weight + 1 / (wt.sum() - weight)) / (squares or 1)
+    return {"goodness": goodness, "direction": np.sign(left) if continuous else direction}
+
+
+PLAIN = Method(
+    plain_init, plain_eval, plain_split, lambda y, label, parms: (y - label) ** 2, relative=True
+)
+
+
+@pytest.fixture
+def data():
+    return mixed_data(0)
+
+
+def test_anova_as_a_users_triple(data):
+    fits = [rpart(ANOVA, data, weights="weight", method=method) for method in (PLAIN, anova)]
+    assert_same_tree(*fits)
+    np.testing.assert_allclose(fits[0].xpred(), fits[1].xpred(), 1e-9)
+    pd.testing.assert_series_equal(fits[0].importance("breiman"), fits[1].importance("breiman"))
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_wrapped_or_mixed_built_in_gives_the_same_tree(data, name):
+    method, weights = as_method(name), np.round(data.weight - 0.2) * data.weight
+    wanted, plain = rpart(formula_for(name), data, weights=weights, method=method), wrapped(method)
+    for mixed in (plain, replace(plain, eval=method.eval), replace(plain, split=method.split)):
+        fit = rpart(formula_for(name), data, weights=weights, method=mixed)
+        assert_same_tree(fit, wanted)
+        assert str(fit) == str(wanted)
+
+
+def test_a_dict_is_a_method_and_without_error_it_has_no_xerror(data):
+    fit = rpart(ANOVA, data, method={"init": plain_init, "eval": plain_eval, "split": plain_split})
+    assert list(fit.cptable) == ["CP", "nsplit", "rel error"] and len(fit.xpred()) == 200
+
+
+def test_a_users_eval_beside_a_built_in_init(data, capsys):
+    def mode(y, wt, parms):
+        counts = np.bincount(y, wt)
+        return {"label": counts.argmax(), "deviance": counts.sum() - counts.max()}
+
+    fit = rpart(GRADE, data, method=Method(ordinal.init, mode, ordinal.split, ordinal.error))
+    wanted = rpart(GRADE, data, method=ordinal, parms={"risk": "misclassification"})
+    assert fit.predict(data).equals(wanted.predict(data))
+    fit.summary(), fit.plot()
+    assert "label=low" in capsys.readouterr().out
+
+
+def test_rows_classes_refit_and_formats_reach_the_user(data):
+    seen = {"refits": []}
+
+    def init(y, offset, parms, wt, classes):
+        seen["classes"] = classes.tolist()
+        return {
+            "y": y,
+            "print": lambda yval, ylevel, digits: [f"~{mean:.1f}" for mean in yval],
+            "text": lambda yval, dev, wt, ylevel, digits, n, use_n: [f"N{size}" for size in n],
+        }
+
+    def evaluate(y, wt, parms, rows):
+        assert (data.fold.to_numpy()[rows] == y).all()
+        return plain_eval(y, wt, parms)
+
+    def split(y, wt, x, parms, continuous, rows, minbucket):
+        assert (data.fold.to_numpy()[rows] == y).all() and minbucket == 7
+        return plain_split(y, wt, x, parms, continuous)
+
+    method = Method(
+        init, evaluate, split, PLAIN.error, lambda y, wt, parms: seen["refits"].append(len(y))
+    )
+    fit = rpart("fold ~ time", data, subset="fold > 0", method=method, xval=4)
+    assert seen == {"refits": [120] * 4, "classes": [0, 1, 2, 3, 4]}
+    assert " ~2.5" in str(fit) and "N160" in [label.get_text() for label in fit.plot().texts]
+
+
+def spoil(part, **changes):
+    def spoilt(*arguments):
+        result = getattr(PLAIN, part)(*arguments)
+        result |= {key: change(result[key]) for key, change in changes.items() if change}
+        return {key: value for key, value in result.items() if changes.get(key, True)}
+
+    return replace(PLAIN, **{part: spoilt})
+
+
+@pytest.mark.parametrize(
+    ("method", "term", "message"),
+    [
+        (spoil("init", y=None), "noise", "init: expected a dict with 'y'"),
+        (spoil("init", y=lambda y: y[1:]), "time", "init: expected y with 200 rows"),
+        (spoil("eval", label=None), "noise", "eval, at node 1: expected a dict with 'label'"),
+        (spoil("eval", deviance=np.negative), "noise", "eval, at node 1: .* not negative"),
+        (
+            spoil("split", goodness=lambda values: values[1:]),
+            "time",
+            "split, at node 1 on 'time': expected goodness of length 199; got length 198",
+        ),
+        (spoil("split", goodness=lambda values: values * np.nan), "time", "on 'time': .* got NaN"),
+        (
+            spoil("split", direction=lambda values: values[1:]),
+            "colour",
+            "on 'colour': .* each of the 5 levels",
+        ),
+        (spoil("split", direction=lambda values: values + 1), "colour", "lists the levels present"),
+        (
+            replace(PLAIN, error=lambda y, label, parms: 1),
+            "time",
+            "error: expected losses of length",
+        ),
+    ],
+)
+def test_mistakes_are_caught_at_the_seam(data, method, term, message):
+    with pytest.raises(ValueError, match=message):
+        rpart(f"value ~ {term}", data, method=method)
+    assert len(check_method(method, f"value ~ {term}", data).problems) == 1
+
+
+def test_a_users_exception_keeps_its_traceback(data):
+    def broken(y, wt, parms):
+        return 1 // 0
+
+    with pytest.raises(ZeroDivisionError) as caught:
+        rpart(ANOVA, data, method=replace(PLAIN, eval=broken))
+    assert caught.traceback[-1].name == "broken"
+    assert "broken raised ZeroDivisionError" in str(
+        check_method(replace(PLAIN, eval=broken), ANOVA, data)
+    )
+
+
+def test_a_function_that_overwrites_its_arguments_harms_nothing(data):
+    def vandalised(function):
+        def call(*arguments):
+            result = function(
+                *(np.copy(each) if isinstance(each, np.ndarray) else each for each in arguments)
+            )
+            for each in arguments:
+                if isinstance(each, np.ndarray):
+                    each[...] = 7
+            return result
+
+        return call
+
+    before, parts = data.copy(deep=True), (plain_init, plain_eval, plain_split, PLAIN.error)
+    fit = rpart(
+        ANOVA, data, weights="weight", method=Method(*map(vandalised, parts), relative=True)
+    )
+    assert_same_tree(fit, rpart(ANOVA, before, weights="weight"))
+    pd.testing.assert_frame_equal(data, before)
+
+
+def test_plain_functions_never_run_in_two_threads():
+    busy, data = threading.Lock(), mixed_data(0, rows=8000)
+
+    def alone(*arguments):
+        assert busy.acquire(blocking=False)
+        result = plain_split(*arguments)
+        busy.release()
+        return result
+
+    settings = {"method": replace(PLAIN, split=alone), "n_jobs": 4, "maxdepth": 2}
+    assert cross_predict(ANOVA, data, 4, **settings).notna().all()
+    assert len(rpartpy.bagging(ANOVA, data, 8, **settings).trees) == 8
+
+
+def test_check_method_doubts(data):
+    assert check_method(PLAIN, ANOVA, data) and check_method(ordinal, GRADE, data)
+    first_row = replace(PLAIN, eval=lambda y, wt, parms: plain_eval(y, wt, parms) | {"label": y[0]})
+    assert "eval depends on the row order" in str(check_method(first_row, ANOVA, data))
+    unweighted = replace(PLAIN, split=lambda y, wt, *others: plain_split(y, wt**0, *others))
+    assert "on factors, ignores the weights" in str(check_method(unweighted, ANOVA, data))
+
+
+def by_arrays(left, right):
+    a, b = left.sum(), right.sum()
+    return a * b / (a + b) * ((np.cumsum(left) / a - np.cumsum(right) / b) ** 2).sum()
+
+
+def by_loops(left, right):
+    a, b, gap, squares = left.sum(), right.sum(), 0.0, 0.0
+    if min(a, b) <= 0:
+        return 0.0
+    for k in range(len(left)):
+        gap += left[k] / a - right[k] / b
+        squares += gap**2
+    return a * b / (a + b) * squares
+
+
+def a_cut_at_a_time(left, right):
+    a, b = left.sum(), right.sum()
+    return (
+        a
+        * b
+        / (a + b)
+        * math.pow(np.sqrt(((left.cumsum() / a - right.cumsum() / b) ** 2).sum()), 2)
+    )
+
+
+@pytest.mark.parametrize("goodness", [by_arrays, by_loops, a_cut_at_a_time])
+def test_equation_3_as_a_compiled_criterion(data, goodness):
+    fits = [
+        rpart(GRADE, data, weights="weight", method=each)
+        for each in (ordinal.with_criterion(goodness), ordinal)
+    ]
+    assert_same_tree(*fits)
+
+
+def test_a_criterion_with_logarithms(data):
+    def deviance_drop(left, right):
+        both = left + right
+        return 2 * sum(
+            [
+                sign * each[1] * np.log(max(each[1], 1e-300) / each[0])
+                for sign, each in ((1, left), (1, right), (-1, both))
+            ]
+        )
+
+    method = rpartpy.poisson.with_criterion(deviance_drop)
+    formula = "cbind(time, count) ~ smooth + steps"
+    assert_same_tree(rpart(formula, data, method=method), rpart(formula, data))
+
+
+def test_other_statistics_leave_the_sides_to_the_base(data):
+    def gini(left, right):
+        return (
+            (left**2).sum() / left.sum()
+            + (right**2).sum() / right.sum()
+            - ((left + right) ** 2).sum() / (left + right).sum()
+        )
+
+    method = classification.with_criterion(gini, stats=lambda y, wt: np.eye(4)[4 - y] * wt[:, None])
+    assert shape_of(rpart(GRADE, data, weights="weight", method=method)) == shape_of(
+        rpart(GRADE, data, weights="weight")
+    )
+
+
+def test_a_criterion_that_cannot_compile_or_gives_nan(data):
+    def with_pandas(left, right):
+        size = len(left)
+        return pd.Series(left).sum() * size
+
+    with pytest.raises(
+        TypeError, match=r"(?s)cannot compile.*test_user_methods.*pd\.Series\(left\)"
+    ) as caught:
+        rpart(ANOVA, data, method=anova.with_criterion(with_pandas))
+    assert len(str(caught.value)) < 500
+    with pytest.raises(ValueError, match="goodness, at node 1 on 'smooth'"):
+        rpart(ANOVA, data, method=anova.with_criterion(lambda left, right: np.sqrt(-left[0])))
+    with pytest.raises(IndexError):
+        rpart(ANOVA, data, method=anova.with_criterion(lambda left, right: left[2]))
+
+
+def test_labels_that_are_not_class_numbers_are_shown_as_they_are(data, tmp_path):
+    fit = rpart(GRADE, data, method=Method(ordinal.init, plain_eval, ordinal.split))
+    fit.save(tmp_path / "model.json")
+    means = rpartpy.load(tmp_path / "model.json").predict(data)
+    assert means.tolist() == pytest.approx(
+        (data.grade.cat.codes + 1).groupby(fit.where).transform("mean").tolist()
+    )
+
+
+def test_statistics_of_ones_own_on_a_numeric_base():
+    method = anova.with_criterion(between_squares, lambda y, wt: np.column_stack([wt, wt * y]))
+    data = mixed_data(0, missing=0)
+    assert str(rpart(ANOVA, data, method=method)) == str(rpart(ANOVA, data))
+
+
+def test_a_criterion_of_very_many_branches():
+    def gini(left, right):
+        gain = 0.0
+        for _ in range(2):
+            for k in range(len(left)):
+                if left[k] > right[k]:
+                    gain += (left[k] / left.sum() - right[k] / right.sum()) ** 2
+                else:
+                    gain += (right[k] / right.sum() - left[k] / left.sum()) ** 2
+        return gain * left.sum() * right.sum() / (left.sum() + right.sum())
+
+    data = mixed_data(0)
+    fit = rpart(GRADE, data, method=classification.with_criterion(gini))
+    assert shape_of(fit) == shape_of(rpart(GRADE, data))
+
+
+def test_residuals_of_several_columns():
+    def evaluate(y, wt, parms):
+        return {"label": y.mean(axis=0), "deviance": ((y - y.mean(axis=0)) ** 2).sum()}
+
+    def split(y, wt, x, parms, continuous):
+        return anova.split(y[:, 0], wt, x, None, continuous)
+
+    data, method = mixed_data(0, missing=0), Method(lambda y, *_: {"y": y}, evaluate, split)
+    fit = rpart("cbind(value, time) ~ smooth + colour", data, method=method)
+    y = data[["value", "time"]]
+    np.testing.assert_allclose(fit.residuals(), y - y.groupby(fit.where).transform("mean"))

@@ -1,0 +1,237 @@
+import copy
+import json
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rpartpy import Method, anova, bagging, load, loss_matrix, rpart, save
+
+from ..support import METHODS, assert_same_tree, formula_for, mixed_data, run_python
+
+MODELS = Path(__file__).parents[1] / "models"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+@pytest.mark.parametrize("name", [*METHODS, "user", "bag"])
+def test_files_of_format_1_still_open(name):
+    """These files, and what they predicted when they were written, are never to be rewritten."""
+    model = load(MODELS / f"{name}.json")
+    recorded = json.loads((MODELS / "expected.json").read_text())
+    assert model.predict(recorded["rows"], "vector").tolist() == pytest.approx(
+        recorded[name]["vector"], rel=1e-12
+    )
+    assert str(model) == recorded[name]["text"]
+
+
+def test_a_pickle_of_format_1_still_opens():
+    assert str(pickle.loads((MODELS / "ordinal.pickle").read_bytes())) == str(
+        load(MODELS / "ordinal.json")
+    )
+
+
+def test_a_users_model_works_in_a_new_process_without_its_functions(cars, path):
+    def init(y, offset, parms, wt):
+        return {
+            "y": y,
+            "parms": y,
+            "print": lambda yval, ylevel, digits: [f"${each:.0f}" for each in yval],
+        }
+
+    fit = rpart(
+        "Price ~ . + log(Mileage)",
+        cars,
+        method=Method(init, lambda *given: anova.eval(*given), anova.split),
+    )
+    fit.save(path)
+    code = """
+import sys
+from rpartpy import datasets, load
+fit = load(sys.argv[1])
+print(fit, fit.predict(datasets.load("cu.summary")).sum())
+"""
+    assert run_python(code, path) == f"{fit} {fit.predict(cars).sum()}\n"
+    assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
+
+
+def test_no_rows_are_stored(path):
+    sizes = []
+    for rows in (200, 20_000):
+        data = mixed_data(0, rows).assign(
+            value=lambda data: data.value.where(data.index > 0, 9.87654321)
+        )
+        settings = {
+            "maxdepth": 1,
+            "weights": data.weight,
+            "subset": data.time > 0,
+            "xval": data.fold,
+        }
+        fit = rpart(
+            formula_for("anova"),
+            data.rename(lambda row: f"patient{row}"),
+            **{key: np.asarray(each)[()] for key, each in settings.items()},
+        )
+        fit.where, fit.save(path)
+        assert "patient" not in path.read_text() and "9.876" not in path.read_text()
+        sizes.append((path.stat().st_size, len(pickle.dumps(fit))))
+    assert max(np.divide(*sizes[::-1])) < 1.2
+
+
+def test_a_restored_model_asks_for_data(path):
+    data = mixed_data(0)
+    fit = rpart(formula_for("exp"), data, weights="weight", parms={"shrink": 2})
+    fit.save(path)
+    restored = load(path)
+    for verb in (restored.residuals, restored.xpred, lambda: restored.importance("breiman")):
+        with pytest.raises(ValueError, match="pass data="):
+            verb()
+    assert restored.residuals(data=data).equals(fit.residuals())
+    assert restored.xpred(data=data).equals(fit.xpred())
+    assert restored.importance("breiman", data=data).equals(fit.importance("breiman"))
+    assert copy.deepcopy(fit).where.equals(fit.where)
+    with pytest.raises(ValueError, match="data must be that of the fit"):
+        restored.residuals(data=data.head(150))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.cut(np.arange(90), 3),
+        pd.Categorical(np.repeat([0.5, np.inf, -1], 30)),
+        pd.Categorical(np.repeat([True, False, True], 30)),
+        pd.Categorical(pd.date_range("2020", periods=3, tz="Europe/Paris").repeat(30)),
+        pd.Categorical(pd.period_range("2020", periods=3, freq="Q").repeat(30)),
+        pd.Categorical(np.repeat(np.array([1, "1", "ü"], object), 30)),
+    ],
+)
+def test_levels_keep_their_types(values, path):
+    data = pd.DataFrame({"x": values, "y": values})
+    save(rpart("y ~ x", data), path)
+    assert load(path).predict(data, "class").tolist() == data.y.tolist()
+
+
+def test_a_bag(path):
+    data = mixed_data(0)
+    bag = bagging(formula_for("ordinal"), data, 5, method="ordinal")
+    bag.save(path)
+    for restored in (load(path), pickle.loads(pickle.dumps(bag))):
+        assert restored.predict(data, "prob").equals(bag.predict(data, "prob")) and str(
+            restored
+        ) == str(bag)
+        with pytest.raises(ValueError, match="restored bag"):
+            _ = restored.oob_prediction
+
+
+def test_the_caller_hands_over_their_functions(iris, path):
+    def bent(values, power):
+        return values**power
+
+    power = 3  # noqa: F841
+    fit = rpart(
+        "Species ~ bent(Petal.Width, power) + np.log(Petal.Length) + np.tanh(Sepal.Width)", iris
+    )
+    fit.save(path)
+    with pytest.raises(ValueError, match="calls bent: pass functions="):
+        load(path)
+    restored = load(path, {"bent": bent, "np": np})
+    assert_same_tree(restored, fit)
+    assert restored.predict(iris).equals(fit.predict(iris))
+    with pytest.raises(ValueError, match="Move that code into a function"):
+        rpart("Species ~ I(Petal.Width - Petal.Width.mean())", iris).save(path)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"text": "x.to_csv('{}')"},
+        {"text": "(x).to_csv('{}')"},
+        {"text": "open('{}', 'w')"},
+        {"text": "np.save('{}', x)"},
+        {"text": "np.save('{}', x)", "functions": ["np.save"]},
+        {"text": "np.save('{}', x)", "aliases": {"np.save": "save"}},
+        {"text": "k.__class__('{}')", "constants": {"k": 1}},
+    ],
+)
+def test_a_file_cannot_run_code(changes, path, tmp_path):
+    rpart("y ~ log(x)", {"x": range(1, 41), "y": range(40)}).save(path)
+    state = json.loads(path.read_text())
+    state["formula"]["predictors"][0] |= changes | {
+        "text": changes["text"].format((tmp_path / "made").as_posix())
+    }
+    path.write_text(json.dumps(state))
+    with pytest.raises(ValueError, match=r"damaged|pass functions"):
+        load(path, {"np": np})
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        (("nodes", "number", 1), 1),
+        (("nodes", "number", 2), 7),
+        (("nodes", "nsurrogate", 0), 99),
+        (("nodes", "fallback", 0), 3),
+        (("splits", "var", 0), 4),
+        (("splits", "var", 0), -1),
+        (("splits", "level_count", 0), 0),
+        (("levels", 0), 10**6),
+        (("labels", 0), []),
+    ],
+)
+def test_a_damaged_tree_is_refused(cars, path, place, value):
+    rpart("Price ~ .", cars).save(path)
+    state = json.loads(path.read_text())
+    holder = state["trees"][0]
+    for key in place[:-1]:
+        holder = holder[key]
+    holder[place[-1]] = value
+    path.write_text(json.dumps(state))
+    with pytest.raises(ValueError, match="is damaged"):
+        load(path)
+
+
+def test_other_files_get_a_clear_error(cars, path):
+    rpart("Price ~ .", cars).save(path)
+    text = path.read_text()
+    for content, message in [
+        (text[:-9], "not JSON"),
+        ("[]", "not a model"),
+        ("[" * 10**5, "not JSON"),
+        (text.replace('"version":1', '"version":2'), "newer"),
+    ]:
+        path.write_text(content)
+        with pytest.raises(ValueError, match=message):
+            load(path)
+
+
+def test_a_failure_leaves_the_old_file_whole(cars, path, monkeypatch):
+    path.write_text("old")
+
+    def full_disk(descriptor):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        rpart("Price ~ .", cars).save(path)
+    assert path.read_text() == "old" and list(path.parent.iterdir()) == [path]
+
+
+def test_a_file_with_the_wrong_style_still_gives_its_methods_residuals(cars, path):
+    fit = rpart("Price ~ .", cars)
+    fit.save(path)
+    path.write_text(path.read_text().replace("AnovaStyle", "RateStyle"))
+    assert load(path).residuals(data=cars).equals(fit.residuals())
+
+
+def test_a_labelled_loss_matrix_is_saved(lowbwt, path):
+    loss = loss_matrix("quad", lowbwt.Category)
+    fit = rpart("Category ~ age + lwt", lowbwt, parms={"loss": pd.DataFrame(loss).iloc[::-1]})
+    fit.save(path)
+    assert load(path).residuals(data=lowbwt).equals(fit.residuals())
