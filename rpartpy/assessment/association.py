@@ -8,8 +8,7 @@ import pandas as pd
 from ..base.checks import brief, float_array, one_of, require_all
 from ..fit.arguments import by_row
 from ..formula.values import array_of, as_factor, kind_of, plain
-from ..methods.builtin.ordinal import require_order
-from ..methods.classes import MOST_CLASSES, by_class
+from ..methods.classes import MOST_CLASSES, by_class, require_order
 
 _MOST_CELLS = 1 << 20
 

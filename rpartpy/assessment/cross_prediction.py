@@ -124,6 +124,6 @@ def _predict_fold(
     folds = read_folds("xval", control.xval, inputs.index, part.rows, np.random.default_rng(seed))
     fit = grow_fit(part, replace(control, maxcompete=0), folds, 1, False, halt=halt)
     fit = fit if prune is None else pruning.prune(fit, prune)
-    type = type or ("vector" if fit.ylevels is None else "class")
+    type = type or fit.description.point_type
     values = node_values(fit, read_type(fit.description, fit.tree.labels, type))
     return values.take(route(fit.tree, x), axis=0), (fit.description, type) if is_first else None

@@ -14,7 +14,7 @@ from ..fit.threads import user_code_lock
 from ..formula.design import build_design
 from ..formula.frames import as_frame
 from ..formula.namespace import callers_namespace
-from ..methods.binding import FORMATS
+from ..methods.init_result import FORMATS
 from ..methods.plain import declares
 from ..model.fitting import grow_fit
 from ..model.node_texts import node_texts

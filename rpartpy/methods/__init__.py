@@ -1,1 +1,1 @@
-"""The Method protocol, the two ways in which the engine is answered, and each method."""
+"""The one protocol by which a method labels nodes and scores splits, and ways to build one."""

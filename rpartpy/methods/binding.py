@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,60 +12,81 @@ import pandas as pd
 from ..base.checks import brief
 from ..engine.frontier import OPEN_NODE
 from ..engine.questions import Evaluator, Searcher
-from ..engine.search.scoring import CompiledSearcher
-from .compiled import AdditiveSplit, CompiledError, CompiledEval
-from .plain import PlainEvaluator, PlainSearcher, mistake, read_keys, read_numbers
+from ..engine.tree import TOLERANCE
+from .init_result import read_formats, read_init_result, read_style, read_survival
+from .plain import PlainEvaluator, PlainSearcher, mistake, read_numbers
 from .protocol import Method
 from .style import Style
+from .styles import ProbabilityStyle
 
-FORMATS = ("print", "summary", "text")
+_SLACK = 1e-6  # by which a user's probabilities may miss a sum of 1
 
 
 @dataclass(frozen=True)
 class BoundMethod:
+    """A method, with what its `init` made of the training rows."""
+
     method: Method
-    y: Any
+    y: Any  # as `init` returned it
     weights: np.ndarray
     positions: np.ndarray  # of the rows, in the caller's data
-    parms: Any
-    label_width: int | None
+    parms: Any  # as `init` returned them
+    label_width: int | None  # if `init` said what it would be
     ylevels: pd.Index | None
     style: Style
     formats: dict[str, Callable[..., Any]]  # those that are not the style's own
+    survival: np.ndarray | None  # each row's time and status, or start, stop and status
 
     @property
     def runs_compiled(self) -> bool:
-        """Whether growing calls no Python of the user's, and so may use threads."""
-        return isinstance(self.method.eval, CompiledEval) and self.searches_compiled
+        """Whether growing calls no plain function, and so may use threads."""
+        return hasattr(self.method.eval, "bind") and self.searches_compiled
 
     @property
     def searches_compiled(self) -> bool:
-        return isinstance(self.method.split, AdditiveSplit)
+        return hasattr(self.method.split, "bind")
+
+    @property
+    def needs_rebinding(self) -> bool:
+        """Whether each tree needs an evaluator and a searcher of its own, from `with_parms`."""
+        return self.method.refit is not None and any(
+            hasattr(part, "bind") and not getattr(part, "follows_refit", False)
+            for part in (self.method.eval, self.method.split)
+        )
+
+    def with_parms(self, parms: Any) -> "BoundMethod":
+        return replace(self, parms=parms)
 
     def evaluator(self) -> Evaluator:
-        function = self.method.eval
-        if isinstance(function, CompiledEval):
-            return function.bind(self.y, self.weights, self.parms)
-        return PlainEvaluator(function, self.y, self.weights, self.positions, self.label_width)
+        function: Any = self.method.eval
+        if hasattr(function, "bind"):
+            evaluate = function.bind(self.y, self.weights, self.parms)
+        else:
+            rows = (self.y, self.weights, self.positions)
+            evaluate = PlainEvaluator(function, *rows, self.label_width)
+        if isinstance(self.style, ProbabilityStyle):
+            assert self.ylevels is not None
+            return partial(_with_likeliest_class, evaluate, self.ylevels)
+        return evaluate
 
     def searcher(self, names: Sequence[str]) -> Searcher:
-        function, evaluate = self.method.split, self.evaluator()
-        if isinstance(function, AdditiveSplit):
-            scoring = function.describe(self.y, self.weights, self.parms)
-            return CompiledSearcher(scoring, self.weights, names)
-
-        def risk(rows: np.ndarray, parms: Any) -> float:
-            return risk_of(evaluate, rows, parms)
-
-        rescale = risk if self.method.relative else None
+        function: Any = self.method.split
+        if hasattr(function, "bind"):
+            return function.bind(self.y, self.weights, self.parms, names)
+        rescale = partial(risk_of, self.evaluator()) if self.method.relative else None
         return PlainSearcher(function, self.y, self.weights, self.positions, names, rescale)
 
     def reading(self, labels: np.ndarray) -> "BoundMethod":
-        """A user's `eval` may label by something other than the classes that `init` named."""
-        if self.ylevels is None or isinstance(self.method.eval, CompiledEval):
+        """This, checked against a grown tree's labels, which need not be the classes of `init`."""
+        names, width = self.style.names, self.style.as_evaluated(labels).shape[1]
+        if names and len(names) != width:
+            raise mistake("names", f"one for each of a label's {width} values", brief(names))
+        if self.ylevels is None:
             return self
-        is_classes = np.isin(labels[:, 0], range(1, len(self.ylevels) + 1)).all()
-        return self if is_classes else replace(self, ylevels=None, style=Style())
+        numbers = labels[:, 0]
+        if ((numbers >= 1) & (numbers <= len(self.ylevels)) & (numbers == np.rint(numbers))).all():
+            return self
+        return replace(self, ylevels=None, style=Style().changed(names=names))
 
     def parms_for(self, copies: np.ndarray) -> Any:
         """The parms of a tree that holds each row so many times."""
@@ -79,15 +101,32 @@ class BoundMethod:
         self, rows: np.ndarray, nodes: np.ndarray, labels: np.ndarray, parms: Any
     ) -> np.ndarray:
         """Each row's loss under the label of its node."""
-        error = self.method.error
+        error, y = self.method.error, self.y.take(rows, axis=0)
         assert error is not None
-        if isinstance(error, CompiledError):
-            return error(self.y.take(rows, axis=0), labels[:, 0].take(nodes), parms)
-        result = error(self.y.take(rows, axis=0), plain_labels(labels)[nodes], parms)
+        labels = self.style.as_evaluated(labels)
+        if getattr(error, "first_only", False):
+            return error(y, labels[:, 0].take(nodes), parms)
+        result = error(y, plain_labels(labels)[nodes], parms)
         losses = read_numbers(result, "error", "losses", len(rows))
         if np.isnan(losses[self.weights[rows] > 0]).any():
             raise mistake("error", "a loss for each held-out row", "NaN")
         return losses
+
+
+def _with_likeliest_class(
+    evaluate: Evaluator, classes: pd.Index, *arguments: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Put a class number before each label of probabilities, as a class tree's labels have."""
+    shares, risks = evaluate(*arguments)
+    if shares.shape[1] != len(classes):
+        rule = f"a probability for each of the classes {brief(list(classes))}"
+        raise mistake("label", rule, f"{shares.shape[1]} values")
+    # A node that weighs nothing, as in `reestimate`, has no probabilities to check.
+    is_wrong = (shares < -_SLACK).any(axis=1) | (abs(shares.sum(axis=1) - 1) > _SLACK)
+    if is_wrong.any():
+        raise mistake("label", "probabilities that sum to 1", brief(shares[is_wrong][0]))
+    is_likeliest = shares >= shares.max(axis=1, keepdims=True) * (1 - TOLERANCE)
+    return np.column_stack([1 + is_likeliest.argmax(axis=1), shares.clip(0, 1)]), risks
 
 
 def plain_labels(labels: np.ndarray) -> np.ndarray:
@@ -96,6 +135,7 @@ def plain_labels(labels: np.ndarray) -> np.ndarray:
 
 
 def risk_of(evaluate: Evaluator, rows: np.ndarray, parms: Any) -> float:
+    """The risk of a node that holds these rows."""
     open_node = np.zeros(1, OPEN_NODE)
     open_node["number"], open_node["stop"] = 1, len(rows)
     return evaluate(rows.astype(np.uint32), open_node, [parms])[1][0]
@@ -114,23 +154,17 @@ def initialise(
     extras = {"classes": classes()} if method.takes_classes else {}
     offset = None if offset is None else offset.copy()
     result = method.init(y.copy(), offset, deepcopy(parms), weights.copy(), **extras)
-    (y,) = read_keys(result, "init", "y")
-    y = y if isinstance(y, pd.Categorical) else np.asarray(y)
-    if y.shape[:1] != weights.shape:
-        raise mistake("init", f"y with {len(weights)} rows", f"shape {y.shape}")
-    if result.get("numy") not in (None, y.size // len(y)):
-        raise mistake(
-            "init", f"numy to count y's {y.size // len(y)} columns", brief(result["numy"])
-        )
-    style, formats = result.get("style") or Style(), {}
-    for name in FORMATS:
-        function = result.get(name)
-        if not (function is None or callable(function)):
-            raise mistake("init", f"a function for {name!r}", brief(function))
-        if function not in (None, getattr(style, name)):
-            formats[name] = function
-    ylevels = result.get("ylevels")
-    ylevels = ylevels if isinstance(ylevels, pd.Index | None) else pd.Index(ylevels)
-    parms = result["parms"] if "parms" in result else deepcopy(parms)
-    width = result.get("numresp")
-    return BoundMethod(method, y, weights, positions, parms, width, ylevels, style, formats)
+    y = read_init_result(result, len(weights))
+    style, ylevels = read_style(result, getattr(method.eval, "style", None), y, classes)
+    return BoundMethod(
+        method,
+        y,
+        weights,
+        positions,
+        parms=result["parms"] if "parms" in result else deepcopy(parms),
+        label_width=result.get("numresp"),
+        ylevels=ylevels,
+        style=style,
+        formats=read_formats(result),
+        survival=read_survival(result, len(weights)),
+    )

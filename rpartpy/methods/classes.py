@@ -6,7 +6,8 @@ and what a unit of each class's weight counts for in risk (`risk_scale`), in spl
 (`split_scale`), and as a probability (`chances`).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,11 @@ from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.simd.compilation import kernel
 from ..engine.simd.criterion import Criterion
 from ..engine.tree import TOLERANCE
-from .compiled import ROUNDING, CompiledError, CompiledEval
+from .gains import ROUNDING
+from .parms import parm
+from .parts import CompiledError, CompiledEval, CompiledSplit, thread_safe
+from .protocol import Method
+from .style import Style
 
 MOST_CLASSES = 1000
 
@@ -39,6 +44,16 @@ def number_classes(y: Any, classes: Any, method: str) -> tuple[np.ndarray, pd.In
             "Is it an identifier, or a quantity for method 'anova'?"
         )
     return codes.astype(np.intp) + 1, classes
+
+
+def require_order(values: Any, name: str) -> None:
+    """Refuse classes that have no order."""
+    if isinstance(values, pd.Categorical) and not values.ordered:
+        raise ValueError(
+            f"{name} must be numbers or an ordered categorical; got text or an unordered one. "
+            "Give the order, as in pandas.Categorical(y, categories=[...], ordered=True) or, in a "
+            "formula, ordered(y, levels=[...])."
+        )
 
 
 def by_class(
@@ -70,6 +85,7 @@ def _places(name: str, labels: pd.Index, classes: pd.Index) -> np.ndarray:
 
 
 def read_loss(given: Any, classes: pd.Index) -> np.ndarray:
+    """A checked loss matrix in class order: truths by row, and predictions by column."""
     loss = by_class("parms['loss']", given, classes, 2)
     require_all("the diagonal of parms['loss']", "0", loss.diagonal(), loss.diagonal() == 0)
     sums = loss.sum(axis=1)
@@ -77,15 +93,22 @@ def read_loss(given: Any, classes: pd.Index) -> np.ndarray:
     return loss
 
 
-def count_classes(parms: Any) -> int:
-    if not isinstance(parms, Mapping) or "risk_scale" not in parms:
-        raise ValueError(f"parms must be those that the method's init returns; got {brief(parms)}")
-    return len(parms["loss"])
+def class_parms(
+    y: np.ndarray, wt: np.ndarray, parms: Any, init: Callable[..., Mapping[str, Any]]
+) -> Mapping[str, Any]:
+    """The parms as a method's own `init` leaves them. After a user's `init`, it is run now."""
+    if parm(parms, "risk_scale", None) is not None:
+        return parms
+    given = {key: parm(parms, key, None) for key in ("prior", "loss", "split", "risk")}
+    given = {key: value for key, value in given.items() if value is not None}
+    sizes = [len(given[key]) for key in ("prior", "loss") if key in given]
+    count = max([*sizes, int(np.max(y))])
+    return init(class_codes(y, count) + 1, None, given, wt, np.arange(1, count + 1))["parms"]
 
 
-def class_codes(y: np.ndarray, parms: Any) -> np.ndarray:
+def class_codes(y: np.ndarray, count: int) -> np.ndarray:
     """Classes from 0, checked, since a user's own init may have made them."""
-    codes, count = np.asarray(y).astype(np.intp) - 1, count_classes(parms)
+    codes = np.asarray(y).astype(np.intp) - 1
     # Read as unsigned, a negative code is a huge one.
     if codes.ndim != 1 or codes.view(np.uintp).max(initial=0) >= count:
         raise ValueError(f"y must hold class numbers from 1 to {count}; got {brief(y)}")
@@ -95,7 +118,9 @@ def class_codes(y: np.ndarray, parms: Any) -> np.ndarray:
 def class_scoring(
     y: np.ndarray, wt: np.ndarray, parms: Any, criterion: Criterion, **options: Any
 ) -> Scoring:
-    codes, count = class_codes(y, parms), len(parms["loss"])
+    """The `Scoring` of a criterion over each side's weight by class."""
+    count = len(parms["loss"])
+    codes = class_codes(y, count)
     stats = np.empty((len(codes), 2))
     stats[:, 0], stats[:, 1] = codes, wt * parms["split_scale"][codes]
     options = {"one_hot": True, "full_search_levels": MOST_LEVELS_TRIED_IN_FULL, **options}
@@ -145,8 +170,10 @@ def _evaluate(
         label[0], label[-1], risks[index] = best + 1, min(chance, 1.0), costs[best]
 
 
-def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
-    codes, count = class_codes(y, parms).astype(np.uint16), len(parms["loss"])
+def _bind(y: np.ndarray, wt: np.ndarray, parms: Any, init: Callable[..., Any]) -> Evaluator:
+    parms = class_parms(y, wt, parms, init)
+    count = len(parms["loss"])
+    codes = class_codes(y, count).astype(np.uint16)
     scale, loss, chances = (
         np.array(parms[key], np.float64) for key in ("risk_scale", "loss", "chances")
     )
@@ -164,9 +191,37 @@ def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
     return evaluate
 
 
-def _held_out_loss(y: np.ndarray, predicted: np.ndarray, parms: Any) -> np.ndarray:
+def _held_out_loss(
+    y: np.ndarray, predicted: np.ndarray, parms: Any, init: Callable[..., Any]
+) -> np.ndarray:
+    if parm(parms, "risk_scale", None) is None:
+        if parm(parms, "prior", None) is not None:
+            raise ValueError("parms['prior'] needs the built-in init; got an init of your own")
+        both = np.concatenate([y, predicted])
+        parms = class_parms(both, np.ones(len(both)), parms, init)
     losses = parms["loss"] * parms["risk_scale"][:, None]
-    return losses[class_codes(y, parms), class_codes(predicted, parms)]
+    return losses[class_codes(y, len(losses)), class_codes(predicted, len(losses))]
 
 
-least_loss, held_out_loss = CompiledEval(_bind), CompiledError(_held_out_loss)
+def class_method(
+    init: Callable[..., Any],
+    describe: Callable[[np.ndarray, np.ndarray, Any], Scoring],
+    style: Style,
+    name: str,
+    doc: str,
+) -> Method:
+    """A method that labels a node by the class of least loss, and splits as `describe` says."""
+    return Method(
+        thread_safe(init),
+        CompiledEval(partial(_bind, init=init), style),
+        CompiledSplit(partial(_describe, describe=describe, init=init)),
+        CompiledError(partial(_held_out_loss, init=init)),
+        name=name,
+        doc=doc,
+    )
+
+
+def _describe(
+    y: np.ndarray, wt: np.ndarray, parms: Any, describe: Callable[..., Scoring], init: Any
+) -> Scoring:
+    return describe(y, wt, class_parms(y, wt, parms, init))

@@ -7,6 +7,9 @@ import numpy as np
 from ..engine.simd.compilation import inlined
 from ..engine.simd.lanes import Lanes, log_ratio, maximum
 
+ROUNDING = 1e-12
+"""A gain of at most this share of a node's scale is rounding error."""
+
 _TINY = sys.float_info.min
 # The right side is found by subtraction, which cannot resolve a smaller share than this.
 _LEAST_SHARE = 1e-13
@@ -14,6 +17,7 @@ _LEAST_SHARE = 1e-13
 
 @inlined
 def sum_of(left: np.ndarray) -> Lanes:
+    """The sum of a side's statistics: for classes, its weight."""
     total = left[0]
     for k in range(1, len(left)):
         total += left[k]

@@ -1,13 +1,18 @@
 """What a method is: R's init, eval and split, and what cross-validation needs."""
 
+import pickle
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from ..base.checks import brief, one_of
-from .compiled import AdditiveSplit
+from .criteria import rescored
 from .plain import declares
+
+MethodName = Literal[
+    "anova", "class", "classification", "poisson", "exp", "twoing", "ordinal", "generalized_gini"
+]
 
 _BUILT_IN: dict[str, "Method"] = {}
 _REQUIRED = ("init", "eval", "split")
@@ -22,9 +27,20 @@ class Method:
     ----------
     init : callable
         ``init(y, offset, parms, wt)`` is called once a fit. `y` is a `pandas.Categorical` or
-        floats. It returns a dict with ``y`` as the other functions should get it, and optionally
-        ``parms``, ``numresp``, ``numy``, ``ylevels``, ``summary``, ``print`` and ``text``. If it
-        declares `classes`, it also gets the distinct responses in all of the data.
+        floats. If it declares `classes`, it also gets the distinct responses in all of the data.
+        It returns a dict with ``y`` as the other functions should get it, and any of these:
+
+        - ``parms``, as the other functions should get them.
+        - ``names``, one for each value of a label.
+        - ``ylevels``, the classes, if a label starts with a class number from 1.
+        - ``probabilities``: True if a label holds a probability for each class.
+        - ``survival``: each row's time and status, or start, stop and status, for curves.
+        - ``print``, ``summary`` and ``text``, R's formats of a node.
+        - ``panel``, the chart under a leaf: "shares", "box", "curve", or a function
+          ``panel(ax, y, wt, label)``.
+        - ``estimate``, a function that gives a leaf's columns in `leaves`.
+        - ``style``, a `rpartpy.toolkit.Style`, which holds all the wording at once.
+        - ``numresp`` and ``numy``, the widths of a label and of `y`, which are checked.
     eval : callable
         ``eval(y, wt, parms)`` returns a node's ``label`` (a number or a vector) and ``deviance``.
     split : callable
@@ -39,9 +55,12 @@ class Method:
     refit : callable, optional
         ``refit(y, wt, parms)`` returns the `parms` for a fold, given its training rows.
     relative : bool
-        Whether ``goodness`` is a share of the deviance of the rows that `split` was given.
+        Whether ``goodness`` is a share of the deviance of the rows that `split` was given. A
+        built-in or compiled `split` says this for itself.
     name : str
         What printouts call the method.
+    doc : str
+        What `help` says of it.
 
     Examples
     --------
@@ -63,18 +82,32 @@ class Method:
     relative: bool = False
     _: KW_ONLY
     name: str = "user"
+    doc: str = ""
 
     def __post_init__(self) -> None:
         for part in _PARTS:
             function = getattr(self, part)
             if not callable(function) and (part in _REQUIRED or function is not None):
                 raise TypeError(f"a method's {part} must be a function; got {brief(function)}")
+        vars(self)["relative"] = bool(getattr(self.split, "relative", self.relative))
+        if self.doc:
+            vars(self)["__doc__"] = self.doc
 
     def __repr__(self) -> str:
         return f"<Method {self.name}>"
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return (as_method, (self.name,)) if self.is_built_in else super().__reduce_ex__(protocol)
+    def __reduce__(self) -> Any:
+        if self.is_built_in:
+            return as_method, (self.name,)
+        # Methods are often written with lambdas and closures, which plain pickle refuses.
+        import cloudpickle
+
+        settings = {each.name: getattr(self, each.name) for each in fields(self)}
+        return _unpickle, (cloudpickle.dumps(settings),)
+
+    def __deepcopy__(self, memo: Any) -> "Method":
+        # It never changes, and a copy, as in scikit-learn's `clone`, would compile again.
+        return self
 
     @cached_property
     def takes_classes(self) -> bool:
@@ -88,13 +121,9 @@ class Method:
 
     @property
     def is_thread_safe(self) -> bool:
-        """Whether it calls no Python of the user's while fitting."""
-        if self.is_built_in:
-            return True
-        ours = {id(getattr(each, part)) for each in _BUILT_IN.values() for part in _PARTS}
-        others = (self.init, self.eval, self.error, self.refit)
-        is_compiled = isinstance(self.split, AdditiveSplit) and not self.split.has_users_stats
-        return is_compiled and all(id(part) in ours for part in others)
+        """Whether every part says that it may run in several threads at once."""
+        parts = (getattr(self, part) for part in _PARTS)
+        return all(part is None or getattr(part, "thread_safe", False) for part in parts)
 
     def with_criterion(
         self, goodness: Callable[..., float], stats: Callable[..., Any] | None = None
@@ -123,22 +152,20 @@ class Method:
         >>> rpart("Mileage ~ Weight", cars, method=anova.with_criterion(gap)).labels()[1]
         'Weight>=2290'
         """
-        if not isinstance(self.split, AdditiveSplit):
-            raise TypeError(f"with_criterion needs a built-in split; got {brief(self.split)}")
-        if not callable(goodness) or not (stats is None or callable(stats)):
-            raise TypeError(f"goodness and stats must be functions; got {brief((goodness, stats))}")
-        split = self.split.with_criterion(goodness, stats)
-        return replace(self, split=split, relative=False, name="user")
+        return replace(self, split=rescored(self.split, goodness, stats), name="user", doc="")
 
 
-def built_in(name: str, *parts: Any, doc: str, **options: Any) -> Method:
-    """Make a method that `rpart` also knows by name."""
-    method = _BUILT_IN[name] = Method(*parts, **options, name=name)
-    vars(method)["__doc__"] = doc
-    return method
+def _unpickle(settings: bytes) -> Method:
+    return Method(**pickle.loads(settings))
+
+
+def register(*methods: Method) -> None:
+    """Let `rpart` and model files know these methods by name."""
+    _BUILT_IN.update((method.name, method) for method in methods)
 
 
 def as_method(method: Any) -> Method:
+    """The method that a name, a dict or a `Method` stands for. Pickles call this by name."""
     if isinstance(method, Method):
         return method
     if isinstance(method, str):
@@ -150,19 +177,3 @@ def as_method(method: Any) -> Method:
         rule = "init, eval and split, and may hold error, refit, relative and name"
         raise ValueError(f"a method's dict must hold {rule}; got {brief(list(method))}")
     return Method(**method)
-
-
-def read_parms(parms: Any, method: str, *keys: str) -> dict[str, Any]:
-    """A built-in method's `parms`. One that it would ignore is refused."""
-    if not isinstance(parms, Mapping | None):
-        raise TypeError(f"parms must be a dict; got {brief(parms)}")
-    for key in parms or ():
-        if key not in keys:
-            allowed = f"only {', '.join(keys)}" if keys else "no parms"
-            raise ValueError(f"parms: method {method!r} takes {allowed}; got {key!r}")
-    return {key: value for key, value in (parms or {}).items() if value is not None}
-
-
-def refuse_offset(offset: Any, method: str) -> None:
-    if offset is not None:
-        raise ValueError(f"formula: method {method!r} takes no offset; got one")

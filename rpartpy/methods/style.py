@@ -1,38 +1,56 @@
-"""How a method's labels read. This default suits any method; built-in ones refine it."""
+"""What a method's labels mean: how they are named, printed and drawn."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
 from ..base import rformat
 
+PANELS = ("shares", "box", "curve")
+
 
 class Style:
-    """The three formats take R's arguments, with a value or a row for each node.
+    """How a tree's labels read. This one suits any method; subclasses know more of theirs.
 
-    A model file names its style by the name of the class, so no subclass may be renamed.
+    `print`, `summary` and `text` take R's arguments, with a value or a row for each node. A saved
+    model keeps the attributes below and the texts of those three, and otherwise reads as the
+    nearest of the package's own styles does.
     """
 
-    by_name: ClassVar[dict[str, type["Style"]]] = {}
-    title = ""
-    heading = "node), split, n, deviance, yval"
-    default_type = "vector"
-    quantity = "{}"  # what a label measures, given the response's name
-    is_ordinal = False
-    has_classes: bool | None = None  # None if it can show labels of either sort
+    title = ""  # above the cp table
+    heading = "node), split, n, deviance, yval"  # above a printed tree
+    default_type = "vector"  # of `predict`
+    quantity = "{}"  # what a label measures; the braces stand for the response's name
+    names: tuple[str, ...] = ()  # of a label's values
+    is_ordinal = False  # the classes have an order
+    is_ratio = False  # labels are compared by their ratio, as rates are
+    has_classes: bool | None = None  # None if labels may be classes or numbers
+    panel: str | Callable[..., Any] | None = None  # one of PANELS, or panel(ax, y, wt, label)
 
-    def __init_subclass__(cls) -> None:
-        Style.by_name[cls.__name__] = cls
+    def changed(self, **attributes: Any) -> Self:
+        """A copy with other values for some attributes."""
+        style = copy(self)
+        vars(style).update(attributes)
+        return style
 
     def as_init(self, y: np.ndarray, parms: Any, **others: Any) -> dict[str, Any]:
-        """The result of a built-in `init`."""
+        """What an `init` returns for a method of this style."""
         formats = {"print": self.print, "summary": self.summary, "text": self.text}
         return {"y": y, "parms": parms, "style": self, **formats, **others}
 
     def column_names(self, width: int, ylevel: Sequence[str] | None) -> list[str]:
-        """Names for a label's values; the first is always yval."""
-        return ["yval", *(f"yval{place}" for place in range(2, width + 1))]
+        """A name for each of a label's values."""
+        return list(self.names) or ["yval", *(f"yval{place}" for place in range(2, width + 1))]
+
+    def as_evaluated(self, labels: np.ndarray) -> np.ndarray:
+        """A tree's labels as the method's `eval` gave them, for its other functions."""
+        return labels
+
+    def counts(self, labels: np.ndarray, classes: int) -> np.ndarray | None:
+        """Each node's weight by class, if the labels hold it."""
+        return None
 
     def shares(self, labels: np.ndarray, classes: int) -> np.ndarray | None:
         """Each node's class probabilities, if the labels hold them."""
@@ -81,9 +99,6 @@ class Style:
             rows = yval.reshape(len(yval), -1)
             labels = [", ".join(rformat.readable(value, digits) for value in row) for row in rows]
         return [f"{label}\nn={size}" for label, size in zip(labels, n)] if use_n else labels
-
-
-Style.by_name["Style"] = Style
 
 
 def first_column(values: np.ndarray) -> np.ndarray:

@@ -48,6 +48,13 @@ class Description:
         classes = pd.Categorical.from_codes(codes, dtype=self._class_dtype)
         return np.asarray(classes) if self.is_ordered is None else classes
 
+    @property
+    def point_type(self) -> str:
+        """The type of prediction that gives a row's class, its value, or all its named values."""
+        if self.ylevels is not None:
+            return "class"
+        return "matrix" if len(self.style.names) > 1 else "vector"
+
     def label_names(self, width: int) -> list[str]:
         return self.style.column_names(width, self.class_names)
 

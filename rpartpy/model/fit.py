@@ -63,7 +63,7 @@ class Fit:
         counts = {name: nodes[name].astype(np.int64) for name in ("ncompete", "nsurrogate")}
         columns = {"var": var, "n": nodes["n"].astype(np.int64), "wt": nodes["weight"]}
         columns |= {"dev": nodes["risk"], "yval": labels[:, 0], "complexity": nodes["complexity"]}
-        columns |= counts | dict(zip(names[1:], labels.T[1:]))
+        columns |= counts | dict(zip(names, labels.T))
         columns["reason"] = np.array(list(REASONS.values()), object)[nodes["reason"]]
         return pd.DataFrame(columns, pd.Index(nodes["number"].copy(), name="node"), copy=True)
 

@@ -15,7 +15,9 @@ def node_texts(
     """The method's "print", "summary" or "text" for each of the chosen nodes."""
     description, nodes = fit.description, fit.tree.nodes[rows]
     function = description.formats.get(kind) or getattr(description.style, kind)
-    yval, ylevel = plain_labels(fit.tree.labels[rows]).copy(), description.class_names
+    labels = fit.tree.labels[rows]
+    labels = description.style.as_evaluated(labels) if kind in description.formats else labels
+    yval, ylevel = plain_labels(labels).copy(), description.class_names
     dev, wt, n = (nodes[name].copy() for name in ("risk", "weight", "n"))
     arguments = {
         "print": (yval, ylevel, digits),

@@ -61,7 +61,8 @@ def read_type(description: Description, labels: np.ndarray, type: str | None) ->
     lacking = {"class": description.ylevels is None, "prob": description.shares(labels) is None}
     if type is None:
         type = description.style.default_type
-        return "class" if lacking.get(type) else type
+        is_several = description.point_type == "matrix"
+        return description.point_type if is_several or lacking.get(type) else type
     return one_of("type", type, [choice for choice in TYPES if not lacking.get(choice)])
 
 
@@ -90,6 +91,8 @@ def label_rows(description: Description, values: np.ndarray, type: str, index: p
     if type == "matrix":
         return pd.DataFrame(values, index, description.label_names(values.shape[1]), copy=False)
     name = "node" if type == "node" else name_of(description.encoder.formula.response)
+    if type == "vector" and description.ylevels is None and description.style.names:
+        name = description.style.names[0]
     return pd.Series(
         description.classes(values) if type == "class" else values, index, name=name, copy=False
     )

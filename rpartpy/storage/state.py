@@ -11,7 +11,7 @@ from ..control import NAMES, rpart_control
 from ..engine.tree import Tree
 from ..methods.classes import MOST_CLASSES
 from ..methods.protocol import as_method
-from ..methods.style import Style
+from ..methods.styles import STYLES
 from ..model.description import Description
 from ..model.fit import Fit
 from ..model.node_texts import node_texts
@@ -85,7 +85,7 @@ def read_state(
         for tree in expect(state["trees"], list)
     ]
     require(len({tree.labels.shape[1] for tree in trees}) == 1, "the trees' labels do not match")
-    style = Style.by_name[state["style"]]()
+    style = STYLES[state["style"]]()
     require(style.has_classes in (None, ylevels is not None), "the classes do not fit the method")
     arguments = {name: decode(value) for name, value in expect(state["arguments"], dict).items()}
     require(arguments.keys() <= _ARGUMENTS, "an argument is unknown")

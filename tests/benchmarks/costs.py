@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rpartpy import Method, datasets, load, ordinal_gamma, rpart
-from rpartpy.methods.compiled import AdditiveSplit
+from rpartpy.methods.parts import CompiledSplit
 from rpartpy.methods.protocol import as_method
 
 from ..support import METHODS, run_python
@@ -153,7 +153,7 @@ def many_levels():
     """The fast search of a factor's levels, beside the full one: 100 random tables each"""
     for name in ("class", "ordinal", "twoing"):
         full = as_method(name)
-        fast = AdditiveSplit(
+        fast = CompiledSplit(
             lambda *given, full=full: replace(full.split.describe(*given), full_search_levels=2)
         )
         for levels in (12, 16, 20):

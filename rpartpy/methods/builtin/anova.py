@@ -7,41 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from ...base import rformat
-from ...base.checks import require_all
-from ...engine.questions import Evaluator
-from ...engine.search.scoring import Scoring
-from ...engine.simd.compilation import helper, kernel, unrolled
-from ...engine.simd.criterion import Criterion
-from ...engine.simd.lanes import Lanes
-from ..compiled import ROUNDING, AdditiveSplit, CompiledError, CompiledEval
-from ..gains import balance
-from ..protocol import built_in, read_parms
-from ..style import Style, first_column
+from rpartpy.toolkit import (
+    ROUNDING,
+    AnovaStyle,
+    CompiledError,
+    CompiledEval,
+    CompiledSplit,
+    Criterion,
+    Evaluator,
+    Lanes,
+    Method,
+    Scoring,
+    balance,
+    first_column,
+    helper,
+    kernel,
+    read_parms,
+    require_all,
+    thread_safe,
+    unrolled,
+)
 
 LARGEST_RESPONSE = 1e140  # Its square, summed over any number of rows, is still a float.
-
-
-class AnovaStyle(Style):
-    title = "Regression tree"
-    quantity = "mean {}"
-    has_classes = False
-
-    def span(self, y: Any) -> tuple[float, float] | None:
-        """The response's range, rounded outward so that a saved model gives away no row."""
-        low, high = float(y.min()), float(y.max())
-        if high - low < 1e-300:
-            return None
-        step = 10.0 ** (math.floor(math.log10(high - low)) - 1)
-        return math.floor(low / step) * step, math.ceil(high / step) * step
-
-    def summary(
-        self, yval: np.ndarray, dev: np.ndarray, wt: np.ndarray, ylevel: Any, digits: int
-    ) -> list[str]:
-        return [
-            f"  mean={rformat.general(mean, digits)}, MSE={rformat.general(error, digits)}"
-            for mean, error in zip(first_column(yval), dev / wt)
-        ]
 
 
 def init(y: Any, offset: np.ndarray | None, parms: Any, wt: np.ndarray) -> dict[str, Any]:
@@ -143,13 +130,12 @@ def _squared_error(y: np.ndarray, mean: np.ndarray, parms: Any) -> np.ndarray:
     return (first_column(y) - mean) ** 2
 
 
-anova = built_in(
-    "anova",
-    init,
-    CompiledEval(_bind),
-    AdditiveSplit(_describe),
+anova = Method(
+    thread_safe(init),
+    CompiledEval(_bind, AnovaStyle(), follows_refit=True),
+    CompiledSplit(_describe, relative=True, follows_refit=True),
     CompiledError(_squared_error),
-    relative=True,
+    name="anova",
     doc="""Regression: a node's label is its weighted mean, and its risk the sum of squares.
 
     It takes an offset, and no `parms`. A split's `improve` is a share of the node's risk.

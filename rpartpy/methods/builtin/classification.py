@@ -4,23 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from ...base.checks import brief, one_of
-from ...engine.search.scoring import Scoring
-from ...engine.simd.criterion import Criterion
-from ...engine.simd.lanes import Lanes
-from ..class_style import ClassStyle
-from ..classes import (
+from rpartpy.toolkit import (
+    ClassStyle,
+    Criterion,
+    Lanes,
+    Scoring,
+    balance,
+    brief,
     by_class,
+    class_method,
     class_scoring,
-    count_classes,
-    held_out_loss,
-    least_loss,
     number_classes,
+    one_of,
     read_loss,
+    read_parms,
+    refuse_offset,
+    sum_of,
+    surprise,
 )
-from ..compiled import AdditiveSplit
-from ..gains import balance, sum_of, surprise
-from ..protocol import built_in, read_parms, refuse_offset
 
 
 @Criterion
@@ -71,16 +72,15 @@ def init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) -
 
 
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
-    ordered = {"full_search_levels": 0} if count_classes(parms) == 2 else {}
+    ordered = {"full_search_levels": 0} if len(parms["loss"]) == 2 else {}
     return class_scoring(y, wt, parms, _CRITERIA[parms.get("split", "gini")], **ordered)
 
 
-classification = built_in(
-    "class",
+classification = class_method(
     init,
-    least_loss,
-    AdditiveSplit(_describe),
-    held_out_loss,
+    _describe,
+    ClassStyle(),
+    name="class",
     doc="""Classification, R's method "class": a node's label is the class of least loss.
 
     Parameters

@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from ...base.checks import require_all
-from ..protocol import built_in
-from .poisson import RateStyle, exposures_and_events, poisson, set_up_rates
+from rpartpy.toolkit import (
+    Method,
+    SurvivalStyle,
+    exposures_and_events,
+    read_parms,
+    require_all,
+    thread_safe,
+)
+
+from .poisson import poisson
 
 _MOST_EVENT_TIMES = 1000
-
-
-class SurvivalStyle(RateStyle):
-    title = "Survival regression tree"
-    quantity = "relative hazard"
 
 
 def _quantiles(ascending: np.ndarray, parts: int) -> np.ndarray:
@@ -42,20 +44,23 @@ def cumulative_hazard(times: np.ndarray, died: np.ndarray) -> np.ndarray:
 def init(y: Any, offset: Any, parms: Any, wt: np.ndarray) -> dict[str, Any]:
     if np.shape(y)[1:] != (2,):
         raise ValueError("method 'exp' needs a response of Surv(time, status); got one column")
+    read_parms(parms, "exp", "method", "shrink")
     y = exposures_and_events(y, "exp")
+    survival = y.copy()
     require_all("status", "0 or 1", y[:, 1], (y[:, 1] == 0) | (y[:, 1] == 1))
     if y[:, 1].any():
         y[:, 0] = cumulative_hazard(y[:, 0], y[:, 1] == 1)
-    return set_up_rates(y, offset, parms, wt, "exp", SurvivalStyle())
+    rates = poisson.init(y, offset, parms, wt)
+    return SurvivalStyle().as_init(rates["y"], rates["parms"], survival=survival)
 
 
-exp = built_in(
-    "exp",
-    init,
+exp = Method(
+    thread_safe(init),
     poisson.eval,
     poisson.split,
     poisson.error,
     poisson.refit,
+    name="exp",
     doc="""Survival: the response is ``Surv(time, status)``, and labels are relative hazards.
 
     It is `poisson`, with the same `parms`, once time is replaced by the pooled cumulative hazard.

@@ -9,23 +9,25 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ...base.checks import one_of
-from ...engine.search.scoring import Scoring
-from ...engine.simd.criterion import Criterion
-from ...engine.simd.lanes import Lanes, maximum
-from ..class_style import ClassStyle
-from ..classes import class_scoring, held_out_loss, least_loss, number_classes, read_loss
-from ..compiled import AdditiveSplit
-from ..gains import balance, sum_of
-from ..protocol import Method, built_in, read_parms, refuse_offset
-
-
-class OrdinalStyle(ClassStyle):
-    title = "Ordinal classification tree"
-    default_type = "class"
-    is_ordinal = True
+from rpartpy.toolkit import (
+    Criterion,
+    Lanes,
+    Method,
+    OrdinalStyle,
+    Scoring,
+    balance,
+    class_method,
+    class_scoring,
+    maximum,
+    number_classes,
+    one_of,
+    read_loss,
+    read_parms,
+    refuse_offset,
+    require_order,
+    sum_of,
+)
 
 
 @Criterion
@@ -58,15 +60,6 @@ def costed_gini(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) 
             cost += parms[k * len(left) + other] * (left[other] - share * total[other])
         gain -= cost * (left[k] - share * total[k])
     return gain / balance(share, weight)
-
-
-def require_order(values: Any, name: str) -> None:
-    if isinstance(values, pd.Categorical) and not values.ordered:
-        raise ValueError(
-            f"{name} must be numbers or an ordered categorical; got text or an unordered one. "
-            "Give the order, as in pandas.Categorical(y, categories=[...], ordered=True) or, in a "
-            "formula, ordered(y, levels=[...])."
-        )
 
 
 def _init(
@@ -118,8 +111,7 @@ _SHARED_DOC = """
 
 
 def _ordinal_method(name: str, describe: Any, summary: str) -> Method:
-    parts = (partial(_init, name), least_loss, AdditiveSplit(describe), held_out_loss)
-    return built_in(name, *parts, doc=summary + _SHARED_DOC)
+    return class_method(partial(_init, name), describe, OrdinalStyle(), name, summary + _SHARED_DOC)
 
 
 ordinal = _ordinal_method(

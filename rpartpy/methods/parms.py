@@ -1,0 +1,28 @@
+"""Reading the arguments that a method's `init` gets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..base.checks import brief
+
+
+def parm(parms: Any, key: str, default: Any) -> Any:
+    """One of the `parms`, which a user's `init` need not have made a dict."""
+    return parms.get(key, default) if isinstance(parms, dict | Mapping) else default
+
+
+def read_parms(parms: Any, method: str, *keys: str) -> dict[str, Any]:
+    """The `parms` that were given. A key other than these would be ignored, and so is refused."""
+    if not isinstance(parms, Mapping | None):
+        raise TypeError(f"parms must be a dict; got {brief(parms)}")
+    for key in parms or ():
+        if key not in keys:
+            allowed = f"only {', '.join(keys)}" if keys else "no parms"
+            raise ValueError(f"parms: method {method!r} takes {allowed}; got {key!r}")
+    return {key: value for key, value in (parms or {}).items() if value is not None}
+
+
+def refuse_offset(offset: Any, method: str) -> None:
+    """For the `init` of a method that has no use for an offset."""
+    if offset is not None:
+        raise ValueError(f"formula: method {method!r} takes no offset; got one")

@@ -1,0 +1,45 @@
+"""What the methods for rates and survival times share."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..base.checks import require_all
+from ..engine.simd.compilation import inlined, kernel
+from .gains import ROUNDING
+
+
+def exposures_and_events(y: Any, method: str) -> np.ndarray:
+    """A new array of two checked columns. A response of one column holds events alone."""
+    if not isinstance(y, np.ndarray) or y.size not in (len(y), 2 * len(y)):
+        found = f"{y.shape[1]} columns" if y.ndim == 2 else "a factor"
+        raise ValueError(f"method {method!r} needs events, or times and events; got {found}")
+    pairs = np.ones((len(y), 2))
+    pairs[:, 2 - y.size // max(len(y), 1) :] = y.reshape(len(y), -1)
+    times, events = pairs.T
+    require_all("times", "finite and above 0", times, (times > 0) & np.isfinite(times))
+    require_all("events", "finite and not negative", events, (events >= 0) & np.isfinite(events))
+    return pairs
+
+
+@inlined
+def poisson_deviance(events: float, expected: float, log_ratio: float) -> float:
+    """One row's deviance. `log_ratio` is log(events / expected), or any number if no events."""
+    is_exact = abs(events - expected) <= ROUNDING * events
+    return 0.0 if is_exact else max(2 * (events * log_ratio - events + expected), 0.0)
+
+
+@kernel
+def _fill_deviances(events: np.ndarray, expected: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        log_ratio = math.log(events[row] / expected[row]) if events[row] else 0.0
+        out[row] = poisson_deviance(events[row], expected[row], log_ratio)
+
+
+def poisson_deviances(events: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Each row's Poisson deviance."""
+    events, expected = np.array(np.broadcast_arrays(events, expected), np.float64)
+    out = np.empty(len(events))
+    _fill_deviances(events, expected, out)
+    return out

@@ -1,0 +1,71 @@
+"""The low-level names that the built-in methods are written on, and that yours may use too.
+
+This module is provisional: it follows the engine closely, and so may change in any release.
+Most methods need only `Method.from_sums`, `Method.from_scores` or a plain triple, which will not.
+"""
+
+from .base.checks import brief, one_of, real_number, require_all
+from .engine.questions import Evaluator
+from .engine.search.scoring import Scoring
+from .engine.simd.compilation import helper, inlined, kernel, unrolled
+from .engine.simd.criterion import Criterion
+from .engine.simd.lanes import Lanes, maximum
+from .methods.classes import (
+    by_class,
+    class_method,
+    class_scoring,
+    number_classes,
+    read_loss,
+    require_order,
+)
+from .methods.gains import ROUNDING, balance, sum_of, surprise
+from .methods.parms import parm, read_parms, refuse_offset
+from .methods.parts import CompiledError, CompiledEval, CompiledSplit, thread_safe
+from .methods.protocol import Method
+from .methods.rates import exposures_and_events, poisson_deviance, poisson_deviances
+from .methods.style import Style, first_column
+from .methods.styles import AnovaStyle, ClassStyle, OrdinalStyle, RateStyle, SurvivalStyle
+
+__all__ = [
+    "ROUNDING",
+    "AnovaStyle",
+    "ClassStyle",
+    "CompiledError",
+    "CompiledEval",
+    "CompiledSplit",
+    "Criterion",
+    "Evaluator",
+    "Lanes",
+    "Method",
+    "OrdinalStyle",
+    "RateStyle",
+    "Scoring",
+    "Style",
+    "SurvivalStyle",
+    "balance",
+    "brief",
+    "by_class",
+    "class_method",
+    "class_scoring",
+    "exposures_and_events",
+    "first_column",
+    "helper",
+    "inlined",
+    "kernel",
+    "maximum",
+    "number_classes",
+    "one_of",
+    "parm",
+    "poisson_deviance",
+    "poisson_deviances",
+    "read_loss",
+    "read_parms",
+    "real_number",
+    "refuse_offset",
+    "require_all",
+    "require_order",
+    "sum_of",
+    "surprise",
+    "thread_safe",
+    "unrolled",
+]
