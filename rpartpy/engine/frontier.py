@@ -54,6 +54,12 @@ class Level(NamedTuple):
     scratch: Scratch
     workers: Workers
 
+    def sorted_rows(self, index: int, var: int) -> np.ndarray:
+        """An open node's rows, in the order of a predictor, with missing values last."""
+        open_node = self.open_nodes[index]
+        order = self.frontier.order[var, open_node["start"] : open_node["stop"]]
+        return self.frontier.rows.take(order).astype(np.intp)
+
 
 class HeldOutRows(NamedTuple):
     """The rows that a fold's tree does not hold, and the node that each has reached."""

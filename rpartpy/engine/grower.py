@@ -17,6 +17,7 @@ from .columns import Columns
 from .complexity import assign_complexities
 from .frontier import OPEN_NODE, HeldOutRows, Level, follow_splits, plant
 from .questions import Evaluator, Searcher, SearchRequest
+from .sampling import draw_predictors
 from .search.candidates import Candidates, keep_best, make_candidates
 from .search.groups import scratch_for
 from .search.surrogates import find_surrogates
@@ -74,6 +75,8 @@ class Batch(NamedTuple):
     alphas: np.ndarray  # NaN for cp times the tree's own root risk
     is_detailed: np.ndarray
     parms: Sequence[Any]
+    mtry: int | None = None  # how many predictors each node draws; None for all of them
+    seeds: np.ndarray | None = None  # of each tree's draws
 
 
 class GrownBatch(NamedTuple):
@@ -177,7 +180,7 @@ class _Grower:
             self.tables.nodes["risk"],
             max(limits.minbucket, 1),
             problem.costs,
-            self.most_splits,
+            self.most_splits if self.batch.mtry is None else self.most_splits + len(columns.x),
         )
         problem.search(level, request, found)
         self._keep(found, open_nodes, self.most_splits, as_surrogates=False)
@@ -206,6 +209,12 @@ class _Grower:
     def _keep(
         self, found: Candidates, open_nodes: np.ndarray, most: np.ndarray, as_surrogates: bool
     ) -> None:
+        count, mtry = len(self.problem.columns.x), self.batch.mtry
+        if mtry is not None and mtry < count:
+            drawn = draw_predictors(
+                open_nodes, np.asarray(self.batch.seeds, np.uint64), count, mtry
+            )
+            found = found._replace(splits=np.take_along_axis(found.splits, drawn, axis=1))
         self._make_room(0, len(open_nodes) * self.most_kept, len(found.pool))
         self.split_count, self.level_count = keep_best(
             found,

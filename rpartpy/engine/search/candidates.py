@@ -25,6 +25,7 @@ class Candidates(NamedTuple):
 def make_candidates(level: Level) -> Candidates:
     variables, open_nodes = level.columns.variables, len(level.open_nodes)
     splits = np.zeros((open_nodes, len(variables)), SPLIT)
+    splits["var"] = np.arange(len(variables))
     if not level.scratch.levels:
         return Candidates(splits, _NO_POOL, _NO_CURSORS)
     sizes = np.minimum(variables["levels"] * open_nodes, level.size)
@@ -58,7 +59,7 @@ def keep_best(
         for var in range(len(row)):
             if row[var].improve <= (0.0 if as_surrogates else floors[open_node.tree]):
                 continue
-            improve = row[var].improve / (1.0 if as_surrogates else costs[var])
+            improve = row[var].improve / (1.0 if as_surrogates else costs[row[var].var])
             rank = kept
             while rank and improve * (1 - TOLERANCE) > best[rank - 1].improve:
                 rank -= 1
