@@ -28,8 +28,17 @@ def presort(training: TrainingRows, encoder: Encoder, workers: Workers) -> Colum
 
 
 def build_problem(
-    columns: Columns, bound: BoundMethod, costs: np.ndarray, control: Control, names: Sequence[str]
+    columns: Columns,
+    bound: BoundMethod,
+    costs: np.ndarray,
+    control: Control,
+    names: Sequence[str],
+    parms: Sequence[Any] = (),
 ) -> Problem:
+    """What the engine needs to grow a batch. `parms` are those of the batch's trees."""
+    if bound.needs_rebinding and parms:
+        (own,) = parms  # `trees_per_batch` is 1
+        bound = bound.with_parms(own)
     parts = (bound.evaluator(), bound.searcher(names))
     return Problem(columns, bound.weights, costs, control, *parts)
 
@@ -42,7 +51,9 @@ def bytes_per_tree(columns: Columns) -> int:
     )
 
 
-def trees_per_batch(columns: Columns) -> int:
+def trees_per_batch(columns: Columns, bound: BoundMethod | None = None) -> int:
+    if bound is not None and bound.needs_rebinding:
+        return 1
     return max(1, _BYTES_PER_BATCH // bytes_per_tree(columns))
 
 
@@ -59,8 +70,8 @@ class Folds:
         with_full: bool,
     ) -> None:
         bound, columns = training.bound, presort(training, encoder, workers)
-        problem = build_problem(columns, bound, training.costs, control, encoder.names)
-        self.problem = problem
+        self.build = partial(build_problem, columns, bound, training.costs, control, encoder.names)
+        self.problem = problem = self.build()
         self.bound = bound
         self.workers = workers
         weights = bound.weights
@@ -77,7 +88,7 @@ class Folds:
         """Each batch in turn, with its trees' scales of risk and their parms."""
         columns, workers, trees = self.problem.columns, self.workers, len(self.omitted)
         threads = max(workers.threads, 1)
-        count = min(trees, threads * -(-trees // (threads * trees_per_batch(columns))))
+        count = min(trees, threads * -(-trees // (threads * trees_per_batch(columns, self.bound))))
         parts = [slice(trees * at // count, trees * (at + 1) // count) for at in range(count)]
         parms = [self.bound.parms] * len(self.omitted)
         if self.bound.method.refit is not None:
@@ -90,6 +101,8 @@ class Folds:
         alone = int(len(parts) == 1 or len(parts) % threads == 1)
         if bytes_per_tree(columns) * (threads - 2) > BYTES_FOR_TREES_AT_ONCE:
             alone = len(parts)
+        if self.bound.needs_rebinding:  # Binding may call a user's Python.
+            alone = len(parts)
         full_count = int(self.omitted[0] < 0)
         total = len(self.folds) * max(len(self.omitted) - 1, full_count)
 
@@ -101,7 +114,8 @@ class Folds:
                 omitted, scales = self.omitted[part], self.shares[part] * self.root_risk
                 copies = (self.folds != omitted[:, None]).view(np.uint8)
                 batch = Batch(copies, cp * scales, omitted < 0, parms[part])
-                return grow(self.problem, batch, inner, bar.advance), scales, parms[part]
+                problem = self.build(parms[part]) if self.bound.needs_rebinding else self.problem
+                return grow(problem, batch, inner, bar.advance), scales, parms[part]
 
             yield from (grow_batch(part, workers) for part in parts[:alone])
             yield from workers.map(partial(grow_batch, inner=workers.inline()), parts[alone:])
