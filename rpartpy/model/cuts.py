@@ -1,0 +1,113 @@
+"""How briefly each primary split's cut can be written, and still part the rows as it does."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.routing import route
+from ..engine.tree import NONE, Tree
+from ..formula.variables import Variable
+
+EXACT = 17
+"""The significant digits that tell any two floats apart."""
+
+TIME_UNITS = (60.0, 1.0, 1e-3)
+"""What a cut of times is rounded to, in seconds, for 1, 2 and 3 `digits`. More leave it exact."""
+
+LARGEST_CODE = 99
+
+# A rounded cut stops short of its neighbours, which a reader knows only to a few digits.
+_SHARE_OF_GAP = 0.9
+
+
+class Cut(NamedTuple):
+    """What the training rows say of how to write one cut. It holds no row's measurement."""
+
+    digits: int  # the fewest that keep it between its neighbours in the node
+    is_whole: bool  # the predictor holds only whole numbers
+    is_count: bool  # and none of them is negative
+    codes: tuple[int, ...]  # its two values, if it is a factor coded by small whole numbers
+
+
+def round_cut(cut: float, digits: int, is_time: bool) -> float:
+    if not is_time:
+        return float(f"{cut:.{digits}g}")
+    if digits > len(TIME_UNITS):
+        return cut
+    return round(cut / TIME_UNITS[digits - 1]) * TIME_UNITS[digits - 1]
+
+
+def cut_nodes(tree: Tree, variables: Sequence[Variable]) -> np.ndarray:
+    """The nodes whose primary split cuts a number or a time."""
+    inner = np.flatnonzero(tree.is_split)
+    is_cut = np.array([each.kind in ("number", "date", "duration") for each in variables], bool)
+    return inner[is_cut[tree.splits["var"][tree.nodes["first_split"][inner]]]]
+
+
+def describe_cuts(
+    tree: Tree,
+    variables: Sequence[Variable],
+    x: np.ndarray | None,
+    kept: Mapping[int, Cut] | None,
+) -> Mapping[int, Cut]:
+    """The cuts by node number. One that is left out can only be written in full.
+
+    `x` holds the tree's rows, if it has them. `kept` is what is known of rows that it no longer
+    has; it is None if the tree was grown on `x`. The result is true of both.
+    """
+    if x is None:
+        return kept or {}
+    nodes = cut_nodes(tree, variables)
+    splits = tree.splits[tree.nodes["first_split"][nodes]]
+    distinct = {var: np.unique(x[var][~np.isnan(x[var])]) for var in set(splits["var"].tolist())}
+    traits = {var: _traits(values) for var, values in distinct.items()}
+    columns = tree.nodes["number"][nodes], splits["var"], splits["cut"], _gaps(tree, x)[nodes]
+    cuts = {}
+    for number, var, cut, gap in zip(*(column.tolist() for column in columns)):
+        found = Cut(_digits_needed(cut, gap, variables[var].kind != "number"), *traits[var])
+        if kept is None:
+            cuts[number] = found
+        elif number in kept:
+            cuts[number] = _true_of_both(kept[number], found, distinct[var])
+    return cuts
+
+
+def _gaps(tree: Tree, x: np.ndarray) -> np.ndarray:
+    """For each split node, how near its cut comes to a value of one of its rows."""
+    gaps, parents = np.full(len(tree.nodes), np.inf), tree.nodes["parent"].astype(np.intp)
+    if not len(tree.splits):
+        return gaps
+    primaries = tree.splits.take(tree.nodes["first_split"], mode="clip")
+    variables, cuts = primaries["var"].astype(np.intp), primaries["cut"].copy()
+    rows, nodes = np.arange(x.shape[1]), parents[route(tree, x)]
+    while (is_inside := nodes != NONE).any():
+        rows, nodes = rows[is_inside], nodes[is_inside]
+        with np.errstate(invalid="ignore", over="ignore"):
+            np.fmin.at(gaps, nodes, abs(x[variables[nodes], rows] - cuts[nodes]))
+        nodes = parents[nodes]
+    return gaps
+
+
+def _digits_needed(cut: float, gap: float, is_time: bool) -> int:
+    for digits in range(1, EXACT):
+        if abs(round_cut(cut, digits, is_time) - cut) <= _SHARE_OF_GAP * gap:
+            return digits
+    return EXACT
+
+
+def _traits(distinct: np.ndarray) -> tuple[bool, bool, tuple[int, ...]]:
+    """The last three fields of a `Cut`, from the predictor's values."""
+    is_whole = bool(((distinct == np.floor(distinct)) & (abs(distinct) < 2**53)).all())
+    is_coded = is_whole and len(distinct) == 2 and abs(distinct).max() <= LARGEST_CODE
+    codes = tuple(map(int, distinct)) if is_coded else ()
+    return is_whole, is_whole and bool((distinct >= 0).all()), codes
+
+
+def _true_of_both(old: Cut, new: Cut, new_values: np.ndarray) -> Cut:
+    return Cut(
+        max(old.digits, new.digits),
+        old.is_whole and new.is_whole,
+        old.is_count and new.is_count,
+        old.codes if len(new_values) <= 2 and set(new_values) <= set(old.codes) else (),
+    )
