@@ -1,47 +1,87 @@
 """R's rpart for Python: fast, exact trees, with plug-in methods and ordinal responses."""
 
-from types import ModuleType as _Module
-
-from . import datasets as datasets
-from .assessment.association import loss_matrix as loss_matrix, ordinal_gamma as ordinal_gamma
-from .assessment.cross_prediction import cross_predict as cross_predict
-from .assessment.diagnostics import residuals as residuals, xpred as xpred
-from .assessment.importance import importance as importance
-from .assessment.method_check import MethodReport as MethodReport, check_method as check_method
-from .control import Control as Control, rpart_control as rpart_control
+from . import datasets
+from .assessment.association import loss_matrix, ordinal_gamma
+from .assessment.cross_prediction import cross_predict
+from .assessment.diagnostics import residuals, xpred
+from .assessment.importance import importance
+from .assessment.method_check import MethodReport, check_method
+from .control import Control, rpart_control
 from .display.plots.charts import (
-    meanvar as meanvar,
-    plot_importance as plot_importance,
-    plotcp as plotcp,
-    rsq_rpart as rsq_rpart,
+    meanvar,
+    plot_importance,
+    plotcp,
+    rsq_rpart,
 )
-from .display.plots.pictures import plot as plot, post as post, text as text
-from .display.sql.tree import to_sql as to_sql
-from .display.text.leaf_rules import rules as rules
+from .display.plots.pictures import plot, post, text
+from .display.sql.tree import to_sql
+from .display.text.leaf_rules import rules
 from .display.text.printouts import (
-    labels as labels,
-    path_rpart as path_rpart,
-    print_rpart as print_rpart,
-    printcp as printcp,
-    summary as summary,
+    labels,
+    path_rpart,
+    print_rpart,
+    printcp,
+    summary,
 )
-from .fitted import Bag as Bag, Rpart as Rpart, load as load, save as save
-from .forests import bagging as bagging
-from .methods.builtin.anova import anova as anova
-from .methods.builtin.classification import classification as classification
-from .methods.builtin.exp import exp as exp
+from .fitted import Bag, Rpart, load, save
+from .forests import bagging
+from .methods.builtin.anova import anova
+from .methods.builtin.classification import classification
+from .methods.builtin.exp import exp
 from .methods.builtin.ordinal import (
-    generalized_gini as generalized_gini,
-    ordinal as ordinal,
-    twoing as twoing,
+    generalized_gini,
+    ordinal,
+    twoing,
 )
-from .methods.builtin.poisson import poisson as poisson
-from .methods.protocol import Method as Method
-from .model.prediction import predict as predict
-from .model.pruning import prune as prune, snip_rpart as snip_rpart
-from .trees import rpart as rpart
+from .methods.builtin.poisson import poisson
+from .methods.protocol import Method
+from .model.prediction import predict
+from .model.pruning import prune, snip_rpart
+from .model.reestimation import reestimate
+from .trees import rpart
 
-__all__ = ["datasets"]
-__all__ += [
-    name for name, value in globals().items() if name[0] != "_" and not isinstance(value, _Module)
+__all__ = [
+    "Bag",
+    "Control",
+    "Method",
+    "MethodReport",
+    "Rpart",
+    "anova",
+    "bagging",
+    "check_method",
+    "classification",
+    "cross_predict",
+    "datasets",
+    "exp",
+    "generalized_gini",
+    "importance",
+    "labels",
+    "load",
+    "loss_matrix",
+    "meanvar",
+    "ordinal",
+    "ordinal_gamma",
+    "path_rpart",
+    "plot",
+    "plot_importance",
+    "plotcp",
+    "poisson",
+    "post",
+    "predict",
+    "print_rpart",
+    "printcp",
+    "prune",
+    "reestimate",
+    "residuals",
+    "rpart",
+    "rpart_control",
+    "rsq_rpart",
+    "rules",
+    "save",
+    "snip_rpart",
+    "summary",
+    "text",
+    "to_sql",
+    "twoing",
+    "xpred",
 ]

@@ -1,17 +1,30 @@
 """The settings that limit a tree's growth."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from inspect import signature
-from typing import Any
-
-import numpy as np
+from typing import Any, Literal, TypedDict
 
 from .base.checks import brief, real_number, whole_number
+from .base.types import Folds
 from .engine.tree import MAX_DEPTH
 
 _MORE_THAN_ANY_DATA = 2**31
+
+
+class ControlArguments(TypedDict, total=False):
+    """The arguments of `rpart_control`, for a type checker to know them where they are keywords."""
+
+    minsplit: int | None
+    minbucket: int | None
+    cp: float
+    maxcompete: int
+    maxsurrogate: int
+    usesurrogate: Literal[0, 1, 2]
+    xval: Folds
+    surrogatestyle: Literal[0, 1]
+    maxdepth: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +54,9 @@ def rpart_control(
     cp: float = 0.01,
     maxcompete: int = 4,
     maxsurrogate: int = 5,
-    usesurrogate: int = 2,
-    xval: Any = 10,
-    surrogatestyle: int = 0,
+    usesurrogate: Literal[0, 1, 2] = 2,
+    xval: Folds = 10,
+    surrogatestyle: Literal[0, 1] = 0,
     maxdepth: int = MAX_DEPTH,
 ) -> Control:
     """Collect the settings of a fit, as R's `rpart.control` does.
@@ -64,8 +77,9 @@ def rpart_control(
     usesurrogate : {0, 1, 2}
         A row that lacks the split's predictor stays at the node (0), tries the surrogates (1),
         or tries them and then follows the majority (2).
-    xval : int or sequence
-        The number of cross-validation folds, 0 for none, or a fold's label for each row.
+    xval : int, str, sequence or splitter
+        The number of cross-validation folds, or 0 for none; a fold's label for each row, or the
+        name of a column of them; or a scikit-learn splitter that tests each row once.
     surrogatestyle : {0, 1}
         Agreement is a share of the rows that have the primary (0), or that have both (1).
     maxdepth : int
@@ -83,7 +97,7 @@ def rpart_control(
     sizes = {"minsplit": minsplit, "minbucket": minbucket}
     given = {name: whole_number(name, size) for name, size in sizes.items() if size is not None}
     minsplit = given.get("minsplit", 3 * given["minbucket"] if "minbucket" in given else 20)
-    if np.isscalar(xval) or xval is None:
+    if not (isinstance(xval, Iterable) or hasattr(xval, "split")):
         xval = whole_number("xval", xval)
         if xval == 1:
             raise ValueError("xval must be 0, at least 2, or a label for each row; got 1")
@@ -102,6 +116,9 @@ def rpart_control(
 
 
 NAMES = tuple(signature(rpart_control).parameters)
+
+
+ControlLike = Control | Mapping[str, Any] | None
 
 
 def merge_control(control: Any, keywords: Mapping[str, Any], **defaults: Any) -> Control:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from .assessment import diagnostics, importance as variable_importance
@@ -11,11 +11,12 @@ from .display.plots import charts, pictures
 from .display.sql import tree as sql
 from .display.text import leaf_rules, printouts
 from .ensemble.bag import Ensemble
-from .model import prediction, pruning
+from .model import prediction, pruning, reestimation
 from .model.fit import Fit
 from .storage.files import check_version, read_file, write_file
 from .storage.formulas import MissingFunction, functions_of, require_inert
-from .storage.state import read_state, read_table, write_fit, write_state
+from .storage.migration import migrate
+from .storage.state import read_fit, read_state, write_fit, write_state
 from .storage.values import decode, encode, expect, require
 
 # What a file with parts missing, or of the wrong type or size, makes Python raise.
@@ -50,7 +51,7 @@ def save(fit: "Rpart | Bag", path: str | os.PathLike[str]) -> None:
 def load(
     path: str | os.PathLike[str],
     functions: Mapping[str, Any] | Iterable[Callable[..., Any]] | None = None,
-) -> Any:
+) -> "Rpart | Bag":
     """Read a model that `save` wrote. No code in the file is run, then or later.
 
     Parameters
@@ -92,11 +93,12 @@ def restore(
     """Pickles call this by name, so it must keep its name, its place and its arguments."""
     check_version(state, source)
     try:
+        state = migrate(state)
         description, trees = read_state(state, functions, is_trusted)
         if state["kind"] == "bag":
             return Bag(description, trees, expect(decode(state["oob_error"]), float | None), None)
         require(state["kind"] == "tree" and len(trees) == 1, "it holds neither a tree nor a bag")
-        return Rpart(description, trees[0], read_table(state["cptable"], trees[0]), None)
+        return as_rpart(read_fit(state, description, trees[0]))
     except MissingFunction:
         raise
     except _SIGNS_OF_DAMAGE as error:
@@ -143,6 +145,7 @@ class Rpart(_Stored, Fit):
 
     predict = prediction.predict
     prune, snip_rpart = pruning.prune, pruning.snip_rpart
+    reestimate = reestimation.reestimate
     residuals, xpred = diagnostics.residuals, diagnostics.xpred
     importance = variable_importance.importance
     print, summary, printcp = printouts.print_rpart, printouts.summary, printouts.printcp
@@ -155,6 +158,11 @@ class Rpart(_Stored, Fit):
 
     def __repr__(self) -> str:
         return printouts.tree_text(self)
+
+
+def as_rpart(fit: Fit) -> Rpart:
+    """The same tree, with the verbs attached."""
+    return Rpart(*(getattr(fit, each.name) for each in fields(fit)))
 
 
 class Bag(_Stored, Ensemble):

@@ -57,7 +57,7 @@ class _Estimator(BaseEstimator):
         surrogatestyle: int = 0,
         maxdepth: int = 30,
         xval: int | None = None,
-        prune: str | None = None,
+        prune: Any = None,
         cost: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -91,7 +91,7 @@ class _Estimator(BaseEstimator):
         return frame
 
     def _grow(
-        self, frame: pd.DataFrame, columns: list[Any], sample_weight: Any, method: str
+        self, frame: pd.DataFrame, columns: list[Any], sample_weight: Any, method: Any
     ) -> None:
         names = ["y"] if len(columns) == 1 else [f"y{at}" for at in range(len(columns))]
         while frame.columns.isin(names).any():
@@ -113,7 +113,7 @@ class _Estimator(BaseEstimator):
         )
         self.tree_ = tree if self.prune is None else tree.prune(self.prune)
 
-    def _predict(self, X: Any, type: str) -> np.ndarray:
+    def _predict(self, X: Any, type: Any) -> np.ndarray:
         check_is_fitted(self)
         return np.array(self.tree_.predict(self._frame(X, reset=False), type, n_jobs=self.n_jobs))
 

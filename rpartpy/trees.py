@@ -1,46 +1,55 @@
 """`rpart`: one tree, and its cross-validated table of subtrees."""
 
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Unpack
 
-from .control import merge_control
-from .fit.arguments import read_folds, read_generator
-from .fit.inputs import read_inputs
-from .fitted import Rpart
-from .formula.design import build_design
-from .formula.frames import as_frame
+import numpy as np
+
+from .base.types import ByRow, Data, Seed
+from .control import ControlArguments, ControlLike, merge_control
+from .fit.arguments import NaAction, read_generator
+from .fit.calls import read_call
+from .fitted import Rpart, as_rpart
 from .formula.namespace import callers_namespace
+from .methods.protocol import Method, MethodName
 from .model.fitting import grow_fit
 
 
 def rpart(
-    formula: str,
-    data: Any,
+    formula: Any,
+    data: Data,
     *,
-    weights: Any = None,
-    subset: Any = None,
-    na_action: Any = None,
-    method: Any = None,
+    weights: ByRow | None = None,
+    subset: ByRow | None = None,
+    na_action: NaAction | Callable[..., Any] | None = None,
+    method: MethodName | Method | Mapping[str, Any] | None = None,
     parms: Any = None,
-    control: Any = None,
+    control: ControlLike = None,
     cost: Any = None,
-    random_state: Any = 0,
+    groups: ByRow | None = None,
+    counts: ByRow | None = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    **control_arguments: Any,
+    **control_arguments: Unpack[ControlArguments],
 ) -> Rpart:
     """Grow a tree, as R's `rpart` does.
 
     Parameters
     ----------
-    formula : str
+    formula : str or patsy.ModelDesc
         As in R: ``"y ~ x + log(z)"``, ``"y ~ . - id"``, ``"Surv(time, status) ~ ."``.
     data : DataFrame, dict of columns, or anything with ``to_pandas()``
         It is never modified.
     weights : str or sequence, optional
-        A column's name, or a weight for each row. A Series is aligned by its index.
-    subset : boolean mask, query string or row positions, optional
-        The rows to use.
+        A column's name, an expression as in a formula, or a weight for each row. A Series is
+        aligned by its index. A row is still one row to `minsplit` and to the folds, whatever it
+        weighs, so for the frequencies of a contingency table use `counts`.
+    subset : str, boolean mask or row positions, optional
+        The rows to use. Text is a condition, written as in a formula.
     na_action : {None, "omit", "fail"} or callable
+        R's names, such as "na.omit", work too.
         By default a row is dropped only if it lacks the response or every predictor. A function
         gets a frame of the response and the terms, indexed by position, and returns the rows to
         keep; it may fill gaps.
@@ -57,6 +66,13 @@ def rpart(
         See `rpart_control`.
     cost : sequence or dict, optional
         Each predictor's cost, which divides the improvement of its splits.
+    groups : str or sequence, optional
+        A column's name, or a label for each row. The rows of a group, such as one patient's
+        visits, share a fold.
+    counts : str or sequence, optional
+        A column's name, or how many identical rows each row stands for. Every result is that of
+        the frame with its rows repeated, which may have at most 20 million rows and 200 million
+        cells.
     random_state : int, Generator or None
         Seeds the folds.
     n_jobs : int, optional
@@ -84,13 +100,25 @@ def rpart(
       2) Weight>=2567.5 45  361.2000 22.46667 *
       3) Weight< 2567.5 15  186.9333 30.93333 *
     """
-    namespace, frame = callers_namespace(), as_frame(data, "data")
-    control, generator = merge_control(control, control_arguments), read_generator(random_state)
-    design = build_design(formula, frame, namespace)
-    inputs = read_inputs(
-        design, frame, namespace, weights, subset, na_action, method, parms, cost
-    ).usable()
-    folds = read_folds("xval", control.xval, frame.index, inputs.rows, generator)
-    recalled = {"weights": weights, "subset": subset, "na_action": na_action}
-    fit = grow_fit(inputs, control, folds, n_jobs, progress, recalled=recalled)
-    return Rpart(fit.description, fit.tree, fit.table, fit.training)
+    settings, generator = merge_control(control, control_arguments), read_generator(random_state)
+    call = read_call(
+        formula,
+        data,
+        callers_namespace(),
+        weights=weights,
+        subset=subset,
+        na_action=na_action,
+        method=method,
+        parms=parms,
+        cost=cost,
+        groups=groups,
+        counts=counts,
+        folds={"xval": settings.xval},
+    )
+    inputs = call.inputs.usable()
+    folds = inputs.draw_folds("xval", call.folds["xval"], generator)
+    if folds is not None and not isinstance(settings.xval, int):
+        settings = replace(settings, xval=int(folds.max()) + 1)
+    elif isinstance(random_state, int | np.integer):
+        inputs = replace(inputs, given={**inputs.given, "random_state": int(random_state)})
+    return as_rpart(grow_fit(inputs, settings, folds, n_jobs, progress))

@@ -1,44 +1,51 @@
 """`cross_predict`: each row's prediction from a tree that never saw it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
 from ..base.checks import one_of
-from ..control import Control, merge_control
+from ..base.types import ByRow, Data, Folds, Seed
+from ..control import Control, ControlArguments, ControlLike, merge_control
 from ..engine.routing import route
-from ..fit.arguments import by_row, read_folds, read_generator
-from ..fit.inputs import FitInputs, read_inputs
+from ..fit.arguments import NaAction, read_generator
+from ..fit.calls import read_call
+from ..fit.inputs import FitInputs
+from ..fit.partitions import check_fold_weights, draw_folds
 from ..fit.tasks import run_tasks
-from ..formula.design import build_design
-from ..formula.frames import as_frame
 from ..formula.namespace import callers_namespace
+from ..methods.protocol import Method, MethodName
 from ..model import pruning
 from ..model.fitting import grow_fit
-from ..model.prediction import TYPES, node_values, read_type, spread_over_data
+from ..model.prediction import TYPES, PredictionType, node_values, read_type, spread_over_data
+
+_MORE_THAN_ANY_DATA = 2**31  # folds, so that each row or group gets its own
 
 
 def cross_predict(
-    formula: str,
-    data: Any,
-    folds: Any = 10,
+    formula: Any,
+    data: Data,
+    folds: Folds = 10,
     *,
-    type: str | None = None,
-    prune: str | None = None,
-    weights: Any = None,
-    subset: Any = None,
-    na_action: Any = None,
-    method: Any = None,
+    type: PredictionType | None = None,
+    prune: Literal["1se", "min"] | None = None,
+    weights: ByRow | None = None,
+    subset: ByRow | None = None,
+    na_action: NaAction | Callable[..., Any] | None = None,
+    method: MethodName | Method | Mapping[str, Any] | None = None,
     parms: Any = None,
-    control: Any = None,
+    control: ControlLike = None,
     cost: Any = None,
-    random_state: Any = 0,
+    groups: ByRow | None = None,
+    counts: ByRow | None = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    **control_arguments: Any,
-) -> Any:
+    **control_arguments: Unpack[ControlArguments],
+) -> pd.Series | pd.DataFrame:
     """Predict each fold from a tree grown on the others.
 
     The result equals a loop over `rpart` and `predict`: whatever is learnt from data, such as
@@ -49,14 +56,17 @@ def cross_predict(
     ----------
     formula, data
         As for `rpart`.
-    folds : int, "loo" or sequence
-        A number of random folds, a fold for each row, or a label for each row.
+    folds : int, str, sequence or splitter
+        A number of random folds; "loo", which leaves out each row or group in turn; a label for
+        each row, or the name of a column of them; or a scikit-learn splitter.
     type : str, optional
-        As for `predict`; by default the class, or the value.
+        As for `predict`; by default the class, the value, or all of a label's named values.
     prune : {"1se", "min"}, optional
         Prune each tree, by a cross-validation within its own training rows.
     weights, subset, na_action, method, parms, control, cost, n_jobs, progress, **control_arguments
         As for `rpart`.
+    groups, counts
+        As for `rpart`. A group's rows share a fold, and an inner fold too.
     random_state : int, Generator or None
         Seeds the folds, and each tree's own.
 
@@ -72,58 +82,84 @@ def cross_predict(
     >>> int((cross_predict("Species ~ .", iris, "loo") == iris.Species).sum())
     140
     """
-    namespace, frame = callers_namespace(), as_frame(data, "data")
-    control, generator = merge_control(control, control_arguments), read_generator(random_state)
+    settings, generator = merge_control(control, control_arguments), read_generator(random_state)
     if type is not None:
         one_of("type", type, TYPES)
-    design = build_design(formula, frame, namespace)
-    inputs = read_inputs(design, frame, namespace, weights, subset, na_action, method, parms, cost)
+    if prune is not None:
+        one_of("prune", prune, ("1se", "min"))
+    is_loo = isinstance(folds, str) and folds == "loo"
+    call = read_call(
+        formula,
+        data,
+        callers_namespace(),
+        weights=weights,
+        subset=subset,
+        na_action=na_action,
+        method=method,
+        parms=parms,
+        cost=cost,
+        groups=groups,
+        counts=counts,
+        folds={"folds": _MORE_THAN_ANY_DATA if is_loo else folds, "xval": settings.xval},
+    )
+    inputs = replace(call.inputs, given={})
     if not callable(na_action):
         inputs.usable()  # A fault in the whole data is better named now, than from within a fold.
-    if prune is None:
-        control = replace(control, xval=0)
-    elif one_of("prune", prune, ("1se", "min")) and np.ndim(control.xval):
-        control = replace(control, xval=by_row("xval", control.xval, frame.index))
-    rows = np.unique(inputs.rows)
-    folds = len(rows) if isinstance(folds, str) and one_of("folds", folds, ("loo",)) else folds
-    numbers = read_folds("folds", folds, frame.index, rows, generator)
+    held_out = _held_out_rows(inputs, call.folds["folds"], generator)
+    seed = random_state if isinstance(random_state, int | np.integer) else generator.integers(2**63)
+    plan = _Plan(
+        inputs,
+        # Bare columns learn nothing from the rows, so they need not be encoded again.
+        call.frame if inputs.design.encoder.terms else None,
+        replace(settings, maxcompete=0, xval=call.folds["xval"] if prune else 0),
+        prune,
+        type,
+        int(seed),
+    )
+    tasks = [(plan, held, held is held_out[0]) for held in held_out]
+    results = run_tasks(_predict_fold, tasks, inputs.design.x.size, n_jobs, progress)
+    values, (description, chosen) = np.concatenate([each for each, _ in results]), results[0][1]
+    return spread_over_data(description, values, chosen, np.concatenate(held_out), inputs.index)
+
+
+class _Plan(NamedTuple):
+    """What every fold's tree is grown from."""
+
+    inputs: FitInputs
+    frame: pd.DataFrame | None  # where terms must be learnt again
+    control: Control
+    prune: Literal["1se", "min"] | None
+    type: str | None
+    seed: int  # of the inner folds
+
+
+def _held_out_rows(
+    inputs: FitInputs, folds: Any, generator: np.random.Generator
+) -> list[np.ndarray]:
+    """The positions in the data of each fold's rows."""
+    distinct = replace(inputs, rows=np.unique(inputs.rows))
+    rows, y = distinct.rows, inputs.design.y[distinct.rows]
+    numbers = draw_folds("folds", folds, rows, y, distinct.group_numbers(), generator)
     if numbers is None:
         raise ValueError(f"folds must give at least two folds; got {folds} for {len(rows)} rows")
-    seed = random_state if isinstance(random_state, int | np.integer) else generator.integers(2**63)
-    held_out = np.split(
-        rows[np.argsort(numbers, kind="stable")], np.bincount(numbers).cumsum()[:-1]
-    )
-    # Bare columns learn nothing from the rows, so they need not be encoded again.
-    source = frame if design.encoder.terms else None
-    tasks = [
-        (inputs, source, held, control, prune, type, seed, held is held_out[0]) for held in held_out
-    ]
-    results = run_tasks(_predict_fold, tasks, design.x.size, n_jobs, progress)
-    values, (description, type) = np.concatenate([values for values, _ in results]), results[0][1]
-    return spread_over_data(description, values, type, np.concatenate(held_out), frame.index)
+    check_fold_weights("folds", numbers, inputs.weights[rows])
+    return np.split(rows[np.argsort(numbers, kind="stable")], np.bincount(numbers).cumsum()[:-1])
 
 
 def _predict_fold(
-    inputs: FitInputs,
-    frame: pd.DataFrame | None,
-    held: np.ndarray,
-    control: Control,
-    prune: str | None,
-    type: str | None,
-    seed: int,
-    is_first: bool,
-    halt: np.ndarray,
+    plan: _Plan, held: np.ndarray, is_first: bool, halt: np.ndarray
 ) -> tuple[np.ndarray, Any]:
-    is_kept = np.ones(len(inputs.index), bool)
+    """The held rows' predictions. The first fold also says how to read them."""
+    inputs, is_kept = plan.inputs, np.ones(len(plan.inputs.index), bool)
     is_kept[held] = False
     part = replace(inputs, rows=inputs.rows[is_kept[inputs.rows]])
-    if frame is not None:
-        part = replace(part, design=inputs.design.relearnt(frame, is_kept))
+    if plan.frame is not None:
+        part = replace(part, design=inputs.design.relearnt(plan.frame, is_kept))
     x = part.design.x.take(held, axis=1)
     part = part.usable()
-    folds = read_folds("xval", control.xval, inputs.index, part.rows, np.random.default_rng(seed))
-    fit = grow_fit(part, replace(control, maxcompete=0), folds, 1, False, halt=halt)
-    fit = fit if prune is None else pruning.prune(fit, prune)
-    type = type or fit.description.point_type
-    values = node_values(fit, read_type(fit.description, fit.tree.labels, type))
-    return values.take(route(fit.tree, x), axis=0), (fit.description, type) if is_first else None
+    folds = part.draw_folds("xval", plan.control.xval, np.random.default_rng(plan.seed))
+    fit = grow_fit(part, plan.control, folds, 1, False, halt=halt)
+    fit = fit if plan.prune is None else pruning.prune(fit, plan.prune)
+    type = read_type(fit.description, fit.tree.labels, plan.type or fit.description.point_type)
+    values = node_values(fit, type).take(route(fit.tree, x), axis=0)
+    return values, (fit.description, type) if is_first else None

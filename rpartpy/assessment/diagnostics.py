@@ -1,22 +1,33 @@
 """What the training rows say of a fit: residuals, and held-out predictions."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from ..base.checks import float_array, one_of, require_all
+from ..base.types import Data, Folds as FoldsLike, Seed
 from ..engine.held_out import find_stops, judging_points, spread_labels
 from ..engine.routing import route
-from ..fit.arguments import read_folds, read_generator
+from ..fit.arguments import read_generator
 from ..fit.folds import Folds
+from ..fit.inputs import TrainingRows
+from ..fit.partitions import check_fold_weights, draw_folds, read_fold_labels
 from ..fit.threads import start_workers, user_code_lock
+from ..formula.frames import as_frame
 from ..methods.binding import plain_labels
 from ..model.fit import Fit
-from ..model.recall import training_rows
+from ..model.recall import checksums_of, training_rows
 
 
-def residuals(fit: Fit, type: str = "usual", *, data: Any = None, **arguments: Any) -> Any:
+def residuals(
+    fit: Fit,
+    type: Literal["usual", "pearson", "deviance"] = "usual",
+    *,
+    data: Data | None = None,
+    **arguments: Any,
+) -> pd.Series | pd.DataFrame:
     """Each training row's residual.
 
     Parameters
@@ -29,7 +40,8 @@ def residuals(fit: Fit, type: str = "usual", *, data: Any = None, **arguments: A
     data : DataFrame, optional
         The training data, for a restored model.
     **arguments
-        With `data`: any `weights`, `subset`, `na_action`, `method` or `parms` that were not saved.
+        With `data`: any of the fit's `weights`, `subset`, `groups`, `counts`, `na_action`,
+        `method` or `parms` that the model does not keep.
 
     Returns
     -------
@@ -43,30 +55,33 @@ def residuals(fit: Fit, type: str = "usual", *, data: Any = None, **arguments: A
         y, labels[route(fit.tree, training.x)], bound.parms, type
     )
     if values.ndim == 2:
-        return pd.DataFrame(values, training.index)
+        names = fit.description.style.names
+        return pd.DataFrame(
+            values, training.index, names if len(names) == values.shape[1] else None
+        )
     return pd.Series(values, training.index, name="residual")
 
 
 def xpred(
     fit: Fit,
-    xval: Any = None,
-    cp: Any = None,
+    xval: FoldsLike | None = None,
+    cp: float | Iterable[float] | None = None,
     return_all: bool = False,
     *,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    data: Any = None,
+    data: Data | None = None,
     **arguments: Any,
-) -> Any:
+) -> pd.DataFrame | np.ndarray:
     """Each row's held-out prediction at each of several complexities, as R's `xpred.rpart`.
 
     Parameters
     ----------
     fit : Rpart
-    xval : int or sequence, optional
-        A number of folds, or a label for each row of the data. By default the fit's own folds,
-        or 10 if it had none.
+    xval : int, str, sequence or splitter, optional
+        As for `rpart_control`; new folds keep the fit's `groups` whole. By default the fit's own
+        folds, or 10 if it had none. A restored model that cannot find its folds again asks.
     cp : float or sequence, optional
         In any order. By default, one within each row's interval of the cp table.
     return_all : bool
@@ -83,16 +98,8 @@ def xpred(
         `return_all` and labels of several values, an array of (rows, cps, values).
     """
     training, encoder = training_rows(fit, "xpred", data, **arguments), fit.description.encoder
-    bound, folds, cps = training.bound, training.folds, _read_cps(fit, cp)
-    if xval is not None or folds is None:
-        xval = (fit.control.xval or 10) if xval is None else xval
-        folds = read_folds(
-            "xval", xval, training.data_index, bound.positions, read_generator(random_state)
-        )
-    if folds is None:
-        raise ValueError(
-            f"xval must give at least two folds; got {xval} for {len(bound.weights)} rows"
-        )
+    bound, cps = training.bound, _read_cps(fit, cp)
+    folds = _read_folds(fit, training, xval, data, read_generator(random_state))
     width = fit.tree.labels.shape[1] if return_all else 1
     values, order = np.empty((len(folds), len(cps), width)), np.argsort(-cps, kind="stable")
     with (
@@ -112,6 +119,36 @@ def xpred(
                 values,
             )
     return values if width > 1 else pd.DataFrame(values[:, :, 0], training.index, cps, copy=False)
+
+
+def _read_folds(
+    fit: Fit, training: TrainingRows, xval: Any, data: Any, generator: np.random.Generator
+) -> np.ndarray:
+    """The fit's own folds, or those asked for. Lost ones are never replaced unasked."""
+    if xval is None and training.folds is not None:
+        return training.folds
+    if xval is None and fit.control.xval and fit.grown_nodes is None and data is not None:
+        raise ValueError(
+            "xpred needs the fit's folds, and cannot find them again: pass them as xval=, or "
+            f"pass xval={fit.control.xval} for new random folds"
+        )
+    xval = (fit.control.xval or 10) if xval is None else xval
+    if isinstance(xval, int) and training.groups is None and "groups" in checksums_of(fit):
+        raise ValueError("xpred needs the fit's groups to draw new folds: pass groups=")
+    if isinstance(xval, str) and data is None:
+        raise ValueError(f"xval names the column {xval!r}, which a fit does not keep: pass data=")
+    frame = pd.DataFrame(index=training.data_index)
+    labels = read_fold_labels(
+        "xval", xval, as_frame(data, "data") if isinstance(xval, str) else frame
+    )
+    if isinstance(xval, str) and len(labels) != len(frame):
+        raise ValueError("xval, beside counts, must be a number or a label for each repeated row")
+    bound = training.bound
+    folds = draw_folds("xval", labels, bound.positions, bound.y, training.groups, generator)
+    if folds is None:
+        raise ValueError(f"xval must give at least two folds; got {xval} for {len(bound.y)} rows")
+    check_fold_weights("xval", folds, bound.weights)
+    return folds
 
 
 def _read_cps(fit: Fit, cp: Any) -> np.ndarray:

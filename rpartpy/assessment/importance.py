@@ -6,25 +6,34 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import one_of
+from ..base.types import Data
 from ..engine.rescoring import surrogate_gains
 from ..engine.tree import SURROGATE
 from ..fit.threads import start_workers, user_code_lock
 from ..model.credit import credits, total_credits
 from ..model.fit import Fit
+from ..model.prediction import Combined
 from ..model.recall import training_rows
 
 
 def importance(
-    fit: Fit, kind: str = "rpart", by_node: bool = False, *, data: Any = None, **arguments: Any
-) -> Any:
+    fit: Fit | Combined,
+    kind: str | None = None,
+    by_node: bool = False,
+    *,
+    data: Data | None = None,
+    **arguments: Any,
+) -> pd.Series | pd.DataFrame:
     """Credit each predictor with the improvements of its primary and surrogate splits.
 
     Parameters
     ----------
     fit : Rpart or Bag
-    kind : {"rpart", "breiman"}
+    kind : {"rpart", "breiman", "permutation"}, optional
         R credits a surrogate with the primary's improvement times `adj`. Breiman's credits it with
         the improvement of its own cut, times its agreement; that needs the training rows.
+        A tree's default is R's. "permutation" is for bags, and is their default wherever it can
+        be had: the mean rise in a tree's out-of-bag loss when the predictor is shuffled.
     by_node : bool
         Give each split node's credits.
     data, **arguments
@@ -42,11 +51,16 @@ def importance(
     {'Petal.Width': 88.97, 'Petal.Length': 83.99, 'Sepal.Length': 39.23, 'Sepal.Width': 18.15}
     """
     if not isinstance(fit, Fit):
-        return fit.importance(kind, by_node)
-    tree, description = fit.tree, fit.description
+        return fit.importance(kind or "rpart", by_node)
+    tree, description = fit.as_grown, fit.description
     owners, roles = tree.split_roles()
     earned = credits(description, tree)
-    if one_of("kind", kind, ("rpart", "breiman")) == "breiman":
+    if one_of("kind, for a tree,", kind or "rpart", ("rpart", "breiman")) == "breiman":
+        if fit.grown_nodes is not None:
+            raise ValueError(
+                "Breiman's importance needs the rows that chose the splits: ask the tree from "
+                "before reestimate"
+            )
         training = training_rows(fit, "Breiman's importance", data, **arguments)
         bound, ranks = training.bound, range(tree.nodes["nsurrogate"].max())
         with (

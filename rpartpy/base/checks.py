@@ -3,7 +3,10 @@
 import math
 import reprlib
 import sys
+import traceback
+import warnings
 from collections.abc import Collection
+from itertools import takewhile
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -61,3 +64,12 @@ def float_array(name: str, value: Any) -> np.ndarray:
 def require_all(name: str, rule: str, values: np.ndarray, is_fine: np.ndarray) -> None:
     if not is_fine.all():
         raise ValueError(f"{name} must be {rule}; got {brief(values[~is_fine].flat[0])}")
+
+
+def warn(message: str) -> None:
+    """Warn at the caller's own line, however deep in the package the cause was found."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    ours = takewhile(
+        lambda frame: frame.f_globals.get("__name__", "").startswith("rpartpy."), frames
+    )
+    warnings.warn(message, stacklevel=1 + sum(1 for _ in ours))

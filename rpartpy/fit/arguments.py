@@ -1,7 +1,7 @@
 """The arguments that say something about each row, or each predictor."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,13 @@ import pandas as pd
 from ..base.checks import brief, float_array, one_of, require_all, whole_number
 from ..formula.design import Design
 from ..formula.values import array_of, plain
+
+NaAction = Literal[
+    "rpart", "omit", "fail", "na.rpart", "na.omit", "na.exclude", "na.pass", "na.fail"
+]
+# R's rpart itself drops the rows that "na.pass" would leave without a response or any predictor.
+_NA_ACTIONS = {"rpart": "rpart", "omit": "omit", "fail": "fail", "na.rpart": "rpart"}
+_NA_ACTIONS |= {"na.pass": "rpart", "na.omit": "omit", "na.exclude": "omit", "na.fail": "fail"}
 
 
 def by_row(name: str, values: Any, index: pd.Index) -> Any:
@@ -39,7 +46,7 @@ def apply_na_action(action: Any, design: Design, rows: np.ndarray) -> tuple[Desi
             rule = "return rows of the frame that it gets, with their index"
             raise ValueError(f"na_action must {rule}; got {type(result).__name__}")
         design, rows, action = design.amended(result), result.index.to_numpy(np.intp), None
-    action = one_of("na_action", "rpart" if action is None else action, ("rpart", "omit", "fail"))
+    action = _NA_ACTIONS[one_of("na_action", "rpart" if action is None else action, _NA_ACTIONS)]
     is_dropped = design.lacks_response()
     if action == "rpart":
         doubtful = np.flatnonzero(np.isnan(design.x[0]))
@@ -70,20 +77,6 @@ def read_costs(cost: Any, names: Sequence[str]) -> np.ndarray:
         raise ValueError(f"cost must have {rule}; got shape {costs.shape}")
     require_all("cost", "finite and above 0", costs, (costs > 0) & np.isfinite(costs))
     return costs
-
-
-def read_folds(
-    name: str, folds: Any, index: pd.Index, rows: np.ndarray, generator: np.random.Generator
-) -> np.ndarray | None:
-    """Each used row's fold, numbered from 0, or None if there are not two folds to be had."""
-    if np.ndim(folds) == 0:
-        count = min(whole_number(name, folds), len(rows))
-        return generator.permutation(np.arange(len(rows)) % count) if count > 1 else None
-    codes, labels = pd.factorize(by_row(name, folds, index)[rows], sort=True)
-    if codes.min() < 0 or len(labels) < 2:
-        found = "a missing label" if codes.min() < 0 else f"only {brief(labels[0])}"
-        raise ValueError(f"{name} must put each row used in one of two or more folds; got {found}")
-    return codes
 
 
 def read_generator(random_state: Any) -> np.random.Generator:

@@ -1,29 +1,32 @@
 """From the arguments of a call to the rows that trees are grown on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..formula.design import Design
+from ..formula.syntax import name_of
 from ..formula.terms import Term
 from ..methods.binding import BoundMethod, initialise
 from ..methods.protocol import Method, as_method
 from .arguments import apply_na_action, read_costs
+from .partitions import check_fold_weights, draw_folds, number_labels
 from .selection import check_weights, read_subset, read_weights
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
-    """The rows used, encoded. It shares no memory with the caller's data."""
+    """The rows that a fit used, encoded. It shares no memory with the caller's data."""
 
-    x: np.ndarray
-    bound: BoundMethod
-    costs: np.ndarray
-    data_index: pd.Index
-    folds: np.ndarray | None = None
+    x: np.ndarray  # (predictors, rows)
+    bound: BoundMethod  # holds their response and weights
+    costs: np.ndarray  # of the predictors
+    data_index: pd.Index  # of all the data
+    groups: np.ndarray | None = None  # each row's, numbered from 0
+    folds: np.ndarray | None = None  # likewise
 
     @property
     def index(self) -> pd.Index:
@@ -35,14 +38,30 @@ class FitInputs:
     """A call's arguments, checked, and the rows that it asks for."""
 
     design: Design
-    index: pd.Index
-    rows: np.ndarray
+    index: pd.Index  # of all the data
+    rows: np.ndarray  # positions in the data
     weights: np.ndarray  # of all the data
     costs: np.ndarray
     method: Method
     parms: Any
     na_action: Any
-    deleted: int = 0  # for missing values
+    groups: Any = None  # a label for each row of the data
+    given: Mapping[str, Any] = field(default_factory=dict)  # as the caller wrote them
+    deleted: int = 0  # rows, for missing values
+
+    def group_numbers(self) -> np.ndarray | None:
+        """Each chosen row's group, numbered from 0."""
+        return None if self.groups is None else number_labels("groups", self.groups[self.rows])
+
+    def draw_folds(
+        self, name: str, folds: Any, generator: np.random.Generator
+    ) -> np.ndarray | None:
+        """Each chosen row's fold. `folds` is as `read_fold_labels` leaves it."""
+        y = self.design.y[self.rows] if hasattr(folds, "split") else None
+        numbers = draw_folds(name, folds, self.rows, y, self.group_numbers(), generator)
+        if numbers is not None:
+            check_fold_weights(name, numbers, self.weights[self.rows])
+        return numbers
 
     def usable(self) -> "FitInputs":
         """These inputs without the rows that `na_action` drops."""
@@ -61,8 +80,15 @@ class FitInputs:
         is_whole = len(rows) == len(self.index) and (rows[1:] > rows[:-1]).all()
         x, y = (design.x, design.y) if is_whole else (design.x.take(rows, axis=1), design.y[rows])
         offset = None if design.offset is None else design.offset[rows]
-        bound = initialise(self.method, y, offset, self.parms, weights, rows, design.classes)
-        return TrainingRows(x, bound, self.costs, self.index)
+        try:
+            bound = initialise(self.method, y, offset, self.parms, weights, rows, design.classes)
+        except ValueError as error:
+            if not self.method.is_built_in or "parms" in str(error):
+                raise
+            # A method sees only numbers, and so cannot name their column.
+            response = name_of(design.encoder.formula.response)
+            raise ValueError(f"{str(error).rstrip('.')}. The response is {response}.") from None
+        return TrainingRows(x, bound, self.costs, self.index, self.group_numbers())
 
 
 def read_inputs(

@@ -27,12 +27,14 @@ def run_tasks(
     if getattr(backend, "supports_sharedmem", False):  # Only backends of threads declare it.
         most = 2 + BYTES_FOR_TREES_AT_ONCE // (16 * cells) if cells >= _CELLS_WORTH_THREADS else 1
         jobs = min(jobs, most)
-    elif n_jobs is None:
+    elif n_jobs is None and joblib.parallel.get_active_backend()[1] is None:
         jobs = -1  # all of the cluster, and not this machine's count of cores
     calls = (joblib.delayed(task)(*each, halt) for each in arguments)
+    # Results that come one by one move the bar.
+    return_as = "generator" if backend.supports_return_generator else "list"
     with Progress(progress, len(arguments)) as bar:
         try:
-            for result in joblib.Parallel(jobs, prefer="threads", return_as="generator")(calls):
+            for result in joblib.Parallel(jobs, prefer="threads", return_as=return_as)(calls):
                 results.append(result)
                 bar.advance(1)
         finally:

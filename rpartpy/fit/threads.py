@@ -4,6 +4,8 @@ import threading
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numba
+
 from ..base.checks import whole_number
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.workers import Workers
@@ -22,15 +24,27 @@ def user_code_lock(method: Method) -> AbstractContextManager[Any]:
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """As in joblib, -1 means every core, and -2 all but one. So does None."""
-    wanted = -1 if n_jobs is None else whole_number("n_jobs", n_jobs, -(2**20))
+    """As in joblib, -1 means every core, and -2 all but one.
+
+    None means what `joblib.parallel_config` says, or else as many as can run without crowding
+    other workers of joblib's.
+    """
+    import joblib
+
+    if n_jobs is None:
+        backend, n_jobs = joblib.parallel.get_active_backend()
+        if backend.nesting_level:
+            # joblib gives each of its processes a share of the cores, through numba's variable.
+            is_alone = threading.current_thread() is threading.main_thread()
+            n_jobs = numba.config.NUMBA_NUM_THREADS if is_alone else 1
+        elif isinstance(backend, joblib.parallel.SequentialBackend):
+            n_jobs = 1
+        elif n_jobs is None:
+            n_jobs = min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)
+    wanted = whole_number("n_jobs", n_jobs, -(2**20))
     if wanted == 0:
         raise ValueError("n_jobs must be None or a whole number other than 0; got 0")
-    if wanted > 0:
-        return wanted
-    from joblib import cpu_count
-
-    return max(cpu_count() + 1 + wanted, 1)
+    return wanted if wanted > 0 else max(joblib.cpu_count() + 1 + wanted, 1)
 
 
 def start_workers(

@@ -57,13 +57,15 @@ class BoundMethod:
     def with_parms(self, parms: Any) -> "BoundMethod":
         return replace(self, parms=parms)
 
-    def evaluator(self) -> Evaluator:
+    def evaluator(self, is_strict: bool = True) -> Evaluator:
+        """Unless strict, it returns a label or a risk that is not finite, and does not raise."""
         function: Any = self.method.eval
         if hasattr(function, "bind"):
             evaluate = function.bind(self.y, self.weights, self.parms)
         else:
             rows = (self.y, self.weights, self.positions)
             evaluate = PlainEvaluator(function, *rows, self.label_width)
+        evaluate = evaluate if is_strict else getattr(evaluate, "lenient", evaluate)
         if isinstance(self.style, ProbabilityStyle):
             assert self.ylevels is not None
             return partial(_with_likeliest_class, evaluate, self.ylevels)
@@ -121,7 +123,6 @@ def _with_likeliest_class(
     if shares.shape[1] != len(classes):
         rule = f"a probability for each of the classes {brief(list(classes))}"
         raise mistake("label", rule, f"{shares.shape[1]} values")
-    # A node that weighs nothing, as in `reestimate`, has no probabilities to check.
     is_wrong = (shares < -_SLACK).any(axis=1) | (abs(shares.sum(axis=1) - 1) > _SLACK)
     if is_wrong.any():
         raise mistake("label", "probabilities that sum to 1", brief(shares[is_wrong][0]))

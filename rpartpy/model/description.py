@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,19 +19,24 @@ from ..methods.style import Style
 
 @dataclass(frozen=True, eq=False)
 class Description:
+    """The formula, the method and the settings that a tree or a bag was grown with."""
+
     encoder: Encoder
     control: Control
     method_name: str
     method: Method | None  # A user's does not survive saving.
-    is_relative: bool
+    is_relative: bool  # `improve` is a share of the node's risk
     style: Style
     formats: Mapping[str, Callable[..., Any]]  # the user's own
-    ylevels: pd.Index | None
+    ylevels: pd.Index | None  # the classes, where a label starts with a class number
     is_ordered: bool | None  # None where the response is not a factor
-    loss: np.ndarray | None
-    span: tuple[float, float] | None
-    deleted: int
-    arguments: Mapping[str, Any]  # those that can find the training rows in the data again
+    loss: np.ndarray | None  # truths by row, and predictions by column
+    span: tuple[float, float] | None  # the range of the response, rounded outward
+    deleted: int  # rows, for missing values
+    arguments: Mapping[str, Any]  # those of the call that are kept, to read its data again
+    forgotten: tuple[str, ...] = ()  # those that were given but are not kept, such as arrays
+    response_levels: pd.Index | None = None  # of a factor, whatever the labels are
+    excluded_classes: tuple[int, ...] = ()  # the places in `ylevels` that only unused rows have
 
     @cached_property
     def class_names(self) -> list[str] | None:
@@ -70,14 +75,17 @@ def level_name(level: Any) -> str:
 
 
 def describe_model(
-    inputs: FitInputs, bound: BoundMethod, control: Control, recalled: Mapping[str, Any]
+    inputs: FitInputs, bound: BoundMethod, control: Control, recalled: Any = None
 ) -> Description:
-    arguments: dict[str, Any] = {
-        name: value for name, value in recalled.items() if isinstance(value, str)
+    """Of the arguments that have a value for each row, only names and expressions are kept."""
+    given = {name: value for name, value in inputs.given.items() if value is not None}
+    arguments = {
+        name: value
+        for name, value in given.items()
+        if isinstance(value, str | int) or callable(value)
     }
+    forgotten = tuple(name for name in given if name not in arguments)
     arguments |= {"parms": deepcopy(inputs.parms), "cost": inputs.costs}
-    if np.ndim(control.xval):
-        control = replace(control, xval=len(pd.unique(pd.Series(control.xval).dropna())))
     style, method = bound.style, inputs.method
     return Description(
         encoder=inputs.design.encoder,
@@ -93,4 +101,17 @@ def describe_model(
         span=style.span(bound.y),
         deleted=inputs.deleted,
         arguments=arguments,
+        forgotten=forgotten,
+        response_levels=getattr(inputs.design.y, "categories", None),
+        excluded_classes=_excluded_classes(inputs, bound.ylevels),
     )
+
+
+def _excluded_classes(inputs: FitInputs, ylevels: pd.Index | None) -> tuple[int, ...]:
+    y = inputs.design.y
+    if ylevels is None or getattr(y, "ordered", True) or not ylevels.equals(y.categories):
+        return ()
+    is_excluded = np.zeros(len(ylevels) + 1, bool)  # The last place is for missing responses.
+    is_excluded[y.codes] = True
+    is_excluded[y.codes[inputs.rows]] = False
+    return tuple(np.flatnonzero(is_excluded[:-1]).tolist())

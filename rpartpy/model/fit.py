@@ -1,7 +1,10 @@
-"""A fitted tree's contents, and its pandas views, which are built when first asked for."""
+"""A fitted tree's contents, and its pandas views.
+
+A view is built when first asked for, and handed out as a copy: editing one changes no tree.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +15,7 @@ from ..engine.routing import route
 from ..engine.tree import LEFT, Reason, Tree
 from ..fit.inputs import TrainingRows
 from .credit import credits, total_credits
+from .cuts import Cut, describe_cuts
 from .description import Description
 from .multi_router import MultiRouter
 
@@ -27,12 +31,36 @@ REASONS = {
 LEAF = "<leaf>"
 
 
+@dataclass(frozen=True, eq=False)
+class Remembered:
+    """What a restored or re-estimated tree knows of the rows that it no longer has."""
+
+    checksums: Mapping[str, int] = field(default_factory=dict)  # see `model.recall`
+    cuts: Mapping[int, Cut] | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
+    """A tree, and what is needed to read it. `Rpart` adds the verbs."""
+
     description: Description
     tree: Tree
-    table: Mapping[str, np.ndarray]
-    training: TrainingRows | None
+    table: Mapping[str, np.ndarray]  # the cp table's columns
+    training: TrainingRows | None  # None once it has been saved or pickled
+    remembered: Remembered = Remembered()
+    # After `reestimate`: number, n, weight and risk, on the rows that chose the splits.
+    grown_nodes: np.ndarray | None = None
+
+    @property
+    def as_grown(self) -> Tree:
+        """The tree with the sizes and risks that its cp table and its importance refer to."""
+        if self.grown_nodes is None:
+            return self.tree
+        nodes, grown = self.tree.nodes.copy(), np.sort(self.grown_nodes, order="number")
+        places = np.searchsorted(grown["number"], nodes["number"])
+        for name in ("n", "weight", "risk"):
+            nodes[name] = grown[name][places]
+        return self.tree._replace(nodes=nodes)
 
     @property
     def formula(self) -> str:
@@ -50,12 +78,22 @@ class Fit:
         return self.description.ylevels
 
     @cached_property
+    def cuts(self) -> Mapping[int, Cut]:
+        """How briefly each primary cut can be written, by node number."""
+        x = None if self.training is None else self.training.x
+        return describe_cuts(self.tree, self.description.encoder.variables, x, self.remembered.cuts)
+
+    @cached_property
     def router(self) -> MultiRouter:
         return MultiRouter([self.tree])
 
-    @cached_property
+    @property
     def frame(self) -> pd.DataFrame:
         """A row for each node, by its number: the children of k are 2k and 2k + 1."""
+        return self._frame.copy()
+
+    @cached_property
+    def _frame(self) -> pd.DataFrame:
         nodes, labels, is_split = self.tree.nodes, self.tree.labels, self.tree.is_split
         var = np.full(len(nodes), LEAF, object)
         var[is_split] = self._names[self.tree.splits["var"][nodes["first_split"][is_split]]]
@@ -67,9 +105,13 @@ class Fit:
         columns["reason"] = np.array(list(REASONS.values()), object)[nodes["reason"]]
         return pd.DataFrame(columns, pd.Index(nodes["number"].copy(), name="node"), copy=True)
 
-    @cached_property
+    @property
     def splits(self) -> pd.DataFrame:
         """A row for each primary, competitor and surrogate split."""
+        return self._splits.copy()
+
+    @cached_property
+    def _splits(self) -> pd.DataFrame:
         splits, variables = self.tree.splits, self.description.encoder.variables
         owners, roles = self.tree.split_roles()
         level_counts = np.array([len(variable.levels) for variable in variables])[splits["var"]]
@@ -91,23 +133,35 @@ class Fit:
         }
         return pd.DataFrame(columns | {"left": sides[0], "right": sides[1]}, copy=True)
 
-    @cached_property
+    @property
     def cptable(self) -> pd.DataFrame:
         """A row for each of the nested subtrees, numbered from 1."""
-        return pd.DataFrame(self.table, pd.RangeIndex(1, len(self.table["CP"]) + 1), copy=True)
+        return self._cptable.copy()
 
     @cached_property
+    def _cptable(self) -> pd.DataFrame:
+        return pd.DataFrame(self.table, pd.RangeIndex(1, len(self.table["CP"]) + 1), copy=True)
+
+    @property
     def where(self) -> pd.Series:
         """The number of the node where each row used ends."""
+        return self._where.copy()
+
+    @cached_property
+    def _where(self) -> pd.Series:
         training = self.rows_in_memory("where", "use predict(data, type='node')")
         ends = route(self.tree, training.x)
         return pd.Series(self.tree.nodes["number"][ends], training.index, name="node")
 
-    @cached_property
+    @property
     def variable_importance(self) -> pd.Series:
         """R's importance, largest first, of the predictors that have any."""
+        return self._variable_importance.copy()
+
+    @cached_property
+    def _variable_importance(self) -> pd.Series:
         return total_credits(
-            self.description, self.tree.splits["var"], credits(self.description, self.tree)
+            self.description, self.tree.splits["var"], credits(self.description, self.as_grown)
         )
 
     @cached_property

@@ -1,34 +1,79 @@
 """Predictions, in the response's own terms."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Protocol, get_args, overload
 
 import numpy as np
 import pandas as pd
 
 from ..base.checks import one_of
+from ..base.types import Data
 from ..engine.routing import route
+from ..engine.tree import Tree
 from ..formula.frames import Table, as_frame
 from ..formula.syntax import name_of
 from .description import Description
 from .fit import Fit
+from .new_rows import encode_new_rows
 
-TYPES = ("vector", "class", "prob", "matrix", "node")
+PredictionType = Literal["vector", "class", "prob", "matrix", "node"]
+TYPES = get_args(PredictionType)
 
 
+class Combined(Protocol):
+    """A bag, as the verbs that also take a single tree see it."""
+
+    @property
+    def trees(self) -> Sequence[Tree]: ...
+    @property
+    def predict(self) -> Callable[..., Any]: ...
+    @property
+    def importance(self) -> Callable[..., Any]: ...
+
+
+@overload
 def predict(
-    fit: Fit, newdata: Any = None, type: str | None = None, *, n_jobs: int | None = None
-) -> Any:
+    fit: Fit | Combined,
+    newdata: Data | None,
+    type: Literal["vector", "class"],
+    *,
+    n_jobs: int | None = None,
+) -> pd.Series: ...
+@overload
+def predict(
+    fit: Fit | Combined,
+    newdata: Data | None,
+    type: Literal["prob", "matrix"],
+    *,
+    n_jobs: int | None = None,
+) -> pd.DataFrame: ...
+@overload
+def predict(
+    fit: Fit | Combined,
+    newdata: Data | None = None,
+    type: PredictionType | None = None,
+    *,
+    n_jobs: int | None = None,
+) -> pd.Series | pd.DataFrame: ...
+def predict(
+    fit: Fit | Combined,
+    newdata: Data | None = None,
+    type: PredictionType | None = None,
+    *,
+    n_jobs: int | None = None,
+) -> pd.Series | pd.DataFrame:
     """Send rows down the tree.
 
     Parameters
     ----------
     fit : Rpart or Bag
     newdata : DataFrame, dict of columns, or anything with ``to_pandas()``, optional
-        It needs only the columns that the tree can consult. By default, the rows of the fit.
+        It needs the columns of the primary splits, and a surrogate's only if some row has to
+        consult that. A dict of scalars is one row. By default, the rows of the fit.
     type : {"vector", "class", "prob", "matrix", "node"}, optional
         The node's `yval` (for classes, their number); its class; its class probabilities; its
         whole label; or its number. The default is "prob" for method "class", "class" for the
-        ordinal methods, and otherwise "vector".
+        ordinal methods, "matrix" for a label of several named values, and otherwise "vector".
     n_jobs : int, optional
         Threads. By default, all cores when there are many rows.
 
@@ -46,24 +91,38 @@ def predict(
     """
     if not isinstance(fit, Fit):
         return fit.predict(newdata, type, n_jobs=n_jobs)
-    type = read_type(fit.description, fit.tree.labels, type)
+    description = fit.description
+    chosen = read_type(description, fit.tree.labels, type)
     if newdata is None:
         training = fit.rows_in_memory("predict", "pass newdata=")
         ends, index = route(fit.tree, training.x), training.index
     else:
         table = Table(as_frame(newdata, "newdata"), "newdata")
-        columns = fit.description.encoder.encode(table, fit.router.variables)
+        columns = encode_new_rows(description.encoder, [fit.tree], fit.router.variables, table)
         ends, index = fit.router.gather(columns, table.length, next, n_jobs), table.frame.index
-    return label_rows(fit.description, node_values(fit, type).take(ends, axis=0), type, index)
+    return label_rows(description, node_values(fit, chosen).take(ends, axis=0), chosen, index)
 
 
 def read_type(description: Description, labels: np.ndarray, type: str | None) -> str:
+    """The type of prediction asked for, or the method's default."""
     lacking = {"class": description.ylevels is None, "prob": description.shares(labels) is None}
     if type is None:
         type = description.style.default_type
         is_several = description.point_type == "matrix"
         return description.point_type if is_several or lacking.get(type) else type
-    return one_of("type", type, [choice for choice in TYPES if not lacking.get(choice)])
+    try:
+        return one_of("type", type, [choice for choice in TYPES if not lacking.get(choice)])
+    except ValueError as error:
+        if type not in ("class", "prob"):
+            raise
+        kind = "classes" if description.ylevels is None else "probabilities"
+        advice = (
+            'Fit with method="class": a response of numbers, even 0 and 1, gets "anova" by default.'
+            if description.method_name == "anova"
+            else "A method of your own can return ylevels, or probabilities=True, from its init."
+        )
+        lack = f"Method {description.method_name!r} gives no {kind}"
+        raise ValueError(f"{error}. {lack}. {advice}") from None
 
 
 def node_values(fit: Fit, type: str) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Smaller trees from a fitted one."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from .fit import Fit
 AnyFit = TypeVar("AnyFit", bound=Fit)
 
 
-def prune(fit: AnyFit, cp: float | str | None = None, *, nsplit: int | None = None) -> AnyFit:
+def prune(
+    fit: AnyFit, cp: float | Literal["1se", "min"] | None = None, *, nsplit: int | None = None
+) -> AnyFit:
     """Cut the splits whose complexity is at most `cp`.
 
     Parameters
@@ -79,7 +82,7 @@ def node_places(fit: Fit, name: str, numbers: Any) -> list[int]:
     return [places[number] for number in wanted]
 
 
-def snip_rpart(fit: AnyFit, toss: Any) -> AnyFit:
+def snip_rpart(fit: AnyFit, toss: int | Iterable[int]) -> AnyFit:
     """Make leaves of the given nodes.
 
     Parameters
@@ -99,8 +102,8 @@ def snip_rpart(fit: AnyFit, toss: Any) -> AnyFit:
     tree = fit.tree.subtree(is_split, Reason.SNIPPED)
     if len(tree.nodes) == len(fit.tree.nodes):
         return replace(fit)
-    absolute = tree._replace(nodes=tree.nodes.copy())
-    absolute.nodes["complexity"] *= tree.nodes["risk"][0]
+    absolute = fit.as_grown.subtree(is_split, Reason.SNIPPED)
+    absolute.nodes["complexity"] *= absolute.nodes["risk"][0]
     subtrees = tabulate(absolute, fit.table["CP"][-1])
     cps = np.append(np.unique(tree.nodes["complexity"][tree.is_split])[::-1], subtrees.cp[-1])
     table = {"CP": cps if len(cps) == len(subtrees.cp) else subtrees.cp}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,18 +12,22 @@ from ..control import NAMES, rpart_control
 from ..engine.tree import Tree
 from ..methods.classes import MOST_CLASSES
 from ..methods.protocol import as_method
-from ..methods.styles import STYLES
 from ..model.description import Description
-from ..model.fit import Fit
+from ..model.fit import Fit, Remembered
 from ..model.node_texts import node_texts
+from ..model.recall import ARGUMENTS, checksums_of
+from .cuts import read_cuts, write_cuts
+from .disclosure import without_secrets
 from .formulas import read_encoder, write_encoder
+from .styles import nearest_style, read_style, write_style
 from .trees import read_tree, write_tree
 from .values import decode, encode, expect, read_counts, read_numbers, require, write_numbers
 
-FORMAT, VERSION = "rpartpy", 1
+FORMAT, VERSION = "rpartpy", 2
 _DIGITS = {"print": 7, "summary": 7, "text": 4}
 _PLAIN_DTYPE = re.compile(r"u?int(8|16|32|64)|float(32|64)|bool|object")
-_ARGUMENTS = {"weights", "subset", "na_action", "parms", "cost"}
+_ARGUMENTS = {*ARGUMENTS, "xval", "random_state"} - {"method"}
+_GROWN = ("n", "weight", "risk")
 
 
 class RecordedFormat(NamedTuple):
@@ -36,13 +41,9 @@ class RecordedFormat(NamedTuple):
 
 
 def write_state(description: Description, trees: Sequence[Tree], **others: Any) -> dict[str, Any]:
+    """What a tree and a bag both hold, along with `others`."""
     is_built_in = description.method is not None and description.method.is_built_in
-    # A user's parms may hold anything, rows included.
-    arguments = {
-        name: value
-        for name, value in description.arguments.items()
-        if is_built_in or name != "parms"
-    }
+    description = without_secrets(description, trees)
     ylevels = description.ylevels
     return {
         "format": FORMAT,
@@ -52,25 +53,59 @@ def write_state(description: Description, trees: Sequence[Tree], **others: Any) 
         "method": description.method_name,
         "is_built_in": is_built_in,
         "is_relative": bool(description.is_relative),
-        "style": type(description.style).__name__,
+        **write_style(description.style),
         "classes": None if ylevels is None else [encode(ylevels.tolist()), str(ylevels.dtype)],
         "is_ordered": description.is_ordered,
         "loss": None if description.loss is None else np.ravel(description.loss).tolist(),
         "span": encode(description.span and list(description.span)),
         "deleted": description.deleted,
-        "arguments": {name: encode(value) for name, value in arguments.items()},
+        "arguments": {name: encode(value) for name, value in description.arguments.items()},
+        "forgotten": list(description.forgotten),
         "trees": list(map(write_tree, trees)),
         **others,
     }
 
 
 def write_fit(fit: Fit) -> dict[str, Any]:
+    description, grown = fit.description, fit.as_grown.nodes
+    # The formats are functions, and so what they say of each node is saved in their place.
+    plain_style, style = type(nearest_style(description.style)), type(description.style)
+    own = [kind for kind in _DIGITS if getattr(style, kind) is not getattr(plain_style, kind)]
+    shown = replace(fit, description=without_secrets(description, [fit.tree]))
     formats = {
-        kind: [node_texts(fit, kind, _DIGITS[kind], use_n) for use_n in (False, kind == "text")]
-        for kind in fit.description.formats
+        kind: [node_texts(shown, kind, _DIGITS[kind], use_n) for use_n in (False, kind == "text")]
+        for kind in dict.fromkeys([*description.formats, *own])
     }
-    table = {name: write_numbers(column) for name, column in fit.table.items()}
-    return write_state(fit.description, [fit.tree], kind="tree", cptable=table, formats=formats)
+    return write_state(
+        description,
+        [fit.tree],
+        kind="tree",
+        cptable={name: write_numbers(column) for name, column in fit.table.items()},
+        formats=formats,
+        checksums=checksums_of(fit),
+        cuts=write_cuts(fit.cuts, fit.tree),
+        grown_nodes=None if fit.grown_nodes is None else [grown[name].tolist() for name in _GROWN],
+    )
+
+
+def read_fit(state: Any, description: Description, tree: Tree) -> Fit:
+    """The rest of a tree's state, after `read_state`."""
+    checksums = {
+        expect(name, str): expect(value, int)
+        for name, value in expect(state["checksums"], dict).items()
+    }
+    table, grown = _read_table(state["cptable"], tree), None
+    if state["grown_nodes"] is not None:
+        grown = tree.nodes[["number", *_GROWN]].copy()
+        for name, values in zip(_GROWN, state["grown_nodes"], strict=True):
+            numbers = _finite(values, len(grown))
+            grown[name] = read_counts(values, 2**31 - 1) if name == "n" else numbers
+    cuts = read_cuts(state["cuts"], tree, description.encoder.variables)
+    fit = Fit(description, tree, table, None, Remembered(checksums, cuts), grown)
+    nodes = fit.as_grown.nodes
+    require(nodes["n"].all() and (nodes["weight"] > 0).all(), "a node is empty")
+    require((nodes["risk"] >= 0).all(), "a risk is negative")
+    return fit
 
 
 def read_state(
@@ -85,12 +120,13 @@ def read_state(
         for tree in expect(state["trees"], list)
     ]
     require(len({tree.labels.shape[1] for tree in trees}) == 1, "the trees' labels do not match")
-    style = STYLES[state["style"]]()
+    style = read_style(state, trees[0].labels.shape[1])
     require(style.has_classes in (None, ylevels is not None), "the classes do not fit the method")
     arguments = {name: decode(value) for name, value in expect(state["arguments"], dict).items()}
     require(arguments.keys() <= _ARGUMENTS, "an argument is unknown")
-    if not is_trusted:
-        arguments.pop("subset", None)  # A query is code.
+    forgotten = tuple(expect(name, str) for name in expect(state["forgotten"], list))
+    if not is_trusted and arguments.pop("subset", None) is not None:
+        forgotten += ("subset",)  # An expression is code.
     size = classes or 0
     description = Description(
         encoder=encoder,
@@ -108,6 +144,7 @@ def read_state(
         span=None if state["span"] is None else tuple(_finite(state["span"], 2).tolist()),
         deleted=int(read_counts([state["deleted"]], 2**62)[0]),
         arguments=arguments,
+        forgotten=forgotten,
     )
     for tree in trees:
         shares = description.shares(tree.labels)
@@ -145,7 +182,7 @@ def _read_formats(state: Any, tree: Tree) -> dict[str, Any]:
     return formats
 
 
-def read_table(state: Any, tree: Tree) -> dict[str, np.ndarray]:
+def _read_table(state: Any, tree: Tree) -> dict[str, np.ndarray]:
     names = ["CP", "nsplit", "rel error", *["xerror", "xstd"] * ("xerror" in expect(state, dict))]
     nsplit = read_counts(state["nsplit"], len(tree.nodes) // 2)
     table = {name: read_numbers(state[name], len(nsplit)) for name in names} | {"nsplit": nsplit}

@@ -70,7 +70,7 @@ def read_tree(
     require(
         ((amounts >= 0) & (amounts < np.inf)).all(), "a weight, risk or improvement is out of range"
     )
-    require(nodes["n"].all() and nodes["weight"].all(), "a node is empty")
+    require(nodes["n"][0] and nodes["weight"][0], "the root is empty")
     require(np.isfinite(nodes["complexity"]).all(), "a complexity is not finite")
     if classes is not None:
         read_counts(list(labels[0] - 1), classes - 1)

@@ -113,7 +113,9 @@ def test_xpred_gives_whole_labels(iris):
 
 def test_changing_a_view_does_not_change_the_model(cars, fit):
     before, shape = fit.predict(cars), shape_of(fit.prune(0.05))
-    fit.frame.loc[:, "yval"] = fit.cptable.loc[:, "CP"] = fit.splits.loc[:, "index"] = 0.0
+    frame, table, splits = fit.frame, fit.cptable, fit.splits
+    frame.loc[:, "yval"] = table.loc[:, "CP"] = splits.loc[:, "index"] = 0.0
+    assert fit.frame.yval.all() and fit.cptable.CP.all() and fit.splits["index"].any()
     assert fit.predict(cars).equals(before) and shape_of(fit.prune(0.05)) == shape
 
 

@@ -204,7 +204,7 @@ def test_other_files_get_a_clear_error(cars, path):
         (text[:-9], "not JSON"),
         ("[]", "not a model"),
         ("[" * 10**5, "not JSON"),
-        (text.replace('"version":1', '"version":2'), "newer"),
+        (text.replace('"version":2', '"version":3'), "newer"),
     ]:
         path.write_text(content)
         with pytest.raises(ValueError, match=message):

@@ -1,34 +1,24 @@
-"""How the package's functions are compiled and cached."""
+"""The decorators that compile the package's functions, each on first use."""
 
-import gc
-import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 from llvmlite import binding as llvm
-from numba.core import event
+from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+from .cache import KernelCache
 
 # Compiled code never allocates, so it can do without reference counts, which slow small nodes.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
-# numba checks only a function's own file for changes, not the files of those that it calls.
-_PACKAGE = Path(__file__).parents[2]
-_SOURCES = sorted([*_PACKAGE.glob("engine/**/*.py"), *_PACKAGE.glob("methods/**/*.py")])
-_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
-
-def cached(compiler: Callable[..., Any], function: Any, *signature: Any, **options: Any) -> Any:
-    """Compile with a disk cache, or without one where no folder is writable."""
-    function.__qualname__ += f"_{_DIGEST:08x}"
-    try:
-        return compiler(*signature, cache=True, **OPTIONS, **options)(function)
-    except RuntimeError:
-        return compiler(*signature, **OPTIONS, **options)(function)
+def cached(compiler: Any, function: Any, signature: Any) -> Any:
+    return callback(function, signature, function.__globals__["goodness"].py_func)
 
 
 class _Library(JITCodeLibrary):
@@ -81,8 +71,37 @@ class _HelperCompiler(Compiler):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile, on first use, a function that Python calls. It trusts its input."""
+    if numba.config.DISABLE_JIT:
+        return _refuse_to_interpret
     options = {"nogil": True, "no_cfunc_wrapper": True, "pipeline_class": _KernelCompiler}
-    return cached(numba.njit, function, **options)
+    dispatcher = numba.njit(**OPTIONS, **options)(function)
+    dispatcher._cache = KernelCache(function)
+    return dispatcher
+
+
+def callback(function: Any, signature: Any, source: Callable[..., Any]) -> Any:
+    """Compile, now, a function that kernels call through its `address`.
+
+    It is cached by the name and the file of `source`, the function that it wraps. It is not
+    cached if that has no file.
+    """
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, dict(OPTIONS))
+    file = Path(source.__code__.co_filename)
+    if file.is_file():
+        contents = (
+            file.read_bytes() + f"{source.__qualname__} {source.__code__.co_firstlineno}".encode()
+        )
+        function.__qualname__ = f"{source.__name__.strip('<>')}_{zlib.crc32(contents):x}"
+        compiled._cache = KernelCache(function)
+    compiled.compile()
+    return compiled
+
+
+def _refuse_to_interpret(*arguments: Any) -> NoReturn:
+    raise RuntimeError(
+        "rpartpy cannot run with NUMBA_DISABLE_JIT set, since its kernels use vector instructions "
+        "that exist only in compiled code. Unset it before Python starts."
+    )
 
 
 def unrolled(function: Any) -> Any:
@@ -100,31 +119,3 @@ def helper(function: Callable[..., Any], **options: Any) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a helper that is too small or too hot to be worth a call."""
     return helper(function, forceinline=True)
-
-
-class _Compiling(event.Listener):
-    """Tells someone at a terminal why their first fit is slow, and shortens it a little."""
-
-    is_announced = was_collecting = False
-    outermost: Any = None
-
-    def on_start(self, started: event.Event) -> None:
-        dispatcher = started.data["dispatcher"]
-        if self.outermost or not (dispatcher.py_func.__module__ or "").startswith("rpartpy."):
-            return
-        if not self.is_announced and sys.stderr and sys.stderr.isatty():
-            print("rpartpy: compiling for this machine; later fits skip this.", file=sys.stderr)
-        self.is_announced, self.outermost, self.was_collecting = True, dispatcher, gc.isenabled()
-        gc.disable()  # The compiler's many small objects set off collections that free little.
-
-    def on_end(self, ended: event.Event) -> None:
-        if ended.data["dispatcher"] is self.outermost:
-            self.outermost = None
-            if not gc.get_freeze_count():
-                gc.freeze()
-                gc.unfreeze()  # They are now old, and so not due a collection each.
-            if self.was_collecting:
-                gc.enable()
-
-
-event.register("numba:compile", _Compiling())

@@ -1,0 +1,26 @@
+"""What the public functions accept, for type checkers."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+
+class Columnar(Protocol):
+    """A pandas frame, or one of another library's that has `to_pandas()`."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+class Splitter(Protocol):
+    """A scikit-learn cross-validator."""
+
+    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[Any]: ...
+
+
+Data = Columnar | Mapping[Any, Any]
+ByRow = str | Iterable[Any]
+"""A column's name, or a value for each row."""
+Folds = int | ByRow | Splitter
+Seed = int | np.integer | np.random.Generator | np.random.RandomState | None

@@ -1,0 +1,61 @@
+"""Counting the rows that each node and split of a finished tree gets from some data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .routing import side_of, side_without_primary
+from .simd.compilation import kernel
+from .tree import NONE, STAY, Tree
+
+
+class Tallies(NamedTuple):
+    """Where the rows went."""
+
+    ends: np.ndarray  # the node of each row
+    n: np.ndarray  # rows, by node
+    weight: np.ndarray  # by node
+    undecided: np.ndarray  # by node: the rows that its primary split could not place
+    counts: np.ndarray  # by split, as R counts: a surrogate's are the rows that it routed
+
+
+def tally(tree: Tree, x: np.ndarray, weights: np.ndarray) -> Tallies:
+    """Send the rows of `x`, which is (predictors, rows), down the tree."""
+    nodes, rows = len(tree.nodes), x.shape[1]
+    sizes = np.zeros(nodes, np.intp), np.zeros(nodes), np.zeros(nodes, np.intp)
+    tallies = Tallies(np.zeros(rows, np.intp), *sizes, np.zeros(len(tree.splits), np.intp))
+    _tally(tree.nodes, tree.splits, tree.levels, x, weights, tallies)
+    return tallies
+
+
+@kernel
+def _tally(
+    nodes: np.ndarray,
+    splits: np.ndarray,
+    levels: np.ndarray,
+    x: np.ndarray,
+    weights: np.ndarray,
+    tallies: Tallies,
+) -> None:
+    for row in range(x.shape[1]):
+        at = 0
+        while True:
+            node = nodes[at]
+            tallies.n[at] += 1
+            tallies.weight[at] += weights[row]
+            if node.left == NONE:
+                break
+            for split in range(node.first_split, node.first_split + 1 + node.ncompete):
+                value = x[splits[split].var, row]
+                tallies.counts[split] += value == value and weights[row] > 0
+            primary = splits[node.first_split]
+            side = side_of(primary, levels, x[primary.var, row])
+            if side == STAY:
+                tallies.undecided[at] += 1
+                side, surrogate = side_without_primary(node, splits, levels, x, row)
+                if surrogate != NONE:
+                    tallies.counts[surrogate] += 1
+            if side == STAY:
+                break
+            at = node.left + side * (node.right - node.left)
+        tallies.ends[row] = at

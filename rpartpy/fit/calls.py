@@ -1,0 +1,68 @@
+"""Reading the arguments that `rpart`, `cross_predict`, `bagging` and `forest` share."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..formula.design import Encoder, build_design, rebuild_design
+from ..formula.frames import as_frame
+from .arguments import by_row
+from .inputs import FitInputs, read_inputs
+from .partitions import column_or_values, read_counts, read_fold_labels
+from .selection import read_subset
+
+
+class Call(NamedTuple):
+    """A call, read. With `counts`, everything in it is of the frame with its rows repeated."""
+
+    inputs: FitInputs
+    frame: pd.DataFrame
+    folds: dict[str, Any]  # by argument: a number, a splitter, or a label for each row
+
+
+def read_call(
+    formula: Any,
+    data: Any,
+    namespace: Mapping[str, Any],
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: Any = None,
+    method: Any = None,
+    parms: Any = None,
+    cost: Any = None,
+    groups: Any = None,
+    counts: Any = None,
+    folds: Mapping[str, Any] | None = None,
+) -> Call:
+    """`formula` may be an existing fit's `Encoder`. `folds` holds `xval` and its like, by name."""
+    frame, folds = as_frame(data, "data"), folds or {}
+    given = {"weights": weights, "subset": subset, "na_action": na_action}
+    given |= {"groups": groups, "counts": counts, **folds}
+    labels = {name: read_fold_labels(name, each, frame) for name, each in folds.items()}
+    groups = None if groups is None else column_or_values("groups", groups, frame)
+    if counts is not None:
+        copies = read_counts(counts, frame)
+        sources = np.repeat(np.arange(len(frame)), copies)
+        # An expression is left to be worked out on the repeated frame.
+        if np.ndim(weights):
+            weights = by_row("weights", weights, frame.index)[sources]
+        if not isinstance(subset, str | None):
+            times_chosen = np.bincount(read_subset(subset, frame, {}), minlength=len(frame))
+            subset = _chosen(times_chosen[sources])
+        labels = {name: each[sources] if np.ndim(each) else each for name, each in labels.items()}
+        groups, frame = None if groups is None else groups[sources], frame.take(sources)
+    if isinstance(formula, Encoder):
+        design = rebuild_design(formula, frame)
+    else:
+        design = build_design(formula, frame, namespace)
+    inputs = read_inputs(design, frame, namespace, weights, subset, na_action, method, parms, cost)
+    return Call(replace(inputs, groups=groups, given=given), frame, labels)
+
+
+def _chosen(times: np.ndarray) -> np.ndarray:
+    """A subset that takes each row so many times: a mask, or else positions."""
+    return times == 1 if times.max() <= 1 else np.repeat(np.arange(len(times)), times)

@@ -1,0 +1,188 @@
+"""`reestimate`: a tree's splits, with labels and risks from other rows."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..base.checks import brief
+from ..base.types import ByRow, Data
+from ..engine.frontier import OPEN_NODE
+from ..engine.tallies import Tallies, tally
+from ..engine.tree import Tree
+from ..fit.calls import read_call
+from ..fit.inputs import FitInputs, TrainingRows
+from ..fit.threads import user_code_lock
+from ..formula.frames import as_frame
+from ..formula.namespace import callers_namespace
+from ..formula.syntax import name_of
+from ..formula.variables import Variable
+from ..methods.binding import BoundMethod
+from .description import Description, describe_model
+from .fit import Fit, Remembered
+
+AnyFit = TypeVar("AnyFit", bound=Fit)
+
+
+def reestimate(fit: AnyFit, data: Data, weights: ByRow | None = None, **arguments: Any) -> AnyFit:
+    """Keep a tree's splits, and take its labels, sizes and risks from other rows.
+
+    Estimates from the rows that chose the splits are too extreme. Those from other rows are
+    honest, and validate the tree on another cohort.
+
+    The method's `init` runs on the new rows, with the fit's classes and `parms`. So default priors
+    and the survival time scale are the new data's. A node that gets no rows, or no finite label or
+    risk, takes its parent's label. Complexities, the cp table and importance stay those that chose
+    the tree.
+
+    Parameters
+    ----------
+    fit : Rpart
+    data : DataFrame, dict of columns, or anything with ``to_pandas()``
+        It needs the response and every predictor.
+    weights : str or sequence, optional
+        As for `rpart`. If the fit's were a column or an expression, that is the default.
+    **arguments
+        `subset`, `counts`, `groups` or `na_action` for these rows; the fit's `counts` column and
+        `na_action` are the defaults. For a restored model of your own method, also `method` and
+        any `parms`.
+
+    Returns
+    -------
+    Rpart
+
+    Examples
+    --------
+    >>> from rpartpy import datasets, rpart
+    >>> cars = datasets.load("car.test.frame")
+    >>> fit = rpart("Mileage ~ Weight", cars[::2], maxdepth=1)
+    >>> reestimate(fit, cars[1::2]).frame.n.tolist()
+    [30, 20, 10]
+    """
+    description, frame = fit.description, as_frame(data, "data")
+    kept = {"weights", "counts", "na_action", "parms", "cost"}
+    if description.arguments.get("groups") in frame.columns:
+        kept.add("groups")
+    defaults = {name: each for name, each in description.arguments.items() if name in kept}
+    arguments = defaults | arguments | ({} if weights is None else {"weights": weights})
+    arguments = with_method(description, "reestimate", arguments)
+    inputs = read_call(description.encoder, frame, callers_namespace(), **arguments).inputs
+    inputs = with_classes_of(description, inputs).usable()
+    with user_code_lock(inputs.method):
+        training = inputs.train()
+        tree = estimate_nodes(fit.tree, training)
+    bound = training.bound.reading(tree.labels)
+    if tree.labels.shape[1] != fit.tree.labels.shape[1]:
+        widths = f"{fit.tree.labels.shape[1]} values, as in the fit; got {tree.labels.shape[1]}"
+        raise ValueError(f"method must give labels of {widths}")
+    fresh = describe_model(inputs, bound, description.control)
+    grown = fit.as_grown.nodes[["number", "n", "weight", "risk"]].copy()
+    return replace(
+        fit,
+        description=replace(
+            fresh,
+            encoder=description.encoder,
+            excluded_classes=_still_excluded(description, inputs),
+        ),
+        tree=tree,
+        training=training,
+        remembered=Remembered(cuts=fit.cuts),
+        grown_nodes=grown,
+    )
+
+
+def _still_excluded(old: Description, inputs: FitInputs) -> tuple[int, ...]:
+    """A class is a secret only if neither set of rows used it."""
+    if not old.excluded_classes:
+        return ()
+    return tuple(np.setdiff1d(old.excluded_classes, inputs.design.y.codes[inputs.rows]).tolist())
+
+
+def with_method(description: Description, verb: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments with the model's method, which the caller must supply if it was not saved."""
+    arguments = {"method": description.method, **arguments}
+    if arguments["method"] is None:
+        raise ValueError(f"{verb} needs your method, which is not saved: pass method=")
+    if "parms" in description.forgotten and "parms" not in arguments:
+        raise ValueError(f"{verb} needs your method's parms, which are not saved: pass parms=")
+    return arguments
+
+
+def with_classes_of(description: Description, inputs: FitInputs) -> FitInputs:
+    """The inputs with their response coded by the model's classes, and not by their own."""
+    design, classes = inputs.design, description.response_levels
+    classes = description.ylevels if classes is None else classes
+    if classes is None or design.response.ndim > 1:
+        return inputs
+    name, unseen = name_of(description.encoder.formula.response), {}  # type: ignore[var-annotated]
+    is_factor = description.is_ordered is not None
+    if not is_factor and not description.style.has_classes:
+        return inputs  # A user's init made its classes from numbers, and will again.
+    codes = Variable("factor", tuple(classes.tolist())).encode(design.response, name, unseen)
+    is_strange = np.isnan(codes) & ~np.asarray(pd.isna(design.response))
+    for row in inputs.rows[is_strange[inputs.rows]][:1]:
+        raise ValueError(
+            f"the response {name!r} must hold only the fit's classes, {brief(list(classes))}; "
+            f"got {brief(design.response[row])}"
+        )
+    response = pd.Categorical.from_codes(
+        np.nan_to_num(codes, nan=-1).astype(np.intp), classes, bool(description.is_ordered)
+    )
+    design = replace(
+        design, response=response if is_factor else np.asarray(response), known_classes=classes
+    )
+    return replace(inputs, design=design)
+
+
+def estimate_nodes(tree: Tree, training: TrainingRows) -> Tree:
+    """The tree, with every size, label and risk taken from these rows."""
+    bound, tallies = training.bound, tally(tree, training.x, training.bound.weights)
+    nodes, splits = tree.nodes.copy(), tree.splits.copy()
+    nodes["n"], nodes["weight"], splits["count"] = tallies.n, tallies.weight, tallies.counts
+    tree = tree._replace(nodes=nodes, splits=splits)
+    # Nodes are in preorder, so sorting the rows by their end gives each node a range of them.
+    rows = np.argsort(tallies.ends, kind="stable").astype(np.uint32)
+    starts = np.searchsorted(tallies.ends[rows], np.arange(len(nodes)))
+    labels, nodes["risk"] = _evaluate(tree, bound, rows, starts, tallies)
+    is_lacking = ~(np.isfinite(labels).all(axis=1) & np.isfinite(nodes["risk"]))
+    if is_lacking[0]:
+        raise ValueError(
+            f"data must give the root a finite label and risk; got {brief(labels[0])} and "
+            f"{nodes['risk'][0]} from {len(rows)} rows"
+        )
+    for at in np.flatnonzero(is_lacking).tolist():  # Parents come first.
+        labels[at] = labels[nodes["parent"][at]]
+        nodes["risk"][at] = _loss(bound, rows[starts[at] :][: tallies.n[at]], labels, at)
+    is_empty = nodes["weight"] == 0
+    labels[is_empty] = getattr(bound.style, "without_rows", np.copy)(labels[is_empty])
+    return tree._replace(labels=labels)
+
+
+def _evaluate(
+    tree: Tree, bound: BoundMethod, rows: np.ndarray, starts: np.ndarray, tallies: Tallies
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's label and risk, a level at a time. They are NaN where it weighs nothing."""
+    evaluate, depths = bound.evaluator(is_strict=False), tree.depths()
+    places, results = [], []
+    for depth in np.unique(depths[tallies.weight > 0]):
+        level = np.flatnonzero((depths == depth) & (tallies.weight > 0))
+        open_nodes = np.zeros(len(level), OPEN_NODE)
+        open_nodes["number"], open_nodes["node"] = tree.nodes["number"][level], level
+        open_nodes["start"], open_nodes["stop"] = starts[level], (starts + tallies.n)[level]
+        with np.errstate(all="ignore"):
+            results.append(np.column_stack(evaluate(rows, open_nodes, [bound.parms])))
+        places.append(level)
+    table = np.full((len(depths), results[0].shape[1]), np.nan)
+    table[np.concatenate(places)] = np.concatenate(results)
+    return table[:, :-1].copy(), table[:, -1]
+
+
+def _loss(bound: BoundMethod, rows: np.ndarray, labels: np.ndarray, node: int) -> float:
+    """The risk of a node that borrowed its label: its rows' loss, where the method has one."""
+    rows = rows[bound.weights[rows] > 0].astype(np.intp)
+    if bound.method.error is None or not len(rows):
+        return 0.0
+    losses = bound.losses(rows, np.zeros_like(rows), labels[node : node + 1], bound.parms)
+    total = float(bound.weights[rows] @ losses)
+    return total if 0 < total < np.inf else 0.0

@@ -1,0 +1,14 @@
+"""Bringing the state of an older format up to the present one, which alone is read."""
+
+from typing import Any
+
+
+def migrate(state: dict[str, Any]) -> dict[str, Any]:
+    """The state in the present format. The one given is not changed."""
+    return _from_format_1(state) if state["version"] == 1 else state
+
+
+def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew nothing of a style's wording, of lost arguments, or of the training rows."""
+    added = {"version": 2, "wording": {}, "forgotten": [], "checksums": {}, "grown_nodes": None}
+    return state | added | {"cuts": []}
