@@ -19,7 +19,9 @@ def load(name: str) -> pd.DataFrame:
         - R package rpart (GPL-2 or GPL-3): "kyphosis", "stagec", "car.test.frame",
           "cu.summary", "car90", "solder.balance".
         - R package datasets (GPL-2 or GPL-3): "iris", "airquality".
-        - Hosmer and Lemeshow, through R package MASS (GPL-2 or GPL-3): "lowbwt".
+        - R package MASS (GPL-2 or GPL-3): "lowbwt" (Hosmer and Lemeshow), "housing" (Madsen).
+        - R package survival (LGPL-2 or later): "lung", "rotterdam", "gbsg", "nwtco", "flchain",
+          "heart", "cgd".
         - Chiaretti et al., Bioconductor package ALL (Artistic-2.0): "Bcell".
 
     Returns
