@@ -1,6 +1,5 @@
 """The data as the engine and the methods get it, and the means to encode more of it alike."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,23 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.checks import brief, require_all
+from ..base.checks import require_all
 from .frames import Table
 from .syntax import Formula, Source, columns_of, name_of, parse_formula
 from .terms import Term
-from .values import array_of, as_floats, kind_of
-from .variables import Variable, learn_variable, settle_text
+from .values import array_of, as_floats, as_response, kind_of
+from .variables import Predictors, Variable, encode_variables, learn_variables, settle_text
 
 
 def _values(source: Source, table: Table) -> Any:
     return table[source] if isinstance(source, str) else source.evaluate(table)
 
 
-def _predictor_values(source: Source, table: Table) -> Any:
-    values = _values(source, table)
-    if values.ndim != 1:
-        raise ValueError(f"formula: {name_of(source)} must be one column; got {values.shape[1]}")
-    return values
+def _compute(sources: Sequence[Source], table: Table) -> Predictors:
+    predictors = {}
+    for source in sources:
+        values = None if isinstance(source, str) else source.evaluate(table)
+        if values is not None and values.ndim != 1:
+            found = values.shape[1]
+            raise ValueError(f"formula: {name_of(source)} must be one column; got {found}")
+        predictors[name_of(source)] = values
+    return predictors
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +55,10 @@ class Encoder:
 
         Levels that the fit never saw are warned of, unless `is_quiet`.
         """
-        sources = self.formula.predictors
-        unseen: dict[str, list[Any]] = {}
-        table.require(dict.fromkeys(name for var in wanted for name in columns_of(sources[var])))
-        columns = [
-            self.variables[var].encode(
-                _predictor_values(sources[var], table), self.names[var], unseen
-            )
-            for var in wanted
-        ]
-        if unseen and not is_quiet:
-            found = "; ".join(f"{name!r} has {brief(levels)}" for name, levels in unseen.items())
-            warnings.warn(
-                f"levels that the fit never saw are routed as missing: {found}", stacklevel=3
-            )
-        return columns
+        sources = [self.formula.predictors[var] for var in wanted]
+        table.require(dict.fromkeys(name for source in sources for name in columns_of(source)))
+        variables = [self.variables[var] for var in wanted]
+        return encode_variables(table, _compute(sources, table), variables, is_quiet)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +75,7 @@ class Design:
     def y(self) -> Any:
         """The response as a method's `init` gets it."""
         is_factor = isinstance(self.response, pd.Categorical)
-        return self.response if is_factor else as_floats(self.response)
+        return self.response if is_factor else as_response(self.response)
 
     def classes(self) -> pd.Index | None:
         """The distinct responses, in order."""
@@ -159,11 +151,7 @@ def _unlearnt(source: Source) -> Source:
 
 def _learn(text: str, formula: Formula, table: Table) -> Design:
     response, offset = _read_response(formula, table)
-    x = np.empty((len(formula.predictors), table.length))
-    variables = [
-        learn_variable(_predictor_values(source, table), name_of(source), out)
-        for source, out in zip(formula.predictors, x)
-    ]
+    x, variables = learn_variables(table, _compute(formula.predictors, table))
     return Design(Encoder(text, formula, variables), x, response, offset)
 
 
@@ -177,7 +165,8 @@ def rebuild_design(encoder: Encoder, frame: pd.DataFrame) -> Design:
 
 def _read_response(formula: Formula, table: Table) -> tuple[Any, np.ndarray | None]:
     def read(source: Source, role: str, kinds: Sequence[str]) -> Any:
-        values = settle_text(_values(source, table), name_of(source))
+        label = table.label(source) if isinstance(source, str) else None
+        values = settle_text(_values(source, table), name_of(source), label)
         if kind_of(values) not in kinds or (role == "offset" and values.ndim > 1):
             rule = " or ".join(f"{kind}s" for kind in kinds)
             raise TypeError(f"the {role} {name_of(source)!r} must hold {rule}; got {values.dtype}")

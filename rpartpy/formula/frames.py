@@ -1,30 +1,44 @@
 """Reaching the columns of the caller's data."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_scalar
 
 from ..base.checks import brief
+from .values import EXACT_INTEGERS, array_of
+
+_COLUMNS_WORTH_A_BLOCK = 14
+_MOST_ROWS_IN_A_BLOCK = 1 << 13  # Beyond this, copying twice costs more than a Series does.
+_REAL_DTYPES = {type(np.dtype(code)) for code in "efd"}
+_WHOLE_DTYPES = {type(np.dtype(code)) for code in np.typecodes["AllInteger"]}
 
 
 def as_frame(data: Any, argument: str) -> pd.DataFrame:
+    """The caller's data as a pandas frame. A dict of scalars is one row."""
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, Mapping):
+        if data and all(map(is_scalar, data.values())):
+            return pd.DataFrame({name: [value] for name, value in data.items()})
         try:
             return pd.DataFrame(dict(data))
         except ValueError as error:
             shapes = {name: np.shape(column) for name, column in data.items()}
-            rule = "columns of one length, such as {'x': [1.5]}"
+            rule = "columns of one length, such as {'x': [1.5, 2]}"
             raise ValueError(f"{argument} must hold {rule}; got shapes {brief(shapes)}") from error
     frame = data.to_pandas() if hasattr(data, "to_pandas") else None
     if not isinstance(frame, pd.DataFrame):
         rule = "a pandas frame, a dict of columns, or have to_pandas()"
-        hint = ". For one row, write frame.iloc[[row]]" if isinstance(data, pd.Series) else ""
+        hint = (
+            ". For one row, write frame.iloc[[row]] or dict(row)"
+            if isinstance(data, pd.Series)
+            else ""
+        )
         raise TypeError(f"{argument} must be {rule}; got {type(data).__name__}{hint}")
     return frame
 
@@ -34,7 +48,8 @@ class Table:
 
     def __init__(self, frame: pd.DataFrame, argument: str) -> None:
         self.frame, self.argument, self.length = frame, argument, len(frame.index)
-        self.names = list(map(str, frame.columns.tolist()))
+        self._labels = frame.columns.tolist()
+        self.names = list(map(str, self._labels))
         self.places = dict(zip(self.names, range(len(self.names))))
 
     def require(self, names: Collection[str]) -> None:
@@ -51,9 +66,47 @@ class Table:
                     f"{self.argument} must not have duplicate column names; got {name!r}"
                 )
 
+    def label(self, name: str) -> Any:
+        """The column's label in the frame, which need not be text."""
+        return self._labels[self.places[name]]
+
     def __getitem__(self, name: str) -> Any:
-        # The public frame[name] builds a Series, which takes longer than predicting a row.
-        return self.frame._get_column_array(self.places[name])
+        return array_of(self.frame[self._labels[self.places[name]]])
+
+    def read_row(self, names: Sequence[str | None]) -> dict[int, np.ndarray]:
+        """If the table is one row of few columns, its numbers, by their position in `names`."""
+        if self.length != 1 or len(self.names) > 4 * len(names):
+            return {}
+        cells = dict(zip(self.names, self.frame.to_numpy(object)[0].tolist()))
+        return {
+            at: np.array([cells[name]], np.float64)
+            for at, name in enumerate(names)
+            if name is not None and type(cells[name]) in (float, int)
+        }
+
+    def has_block(self, count: int) -> bool:
+        """Whether `read_block` is the quicker way to read so many columns."""
+        return count >= _COLUMNS_WORTH_A_BLOCK and self.length <= _MOST_ROWS_IN_A_BLOCK
+
+    def read_block(self, names: Sequence[str | None]) -> tuple[np.ndarray, np.ndarray]:
+        """Read many numeric columns at once, which saves making a Series of each.
+
+        Returns the positions in `names` of the columns that were read, and a row of floats for
+        each. The rest are left for the caller to read singly: other dtypes, integers that floats
+        would round, and any None in `names`.
+        """
+        dtypes = list(map(type, self.frame.dtypes.tolist()))
+        # The last entry serves the names that are no column.
+        is_real, is_whole = (
+            np.array([*map(kinds.__contains__, dtypes), False])
+            for kinds in (_REAL_DTYPES, _WHOLE_DTYPES)
+        )
+        places = np.array([self.places.get(name, -1) for name in names])  # type: ignore[arg-type]
+        chosen = np.flatnonzero((is_real | is_whole)[places])
+        block = self.frame.take(places[chosen], axis=1).to_numpy(np.float64).T
+        is_rounded = is_whole[places[chosen]]
+        is_rounded[is_rounded] = (abs(block[is_rounded]) >= EXACT_INTEGERS).any(axis=1)
+        return (chosen[~is_rounded], block[~is_rounded]) if is_rounded.any() else (chosen, block)
 
 
 def suggestion(name: str, names: Collection[str]) -> str:

@@ -1,17 +1,37 @@
 """What a predictor was at fit time, which fixes how it is encoded ever after."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..base.checks import brief
-from .misread import check_text
-from .values import as_factor, as_floats, kind_of, plain
+from ..base.checks import brief, warn
+from .frames import Table
+from .levels import NO_LEVEL, LevelIndex, Withheld
+from .misread import check_text, describe_text
+from .spellings import case_variants
+from .times import from_seconds, is_daily, zone_name
+from .values import (
+    EXACT_INTEGERS,
+    Coded,
+    as_factor,
+    as_floats,
+    code_text,
+    code_values,
+    distinct_floats,
+    find_factor_levels,
+    kind_of,
+    plain,
+)
 
 KINDS = ("number", "boolean", "factor", "ordered", "date", "duration")
+_ROWS_LIKELY_TO_HOLD_EVERY_LEVEL = 2048
+
+Predictors = Mapping[str, Any]
+"""Each predictor's name, with a term's computed values, or None for a column of the table."""
 
 
 @dataclass(frozen=True)
@@ -20,102 +40,244 @@ class Variable:
 
     kind: str
     levels: tuple[Any, ...] = ()
-    zone: str | None = None
-    is_daily: bool = False  # every training date fell on a midnight
+    zone: str | None = None  # an IANA name, or an offset such as "+09:00"
+    is_daily: bool = False  # every training date began a day
+    unheld: frozenset[int] = frozenset()  # the codes of levels that no training row held
 
     @property
     def has_levels(self) -> bool:
         return self.kind in ("factor", "ordered")
 
     @cached_property
-    def _codes(self) -> dict[Any, int]:
-        return {level: code for code, level in enumerate(self.levels)}
+    def index(self) -> LevelIndex:
+        return LevelIndex(self.levels)
 
-    def encode(self, values: Any, name: str, unseen: dict[str, list[Any]]) -> np.ndarray:
-        """Encode new values, and note in `unseen` any levels that the fit did not know."""
-        values = plain(values, name)
+    @cached_property
+    def is_withheld(self) -> bool:
+        """Whether it was saved without any of its levels, because no split mentions it."""
+        return bool(self.levels) and all(isinstance(level, Withheld) for level in self.levels)
+
+    def encode(
+        self, values: Any, name: str, unseen: dict[str, list[Any]], table: Table | None = None
+    ) -> np.ndarray:
+        """Encode new values, and note in `unseen` any levels that no training row held.
+
+        `table` is where the values came from, if they are one of its columns.
+        """
+        if self.kind == "number" and type(values) is np.ndarray and values.dtype.kind in "fiu":
+            return values.astype(np.float64, copy=False)
+        if self.is_withheld:
+            # Only growing again reads such a predictor, and the same data gives the same codes.
+            codes = np.empty(len(values))
+            _learn_levels(values, code_values(values, name), codes)
+            return np.minimum(codes, len(self.levels) - 1)
         if self.has_levels:
-            return self._encode_levels(values, name, unseen)
+            return self._encode_levels(code_values(values, name), name, unseen)
+        values = plain(values, name)
         if isinstance(values, pd.Categorical):
             values = plain(values.astype(object), name)
         kind, wanted = kind_of(values), "number" if self.kind == "boolean" else self.kind
         if kind == wanted and (kind != "date" or (values.tz is None) == (self.zone is None)):
             return as_floats(values)
-        for value in values[~pd.isna(values)][:1]:
-            zone = f" {'with' if self.zone else 'without'} a time zone" if wanted == "date" else ""
-            found = f"{'the text ' * (kind == 'text')}{brief(value)}"
-            raise TypeError(
-                f"column {name!r} must hold {wanted}s{zone}, as in the fit; got {found}"
-            )
+        present = values[~pd.isna(values)]
+        if len(present):
+            raise self._mismatch(present, wanted, name, table)
         return np.full(len(values), np.nan)
 
-    def _encode_levels(self, values: Any, name: str, unseen: dict[str, list[Any]]) -> np.ndarray:
-        if isinstance(values, pd.Categorical):
-            codes, present = values.codes, values.categories.tolist()
-        else:
-            codes, distinct = pd.factorize(values)
-            present = distinct.tolist()
-        recoding = np.array([*(self._codes.get(level, np.nan) for level in present), np.nan])
-        encoded = recoding.take(codes)
-        if np.isnan(recoding[:-1]).any():
-            for code in np.unique(codes[np.isnan(encoded) & (codes >= 0)]):
-                unseen.setdefault(name, []).append(present[code])
-        return encoded
+    def _mismatch(self, values: Any, wanted: str, name: str, table: Table | None) -> TypeError:
+        zone = f" {'with' if self.zone else 'without'} a time zone" if wanted == "date" else ""
+        argument, label = (table.argument, table.label(name)) if table else ("", None)
+        found = brief(values[0])
+        if kind_of(values) == "text":
+            found = describe_text(wanted, code_values(values, name).distinct, argument, label)
+        elif kind_of(values) == wanted and table:
+            column = f"{argument}[{label!r}]"
+            found += f". Write `{column} = {column}.dt.tz_localize({self.zone!r})`"
+        return TypeError(f"column {name!r} must hold {wanted}s{zone}, as in the fit; got {found}")
+
+    def _encode_levels(self, coded: Coded, name: str, unseen: dict[str, list[Any]]) -> np.ndarray:
+        found = self.index.find(coded.distinct)
+        recoding = np.array([*found, NO_LEVEL], np.float64)
+        recoding[recoding < 0] = np.nan
+        if NO_LEVEL in found or not self.unheld.isdisjoint(found):
+            # A Categorical may declare levels that none of its rows has.
+            for at in np.flatnonzero(_occur(coded.codes, len(found))).tolist():
+                if found[at] == NO_LEVEL or found[at] in self.unheld:
+                    unseen.setdefault(name, []).append(coded.distinct[at])
+        return recoding.take(coded.codes)
 
     def decode(self, value: float) -> Any:
         """A number on this variable's scale, such as a cut, as the user would write it."""
         if self.kind not in ("date", "duration") or not np.isfinite(value):
             return value
-        micros = round(value * 10**6)
-        if self.kind == "duration":
-            return pd.Timedelta(np.timedelta64(micros, "us"))
-        moment = pd.Timestamp(np.datetime64(micros, "us"))
-        return moment.tz_localize("UTC").tz_convert(self.zone) if self.zone else moment
+        return self.decode_all(np.array([value]))[0]
 
     def decode_all(self, values: np.ndarray) -> Any:
         if self.has_levels:
             codes = np.where(np.isnan(values), -1, values).astype(np.intp)
             return pd.Categorical.from_codes(codes, list(self.levels), self.kind == "ordered")
         if self.kind in ("date", "duration"):
-            return pd.array([pd.NaT if np.isnan(value) else self.decode(value) for value in values])
+            return from_seconds(values, self.kind, self.zone)
         return values
 
 
 NUMBER, BOOLEAN = Variable("number"), Variable("boolean")
 
 
-def settle_text(values: Any, name: str) -> Any:
-    """Plain values, with text made a factor unless it looks misread."""
-    values = plain(values, name)
-    if kind_of(values) == "text":
-        values = as_factor(values)
-        check_text(name, values.categories.tolist())
-    return values
+def _occur(codes: np.ndarray, count: int) -> np.ndarray:
+    """Which of so many codes occur. -1 is a missing value."""
+    occur = np.zeros(count + 1, bool)
+    occur[codes] = True
+    return occur[:-1]
 
 
-def learn_variable(values: Any, name: str, out: np.ndarray) -> Variable:
-    """Encode a training column into `out`."""
-    if type(values) is np.ndarray and values.dtype.kind in "fi":
+def learn_variables(table: Table, predictors: Predictors) -> tuple[np.ndarray, list[Variable]]:
+    """The training data as floats, with a row for each predictor, and how each was encoded."""
+    names, x = list(predictors), np.empty((len(predictors), table.length))
+    variables = [NUMBER] * len(names)
+    unread: Iterable[int] = range(len(names))
+    if table.has_block(len(names)):
+        read, block = table.read_block([n if v is None else None for n, v in predictors.items()])
+        x[read], unread = block, np.delete(np.arange(len(names)), read).tolist()
+    for at in unread:
+        name, values = names[at], predictors[names[at]]
+        values, label = (table[name], table.label(name)) if values is None else (values, None)
+        variables[at] = learn_variable(values, name, x[at], label)
+    return x, variables
+
+
+def learn_variable(values: Any, name: str, out: np.ndarray, label: Any = None) -> Variable:
+    """Encode a training column into `out`. `label` is its own in the frame, if it has one."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiu":
         out[:] = values
+        if values.dtype.kind != "f" and max(out.max(), -out.min()) >= EXACT_INTEGERS:
+            distinct_floats(values, name)
         return NUMBER
-    values = settle_text(values, name)
-    if isinstance(values, pd.Categorical):
-        out[:] = values.codes
-        out[out < 0] = np.nan
-        return Variable(
-            "ordered" if values.ordered else "factor", tuple(values.categories.tolist())
-        )
-    out[:] = as_floats(values)
+    values, coded = _read(values, name, label)
+    if coded is not None:
+        variable = _learn_levels(values, coded, out)
+        _warn_of_case(name, variable.levels)
+        return variable
+    out[:] = distinct_floats(values, name)
     if kind_of(values) == "number":
         return BOOLEAN if values.dtype.kind == "b" else NUMBER
     if kind_of(values) == "duration":
         return Variable("duration")
-    is_daily = bool((values == values.normalize())[~values.isna()].all())
-    return Variable("date", zone=zone_name(values.tz), is_daily=is_daily)
+    return Variable("date", zone=zone_name(values.tz), is_daily=is_daily(values))
 
 
-def zone_name(zone: Any) -> str | None:
-    if zone is None:
-        return None
-    # A zone without a name in the standard database is shown as UTC, the same instants.
-    return getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
+def settle_text(values: Any, name: str, label: Any = None) -> Any:
+    """Plain values, with text made a factor unless it looks misread. See `learn_variable`."""
+    values, coded = _read(values, name, label)
+    if coded is None:
+        return values
+    factor = as_factor(values, coded)
+    _warn_of_case(name, coded.distinct if factor is values else factor.categories.tolist())
+    return factor
+
+
+def _read(values: Any, name: str, label: Any) -> tuple[Any, Coded | None]:
+    """A training column, and its distinct values if it is text or a factor."""
+    if isinstance(values, pd.Categorical):
+        return values, code_values(values, name)
+    coded = code_text(values)
+    if coded is None:
+        values = plain(values, name)
+        coded = code_values(values, name) if kind_of(values) in ("text", "factor") else None
+    if coded is not None and not isinstance(values, pd.Categorical):
+        check_text(name, coded.distinct, label)
+    return values, coded
+
+
+def _learn_levels(values: Any, coded: Coded, out: np.ndarray) -> Variable:
+    is_declared = isinstance(values, pd.Categorical)
+    places, levels = find_factor_levels(coded, is_declared)
+    if is_declared and len(levels) == len(places):
+        out[:] = coded.codes
+        out[coded.codes < 0] = np.nan
+    else:
+        np.concatenate([places, [np.nan]]).take(coded.codes, out=out, mode="wrap")
+    return Variable("ordered" if is_declared and values.ordered else "factor", tuple(levels))
+
+
+def _warn_of_case(name: str, levels: Sequence[Any]) -> None:
+    groups = case_variants([level for level in levels if isinstance(level, str)])
+    if groups:
+        warn(
+            f"{name!r} has levels that differ only by case, and they count as distinct: "
+            f"{brief(groups)}. To join them, apply .str.lower() to the column."
+        )
+
+
+def encode_variables(
+    table: Table, predictors: Predictors, variables: Sequence[Variable], is_quiet: bool = False
+) -> list[np.ndarray]:
+    """New data as floats, which may be views of it. Levels new to the fit are warned of."""
+    numeric = [
+        name if values is None and variable.kind in ("number", "boolean") else None
+        for (name, values), variable in zip(predictors.items(), variables)
+    ]
+    numbers = table.read_row(numeric)
+    if not numbers and table.has_block(len(numeric)):
+        read, block = table.read_block(numeric)
+        numbers = dict(zip(read.tolist(), block))
+    missing: dict[str, list[Any]] = {}
+    ranked: dict[str, list[Any]] = {}
+    columns = []
+    for at, ((name, values), variable) in enumerate(zip(predictors.items(), variables)):
+        if at in numbers:
+            columns.append(numbers[at])
+            continue
+        values, source = (table[name], table) if values is None else (values, None)
+        columns.append(variable.encode(values, name, missing, source))
+        if variable.kind == "ordered" and name in missing:
+            levels = missing[name]
+            codes = variable.index.find(levels)
+            ranked[name] = [level for level, code in zip(levels, codes) if code != NO_LEVEL]
+            missing[name] = [level for level, code in zip(levels, codes) if code == NO_LEVEL]
+    if missing and not is_quiet:
+        _warn_of_unseen({"routed as missing": missing, "routed by their order": ranked})
+    return columns
+
+
+def _warn_of_unseen(fates: Mapping[str, Mapping[str, list[Any]]]) -> None:
+    sentences = []
+    for fate, unseen in fates.items():
+        found = [f"{name!r} has {brief(levels)}" for name, levels in unseen.items() if levels]
+        if found:
+            sentences.append(f"levels that the fit never saw are {fate}: {'; '.join(found)}")
+    warn("; and ".join(sentences))
+
+
+def note_held_levels(
+    variables: Sequence[Variable], x: np.ndarray, rows: np.ndarray
+) -> list[Variable]:
+    """The variables, each knowing which of its levels these rows of `x` do not hold."""
+    noted = list(variables)
+    for var in [var for var, variable in enumerate(variables) if variable.levels]:
+        for some in (rows[:_ROWS_LIKELY_TO_HOLD_EVERY_LEVEL], rows):
+            codes = np.fmax(x[var].take(some), -1).astype(np.intp)
+            is_held = _occur(codes, len(variables[var].levels))
+            if is_held.all():
+                break
+        else:
+            noted[var] = replace(noted[var], unheld=frozenset(np.flatnonzero(~is_held).tolist()))
+    return noted
+
+
+def withhold_levels(variables: Sequence[Variable], mentioned: Collection[int]) -> list[Variable]:
+    """The variables as a saved model may show them. `mentioned` are those that its splits use.
+
+    The others lose the names of all their levels. An unordered factor loses those that no training
+    row held; an ordered one needs them, since a new row is routed by its level's rank.
+    """
+    shown = list(variables)
+    for var, variable in enumerate(variables):
+        is_mentioned = var in mentioned
+        if variable.levels and (not is_mentioned or variable.kind == "factor"):
+            levels = tuple(
+                level if is_mentioned and code not in variable.unheld else Withheld(code)
+                for code, level in enumerate(variable.levels)
+            )
+            shown[var] = replace(variable, levels=levels, unheld=frozenset())
+    return shown

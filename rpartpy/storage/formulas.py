@@ -9,8 +9,8 @@ from ..formula.design import Encoder
 from ..formula.functions import FUNCTIONS
 from ..formula.syntax import Formula, Source
 from ..formula.terms import Term
-from ..formula.variables import KINDS, Variable
-from .values import check_zone, decode, encode, expect, read_numbers, require
+from .values import decode, encode, expect, read_numbers, require
+from .variables import read_variable, write_variable
 
 
 class MissingFunction(ValueError):
@@ -53,10 +53,7 @@ def write_encoder(encoder: Encoder) -> dict[str, Any]:
         "response": _write_source(encoder.formula.response),
         "predictors": list(map(_write_source, encoder.formula.predictors)),
         "offsets": list(map(_write_source, encoder.formula.offsets)),
-        "variables": [
-            [variable.kind, encode(list(variable.levels)), variable.zone, variable.is_daily]
-            for variable in encoder.variables
-        ],
+        "variables": list(map(write_variable, encoder.variables)),
     }
 
 
@@ -93,24 +90,12 @@ def _read_source(state: Any, functions: Mapping[str, Any], is_trusted: bool) -> 
     return term
 
 
-def _read_variable(kind: Any, levels: Any, zone: Any, is_daily: Any) -> Variable:
-    levels = tuple(decode(expect(levels, list)))
-    variable = Variable(
-        kind, levels, None if zone is None else check_zone(zone), expect(is_daily, bool)
-    )
-    require(kind in KINDS and (variable.has_levels or not levels), "a predictor's kind is unknown")
-    require(
-        len(set(levels)) == len(levels) and None not in levels, "a factor's levels are not distinct"
-    )
-    return variable
-
-
 def read_encoder(state: Any, functions: Mapping[str, Any], is_trusted: bool) -> Encoder:
     (response,), predictors, offsets = (
         [_read_source(source, functions, is_trusted) for source in expect(sources, list)]
         for sources in ([state["response"]], state["predictors"], state["offsets"])
     )
-    variables = [_read_variable(*expect(each, list)) for each in expect(state["variables"], list)]
+    variables = list(map(read_variable, expect(state["variables"], list)))
     encoder = Encoder(expect(state["text"], str), Formula(response, predictors, offsets), variables)
     require(
         0 < len(variables) == len(predictors) == len(set(encoder.names)),

@@ -5,21 +5,22 @@ import math
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from ..formula.variables import zone_name
+from ..formula.times import zone_name, zone_named
 
 
 def _read_timestamp(text: str, zone: str | None) -> pd.Timestamp:
-    return pd.Timestamp(str(text)).tz_convert(check_zone(zone)) if zone else pd.Timestamp(str(text))
+    moment = pd.Timestamp(str(text))
+    return moment.tz_convert(zone_named(zone)) if zone else moment
 
 
 def check_zone(zone: str) -> str:
-    """pandas would take a name such as dateutil/... for a path to open."""
-    return str(ZoneInfo(zone))
+    """The name, if it is that of a zone."""
+    zone_named(zone)
+    return zone
 
 
 # For each type: its class, its parts, and how it is made from them. Subclasses come first.

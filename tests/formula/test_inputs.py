@@ -192,8 +192,7 @@ def test_the_ways_a_csv_goes_wrong(iris):
         fit("Flowers,,,,\n" + text)
     with pytest.raises(ValueError, match="is text, but holds numbers"):
         fit(iris.to_csv(index=False, decimal=","))
-    with pytest.warns(UserWarning, match="stray spaces, as in 'setosa '"):
-        fit(text.replace("setosa", "setosa ", 5))
+    assert str(fit(text.replace("setosa", "setosa ", 5))) == str(fit(text))
 
 
 def test_results_carry_the_responses_own_labels():
@@ -235,3 +234,18 @@ def test_a_function_for_na_action_keeps_dates_and_survival_times():
     formula = formula_for("exp") + " + day"
     wanted = rpart(formula, data, na_action="omit")
     assert_same_tree(rpart(formula, data, na_action=pd.DataFrame.dropna), wanted)
+
+
+@pytest.mark.parametrize("texts", [1, 20])
+def test_a_wide_table_is_read_as_its_columns_are_singly(texts):
+    random = np.random.default_rng(0)
+    dtypes = ["float64", "float32", "int8", "uint64", "Int64", "bool"] * 4
+    columns = [pd.Series(random.integers(9, size=60)).astype(dtype) for dtype in dtypes]
+    columns += [pd.Series(random.choice(list("abc"), 60)) for _ in range(texts)]
+    data = pd.DataFrame(dict(enumerate(columns))).assign(y=random.normal(size=60))
+    before, names = data.copy(), [f"`{label}`" for label in data.columns[-2::-1]]
+    together = rpart(f"y ~ {' + '.join(names)}", data, minsplit=4)
+    singly = [rpart(f"y ~ {name}", data, maxdepth=1, xval=0).training.x[0] for name in names]
+    np.testing.assert_array_equal(together.training.x, singly)
+    assert together.predict(data).tolist() == together.predict().tolist()
+    pd.testing.assert_frame_equal(data, before)

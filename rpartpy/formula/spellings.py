@@ -1,0 +1,49 @@
+"""Text that differs only by stray spaces or by Unicode form, which counts as the same."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+INNER_SPACES = "\t\n\r\xa0"
+"""These count as a space between words, and a run of spaces counts as one."""
+
+OUTER_SPACES = f" {INNER_SPACES}\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u3000\ufeff"
+"""These count for nothing at either end. SQL repeats both lists, so they hold only likely ones."""
+
+_GAP = re.compile(f"[ {INNER_SPACES}]+")
+
+
+def tidy(text: str) -> str:
+    """The spelling that all the variants of a text share."""
+    return unicodedata.normalize("NFC", _GAP.sub(" ", text.strip(OUTER_SPACES)))
+
+
+def are_tidy(texts: Sequence[str]) -> bool:
+    """A quick proof that no text would change. Some tidy texts fail it too."""
+    joined = " ".join(["^", *texts, "$"])
+    return joined.isprintable() and "  " not in joined and unicodedata.is_normalized("NFC", joined)
+
+
+def merge_spellings(values: Sequence[Any], counts: Sequence[int]) -> tuple[list[int], list[Any]]:
+    """Join a text's variants under their commonest spelling, or on a tie the tidiest.
+
+    Returns the level of each value, and the levels, in the order in which they first appear.
+    """
+    keys = [tidy(value) if isinstance(value, str) else value for value in values]
+    best: dict[Any, tuple[int, bool, Any]] = {}
+    for key, value, count in zip(keys, values, counts):
+        rank = (-count, value != key, value)
+        best[key] = min(rank, best[key]) if key in best else rank
+    places = {key: place for place, key in enumerate(best)}
+    return [places[key] for key in keys], [value for _, _, value in best.values()]
+
+
+def case_variants(texts: Sequence[str]) -> list[list[str]]:
+    """The groups of texts that differ only by case."""
+    if len(set(map(str.casefold, texts))) == len(texts) and are_tidy(texts):
+        return []
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        groups.setdefault(tidy(text).casefold(), []).append(text)
+    return [group for group in groups.values() if len(group) > 1]
