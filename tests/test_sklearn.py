@@ -1,3 +1,7 @@
+import pickle
+from dataclasses import replace
+
+import joblib
 import numpy as np
 import pytest
 from sklearn.model_selection import GridSearchCV
@@ -5,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rpartpy import rpart
+from rpartpy import Method, anova, classification, rpart
 from rpartpy.sklearn import RpartClassifier, RpartRegressor
 
 from .support import METHODS, PREDICTORS, assert_same_tree, formula_for, mixed_data
@@ -58,3 +62,83 @@ def test_in_a_pipeline_and_a_grid_search():
 def test_apply_gives_each_rows_node(iris):
     x = iris.drop(columns="Species")
     assert set(RpartClassifier().fit(x, iris.Species).apply(x)) == {2, 6, 7}
+
+
+def test_class_weight_multiplies_the_weights(lowbwt):
+    x, weights = lowbwt[["age", "lwt", "race"]], np.linspace(1, 2, 189)
+    shares = lowbwt.low.map(lowbwt.low.value_counts(normalize=True))
+    for class_weight, factors in (({0: 1, 1: 3}, 1 + 2 * lowbwt.low), ("balanced", 0.5 / shares)):
+        got = RpartClassifier(class_weight=class_weight).fit(x, lowbwt.low, weights)
+        assert_same_tree(got.tree_, RpartClassifier().fit(x, lowbwt.low, weights * factors).tree_)
+
+
+def test_paths_depth_and_leaves(iris):
+    x = iris.drop(columns="Species")
+    estimator = RpartClassifier().fit(x, iris.Species)
+    paths = estimator.decision_path(x)
+    assert (estimator.get_depth(), estimator.get_n_leaves()) == (2, 3)
+    assert paths.sum(axis=0).tolist() == [estimator.tree_.frame.n.tolist()]
+    assert estimator.tree_.frame.index[paths[149].indices].tolist() == [1, 3, 7]
+
+
+def test_probabilities_are_offered_only_where_there_are_some(iris):
+    def mode(y, wt, parms):
+        weights = np.bincount(y, wt)
+        return {"label": weights.argmax(), "deviance": weights.sum() - weights.max()}
+
+    x = iris.drop(columns="Species")
+    for method, has in ((None, True), ("class", True), (replace(classification, eval=mode), False)):
+        assert hasattr(RpartClassifier(method), "predict_proba") == has
+        assert hasattr(RpartClassifier(method).fit(x, iris.Species), "predict_proba") == has
+
+
+def test_every_named_output_is_returned():
+    def evaluate(y, wt, parms):
+        return {"label": y.mean(axis=0), "deviance": ((y - y.mean(axis=0)) ** 2).sum()}
+
+    def split(y, wt, x, parms, continuous):
+        return anova.split(y[:, 0], wt, x, None, continuous)
+
+    both = Method(lambda y, *_: {"y": y, "names": ["up", "down"]}, evaluate, split, relative=True)
+    data = mixed_data(0)
+    got = RpartRegressor(both).fit(data[PREDICTORS], np.c_[data.value, -data.value])
+    wanted = RpartRegressor().fit(data[PREDICTORS], data.value).predict(data[PREDICTORS])
+    for estimator in (got, pickle.loads(pickle.dumps(got))):
+        np.testing.assert_allclose(estimator.predict(data[PREDICTORS]), np.c_[wanted, -wanted])
+
+
+def test_a_search_tunes_one_key_of_parms(lowbwt):
+    estimator = RpartClassifier(parms={"split": "information"})
+    grid = {"parms__prior": [[0.001, 0.999], [0.7, 0.3]]}
+    search = GridSearchCV(estimator, grid, cv=3).fit(lowbwt[["age", "lwt"]], lowbwt.low)
+    assert search.best_estimator_.parms == {"split": "information", "prior": [0.7, 0.3]}
+    assert estimator.parms == {"split": "information"}
+
+
+def test_columns_go_by_position_once_their_names_are_blanked(iris):
+    """As SHAP's KernelExplainer does, on a copy."""
+    x = iris.drop(columns="Species").assign(bed=list("ab") * 75)
+    estimator = RpartClassifier().fit(x, iris.Species)
+    wanted, estimator.feature_names_in_ = estimator.predict_proba(x), None
+    np.testing.assert_array_equal(estimator.predict_proba(x.to_numpy()), wanted)
+
+
+def test_n_jobs_means_what_it_does_in_scikit_learn(iris, monkeypatch):
+    asked = []
+
+    def noting(*arguments, **options):
+        asked.append(options["n_jobs"])
+        return rpart(*arguments, **options)
+
+    monkeypatch.setattr("rpartpy.sklearn.rpart", noting)
+    x = iris.drop(columns="Species")
+    RpartClassifier().fit(x, iris.Species)
+    with joblib.parallel_config(n_jobs=3):
+        RpartClassifier().fit(x, iris.Species)
+    assert asked == [1, 3]
+
+
+def test_groups_share_the_folds_that_prune():
+    data, sites = mixed_data(0), np.arange(200) // 10
+    estimator = RpartRegressor(prune="min").fit(data[PREDICTORS], data.value, groups=sites)
+    assert_same_tree(estimator.tree_, rpart(formula_for("anova"), data, groups=sites).prune("min"))

@@ -14,7 +14,6 @@ from ..engine.routing import route
 from ..fit.arguments import NaAction, read_generator
 from ..fit.calls import read_call
 from ..fit.inputs import FitInputs
-from ..fit.partitions import check_fold_weights, draw_folds
 from ..fit.tasks import run_tasks
 from ..formula.namespace import callers_namespace
 from ..methods.protocol import Method, MethodName
@@ -138,11 +137,9 @@ def _held_out_rows(
 ) -> list[np.ndarray]:
     """The positions in the data of each fold's rows."""
     distinct = replace(inputs, rows=np.unique(inputs.rows))
-    rows, y = distinct.rows, inputs.design.y[distinct.rows]
-    numbers = draw_folds("folds", folds, rows, y, distinct.group_numbers(), generator)
+    rows, numbers = distinct.rows, distinct.draw_folds("folds", folds, generator)
     if numbers is None:
         raise ValueError(f"folds must give at least two folds; got {folds} for {len(rows)} rows")
-    check_fold_weights("folds", numbers, inputs.weights[rows])
     return np.split(rows[np.argsort(numbers, kind="stable")], np.bincount(numbers).cumsum()[:-1])
 
 

@@ -13,7 +13,7 @@ from ..engine.routing import route
 from ..fit.arguments import read_generator
 from ..fit.folds import Folds
 from ..fit.inputs import TrainingRows
-from ..fit.partitions import check_fold_weights, draw_folds, read_fold_labels
+from ..fit.partitions import draw_folds, read_fold_labels
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.frames import as_frame
 from ..methods.binding import plain_labels
@@ -144,10 +144,11 @@ def _read_folds(
     if isinstance(xval, str) and len(labels) != len(frame):
         raise ValueError("xval, beside counts, must be a number or a label for each repeated row")
     bound = training.bound
-    folds = draw_folds("xval", labels, bound.positions, bound.y, training.groups, generator)
+    folds = draw_folds(
+        "xval", labels, bound.positions, bound.y, bound.weights, training.groups, generator
+    )
     if folds is None:
         raise ValueError(f"xval must give at least two folds; got {xval} for {len(bound.y)} rows")
-    check_fold_weights("xval", folds, bound.weights)
     return folds
 
 

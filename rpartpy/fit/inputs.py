@@ -10,10 +10,11 @@ import pandas as pd
 from ..formula.design import Design
 from ..formula.syntax import name_of
 from ..formula.terms import Term
+from ..formula.variables import note_held_levels
 from ..methods.binding import BoundMethod, initialise
 from ..methods.protocol import Method, as_method
 from .arguments import apply_na_action, read_costs
-from .partitions import check_fold_weights, draw_folds, number_labels
+from .partitions import draw_folds, number_labels
 from .selection import check_weights, read_subset, read_weights
 
 
@@ -58,10 +59,8 @@ class FitInputs:
     ) -> np.ndarray | None:
         """Each chosen row's fold. `folds` is as `read_fold_labels` leaves it."""
         y = self.design.y[self.rows] if hasattr(folds, "split") else None
-        numbers = draw_folds(name, folds, self.rows, y, self.group_numbers(), generator)
-        if numbers is not None:
-            check_fold_weights(name, numbers, self.weights[self.rows])
-        return numbers
+        weights = self.weights[self.rows]
+        return draw_folds(name, folds, self.rows, y, weights, self.group_numbers(), generator)
 
     def usable(self) -> "FitInputs":
         """These inputs without the rows that `na_action` drops."""
@@ -72,6 +71,8 @@ class FitInputs:
                 f"data must have {rule}; got none among the {len(self.rows)} rows chosen"
             )
         check_weights(self.weights[rows])
+        variables = note_held_levels(design.encoder.variables, design.x, rows)
+        design = replace(design, encoder=replace(design.encoder, variables=variables))
         return replace(self, design=design, rows=rows, deleted=max(len(self.rows) - len(rows), 0))
 
     def train(self) -> TrainingRows:

@@ -59,24 +59,25 @@ def draw_folds(
     folds: Any,
     rows: np.ndarray,
     y: Any,
+    weights: np.ndarray,
     groups: np.ndarray | None,
     generator: np.random.Generator,
 ) -> np.ndarray | None:
     """The fold of each of these rows, from 0, or None if there are not two folds to be had.
 
-    `y` and `groups` are those of the rows. Only a splitter reads `y`.
+    `y`, `weights` and `groups` are those of the rows. Only a splitter reads `y`.
     """
     if isinstance(folds, int):
-        units = len(rows) if groups is None else groups.max() + 1
-        count = min(folds, units)
-        if count < 2:
-            return None
-        numbers = generator.permutation(np.arange(units) % count)
-        return numbers if groups is None else numbers[groups]
+        return _at_random(name, folds, weights > 0, groups, generator)
     is_splitter = hasattr(folds, "split")
     numbers = _split(name, folds, y, groups) if is_splitter else number_labels(name, folds[rows])
     if not numbers.any():
         raise ValueError(f"{name} must put the rows used in two or more folds; got only one")
+    if _is_in_one_fold(numbers, weights > 0):
+        raise ValueError(
+            f"{name} must leave some weight outside each fold; got a fold that holds all of the "
+            "weight. Choose other folds, or give more rows a weight."
+        )
     if groups is not None:
         fold_of_group = np.empty(groups.max() + 1, np.intp)
         fold_of_group[groups] = numbers
@@ -86,6 +87,32 @@ def draw_folds(
                 "a number of folds, or a splitter such as GroupKFold."
             )
     return numbers
+
+
+def _at_random(
+    name: str,
+    count: int,
+    has_weight: np.ndarray,
+    groups: np.ndarray | None,
+    generator: np.random.Generator,
+) -> np.ndarray | None:
+    if count < 2:
+        return None
+    if groups is not None and not groups.any():
+        raise ValueError(f"groups must hold two or more groups for {name} to part; got only one")
+    units = np.arange(len(has_weight)) if groups is None else groups
+    if _is_in_one_fold(units, has_weight):
+        return None
+    while True:
+        folds = generator.permutation(np.arange(units.max() + 1) % count)[units]
+        if not _is_in_one_fold(folds, has_weight):
+            return folds
+
+
+def _is_in_one_fold(folds: np.ndarray, has_weight: np.ndarray) -> bool:
+    """Whether leaving out one fold would leave nothing to grow a tree on."""
+    weighted = folds[has_weight]
+    return not (weighted != weighted[:1]).any()
 
 
 def _split(name: str, splitter: Any, y: Any, groups: np.ndarray | None) -> np.ndarray:
@@ -103,12 +130,3 @@ def _split(name: str, splitter: Any, y: Any, groups: np.ndarray | None) -> np.nd
         f"{name} must test each of the {len(y)} rows used once, and train on all the others, as "
         f"KFold does; got {brief(splitter)}"
     )
-
-
-def check_fold_weights(name: str, folds: np.ndarray, weights: np.ndarray) -> None:
-    """A tree cannot be grown without the one fold that weighs anything."""
-    if np.count_nonzero(np.bincount(folds, weights > 0)) < 2:
-        raise ValueError(
-            f"{name} must leave some weight outside each fold; got a fold that holds all of the "
-            f"weight. Choose other folds, or give more rows a weight."
-        )

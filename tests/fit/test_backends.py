@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from rpartpy import anova, bagging, cross_predict, ordinal
+from rpartpy.fit.threads import count_threads
 
 from ..support import formula_for, mixed_data, wrapped
 
@@ -45,3 +46,20 @@ def test_a_dask_cluster_changes_nothing():
     assert len(stream.data) >= 6
     for here, there in zip(local, remote):
         pd.testing.assert_series_equal(here, there, check_exact=True)
+
+
+def test_the_multiprocessing_backend():
+    data = mixed_data(0)
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        got = bagging(formula_for("anova"), data, 60).predict(data)
+    assert got.equals(bagging(formula_for("anova"), data, 60).predict(data))
+
+
+def test_the_default_count_of_threads_follows_joblib():
+    with joblib.parallel_config(n_jobs=5):
+        assert (count_threads(None), count_threads(3)) == (5, 3)
+    with joblib.parallel_config(backend="sequential"):
+        assert count_threads(None) == 1
+    with joblib.parallel_config(backend="loky", inner_max_num_threads=3):
+        assert joblib.Parallel(2)([joblib.delayed(count_threads)(None)]) == [3]
+    assert joblib.Parallel(2, prefer="threads")([joblib.delayed(count_threads)(None)]) == [1]

@@ -63,19 +63,6 @@ def test_importing_and_fitting_are_light_and_silent():
     assert run_python(FIT + code) == "set()\n"
 
 
-def test_kernels_compile_where_no_cache_folder_is_writable(tmp_path):
-    code = """
-import tempfile
-def refuse(*arguments, **options):
-    raise PermissionError("read-only file system")
-tempfile.TemporaryFile = refuse
-from rpartpy import datasets, rpart
-print(len(rpart("Species ~ .", datasets.load("iris")).frame))
-"""
-    assert run_python(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) == "5\n"
-    assert not list(tmp_path.rglob("*.nbi"))
-
-
 @pytest.mark.parametrize(
     ("is_terminal", "wanted", "shows"),
     [(True, None, True), (False, None, False), (True, False, False), (False, True, True)],

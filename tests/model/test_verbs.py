@@ -131,3 +131,17 @@ def test_trees_too_large_to_grow_side_by_side_are_the_same(monkeypatch):
     wanted = rpart(formula_for("anova"), data, n_jobs=1)
     monkeypatch.setattr("rpartpy.fit.folds.BYTES_FOR_TREES_AT_ONCE", 0)
     assert rpart(formula_for("anova"), data, n_jobs=4).cptable.equals(wanted.cptable)
+
+
+def test_a_surrogates_column_is_asked_for_only_when_a_row_needs_it(iris):
+    fit, petals = rpart("Species ~ .", iris), iris[["Petal.Length", "Petal.Width"]].copy()
+    petals.loc[0, "Petal.Length"] = np.nan  # Petal.Width stands in.
+    assert fit.predict(petals).equals(fit.predict(iris))
+    petals.loc[1] = np.nan
+    with pytest.raises(ValueError, match=r"must have the column 'Sepal\.Length'"):
+        fit.predict(petals)
+
+
+def test_asking_a_regression_for_classes_names_the_method(lowbwt):
+    with pytest.raises(ValueError, match='Fit with method="class"'):
+        rpart("low ~ age", lowbwt).predict(lowbwt, type="class")

@@ -2,15 +2,17 @@ import copy
 import json
 import os
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from rpartpy import Method, anova, bagging, load, loss_matrix, rpart, save
 
-from ..support import METHODS, assert_same_tree, formula_for, mixed_data, run_python
+from ..support import METHODS, PREDICTORS, assert_same_tree, formula_for, mixed_data, run_python
 
 MODELS = Path(__file__).parents[1] / "models"
 
@@ -35,6 +37,20 @@ def test_a_pickle_of_format_1_still_opens():
     assert str(pickle.loads((MODELS / "ordinal.pickle").read_bytes())) == str(
         load(MODELS / "ordinal.json")
     )
+
+
+def test_pickled_estimators_and_bags_of_format_1_still_open():
+    models, data = pickle.loads((MODELS / "others.pickle").read_bytes()), mixed_data(0)
+    rows = pd.DataFrame(json.loads((MODELS / "expected.json").read_text())["rows"])[PREDICTORS]
+    for name, wanted in json.loads((MODELS / "others.json").read_text()).items():
+        predict = getattr(models[name], "predict_proba", models[name].predict)
+        np.testing.assert_allclose(predict(rows), wanted, 1e-12)
+    estimator = models["classifier"]
+    assert estimator.feature_importances_.sum() == pytest.approx(1)
+    assert_same_tree(clone(estimator).fit(data[PREDICTORS], data.grade).tree_, estimator.tree_)
+    assert len(models["subset"].residuals(data=data)) == (data.time > 0.1).sum()
+    with pytest.raises(ValueError, match="xval="):
+        models["subset"].xpred(data=data)
 
 
 def test_a_users_model_works_in_a_new_process_without_its_functions(cars, path):
@@ -235,3 +251,20 @@ def test_a_labelled_loss_matrix_is_saved(lowbwt, path):
     fit = rpart("Category ~ age + lwt", lowbwt, parms={"loss": pd.DataFrame(loss).iloc[::-1]})
     fit.save(path)
     assert load(path).residuals(data=lowbwt).equals(fit.residuals())
+
+
+@pytest.mark.parametrize("grow", [rpart, partial(bagging, nbagg=3)])
+def test_nothing_is_stored_of_excluded_rows(grow, path):
+    towns = np.repeat(["Aston", "Brill", "Secret town"], 40)
+    data = pd.DataFrame({"town": towns, "kind": np.repeat(["a", "b", "Secret kind"], 40)})
+    data["idle"] = pd.Categorical(np.resize(["Secret idler", "Secret too"], 120))
+    settings = {"subset": "town != 'Secret town'", "maxcompete": 0, "maxsurrogate": 0}
+    loss = pd.DataFrame(1 - np.eye(3), *[["a", "b", "Secret kind"]] * 2)
+    model = grow("kind ~ town + idle", data, parms={"loss": loss}, **settings)
+    model.save(path)
+    assert b"Secret" not in path.read_bytes() + pickle.dumps(model)
+    restored, used = load(path), data.head(80)
+    assert restored.predict(used, "class").tolist() == used.kind.tolist()
+    np.testing.assert_array_equal(restored.predict(used, "prob"), model.predict(used, "prob"))
+    if grow is rpart:
+        assert restored.xpred(data=data, subset=settings["subset"]).equals(model.xpred())

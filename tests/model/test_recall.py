@@ -1,0 +1,99 @@
+"""A model without its rows finds them again in the data, or says what it lacks."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rpartpy import load, rpart
+
+from ..support import formula_for, mixed_data
+
+ANOVA = formula_for("anova")
+
+
+@pytest.fixture
+def data():
+    return mixed_data(0).assign(site=np.arange(200) // 8, copies=np.arange(200) % 3)
+
+
+def restored(fit):
+    return pickle.loads(pickle.dumps(fit))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"random_state": 7},
+        {"xval": "fold"},
+        {"groups": "site", "random_state": 3},
+        {"counts": "copies", "groups": "site", "weights": "weight"},
+    ],
+)
+def test_folds_from_a_seed_or_a_column_are_found_again(data, settings, tmp_path):
+    fit = rpart(ANOVA, data, **settings)
+    fit.save(tmp_path / "model.json")
+    for model in (fit, restored(fit), load(tmp_path / "model.json")):
+        pd.testing.assert_frame_equal(model.xpred(data=data), fit.xpred())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"xval": np.arange(200) // 20}, {"random_state": None}, {"groups": np.arange(200) // 8}],
+)
+def test_other_folds_are_asked_for(data, settings):
+    fit = rpart(ANOVA, data, **settings)
+    pd.testing.assert_frame_equal(fit.xpred(data=data), fit.xpred())
+    with pytest.raises(ValueError, match="pass them as xval="):
+        restored(fit).xpred(data=data)
+    again = restored(fit).xpred(fit.training.folds, data=data)
+    pd.testing.assert_frame_equal(again, fit.xpred())
+
+
+def test_new_folds_keep_the_groups_or_ask_for_them(data):
+    fit = rpart(ANOVA, data, groups=data.site, xval=0)
+    wanted = rpart(ANOVA, data, groups="site", xval=5).xpred()
+    pd.testing.assert_frame_equal(fit.xpred(5), wanted)
+    pd.testing.assert_frame_equal(restored(fit).xpred(5, data=data, groups="site"), wanted)
+    with pytest.raises(ValueError, match="pass groups="):
+        restored(fit).xpred(5, data=data)
+
+
+def test_shuffled_rows_are_the_same_rows_but_a_seed_would_not_give_their_folds(data):
+    fit, shuffled = rpart(ANOVA, data), data.sample(frac=1, random_state=0)
+    for model in (fit, restored(fit)):
+        assert model.residuals(data=shuffled).sort_index().equals(fit.residuals())
+        with pytest.raises(ValueError, match="xval="):
+            model.xpred(data=shuffled)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: data.assign(smooth=-data.smooth),
+        lambda data: data.assign(noise=data.noise + 1e-3),
+        lambda data: data.assign(value=data.value.to_numpy()[::-1]),
+        lambda data: data.assign(colour=data.colour.array[::-1]),
+        lambda data: data.iloc[1:],
+    ],
+)
+def test_other_data_is_noticed(data, change):
+    fit = rpart(ANOVA, data, maxdepth=1, maxsurrogate=0, maxcompete=0)
+    for model in (fit, restored(fit)):
+        with pytest.raises(ValueError, match="data must be that of the fit"):
+            model.residuals(data=change(data))
+
+
+def test_the_last_bits_that_a_file_loses_are_not(data):
+    fit = rpart(ANOVA, data)
+    nudged = data.assign(smooth=np.nextafter(data.smooth, 9), value=np.nextafter(data.value, 9))
+    np.testing.assert_allclose(restored(fit).residuals(data=nudged), fit.residuals())
+
+
+def test_a_lost_argument_is_named(data):
+    fit = rpart(ANOVA, data, weights=data.weight, subset="time > 0.1")
+    with pytest.raises(ValueError, match="also had weights= and subset="):
+        restored(fit).residuals(data=data)
+    again = restored(fit).residuals(data=data, weights="weight", subset="time > 0.1")
+    assert again.equals(fit.residuals())
