@@ -37,7 +37,7 @@ def number_classes(y: Any, classes: Any, method: str) -> tuple[np.ndarray, pd.In
         codes, classes = y.codes, y.categories
     else:
         classes = pd.Index(np.unique(y) if classes is None else classes)
-        codes = np.searchsorted(classes.to_numpy(np.float64), y)
+        codes = np.searchsorted(classes.to_numpy(y.dtype), y)
     if len(classes) > MOST_CLASSES:
         raise ValueError(
             f"the response may have at most {MOST_CLASSES} classes; got {len(classes)}. "

@@ -5,6 +5,7 @@ Every array that a user's function gets is its own copy, so it can harm nothing 
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,14 @@ class PlainEvaluator:
     ) -> None:
         self.function, self.y, self.weights, self.width = function, y, weights, width
         self.positions = positions if declares(function, "rows") else None
+        self.is_strict = True
+
+    @property
+    def lenient(self) -> "PlainEvaluator":
+        """This evaluator, but letting through a deviance that is NaN or infinite."""
+        twin = copy(self)
+        twin.is_strict = False
+        return twin
 
     def __call__(
         self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
@@ -72,7 +81,7 @@ class PlainEvaluator:
         label, deviance = read_keys(result, place, "label", "deviance")
         label = read_numbers(label, place, "a label", self.width)
         (risk,), self.width = read_numbers(deviance, place, "a deviance", 1), len(label)
-        if not 0 <= risk < np.inf:
+        if not 0 <= risk < np.inf and (self.is_strict or np.isfinite(risk)):
             raise mistake(place, "a deviance that is finite and not negative", risk)
         return label, risk
 

@@ -29,7 +29,6 @@ def grow_fit(
     folds: np.ndarray | None,
     n_jobs: int | None,
     progress: bool | None,
-    recalled: dict[str, Any] | None = None,
     halt: np.ndarray | None = None,
 ) -> Fit:
     """`halt` is given by a caller that has threads of its own, and handles Ctrl-C."""
@@ -44,9 +43,7 @@ def grow_fit(
         ):
             plan = Folds(training, encoder, control, folds_grown, workers, with_full=True)
             tree, table = _grow(plan, control.cp, progress)
-    description = describe_model(
-        inputs, training.bound.reading(tree.labels), control, recalled or {}
-    )
+    description = describe_model(inputs, training.bound.reading(tree.labels), control)
     return Fit(description, tree, table, training)
 
 

@@ -61,7 +61,8 @@ def _prepare(data, method):
     kept = [
         column
         for _, column in others.items()
-        if column.count() and (column.dtype.kind in "ifb" or column.nunique() <= MOST_LEVELS[method])
+        if column.count()
+        and (column.dtype.kind in "ifb" or column.nunique() <= MOST_LEVELS[method])
     ]
     frame = pd.DataFrame({f"x{at}": column for at, column in enumerate(kept)} | response)
     return (f"{left} ~ .", frame) if len(kept) >= 3 else None

@@ -162,7 +162,7 @@ def _record_cut(
     variable: Any,
     split: Any,
 ) -> None:
-    split.improve, split.low_side = score, lower_side(settings, scanner.best_left, scanner.total)
+    split.improve, split.low_side = score, lower_side(scanner, settings)
     split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
 
 
@@ -235,7 +235,7 @@ def score_one_node(
                 if score and side == LEFT:
                     goodness[filled - 1] = score
             return
-        order_by_mean(settings, groups, count)
+        order_by_mean(scanner, settings, groups, count)
         stats, one_hot, order = groups.sums, False, groups.order[:count]
         for place in range(count):
             direction[place] = groups.values[order[place]]
@@ -248,9 +248,7 @@ def score_one_node(
             for k in range(len(scanner.total)):
                 scanner.best_left[k] = scanner.left[k, column]
             if not len(codes):
-                direction[begin + j] = (
-                    2 * lower_side(settings, scanner.best_left, scanner.total) - 1
-                )
+                direction[begin + j] = 2 * lower_side(scanner, settings) - 1
 
 
 @kernel

@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from ..frontier import Level
+from ..frontier import OPEN_NODE, Level
 from ..questions import SearchRequest
+from ..simd.criterion import STRIDE
 from .candidates import Candidates
 from .groups import Groups, Scratch, make_groups
-from .primaries import gather_rows, search_nodes
+from .primaries import gather_rows, score_one_node, search_nodes
 from .scan import Scanner, make_scanner
 from .subsets import SubsetSettings
 
@@ -34,6 +35,23 @@ class Scoring:
     restate: Callable[[np.ndarray, np.ndarray, np.ndarray], None] | None = None
     may_fail: bool = False
     is_convex: bool = False  # in the sums on the left, which lets the scan pass over hopeless cuts
+    first_label: int = 0  # the address of a function of sums, which then stands for the mean
+    response: np.ndarray | None = None
+
+    def score_one_node(
+        self, x: np.ndarray, continuous: bool, minbucket: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The goodness and direction that a `split` function gives, for a node of all the rows."""
+        rows, open_node = np.arange(len(x), dtype=np.uint32), np.zeros(1, OPEN_NODE)
+        open_node["stop"], codes, size = len(x), _NOTHING, len(x)
+        stats = self.place(rows, open_node)
+        if not continuous:
+            codes, stats, size = np.sort(x), stats[np.argsort(x, kind="stable")], len(np.unique(x))
+        goodness, direction = np.zeros(size - 1), np.empty(size - continuous, np.intp)
+        scratch = Scratch(0 if continuous else size, 0, 0)
+        space = self.workspace(minbucket, scratch, np.zeros(1, np.bool_))
+        score_one_node(*space, stats, rows, codes, goodness, direction)
+        return goodness, direction
 
     def place(self, rows: np.ndarray, open_nodes: np.ndarray) -> np.ndarray:
         stats = np.empty((len(rows), self.stats.shape[1]))
@@ -47,7 +65,14 @@ class Scoring:
         readings = (self.floor, self.noise, self.weights, self.means)
         sides = np.empty(scratch.groups, np.uint8)
         settings = SubsetSettings(
-            self.one_hot, minbucket, self.full_search_levels, *readings, sides
+            self.one_hot,
+            minbucket,
+            self.full_search_levels,
+            *readings,
+            sides,
+            self.first_label,
+            np.empty((width, STRIDE)),
+            np.empty(STRIDE),
         )
         axes = np.empty((2, width)) if scratch.levels > self.full_search_levels > 0 else None
         return (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..simd.compilation import helper, inlined
-from ..simd.criterion import BLOCK, STRIDE
+from ..simd.criterion import BLOCK, STRIDE, call_criterion
 from ..simd.memory import load, store
 from ..simd.vector import LANES
 from ..sorting import sort_by_key
@@ -30,6 +30,9 @@ class SubsetSettings(NamedTuple):
     weights: np.ndarray  # weights . sums is a side's weight
     means: np.ndarray  # means . sums, over its weight, is its mean
     sides: np.ndarray
+    first_label: int
+    labelled: np.ndarray  # sums by column, to be labelled
+    labels: np.ndarray
 
 
 @inlined
@@ -40,20 +43,33 @@ def dot(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
+@helper
+def _mean_of(scanner: Scanner, settings: SubsetSettings, sums: np.ndarray) -> float:
+    if not settings.first_label:
+        weight = dot(settings.weights, sums)
+        return dot(settings.means, sums) / weight if weight > 0 else 0.0
+    for k in range(len(sums)):
+        store(settings.labelled, k * STRIDE, sums[k])
+    labelled, labels = settings.labelled, settings.labels
+    call_criterion(settings.first_label, labelled, scanner.total, 0.0, scanner.parms, labels, 1)
+    return labels[0]
+
+
 @inlined
-def lower_side(settings: SubsetSettings, left: np.ndarray, total: np.ndarray) -> int:
-    """Where the rows summed in `left` go: left if their mean is the lower, and otherwise right."""
-    weight, moment = dot(settings.weights, left), dot(settings.means, left)
-    mean = moment / weight
-    other = (dot(settings.means, total) - moment) / (dot(settings.weights, total) - weight)
+def lower_side(scanner: Scanner, settings: SubsetSettings) -> int:
+    """Where the rows summed in `best_left` go: left if their mean is the lower, else right."""
+    sums = scanner.best_left
+    mean = _mean_of(scanner, settings, sums)
+    for k in range(len(sums)):
+        sums[k] = scanner.total[k] - sums[k]
+    other = _mean_of(scanner, settings, sums)
     return LEFT if other - mean > TOLERANCE * max(abs(mean), abs(other)) else RIGHT
 
 
 @inlined
-def order_by_mean(settings: SubsetSettings, groups: Groups, count: int) -> None:
+def order_by_mean(scanner: Scanner, settings: SubsetSettings, groups: Groups, count: int) -> None:
     for group in range(count):
-        weight = dot(settings.weights, groups.sums[group])
-        groups.keys[group] = dot(settings.means, groups.sums[group]) / weight if weight > 0 else 0.0
+        groups.keys[group] = _mean_of(scanner, settings, groups.sums[group])
     _order_by_keys(groups.keys[:count], groups.order[:count])
 
 
@@ -88,9 +104,10 @@ def best_subset(
     else:
         for start in range(1 + (settings.full_search_levels > 0)):
             if axes is not None and start:
-                _order_by_principal_axis(scanner, settings, groups, axes, count, weight)
+                heft = size if settings.first_label else weight
+                _order_by_principal_axis(scanner, settings, groups, axes, count, heft)
             else:
-                order_by_mean(settings, groups, count)
+                order_by_mean(scanner, settings, groups, count)
             first, last = cuts_allowed(groups, count, settings.minbucket)
             order, dense, unchecked = groups.order[:count], np.bool_(False), groups.keys[:0]
             at, score = best_cut(
@@ -107,7 +124,7 @@ def best_subset(
     if best == floor:
         return 0.0
     _sum_left(groups, groups.sides[:count], scanner.best_left)
-    flip = lower_side(settings, scanner.best_left, scanner.total)
+    flip = lower_side(scanner, settings)
     for group in range(count):
         groups.sides[group] ^= flip
     return best
@@ -190,7 +207,9 @@ def _order_by_principal_axis(
             pulled[k] = 0.0
         for group in range(count):
             sums = groups.sums[group]
-            own_weight = dot(settings.weights, sums)
+            own_weight = (
+                groups.sizes[group] if settings.first_label else dot(settings.weights, sums)
+            )
             groups.keys[group] = dot(axis, sums) / own_weight - centre if own_weight > 0 else 0.0
             for k in range(len(axis)):
                 pulled[k] += groups.keys[group] * sums[k]

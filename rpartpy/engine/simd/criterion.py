@@ -19,7 +19,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from .compilation import OPTIONS, cached, inlined
+from .compilation import OPTIONS, callback, inlined
 from .lanes import lanes
 from .vector import LANES
 
@@ -70,8 +70,7 @@ class Criterion:
         if self._compiled is None:
             with global_compiler_lock:
                 scorer = _scorer_of(inlined(self.goodness))
-                scorer.__qualname__ = self.goodness.__name__
-                self._compiled = self._compiled or cached(numba.cfunc, scorer, SIGNATURE)
+                self._compiled = self._compiled or callback(scorer, SIGNATURE, self.goodness)
         return self._compiled.address
 
 
