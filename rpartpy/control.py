@@ -116,6 +116,7 @@ def rpart_control(
 
 
 NAMES = tuple(signature(rpart_control).parameters)
+_DEFAULTS = rpart_control()
 
 
 ControlLike = Control | Mapping[str, Any] | None
@@ -133,4 +134,4 @@ def merge_control(control: Any, keywords: Mapping[str, Any], **defaults: Any) ->
         raise TypeError(
             f"a control must be one of {', '.join(NAMES)}; got {name!r}{''.join(hints)}"
         )
-    return rpart_control(**settings)
+    return rpart_control(**settings) if settings else _DEFAULTS

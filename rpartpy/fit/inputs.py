@@ -1,7 +1,9 @@
 """From the arguments of a call to the rows that trees are grown on."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,6 +52,11 @@ class FitInputs:
     given: Mapping[str, Any] = field(default_factory=dict)  # as the caller wrote them
     deleted: int = 0  # rows, for missing values
 
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether the rows are all of the data, each once and in order."""
+        return len(self.rows) == len(self.index) and bool((self.rows[1:] > self.rows[:-1]).all())
+
     def group_numbers(self) -> np.ndarray | None:
         """Each chosen row's group, numbered from 0."""
         return None if self.groups is None else number_labels("groups", self.groups[self.rows])
@@ -72,14 +79,15 @@ class FitInputs:
             )
         check_weights(self.weights[rows])
         variables = note_held_levels(design.encoder.variables, design.x, rows)
-        design = replace(design, encoder=replace(design.encoder, variables=variables))
+        if any(map(operator.is_not, variables, design.encoder.variables)):
+            design = replace(design, encoder=replace(design.encoder, variables=variables))
         return replace(self, design=design, rows=rows, deleted=max(len(self.rows) - len(rows), 0))
 
     def train(self) -> TrainingRows:
+        """Take the rows, and run the method's `init` on them."""
         design, rows = self.design, self.rows
         weights = self.weights[rows]
-        is_whole = len(rows) == len(self.index) and (rows[1:] > rows[:-1]).all()
-        x, y = (design.x, design.y) if is_whole else (design.x.take(rows, axis=1), design.y[rows])
+        x, y = (design.x, design.y) if self.is_whole else (design.x.take(rows, axis=1), design.y[rows])
         offset = None if design.offset is None else design.offset[rows]
         try:
             bound = initialise(self.method, y, offset, self.parms, weights, rows, design.classes)
@@ -103,6 +111,7 @@ def read_inputs(
     parms: Any = None,
     cost: Any = None,
 ) -> FitInputs:
+    """Check a call's arguments against its data. By default the response decides the method."""
     method = as_method(_guess_method(design) if method is None else method)
     rows, costs = read_subset(subset, frame, namespace), read_costs(cost, design.encoder.names)
     return FitInputs(

@@ -109,7 +109,9 @@ def describe_model(
 
 def _excluded_classes(inputs: FitInputs, ylevels: pd.Index | None) -> tuple[int, ...]:
     y = inputs.design.y
-    if ylevels is None or getattr(y, "ordered", True) or not ylevels.equals(y.categories):
+    if inputs.is_whole or ylevels is None or getattr(y, "ordered", True):
+        return ()
+    if not ylevels.equals(y.categories):
         return ()
     is_excluded = np.zeros(len(ylevels) + 1, bool)  # The last place is for missing responses.
     is_excluded[y.codes] = True

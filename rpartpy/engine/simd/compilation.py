@@ -17,10 +17,6 @@ from .cache import KernelCache
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
-def cached(compiler: Any, function: Any, signature: Any) -> Any:
-    return callback(function, signature, function.__globals__["goodness"].py_func)
-
-
 class _Library(JITCodeLibrary):
     """numba optimises each function three times, and a helper again within each of its callers.
 
