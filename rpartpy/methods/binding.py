@@ -61,7 +61,7 @@ class BoundMethod:
         """Unless strict, it returns a label or a risk that is not finite, and does not raise."""
         function: Any = self.method.eval
         if hasattr(function, "bind"):
-            evaluate = function.bind(self.y, self.weights, self.parms)
+            evaluate = self._bind(function)
         else:
             rows = (self.y, self.weights, self.positions)
             evaluate = PlainEvaluator(function, *rows, self.label_width)
@@ -74,9 +74,13 @@ class BoundMethod:
     def searcher(self, names: Sequence[str]) -> Searcher:
         function: Any = self.method.split
         if hasattr(function, "bind"):
-            return function.bind(self.y, self.weights, self.parms, names)
+            return self._bind(function, names)
         rescale = partial(risk_of, self.evaluator()) if self.method.relative else None
         return PlainSearcher(function, self.y, self.weights, self.positions, names, rescale)
+
+    def _bind(self, part: Any, *others: Any) -> Any:
+        extras = {"positions": self.positions} if getattr(part, "takes_positions", False) else {}
+        return part.bind(self.y, self.weights, self.parms, *others, **extras)
 
     def reading(self, labels: np.ndarray) -> "BoundMethod":
         """This, checked against a grown tree's labels, which need not be the classes of `init`."""

@@ -1,27 +1,63 @@
 """`Method.with_criterion`: a compiled split's statistics, scored by a user's function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import wraps
 from typing import Any
 
 import numpy as np
 
-from ..base.checks import brief, float_array, require_all
+from ..base.checks import brief
 from ..engine.search.scoring import Scoring
-from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
-from ..engine.simd.tracing import UserCriterion
-from .parts import CompiledSplit
+from ..engine.tracing.follow import UserFunction, takes_parms
+from ..engine.tracing.outside import texts_in
+from ..engine.tracing.standins import Trace
+from .parms import UnknownParm
+from .sides import Sides, UserScoring, UserSplit, extremes, read_stats, scoring_fields
+from .sums import Sums
 
 
-def rescored(split: Any, goodness: Callable[..., float], stats: Any) -> CompiledSplit:
+def rescored(split: Any, goodness: Callable[..., float], stats: Any) -> UserSplit:
     """A split that sums the same statistics, or `stats`, and scores them by `goodness`."""
     if not hasattr(split, "describe"):
-        raise TypeError(f"with_criterion needs a compiled split; got {brief(split)}")
-    if not callable(goodness) or not (stats is None or callable(stats)):
-        raise TypeError(f"goodness and stats must be functions; got {brief((goodness, stats))}")
-    base = split.describe.base if isinstance(split.describe, _Rescored) else split.describe
-    describe = _Rescored(base, UserCriterion(goodness), stats)
-    return CompiledSplit(describe, thread_safe=split.thread_safe and stats is None)
+        rule = "the split of a built-in method, or of one from Method.from_sums"
+        raise TypeError(f"with_criterion needs {rule}; got {brief(split)}")
+    criterion, base = UserFunction("goodness", goodness, "left", "right"), split.describe
+    if stats is not None:
+        takes_parms("stats", stats, "y", "wt")
+    if isinstance(base, Sums):
+        if stats is not None:
+            rule = "None for a method from Method.from_sums, whose own stats can hold any others"
+            raise ValueError(f"stats must be {rule}; got {brief(stats)}")
+        return replace(split, describe=replace(base, goodness=criterion))
+    describe = _Rescored(base.base if isinstance(base, _Rescored) else base, criterion, stats)
+    return UserSplit(describe, thread_safe=split.thread_safe and stats is None)
+
+
+def sharing_parms(init: Callable[..., Any], *readers: Any) -> Callable[..., Any]:
+    """An `init` that lets through the keys of `parms` that other functions mention.
+
+    A built-in `init` refuses any key that it does not know. It still refuses one that nothing
+    mentions, such as a misspelling.
+    """
+
+    @wraps(init)
+    def shared_init(y: Any, offset: Any, parms: Any, wt: np.ndarray, **others: Any) -> Any:
+        theirs: dict[str, Any] = {}
+        while True:
+            try:
+                result = init(y, offset, parms, wt, **others)
+                break
+            except UnknownParm as error:
+                if error.key not in parms or not any(error.key in texts_in(r) for r in readers):
+                    raise
+                parms = dict(parms)
+                theirs[error.key] = parms.pop(error.key)
+        if not theirs or not isinstance(result, Mapping):
+            return result
+        return {**result, "parms": {**theirs, **(result.get("parms", parms) or {})}}
+
+    return shared_init
 
 
 @dataclass(frozen=True)
@@ -29,43 +65,45 @@ class _Rescored:
     """A built-in method's statistics, or a user's, under a user's criterion."""
 
     base: Callable[[np.ndarray, np.ndarray, Any], Scoring]
-    criterion: UserCriterion
+    goodness: UserFunction
     stats: Callable[..., Any] | None
 
-    def __call__(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
-        scoring = self.base(y, wt, parms)
+    def __call__(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> UserScoring:
+        base = self.base(y, wt, parms)
+        table, weights, means, one_hot = base.stats, base.weights, base.means, base.one_hot
+        stats = table
         if self.stats is not None:
-            scoring = _with_stats(scoring, self.stats(y.copy(), wt.copy()), wt)
-        stats, width = scoring.stats, len(scoring.weights) - 2 * (self.stats is not None)
-        if scoring.one_hot:
-            total = np.bincount(stats[:, 0].astype(np.intp), stats[:, 1], width)
+            extras = [parms] * takes_parms("stats", self.stats, "y", "wt")
+            stats, one_hot = read_stats(self.stats(y.copy(), wt.copy(), *extras), wt), False
+            # The base's weight and moment follow, to tell which side is left.
+            table = np.ascontiguousarray(np.column_stack([stats, _readings(base)]))
+            weights, means = np.eye(2, table.shape[1], stats.shape[1])
+        if one_hot:
+            classes, values = stats[:, 0].astype(np.intp), stats[:, 1]
+            total = np.bincount(classes, values, len(weights))
+            lowest, least_positive = np.zeros(len(total)), np.full(len(total), np.inf)
+            np.minimum.at(least_positive, classes, np.where(values > 0, values, np.inf))
         else:
-            total = stats[:, :width].sum(axis=0)
-        address = self.criterion.compile(total, scoring.one_hot)
-        return replace(
-            scoring,
-            criterion=lambda: address,
-            noise=np.zeros_like(scoring.weights),
-            floor=0.0,
-            full_search_levels=MOST_LEVELS_TRIED_IN_FULL,
-            restate=None,
-            may_fail=True,
-            is_convex=False,
+            total, (lowest, least_positive) = stats.sum(axis=0), extremes(stats, wt)
+        trace = Trace()
+        goodness = self.goodness.follow_number(trace, total, parms)
+        sides = Sides(trace, lowest, least_positive, {each: each for each in range(len(total))})
+        return UserScoring(
+            table,
+            weights,
+            means,
+            noise=np.zeros_like(weights),
+            one_hot=one_hot,
+            functions=[self.goodness],
+            all_stats=stats,
+            parms=parms,
+            **scoring_fields(sides.put(goodness, sides.left, sides.right)),
         )
 
 
-def _with_stats(base: Scoring, given: Any, wt: np.ndarray) -> Scoring:
-    """The user's statistics, followed by the two that tell which side is left."""
-    stats = float_array("the result of stats", given)
-    if stats.ndim not in (1, 2) or len(stats) != len(wt) or not stats.size:
-        rule = f"a row of statistics for each of the {len(wt)} rows"
-        raise ValueError(f"stats: expected {rule}; got shape {brief(stats.shape)}")
-    require_all("the result of stats", "finite", stats, np.isfinite(stats))
+def _readings(base: Scoring) -> np.ndarray:
+    """What each row adds to a side's weight, and to its moment."""
     readers = np.column_stack([base.weights, base.means])
     if base.one_hot:
-        readings = readers[base.stats[:, 0].astype(np.intp)] * base.stats[:, 1:]
-    else:
-        readings = base.stats @ readers
-    table = np.ascontiguousarray(np.column_stack([stats, readings]) * (wt > 0)[:, None])
-    weights, means = np.eye(2, table.shape[1], table.shape[1] - 2)
-    return replace(base, stats=table, weights=weights, means=means, one_hot=False)
+        return readers[base.stats[:, 0].astype(np.intp)] * base.stats[:, 1:]
+    return base.stats @ readers

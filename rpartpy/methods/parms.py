@@ -6,6 +6,14 @@ from typing import Any
 from ..base.checks import brief
 
 
+class UnknownParm(ValueError):
+    """An `init` was given a key that it would ignore."""
+
+    def __init__(self, message: str, key: Any = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 def parm(parms: Any, key: str, default: Any) -> Any:
     """One of the `parms`, which a user's `init` need not have made a dict."""
     return parms.get(key, default) if isinstance(parms, dict | Mapping) else default
@@ -18,7 +26,7 @@ def read_parms(parms: Any, method: str, *keys: str) -> dict[str, Any]:
     for key in parms or ():
         if key not in keys:
             allowed = f"only {', '.join(keys)}" if keys else "no parms"
-            raise ValueError(f"parms: method {method!r} takes {allowed}; got {key!r}")
+            raise UnknownParm(f"parms: method {method!r} takes {allowed}; got {key!r}", key)
     return {key: value for key, value in (parms or {}).items() if value is not None}
 
 

@@ -6,6 +6,7 @@ A plain function is a complete part. By having these attributes, a part can say 
     bind            eval, split   `bind(y, wt, parms)` returns the engine's `Evaluator`, and
                                   `bind(y, wt, parms, names)` its `Searcher`. Growing then calls
                                   those, and may use threads.
+    takes_positions eval, split   `bind` also gets `positions`, those of the rows in the data.
     follows_refit   eval, split   What `bind` returns reads each tree's own parms, or reads none.
                                   Otherwise it is bound again for the parms that `refit` gives.
     style           eval          A `Style`: what its labels mean.
@@ -20,18 +21,15 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from ..base.checks import float_array, require_all, whole_number
 from ..engine.frontier import OPEN_NODE
 from ..engine.questions import Evaluator, Searcher
-from ..engine.search.groups import Scratch
-from ..engine.search.primaries import score_one_node
 from ..engine.search.scoring import CompiledSearcher, Scoring
 from .style import Style
 
 Part = TypeVar("Part", bound=Callable[..., Any])
-
-_NOTHING = np.empty(0)
 
 
 def thread_safe(function: Part) -> Part:
@@ -40,13 +38,18 @@ def thread_safe(function: Part) -> Part:
     return function
 
 
-def _one_node(y: Any, wt: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    y, wt = float_array("y", y), float_array("wt", wt)
+def one_node(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and the open nodes of a level that is one root, of so many rows."""
+    open_node = np.zeros(1, OPEN_NODE)
+    open_node["number"], open_node["stop"] = 1, size
+    return np.arange(size, dtype=np.uint32), open_node
+
+
+def _read_node(y: Any, wt: Any) -> tuple[Any, np.ndarray]:
+    y, wt = y if isinstance(y, pd.Categorical) else float_array("y", y), float_array("wt", wt)
     if not y.ndim or wt.shape != y.shape[:1]:
         raise ValueError(f"wt must have a value for each row of y, {y.shape}; got {wt.shape}")
-    open_node = np.zeros(1, OPEN_NODE)
-    open_node["stop"] = len(y)
-    return y, wt, np.arange(len(y), dtype=np.uint32), open_node
+    return y, wt
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,8 @@ class CompiledEval:
     thread_safe: bool = True
 
     def __call__(self, y: Any, wt: Any, parms: Any) -> dict[str, Any]:
-        y, wt, rows, open_node = _one_node(y, wt)
-        labels, risks = self.bind(y, wt, parms)(rows, open_node, [parms])
+        y, wt = _read_node(y, wt)
+        labels, risks = self.bind(y, wt, parms)(*one_node(len(wt)), [parms])
         return {"label": labels[0] if labels.shape[1] > 1 else labels[0, 0], "deviance": risks[0]}
 
 
@@ -90,22 +93,19 @@ class CompiledSplit:
         """The search of these rows. `names` are the predictors', for messages."""
         return CompiledSearcher(self.describe(y, wt, parms), wt, names)
 
+    def describe_node(self, y: Any, wt: np.ndarray, parms: Any) -> Scoring:
+        """The `Scoring` of rows that are all one node's."""
+        return self.describe(y, wt, parms)
+
     def __call__(
         self, y: Any, wt: Any, x: Any, parms: Any, continuous: bool, minbucket: int = 1
     ) -> dict[str, np.ndarray]:
-        y, wt, rows, open_node = _one_node(y, wt)
-        x = float_array("x", x)
+        (y, wt), x = _read_node(y, wt), float_array("x", x)
         if x.shape != wt.shape or not len(x):
             raise ValueError(f"x must have a value for each row of y, {y.shape}; got {x.shape}")
-        scoring, codes, size = self.describe(y, wt, parms), _NOTHING, len(x)
-        stats = scoring.place(rows, open_node)
         if not continuous:
             require_all("x", "level codes", x, np.isfinite(x))
-            codes, stats, size = np.sort(x), stats[np.argsort(x, kind="stable")], len(np.unique(x))
-        goodness, direction = np.zeros(size - 1), np.empty(size - bool(continuous), np.intp)
         least = max(whole_number("minbucket", minbucket), 1)
-        space = scoring.workspace(
-            least, Scratch(0 if continuous else size, 0, 0), np.zeros(1, np.bool_)
-        )
-        score_one_node(*space, stats, rows, codes, goodness, direction)
+        scoring = self.describe_node(y, wt, parms)
+        goodness, direction = scoring.score_one_node(x, bool(continuous), least)
         return {"goodness": goodness, "direction": direction}

@@ -1,14 +1,22 @@
 """What a method is: R's init, eval and split, and what cross-validation needs."""
 
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from ..base.checks import brief, one_of
-from .criteria import rescored
+from ..engine.tracing.follow import UserFunction, takes_parms
+from .criteria import rescored, sharing_parms
+from .init_result import read_names
+from .parts import CompiledEval
 from .plain import declares
+from .scores import InTurn, ScoresEval, ScoresSplit
+from .sides import UserSplit
+from .style import Style
+from .styles import ProbabilityStyle
+from .sums import Sums
 
 MethodName = Literal[
     "anova", "class", "classification", "poisson", "exp", "twoing", "ordinal", "generalized_gini"
@@ -23,6 +31,8 @@ _PARTS = (*_REQUIRED, "error", "refit")
 class Method:
     """A way to label nodes and score splits, given as functions on numpy arrays.
 
+    Most methods are shorter and far faster when made by `from_sums` or `from_scores`.
+
     Parameters
     ----------
     init : callable
@@ -34,11 +44,13 @@ class Method:
         - ``names``, one for each value of a label.
         - ``ylevels``, the classes, if a label starts with a class number from 1.
         - ``probabilities``: True if a label holds a probability for each class.
-        - ``survival``: each row's time and status, or start, stop and status, for curves.
+        - ``survival``: each row's time and status, or start, stop and status, for curves. A
+          bag has curves too if `names` calls the label's first value "hazard".
         - ``print``, ``summary`` and ``text``, R's formats of a node.
         - ``panel``, the chart under a leaf: "shares", "box", "curve", or a function
           ``panel(ax, y, wt, label)``.
-        - ``estimate``, a function that gives a leaf's columns in `leaves`.
+        - ``estimate``, a function ``estimate(y, wt, label, parms, confidence)`` of one leaf's
+          rows, which returns a dict of its columns in `leaves`.
         - ``style``, a `rpartpy.toolkit.Style`, which holds all the wording at once.
         - ``numresp`` and ``numy``, the widths of a label and of `y`, which are checked.
     eval : callable
@@ -125,6 +137,123 @@ class Method:
         parts = (getattr(self, part) for part in _PARTS)
         return all(part is None or getattr(part, "thread_safe", False) for part in parts)
 
+    @classmethod
+    def from_sums(
+        cls,
+        stats: Callable[..., Any],
+        label: Callable[..., Any],
+        risk: Callable[..., Any],
+        *,
+        goodness: Callable[..., Any] | None = None,
+        error: Callable[..., Any] | None = None,
+        init: Callable[..., Any] | None = None,
+        names: Sequence[str] | None = None,
+        probabilities: bool = False,
+        name: str = "user",
+    ) -> "Method":
+        """A compiled method, for labels and risks that follow from sums over a node's rows.
+
+        `label`, `risk` and `goodness` are compiled. They may use `math`, numpy and your other plain
+        functions, and read `parms` by key. Outside values are those at the time of each fit.
+
+        Parameters
+        ----------
+        stats : callable
+            ``stats(y, wt, parms)`` runs once a fit, and returns a row of statistics for each row.
+            Without an `init`, a response of classes is a `pandas.Categorical`.
+        label : callable
+            ``label(sums, parms)`` is a node's label, a number or a vector. The side with the lower
+            first label goes left.
+        risk : callable
+            ``risk(sums, parms)`` is its deviance. Infinity rules out any split that would make such
+            a node. A risk within rounding of 0 is 0.
+        goodness : callable, optional
+            ``goodness(left, right, parms)`` scores a split. By default it is the drop in risk.
+        error, init : callable, optional
+            As for `Method`. `error` gives the method `xerror`.
+        names : sequence of str, optional
+            One for each value of a label.
+        probabilities : bool
+            Whether a label holds a probability for each class. The tree then predicts, draws and
+            bags as a class tree does.
+        name : str
+            What printouts call the method.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rpartpy import datasets, rpart
+        >>> squares = Method.from_sums(
+        ...     lambda y, wt, parms: np.column_stack([wt, wt * y, wt * y**2]),
+        ...     lambda s, parms: s[1] / s[0],
+        ...     lambda s, parms: s[2] - s[1] ** 2 / s[0],
+        ... )
+        >>> rpart("Mileage ~ Weight", datasets.load("car.test.frame"), method=squares).labels()[1]
+        'Weight>=2568'
+        """
+        takes_parms("stats", stats, "y", "wt")
+        sums = Sums(
+            stats,
+            UserFunction("label", label, "sums"),
+            UserFunction("risk", risk, "sums"),
+            None if goodness is None else UserFunction("goodness", goodness, "left", "right"),
+        )
+        evaluate = CompiledEval(sums.bind, _style_for(names, probabilities), thread_safe=False)
+        split = UserSplit(sums, thread_safe=False)
+        return cls(_plain_init if init is None else init, evaluate, split, error, name=name)
+
+    @classmethod
+    def from_scores(
+        cls,
+        eval: Callable[..., Any],
+        scores: Callable[..., Any],
+        *,
+        error: Callable[..., Any] | None = None,
+        init: Callable[..., Any] | None = None,
+        names: Sequence[str] | None = None,
+        name: str = "user",
+    ) -> "Method":
+        """A method for labels that are not sums, such as quantiles or a model fitted in each node.
+
+        Python fits each node, and compiled code splits its residuals by weighted least squares. A
+        split's `improve` is the share of their sum of squares that it explains.
+
+        Parameters
+        ----------
+        eval : callable
+            ``eval(y, wt, parms)`` returns a node's ``label`` and ``deviance``, as for `Method`.
+        scores : callable
+            ``scores(y, wt, label, parms)`` returns a residual, or a row of them, for each of a
+            node's rows, not multiplied by `wt`. The side with the lower first residual goes left.
+        error, init : callable, optional
+            As for `Method`. `error` gives the method `xerror`.
+        names : sequence of str, optional
+            One for each value of a label.
+        name : str
+            What printouts call the method.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rpartpy import datasets, rpart
+        >>> def median(y, wt, parms):
+        ...     return {"label": np.median(y), "deviance": wt @ abs(y - np.median(y))}
+        >>> robust = Method.from_scores(median, lambda y, wt, label, parms: np.sign(y - label))
+        >>> fit = rpart("Mileage ~ Weight", datasets.load("car.test.frame"), method=robust)
+        >>> float(fit.frame.yval[1])
+        23.0
+        """
+        for role, function in (("eval", eval), ("scores", scores)):
+            if not callable(function):
+                raise TypeError(f"{role} must be a function; got {brief(function)}")
+        return cls(
+            _plain_init if init is None else init,
+            ScoresEval(eval, _style_for(names, False)),
+            ScoresSplit(eval, scores),
+            InTurn(error) if callable(error) else error,
+            name=name,
+        )
+
     def with_criterion(
         self, goodness: Callable[..., float], stats: Callable[..., Any] | None = None
     ) -> "Method":
@@ -135,9 +264,11 @@ class Method:
         goodness : callable
             ``goodness(left, right)`` scores one split, from the sums of per-row statistics on each
             side: weight per class for the class and ordinal methods, (w, w * y) for anova, and
-            (w * time, w * events) for poisson and exp. numba must be able to compile it.
+            (w * time, w * events) for poisson and exp. It is compiled as in `from_sums`. If it
+            declares `parms` it gets them, and they may then hold keys of its own.
         stats : callable, optional
-            ``stats(y, wt)`` returns other statistics to sum, a row for each row of `y`.
+            ``stats(y, wt)`` returns other statistics to sum, a row for each row of `y`. It may
+            declare `parms` too.
 
         Returns
         -------
@@ -152,7 +283,24 @@ class Method:
         >>> rpart("Mileage ~ Weight", cars, method=anova.with_criterion(gap)).labels()[1]
         'Weight>=2290'
         """
-        return replace(self, split=rescored(self.split, goodness, stats), name="user", doc="")
+        split, init = (
+            rescored(self.split, goodness, stats),
+            sharing_parms(self.init, goodness, stats),
+        )
+        return replace(self, init=init, split=split, name="user", doc="")
+
+
+def _plain_init(y: Any, offset: Any, parms: Any, wt: Any) -> dict[str, Any]:
+    if offset is not None:
+        raise ValueError("formula: an offset needs an init that puts it in y; got no init=")
+    return {"y": y}
+
+
+def _style_for(names: Sequence[str] | None, probabilities: bool) -> Style | None:
+    names = read_names(names)
+    if not (names or probabilities):
+        return None
+    return (ProbabilityStyle() if probabilities else Style()).changed(names=names)
 
 
 def _unpickle(settings: bytes) -> Method:

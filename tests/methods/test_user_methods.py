@@ -278,7 +278,7 @@ def test_other_statistics_leave_the_sides_to_the_base(data):
 def test_a_criterion_that_cannot_compile_or_gives_nan(data):
     def with_pandas(left, right):
         size = len(left)
-        return pd.Series(left).sum() * size
+        return pd.Series(left).round().sum() * size
 
     with pytest.raises(
         TypeError, match=r"(?s)cannot compile.*test_user_methods.*pd\.Series\(left\)"

@@ -1,0 +1,120 @@
+"""`Method.from_scores`: Python fits each node, and the compiled scan splits its residuals.
+
+The scans may run in threads. The user's functions take turns.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..base.checks import brief
+from ..engine.questions import Evaluator, Searcher
+from ..engine.search.scoring import CompiledSearcher, Scoring
+from .least_squares import least_squares, standardise
+from .parts import CompiledSplit
+from .plain import PlainEvaluator, declares, mistake
+from .style import Style
+
+_TURN = threading.RLock()
+
+
+@dataclass(frozen=True)
+class InTurn:
+    """A user's function that waits until no other is running."""
+
+    __wrapped__: Callable[..., Any]
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        with _TURN:
+            return self.__wrapped__(*arguments, **options)
+
+
+@dataclass(frozen=True)
+class ScoresEval:
+    """A user's `eval`, with the names of its labels."""
+
+    function: Callable[..., Any]
+    style: Style | None
+    takes_positions: ClassVar[bool] = True
+    follows_refit: ClassVar[bool] = True
+
+    def __call__(self, y: Any, wt: Any, parms: Any, rows: np.ndarray | None = None) -> Any:
+        extras = {"rows": rows} if declares(self.function, "rows") else {}
+        return self.function(y, wt, parms, **extras)
+
+    def bind(self, y: Any, wt: np.ndarray, parms: Any, positions: np.ndarray) -> Evaluator:
+        return PlainEvaluator(InTurn(self.function), y, wt, positions, None)
+
+
+@dataclass(frozen=True)
+class ScoresSplit:
+    """A `split` whose goodness is the share of the scores' sum of squares that it explains."""
+
+    eval: Callable[..., Any]
+    scores: Callable[..., Any]
+    relative: ClassVar[bool] = True
+    takes_positions: ClassVar[bool] = True
+
+    def __call__(
+        self,
+        y: Any,
+        wt: Any,
+        x: Any,
+        parms: Any,
+        continuous: bool,
+        minbucket: int = 1,
+        rows: np.ndarray | None = None,
+    ) -> dict[str, np.ndarray]:
+        split = CompiledSplit(partial(self._describe, positions=rows))
+        return split(y, wt, x, parms, continuous, minbucket)
+
+    def bind(
+        self, y: Any, wt: np.ndarray, parms: Any, names: Sequence[str], positions: np.ndarray
+    ) -> Searcher:
+        return CompiledSearcher(self._describe(y, wt, parms, positions), wt, names)
+
+    def _describe(self, y: Any, wt: np.ndarray, parms: Any, positions: Any) -> Scoring:
+        positions = np.arange(len(wt)) if positions is None else positions
+        evaluator = PlainEvaluator(self.eval, y, wt, positions, None)
+        takes_rows = declares(self.scores, "rows")
+
+        def score(rows: np.ndarray, number: int, outputs: int | None) -> tuple[np.ndarray, ...]:
+            extras, own_wt = {"rows": positions[rows]} if takes_rows else {}, wt.take(rows)
+            with _TURN:
+                label, _ = evaluator.evaluate(rows, parms, f"eval, at node {number}")
+                label = label if len(label) > 1 else label[0]
+                given = self.scores(y.take(rows, axis=0), own_wt.copy(), label, parms, **extras)
+            return _read_scores(given, own_wt, outputs, label, number), own_wt
+
+        def restate(rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray) -> None:
+            for number, start, stop in open_nodes[["number", "start", "stop"]].tolist():
+                own = rows[start:stop].astype(np.intp)
+                standardise(*score(own, number, outputs), stats[start:stop])
+
+        outputs = score(np.arange(len(wt)), 1, None)[0].shape[1]
+        return least_squares(outputs, restate)
+
+
+def _read_scores(
+    given: Any, wt: np.ndarray, outputs: int | None, label: Any, number: int
+) -> np.ndarray:
+    place = f"scores, at node {number}"
+    try:
+        scores = np.require(given, np.float64, ["C", "W", "E"])
+    except (TypeError, ValueError):
+        raise mistake(place, "numbers", brief(given)) from None
+    if scores.ndim not in (1, 2) or len(scores) != len(wt) or not scores.size:
+        rule = f"a score, or a row of them, for each of the {len(wt)} rows"
+        raise mistake(place, rule, f"shape {scores.shape}")
+    scores = scores.reshape(len(wt), -1)
+    if outputs not in (None, scores.shape[1]):
+        raise mistake(place, f"{outputs} scores for each row, as at the root", scores.shape[1])
+    if not np.isfinite(scores).all():
+        scores = np.where(wt[:, None] > 0, scores, 0)
+        for wrong in scores[~np.isfinite(scores)][:1]:
+            raise mistake(place, "finite numbers", f"{wrong} under the label {brief(label)}")
+    return scores

@@ -1,0 +1,185 @@
+"""Scoring splits by a user's function of the sums on each side.
+
+The scan finds one side's sums by subtraction, and a user's formula may lose more precision still.
+Here the sums are made safe, gains that are only rounding are dropped, and a NaN is explained.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..base.checks import brief, float_array
+from ..engine.frontier import Level
+from ..engine.questions import Searcher, SearchRequest
+from ..engine.search.candidates import Candidates
+from ..engine.search.scoring import CompiledSearcher, Scoring
+from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
+from ..engine.tracing.emit import address_of
+from ..engine.tracing.follow import UserFunction
+from ..engine.tracing.graph import LEFT, RIGHT, TOTAL
+from ..engine.tracing.node_sums import sum_nodes
+from ..engine.tracing.rounding import gain_floors
+from ..engine.tracing.standins import StandIn, Trace, select
+from .parts import CompiledSplit, one_node
+from .plain import mistake
+
+_LEAST_RESOLVED = 1e-12  # the share of a total below which a difference of sums is rounding
+_MOST_LEVELS_TRIED_SLOWLY = 12  # in full, by a function that scores one cut at a time
+
+
+def read_stats(given: Any, wt: np.ndarray) -> np.ndarray:
+    """What a user's `stats` returned, as a checked table. A row of no weight adds nothing."""
+    stats = float_array("the result of stats", given)
+    if stats.ndim not in (1, 2) or len(stats) != len(wt) or not stats.size:
+        rule = f"a row of statistics for each of the {len(wt)} rows"
+        raise mistake("stats", rule, f"shape {stats.shape}. Join columns by np.column_stack")
+    stats = stats.reshape(len(wt), -1)
+    stats[wt == 0] = 0
+    if not np.isfinite(stats).all():
+        row = stats[~np.isfinite(stats).all(axis=1)][0]
+        raise mistake("stats", "finite numbers", f"the row {show_sums(row)}")
+    return stats
+
+
+def show_sums(sums: np.ndarray) -> str:
+    shown = [f"{each:.6g}" for each in sums[:20]] + ["..."] * (len(sums) > 20)
+    return f"[{', '.join(shown)}]"
+
+
+class Sides:
+    """The sums on each side of a cut, and on both, as steps of a trace.
+
+    `lowest` is each statistic's least value in any row, and `least_positive` its least above 0.
+    Statistic k is read from the scan's column `places[k]`.
+    """
+
+    def __init__(
+        self, trace: Trace, lowest: np.ndarray, least_positive: np.ndarray, places: dict[int, int]
+    ) -> None:
+        self.trace = trace
+        self.left, self.right, self.total = (dict[int, StandIn]() for _ in range(3))
+        for column, place in places.items():
+            low, step = lowest[column], min(least_positive[column], 1e300)
+            # No side sums to less than a positive statistic's least value. One that may be 0 sums
+            # to 0 or to its least positive value at least, so anything between is rounding.
+            limits = (-math.inf, 0) if low < 0 else (low, 0) if low else (step / 2, _LEAST_RESOLVED)
+            bar, share, least = (StandIn(trace, trace.constant(each)) for each in (*limits, low))
+            left, total = trace.step(LEFT, detail=place), trace.step(TOTAL, detail=place)
+            self.left[column] = select(left < bar, least, left)
+            self.total[column] = select(total < bar, least, total)
+            self.right[column] = select(total - left < bar + share * total, least, total - left)
+
+    def put(
+        self, formula: StandIn, left: dict[int, StandIn], right: dict[int, StandIn] | None = None
+    ) -> StandIn:
+        """A formula of LEFT and RIGHT, with these in their place."""
+        inputs = {(LEFT, column): each.place for column, each in left.items()}
+        inputs |= {(RIGHT, column): each.place for column, each in (right or {}).items()}
+        return StandIn(self.trace, self.trace.substitute([formula.place], inputs)[0])
+
+
+def extremes(stats: np.ndarray, wt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each statistic's least value, and least positive one, in the rows that have weight."""
+    columns = np.ascontiguousarray((stats if wt.all() else stats[wt > 0]).T)
+    return columns.min(1, initial=np.inf), np.where(columns > 0, columns, np.inf).min(
+        1, initial=np.inf
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserScoring(Scoring):
+    """A `Scoring` by a user's functions. The last three fields serve to explain a failure."""
+
+    functions: Sequence[UserFunction]
+    all_stats: np.ndarray  # as the functions know them, though the scan may need fewer
+    parms: Any
+
+    def floors(self, rows: np.ndarray, open_nodes: np.ndarray) -> np.ndarray:
+        """For each node, the gain that rounding could produce."""
+        nodes = sum_nodes(self.stats, len(self.weights), self.one_hot, rows, open_nodes)
+        assert self.constants is not None
+        return gain_floors(nodes, self.criterion(), self.constants)
+
+
+def scoring_fields(goodness: StandIn) -> dict[str, Any]:
+    """What a `Scoring` needs of a traced goodness. A NaN becomes infinity, and so wins."""
+    trace = goodness.trace
+    listing = trace.listing([select(goodness < math.inf, goodness, math.inf).place])
+    address, is_slow = address_of(listing), any(step.operation == "call" for step in listing.steps)
+    return {
+        "criterion": lambda: address,
+        "constants": np.array(trace.constants, np.float64),
+        "full_search_levels": _MOST_LEVELS_TRIED_SLOWLY if is_slow else MOST_LEVELS_TRIED_IN_FULL,
+    }
+
+
+@dataclass(frozen=True)
+class UserSplit(CompiledSplit):
+    """A compiled `split` whose `describe` may return a `UserScoring`."""
+
+    def bind(self, y: np.ndarray, wt: np.ndarray, parms: Any, names: Sequence[str]) -> Searcher:
+        scoring = self.describe(y, wt, parms)
+        search = CompiledSearcher(scoring, wt, names)
+        return _Guarded(search, scoring, names) if isinstance(scoring, UserScoring) else search
+
+    def describe_node(self, y: Any, wt: np.ndarray, parms: Any) -> Scoring:
+        scoring = self.describe(y, wt, parms)
+        if isinstance(scoring, UserScoring):
+            return replace(scoring, floor=scoring.floors(*one_node(len(wt)))[0])
+        return scoring
+
+
+@dataclass(frozen=True)
+class _Guarded:
+    search: Searcher
+    scoring: UserScoring
+    names: Sequence[str]
+
+    def __call__(self, level: Level, request: SearchRequest, found: Candidates) -> None:
+        self.search(level, request, found)
+        gains = found.splits["improve"]
+        if gains.max(initial=0) == math.inf:
+            index, column = np.argwhere(gains == math.inf)[0]
+            self._explain(level, level.open_nodes[index], found.splits[index, column], found.pool)
+        gains[gains <= self.scoring.floors(level.frontier.rows, level.open_nodes)[:, None]] = 0
+
+    def _explain(self, level: Level, open_node: Any, split: Any, pool: np.ndarray) -> None:
+        """Sum the sides of a split that had no score, and ask Python which function failed."""
+        scoring, rows = self.scoring, level.frontier.rows[open_node["start"] : open_node["stop"]]
+        values = level.columns.x[split["var"]][rows]
+        if split["level_count"]:
+            entries = pool[split["first_level"] :][: split["level_count"]]
+            masks = [np.isin(values, entries[entries % 2 == side] // 2) for side in (0, 1)]
+        else:
+            masks = [values < split["cut"], values >= split["cut"]]
+        width = len(scoring.weights) if scoring.one_hot else scoring.all_stats.shape[1]
+        left, right = (
+            sum_nodes(scoring.all_stats, width, scoring.one_hot, own, one_node(len(own))[1]).sums[0]
+            for own in (rows[masks[0]], rows[masks[1]])
+        )
+        place = f"at node {open_node['number']} on {self.names[split['var']]!r}"
+        for function in scoring.functions:
+            for sums in (
+                [[left, right]] if function.sides == 2 else [[left], [right], [left + right]]
+            ):
+                require_number(function, sums, scoring.parms, place)
+        shown = f"NaN or an overflow from the sums {show_sums(left)} and {show_sums(right)}"
+        raise mistake(f"{scoring.functions[-1].role}, {place}", "a number for every split", shown)
+
+
+def require_number(function: UserFunction, sums: list[np.ndarray], parms: Any, place: str) -> None:
+    """Raise if Python, too, gets no usable number from these sums."""
+    place, shown = f"{function.role}, {place}", " and ".join(map(show_sums, sums))
+    excluded = math.inf if function.sides == 1 else -math.inf
+    rule = f"a finite number, or {excluded} to rule a split out"
+    try:
+        result = function(sums, parms).item()
+    except Exception as error:
+        raise mistake(place, rule, f"{brief(error)} from the sums {shown}") from error
+    if not math.isfinite(result) and result != excluded:
+        got = f"{'NaN' if math.isnan(result) else result} from the sums {shown}"
+        hint = ". A sum of 0 needs a branch of its own, as 0 / 0 and 0 * log(0) are NaN"
+        raise mistake(place, rule, got + hint * any((each == 0).any() for each in sums))

@@ -1,0 +1,138 @@
+"""`Method.from_sums`: an eval and a split, compiled from functions of summed statistics."""
+
+import math
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..engine.search.scoring import Scoring
+from ..engine.tracing.emit import address_of
+from ..engine.tracing.follow import UserFunction, takes_parms
+from ..engine.tracing.graph import LEFT, is_additive_in
+from ..engine.tracing.node_sums import sum_nodes
+from ..engine.tracing.rounding import risks_and_errors
+from ..engine.tracing.standins import StandIn, Trace, select
+from .plain import mistake
+from .sides import (
+    Sides,
+    UserScoring,
+    extremes,
+    read_stats,
+    require_number,
+    scoring_fields,
+    show_sums,
+)
+
+_SURELY_NEGATIVE = 1000  # times its estimated rounding error
+
+
+@dataclass(frozen=True)
+class Sums:
+    """The functions of a method from sums. Calling it gives the `Scoring` of some rows."""
+
+    stats: Callable[..., Any]
+    label: UserFunction
+    risk: UserFunction
+    goodness: UserFunction | None
+
+    def table(self, y: Any, wt: np.ndarray, parms: Any) -> np.ndarray:
+        extras = [deepcopy(parms)] * takes_parms("stats", self.stats, "y", "wt")
+        return read_stats(self.stats(y.copy(), wt.copy(), *extras), wt)
+
+    def bind(self, y: Any, wt: np.ndarray, parms: Any) -> "SumsEvaluator":
+        return SumsEvaluator(self, self.table(y, wt, parms), parms)
+
+    def __call__(self, y: Any, wt: np.ndarray, parms: Any) -> Scoring:
+        stats, trace = self.table(y, wt, parms), Trace()
+        total = np.ones(len(stats)) @ stats
+        label = self.label.follow(trace, total, parms)[0]
+        risk = _without_additive_terms(self.risk.follow_number(trace, total, parms))
+        goodness = self.goodness.follow_number(trace, total, parms) if self.goodness else None
+        formulas = [label, risk] if goodness is None else [label, risk, goodness]
+        columns = sorted(trace.listing(each.place for each in formulas).columns())
+        sides = Sides(trace, *extremes(stats, wt), {k: at for at, k in enumerate(columns)})
+        left, right, both = (
+            sides.put(risk, sums) for sums in (sides.left, sides.right, sides.total)
+        )
+        is_ruled_out = (left == math.inf) | (right == math.inf)
+        if goodness is None:
+            gain, is_ruled_out = both - left - right, is_ruled_out | (both == math.inf)
+        else:
+            gain = sides.put(goodness, sides.left, sides.right)
+        # A level whose rows have no label of their own is ranked as the whole node would be.
+        rank: Any = 0
+        for sums in (sides.total, sides.left):
+            own = sides.put(label, sums)
+            rank = select(np.isfinite(own), own, rank)
+        scanned = stats.take((columns or [0]) * (1 if len(columns) > 1 else 2), axis=1)
+        zeros = np.zeros(scanned.shape[1])  # The scan needs two columns, but none need be a weight.
+        return UserScoring(
+            scanned,
+            weights=zeros,
+            means=zeros,
+            noise=zeros,
+            first_label=address_of(trace.listing([rank.place])),
+            functions=[self.risk] if self.goodness is None else [self.risk, self.goodness],
+            all_stats=stats,
+            parms=parms,
+            **scoring_fields(select(is_ruled_out, 0, gain)),
+        )
+
+
+def _without_additive_terms(risk: StandIn) -> StandIn:
+    """The part of a risk that a split can change. A sum of squares, say, drops out."""
+    trace, listing = risk.trace, risk.trace.listing([risk.place])
+    idle = [column for column in sorted(listing.columns()) if is_additive_in(listing, column)]
+    zeros = {(LEFT, column): trace.number(0) for column in idle}
+    return StandIn(trace, trace.substitute([risk.place], zeros)[0])
+
+
+class SumsEvaluator:
+    """Labels nodes. It refuses a risk that is not finite, which `lenient` does not."""
+
+    def __init__(self, functions: Sums, stats: np.ndarray, parms: Any) -> None:
+        self.risk, self.stats, self.parms = functions.risk, stats, parms
+        trace, total = Trace(), np.ones(len(stats)) @ stats
+        label = functions.label.follow(trace, total, parms)
+        risk = functions.risk.follow_number(trace, total, parms)
+        self.label_width, self.constants = len(label), np.array(trace.constants, np.float64)
+        self.label_address = address_of(trace.listing(each.place for each in label))
+        self.risk_address = address_of(trace.listing([risk.place]))
+
+    def lenient(
+        self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        labels, risks, _ = self._evaluate(rows, open_nodes)
+        return labels, risks
+
+    def __call__(
+        self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        labels, risks, sums = self._evaluate(rows, open_nodes)
+        if not 0 <= risks.min() <= risks.max() < math.inf:
+            at = np.flatnonzero(~((risks >= 0) & (risks < math.inf)))[0]
+            self._refuse(risks[at], sums[at], open_nodes["number"][at])
+        return labels, risks
+
+    def _evaluate(
+        self, rows: np.ndarray, open_nodes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        width = self.stats.shape[1]
+        nodes = sum_nodes(self.stats, width, False, rows, open_nodes)
+        unmoved = np.zeros((width, 1))
+        labels = nodes.evaluate(self.label_address, self.constants, self.label_width, unmoved)
+        risks, errors = risks_and_errors(nodes, self.risk_address, self.constants)
+        is_rounding = (risks <= errors) & (risks >= -_SURELY_NEGATIVE * errors)
+        return labels[:, 0].T.copy(), np.where(is_rounding, 0, risks), nodes.sums
+
+    def _refuse(self, risk: float, sums: np.ndarray, number: int) -> None:
+        require_number(self.risk, [sums], self.parms, f"at node {number}")
+        got = f"{risk:.6g} from the sums {show_sums(sums)}"
+        if risk < 0:
+            got += ". Add the statistics that make it 0 for a perfect fit"
+        elif risk == math.inf and number == 1:
+            got += ". A root cannot be ruled out: it needs more rows, or a looser rule"
+        raise mistake(f"risk, at node {number}", "a deviance that is finite and not negative", got)
