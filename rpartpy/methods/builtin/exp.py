@@ -4,18 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from rpartpy.toolkit import (
-    Method,
-    SurvivalStyle,
-    exposures_and_events,
-    read_parms,
-    require_all,
-    thread_safe,
-)
+from rpartpy.toolkit import Method, SurvivalStyle, read_parms, require_all, thread_safe
 
 from .poisson import poisson
 
 _MOST_EVENT_TIMES = 1000
+_LEAST_EXPOSURE = 1e-16
 
 
 def _quantiles(ascending: np.ndarray, parts: int) -> np.ndarray:
@@ -25,33 +19,63 @@ def _quantiles(ascending: np.ndarray, parts: int) -> np.ndarray:
     return (1 - share) * low + share * high
 
 
-def cumulative_hazard(times: np.ndarray, died: np.ndarray) -> np.ndarray:
-    """The pooled cumulative hazard at each time, with the hazard constant between knots."""
-    event_times = np.unique(times[died])
+def _exposures(start: np.ndarray | None, stop: np.ndarray, died: np.ndarray) -> np.ndarray:
+    """The pooled cumulative hazard over each row's follow-up. It is constant between knots."""
+    event_times = np.unique(stop[died])
     if len(event_times) > _MOST_EVENT_TIMES:
         event_times = _quantiles(event_times, _MOST_EVENT_TIMES)
-    knots = np.concatenate([[0], event_times[:-1], [times.max()]])
+    knots = np.concatenate([[0 if start is None else start.min()], event_times[:-1], [stop.max()]])
     widths = np.diff(knots)
-    interval = np.searchsorted(knots, times) - 1
-    within = times - knots[interval]
-    outlasting = len(times) - np.bincount(interval, minlength=len(widths)).cumsum()
-    at_risk = np.bincount(interval, within, len(widths)) + outlasting * widths
-    hazard = np.bincount(interval, died, len(widths)) / at_risk
+
+    def place(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each time's interval between knots, and how far into it the time lies."""
+        interval = np.searchsorted(knots[1:], times)
+        return interval, times - knots[interval]
+
+    def time_at_risk(interval: np.ndarray, within: np.ndarray) -> np.ndarray:
+        """In each interval, if everyone were followed from the first knot."""
+        outlasting = len(interval) - np.bincount(interval, minlength=len(widths)).cumsum()
+        return np.bincount(interval, within, len(widths)) + outlasting * widths
+
+    def cumulative_hazard(interval: np.ndarray, within: np.ndarray) -> np.ndarray:
+        return before[interval] + hazard[interval] * within
+
+    exits, entries = place(stop), None if start is None else place(start)
+    at_risk = time_at_risk(*exits) - (0 if entries is None else time_at_risk(*entries))
+    events = np.bincount(exits[0], died, len(widths))
+    hazard = events / np.where(events > 0, at_risk, 1)
     before = np.concatenate([[0], np.cumsum(hazard * widths)])
-    return before[interval] + hazard[interval] * within
+    if entries is None:
+        return cumulative_hazard(*exits)
+    # A follow-up so brief that it is lost in rounding still has some exposure.
+    return np.maximum(cumulative_hazard(*exits) - cumulative_hazard(*entries), _LEAST_EXPOSURE)
+
+
+def _check_follow_up(y: Any) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
+    """Each row's start, if there are any, its stop and its status."""
+    if np.shape(y)[1:] not in ((2,), (3,)):
+        found = "one column" if np.ndim(y) == 1 else f"{np.shape(y)[1]} columns"
+        rule = "a response of Surv(time, status) or Surv(start, stop, status)"
+        raise ValueError(f"method 'exp' needs {rule}; got {found}")
+    *starts, stop, status = y.T
+    if starts:
+        require_all("start", "finite", starts[0], np.isfinite(starts[0]))
+        require_all("stop", "finite and after start", stop, np.isfinite(stop) & (stop > starts[0]))
+    else:
+        require_all("times", "finite and above 0", stop, np.isfinite(stop) & (stop > 0))
+    require_all("status", "0 or 1", status, (status == 0) | (status == 1))
+    return starts[0] if starts else None, stop, status
 
 
 def init(y: Any, offset: Any, parms: Any, wt: np.ndarray) -> dict[str, Any]:
-    if np.shape(y)[1:] != (2,):
-        raise ValueError("method 'exp' needs a response of Surv(time, status); got one column")
+    start, stop, status = _check_follow_up(y)
     read_parms(parms, "exp", "method", "shrink")
-    y = exposures_and_events(y, "exp")
-    survival = y.copy()
-    require_all("status", "0 or 1", y[:, 1], (y[:, 1] == 0) | (y[:, 1] == 1))
-    if y[:, 1].any():
-        y[:, 0] = cumulative_hazard(y[:, 0], y[:, 1] == 1)
-    rates = poisson.init(y, offset, parms, wt)
-    return SurvivalStyle().as_init(rates["y"], rates["parms"], survival=survival)
+    if status.any():
+        exposures = _exposures(start, stop, status == 1)
+    else:
+        exposures = stop if start is None else stop - start
+    rates = poisson.init(np.column_stack([exposures, status]), offset, parms, wt)
+    return SurvivalStyle().as_init(rates["y"], rates["parms"], survival=y)
 
 
 exp = Method(
@@ -61,8 +85,10 @@ exp = Method(
     poisson.error,
     poisson.refit,
     name="exp",
-    doc="""Survival: the response is ``Surv(time, status)``, and labels are relative hazards.
+    doc="""Survival: labels are relative hazards, and every node has a Kaplan-Meier curve.
 
-    It is `poisson`, with the same `parms`, once time is replaced by the pooled cumulative hazard.
+    The response is ``Surv(time, status)``, or ``Surv(start, stop, status)`` for delayed entry and
+    predictors that change over time. The method is `poisson`, with the same `parms`, where a row's
+    exposure is the hazard of all the rows together, summed over that row's follow-up.
     """,
 )
