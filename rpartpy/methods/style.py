@@ -5,8 +5,10 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from ..base import rformat
+from .intervals import shares_with_intervals
 
 PANELS = ("shares", "box", "curve")
 
@@ -29,6 +31,11 @@ class Style:
     has_classes: bool | None = None  # None if labels may be classes or numbers
     panel: str | Callable[..., Any] | None = None  # one of PANELS, or panel(ax, y, wt, label)
 
+    @property
+    def knows_quantity(self) -> bool:
+        """False where a built-in `init` is paired with an `eval` that may estimate anything."""
+        return self.quantity != Style.quantity
+
     def changed(self, **attributes: Any) -> Self:
         """A copy with other values for some attributes."""
         style = copy(self)
@@ -47,6 +54,23 @@ class Style:
     def as_evaluated(self, labels: np.ndarray) -> np.ndarray:
         """A tree's labels as the method's `eval` gave them, for its other functions."""
         return labels
+
+    def without_rows(self, labels: np.ndarray) -> np.ndarray:
+        """What nodes that `reestimate` leaves empty keep of their parents' labels."""
+        return labels
+
+    def estimate(
+        self, y: Any, wt: np.ndarray, label: Any, parms: Any, confidence: float, classes: Any
+    ) -> dict[str, Any]:
+        """A leaf's columns in `leaves`, from its rows: numbers, or a number for each class.
+
+        Nothing is known of how an arbitrary label varies. So this gives only class shares, where
+        there are classes, and otherwise nothing, in place of which `leaves` shows the label.
+        """
+        numbers = y.codes + 1 if isinstance(y, pd.Categorical) else y
+        if classes is None or y.ndim > 1 or not np.isin(numbers, range(1, len(classes) + 1)).all():
+            return {}
+        return shares_with_intervals(numbers.astype(np.intp) - 1, wt, len(classes), confidence)
 
     def counts(self, labels: np.ndarray, classes: int) -> np.ndarray | None:
         """Each node's weight by class, if the labels hold it."""

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..base import rformat
-from .rates import poisson_deviances
+from .intervals import mean_with_interval, rate_with_interval
+from .rates import exposures_and_events, poisson_deviances
 from .style import Style, class_names, first_column
 
 
@@ -30,12 +31,17 @@ class AnovaStyle(Style):
         step = 10.0 ** (math.floor(math.log10(high - low)) - 1)
         return math.floor(low / step) * step, math.ceil(high / step) * step
 
+    def estimate(
+        self, y: Any, wt: np.ndarray, label: Any, parms: Any, confidence: float, classes: Any
+    ) -> dict[str, Any]:
+        return mean_with_interval(first_column(y), wt, confidence) if self.knows_quantity else {}
+
     def summary(
         self, yval: np.ndarray, dev: np.ndarray, wt: np.ndarray, ylevel: Any, digits: int
     ) -> list[str]:
         return [
             f"  mean={rformat.general(mean, digits)}, MSE={rformat.general(error, digits)}"
-            for mean, error in zip(first_column(yval), dev / wt)
+            for mean, error in zip(first_column(yval), _per_unit(dev, wt))
         ]
 
 
@@ -46,9 +52,21 @@ class RateStyle(Style):
     quantity = "event rate"
     has_classes = False
     is_ratio = True
+    panel = "box"
 
     def column_names(self, width: int, ylevel: Sequence[str] | None) -> list[str]:
         return ["yval", "events"] if width == 2 else super().column_names(width, ylevel)
+
+    def without_rows(self, labels: np.ndarray) -> np.ndarray:
+        return labels * [1, 0] if labels.shape[1] == 2 and self.knows_quantity else labels
+
+    def estimate(
+        self, y: Any, wt: np.ndarray, label: Any, parms: Any, confidence: float, classes: Any
+    ) -> dict[str, Any]:
+        if not self.knows_quantity:
+            return {}
+        exposures, events = exposures_and_events(y, "poisson").T
+        return {"prediction": label[0], **rate_with_interval(exposures, events, wt, confidence)}
 
     def residuals(self, y: np.ndarray, label: np.ndarray, parms: Any, type: str) -> np.ndarray:
         expected = first_column(label) * y[:, 0]
@@ -74,7 +92,7 @@ class RateStyle(Style):
             f"  events={rformat.general(events, 7)},  "
             f"estimated rate={rformat.general(rate, digits)} , "
             f"mean deviance={rformat.general(deviance, digits)}"
-            for rate, events, deviance in zip(yval[:, 0], yval[:, 1], dev / wt)
+            for rate, events, deviance in zip(yval[:, 0], yval[:, 1], _per_unit(dev, wt))
         ]
 
     def text(
@@ -102,6 +120,12 @@ class SurvivalStyle(RateStyle):
     quantity = "relative hazard"
     panel = "curve"
 
+    def estimate(
+        self, y: Any, wt: np.ndarray, label: Any, parms: Any, confidence: float, classes: Any
+    ) -> dict[str, Any]:
+        """`leaves` adds the events and the median, from the leaf's curve."""
+        return {"hazard": label[0]} if self.knows_quantity else {}
+
 
 class ClassStyle(Style):
     """A label is the class, each class's weight, each one's probability, and the node's own."""
@@ -124,6 +148,12 @@ class ClassStyle(Style):
 
     def counts(self, labels: np.ndarray, classes: int) -> np.ndarray | None:
         return None if self.shares(labels, classes) is None else labels[:, 1 : classes + 1]
+
+    def without_rows(self, labels: np.ndarray) -> np.ndarray:
+        classes, emptied = (labels.shape[1] - 2) // 2, labels.copy()
+        if classes > 0 and self.shares(labels, classes) is not None:
+            emptied[:, 1 : classes + 1] = emptied[:, -1] = 0
+        return emptied
 
     def loss_matrix(self, parms: Any) -> np.ndarray | None:
         return parms["loss"] if isinstance(parms, Mapping) and "risk_scale" in parms else None
@@ -158,7 +188,7 @@ class ClassStyle(Style):
         counts = [f"{count:5g}" for count in yval[:, 1 : len(ylevel) + 1].ravel()]
         columns = (
             rformat.justify(class_names(yval, ylevel)),
-            dev / (wt[0] * reach),
+            _per_unit(dev, wt[0] * reach),
             reach,
             rformat.join_rows(counts, shares.shape),
             rformat.join_rows([f"{share:5.3f}" for share in shares.ravel()], shares.shape),
@@ -235,6 +265,11 @@ STYLES: dict[str, type[Style]] = {
         ProbabilityStyle,
     )
 }
+
+
+def _per_unit(risks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A node that `reestimate` leaves empty has no weight, and no risk."""
+    return risks / np.where(weights > 0, weights, 1)
 
 
 def _class_residuals(fitted: np.ndarray, type: str) -> np.ndarray:
