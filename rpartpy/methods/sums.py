@@ -122,11 +122,10 @@ class SumsEvaluator:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         width = self.stats.shape[1]
         nodes = sum_nodes(self.stats, width, False, rows, open_nodes)
-        unmoved = np.zeros((width, 1))
-        labels = nodes.evaluate(self.label_address, self.constants, self.label_width, unmoved)
+        labels = nodes.values(self.label_address, self.constants, self.label_width)
         risks, errors = risks_and_errors(nodes, self.risk_address, self.constants)
         is_rounding = (risks <= errors) & (risks >= -_SURELY_NEGATIVE * errors)
-        return labels[:, 0].T.copy(), np.where(is_rounding, 0, risks), nodes.sums
+        return labels, np.where(is_rounding, 0, risks), nodes.sums
 
     def _refuse(self, risk: float, sums: np.ndarray, number: int) -> None:
         require_number(self.risk, [sums], self.parms, f"at node {number}")

@@ -5,12 +5,15 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .emit import address_of
 from .graph import LEFT, RIGHT
 from .library import for_tracing
+from .node_sums import NodeSums
 from .outside import Rebuilder
 from .scalar import compile_scalar
 from .standins import CannotFollow, StandIn, Trace, traced
@@ -58,12 +61,13 @@ class UserFunction:
             [trace.step(side, detail=column) for column in range(len(total))]
             for side in (LEFT, RIGHT)[: self.sides]
         ]
-        function = Rebuilder(for_tracing).rebuild(self.function)
+        rebuilder = Rebuilder(for_tracing)
+        function = rebuilder.rebuild(self.function)
 
-        def run(parms: Any) -> list[Any]:
+        def run(make_parms: Callable[[], Any]) -> list[Any]:
             arrays = (traced(np.array(side, object)) for side in sums)
             try:
-                result = np.asarray(function(*arrays, *[parms] * self.takes_parms), object)
+                result = np.asarray(function(*arrays, *[make_parms()] * self.takes_parms), object)
             except (np.linalg.LinAlgError, AssertionError):
                 return [math.nan]
             if result.ndim > 1 or not result.size:
@@ -73,7 +77,10 @@ class UserFunction:
         # A parm that sets a length, or goes to a function that needs real numbers, becomes code.
         for make_parms in (_ParmsMaker(trace, parms), lambda: deepcopy(parms)):
             with suppress(Exception, CannotFollow), np.errstate(all="ignore"):
-                return trace.explore(lambda: run(make_parms()))  # noqa: B023
+                results = trace.explore(partial(run, make_parms))
+                # A handler may have caught a failure that only stand-ins could cause.
+                if not rebuilder.catches_exceptions() or self._agrees(results, total, parms):
+                    return results
         return self._call(trace, sums, total, parms)
 
     def follow_number(self, trace: Trace, total: np.ndarray, parms: Any) -> StandIn:
@@ -81,6 +88,16 @@ class UserFunction:
         if len(results) > 1:
             raise TypeError(f"{self.role} must return one number; got {len(results)}")
         return results[0]
+
+    def _agrees(self, results: list[StandIn], total: np.ndarray, parms: Any) -> bool:
+        """Whether formulas give what Python does, for one sample of sums."""
+        trace, sums = results[0].trace, total / self.sides
+        lefts = {(RIGHT, column): trace.add(LEFT, detail=column) for column in range(len(sums))}
+        address = address_of(trace.listing(trace.substitute([r.place for r in results], lefts)))
+        got = NodeSums(sums[None], sums[None]).values(
+            address, np.array(trace.constants), len(results)
+        )
+        return np.allclose(got[0], self([sums] * self.sides, parms), atol=0, equal_nan=True)
 
     def _call(
         self, trace: Trace, sums: list[list[StandIn]], total: np.ndarray, parms: Any

@@ -17,6 +17,11 @@ class NodeSums(NamedTuple):
     sums: np.ndarray
     sizes: np.ndarray  # the sums of absolute values, to which rounding error is proportional
 
+    def values(self, address: int, constants: np.ndarray, results: int) -> np.ndarray:
+        """A function's results, in a row for each node."""
+        unmoved = np.zeros((self.sums.shape[1], 1))
+        return self.evaluate(address, constants, results, unmoved)[:, 0].T.copy()
+
     def evaluate(
         self,
         address: int,

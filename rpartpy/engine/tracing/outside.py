@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import lru_cache, partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -27,12 +27,15 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-@cache
+@lru_cache(maxsize=256)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return [step for each in _nested(code) for step in dis.get_instructions(each)]
+
+
 def _names(code: CodeType) -> tuple[list[str], list[str]]:
     """The globals that some code reads, and every name that it uses, attributes included."""
-    steps = [step for each in _nested(code) for step in dis.get_instructions(each)]
     return (
-        sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"}),
+        sorted({step.argval for step in _instructions(code) if step.opname == "LOAD_GLOBAL"}),
         sorted({name for each in _nested(code) for name in each.co_names}),
     )
 
@@ -67,6 +70,11 @@ class Rebuilder:
         if isinstance(value, MethodType) and is_users(value.__func__):
             return MethodType(self.rebuild(value.__func__), value.__self__)
         return self.convert(value)
+
+    def catches_exceptions(self) -> bool:
+        """Whether any of the code has a `try` or a `with`."""
+        codes = (each for each in self.seen if isinstance(each, CodeType))
+        return any(step.opname == "PUSH_EXC_INFO" for code in codes for step in _instructions(code))
 
     def _copy(self, function: FunctionType) -> Any:
         code, (globals_read, names) = function.__code__, _names(function.__code__)

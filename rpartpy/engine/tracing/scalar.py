@@ -12,7 +12,6 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from ..simd.vector import LANES
 from .outside import Rebuilder, texts_in
@@ -57,8 +56,6 @@ def _fingerprint(value: Any) -> Any:
         return value.dtype, value.shape, value.tobytes()
     if isinstance(value, tuple):
         return type(value), *map(_fingerprint, value)
-    if isinstance(value, CodeType):  # Code compares equal whichever file it is in.
-        return value, value.co_filename
     return (type(value), value) if isinstance(value, Hashable) else type(value)
 
 
@@ -108,8 +105,8 @@ def _compile(
     pointer = numba.types.CPointer(numba.from_dtype(record))
     try:
         return numba.cfunc(numba.void(_POINTER, pointer, _POINTER))(call)
-    except (NumbaError, UnsupportedBytecodeError) as error:
-        return str(error)
+    except Exception as error:  # numba refuses code with errors of many kinds.
+        return str(error) or type(error).__name__
 
 
 def _explain(report: str, codes: list[CodeType]) -> str:

@@ -108,13 +108,13 @@ class StandIn:
     __floordiv__, __rfloordiv__ = _operators(np.floor_divide)
     __mod__, __rmod__ = _operators(np.remainder)
     __pow__, __rpow__ = _operators(np.power)
-    __and__, __rand__ = _operators(np.logical_and)
-    __or__, __ror__ = _operators(np.logical_or)
+    __and__, __rand__ = _operators(np.bitwise_and)
+    __or__, __ror__ = _operators(np.bitwise_or)
     __lt__, __gt__ = _operators(np.less)
     __le__, __ge__ = _operators(np.less_equal)
     __eq__, __ne__ = _operators(np.equal)[0], _operators(np.not_equal)[0]
     __neg__, __pos__, __abs__, __invert__ = (
-        _operators(ufunc)[0] for ufunc in (np.negative, np.positive, np.absolute, np.logical_not)
+        _operators(ufunc)[0] for ufunc in (np.negative, np.positive, np.absolute, np.invert)
     )
 
     def __init__(self, trace: Trace, place: int) -> None:
@@ -138,20 +138,20 @@ class StandInArray(np.ndarray):
         super().__setitem__(_decided(index), value)
 
     def astype(self, dtype: Any, *others: Any, **options: Any) -> Any:
-        if np.dtype(dtype) != np.float64:
+        if np.dtype(dtype) not in (np.float64, object):
             raise CannotFollow
         return self.copy()
 
 
+def _is_outcome(value: Any) -> bool:
+    """Whether a value is what a comparison gave."""
+    if isinstance(value, StandIn):
+        return value.trace.steps[value.place].operation in ("<", "<=", "==", "!=")
+    return isinstance(value, bool | np.bool_)
+
+
 def _is_mask(index: Any) -> bool:
-    """Whether an index is an array of comparisons' outcomes."""
-
-    def is_outcome(value: Any) -> bool:
-        if isinstance(value, StandIn):
-            return value.trace.steps[value.place].operation in ("<", "<=", "==", "!=")
-        return isinstance(value, bool | np.bool_)
-
-    return isinstance(index, StandInArray) and all(map(is_outcome, index.flat))
+    return isinstance(index, StandInArray) and all(map(_is_outcome, index.flat))
 
 
 def _decided(index: Any) -> Any:
@@ -189,6 +189,8 @@ def apply(ufunc: np.ufunc, *operands: Any) -> Any:
 def record(name: str, *operands: Any) -> Any:
     """The function that numpy or scipy calls `name`, of operands that include a stand-in."""
     trace = next(each.trace for each in operands if isinstance(each, StandIn))
+    if name in _BITWISE and all(map(_is_outcome, operands)):
+        name = _BITWISE[name]
     if name in _STEPS:
         return trace.step(_STEPS[name], *operands)
     if name in C_FUNCTIONS:
@@ -210,6 +212,7 @@ def _power(base: StandIn, exponent: Any) -> Any:
     return _power(base, exponent - 1) * base if exponent % 2 else _power(base * base, exponent // 2)
 
 
+_BITWISE = {"bitwise_and": "logical_and", "bitwise_or": "logical_or", "invert": "logical_not"}
 _STEPS = {
     **{"add": "add", "subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg"},
     **{"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="},
@@ -226,9 +229,9 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "remainder": lambda a, b: a - b * (a // b),
     "greater": lambda a, b: b < a,
     "greater_equal": lambda a, b: b <= a,
-    **dict.fromkeys(("logical_and", "bitwise_and"), lambda a, b: select(a, b, 0) != 0),
-    **dict.fromkeys(("logical_or", "bitwise_or"), lambda a, b: select(a, 1, b) != 0),
-    **dict.fromkeys(("logical_not", "invert"), lambda a: a == 0),
+    "logical_and": lambda a, b: select(a, b, 0) != 0,
+    "logical_or": lambda a, b: select(a, 1, b) != 0,
+    "logical_not": lambda a: a == 0,
     "isnan": lambda a: a != a,
     "isinf": lambda a: abs(a) == math.inf,
     "isfinite": lambda a: abs(a) < math.inf,
