@@ -16,6 +16,7 @@ from .display.plots.charts import (
 from .display.plots.pictures import plot, post, text
 from .display.sql.tree import to_sql
 from .display.text.leaf_rules import rules
+from .display.text.leaf_table import leaves
 from .display.text.printouts import (
     labels,
     path_rpart,
@@ -38,6 +39,7 @@ from .methods.protocol import Method
 from .model.prediction import predict
 from .model.pruning import prune, snip_rpart
 from .model.reestimation import reestimate
+from .model.survival import survival_curves
 from .trees import rpart
 
 __all__ = [
@@ -56,6 +58,7 @@ __all__ = [
     "generalized_gini",
     "importance",
     "labels",
+    "leaves",
     "load",
     "loss_matrix",
     "meanvar",
@@ -80,6 +83,7 @@ __all__ = [
     "save",
     "snip_rpart",
     "summary",
+    "survival_curves",
     "text",
     "to_sql",
     "twoing",

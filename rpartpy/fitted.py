@@ -9,9 +9,9 @@ from .assessment import diagnostics, importance as variable_importance
 from .base.checks import brief
 from .display.plots import charts, pictures
 from .display.sql import tree as sql
-from .display.text import leaf_rules, printouts
+from .display.text import leaf_rules, leaf_table, printouts
 from .ensemble.bag import Ensemble
-from .model import prediction, pruning, reestimation
+from .model import prediction, pruning, reestimation, survival
 from .model.fit import Fit
 from .storage.files import check_version, read_file, write_file
 from .storage.formulas import MissingFunction, functions_of, require_inert
@@ -153,6 +153,7 @@ class Rpart(_Stored, Fit):
     plot, text, post = pictures.plot, pictures.text, pictures.post
     plotcp, rsq_rpart, meanvar = charts.plotcp, charts.rsq_rpart, charts.meanvar
     plot_importance = charts.plot_importance
+    leaves, survival_curves = leaf_table.leaves, survival.survival_curves
     rules, to_sql = leaf_rules.rules, sql.to_sql
     _repr_png_ = pictures.notebook_picture
 

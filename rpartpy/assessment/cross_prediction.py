@@ -19,7 +19,8 @@ from ..formula.namespace import callers_namespace
 from ..methods.protocol import Method, MethodName
 from ..model import pruning
 from ..model.fitting import grow_fit
-from ..model.prediction import TYPES, PredictionType, node_values, read_type, spread_over_data
+from ..model.prediction import TYPES, PredictionType, read_type, row_values, spread_over_data
+from ..model.survival import Times, times_for_type
 
 _MORE_THAN_ANY_DATA = 2**31  # folds, so that each row or group gets its own
 
@@ -30,6 +31,7 @@ def cross_predict(
     folds: Folds = 10,
     *,
     type: PredictionType | None = None,
+    times: Times | None = None,
     prune: Literal["1se", "min"] | None = None,
     weights: ByRow | None = None,
     subset: ByRow | None = None,
@@ -60,6 +62,8 @@ def cross_predict(
         each row, or the name of a column of them; or a scikit-learn splitter.
     type : str, optional
         As for `predict`; by default the class, the value, or all of a label's named values.
+    times : number or sequence, optional
+        As for `predict`.
     prune : {"1se", "min"}, optional
         Prune each tree, by a cross-validation within its own training rows.
     weights, subset, na_action, method, parms, control, cost, n_jobs, progress, **control_arguments
@@ -84,6 +88,7 @@ def cross_predict(
     settings, generator = merge_control(control, control_arguments), read_generator(random_state)
     if type is not None:
         one_of("type", type, TYPES)
+    asked = times_for_type(times, type)
     if prune is not None:
         one_of("prune", prune, ("1se", "min"))
     is_loo = isinstance(folds, str) and folds == "loo"
@@ -113,12 +118,15 @@ def cross_predict(
         replace(settings, maxcompete=0, xval=call.folds["xval"] if prune else 0),
         prune,
         type,
+        asked,
         int(seed),
     )
     tasks = [(plan, held, held is held_out[0]) for held in held_out]
     results = run_tasks(_predict_fold, tasks, inputs.design.x.size, n_jobs, progress)
     values, (description, chosen) = np.concatenate([each for each, _ in results]), results[0][1]
-    return spread_over_data(description, values, chosen, np.concatenate(held_out), inputs.index)
+    return spread_over_data(
+        description, values, chosen, np.concatenate(held_out), inputs.index, asked
+    )
 
 
 class _Plan(NamedTuple):
@@ -129,6 +137,7 @@ class _Plan(NamedTuple):
     control: Control
     prune: Literal["1se", "min"] | None
     type: str | None
+    times: pd.Index | None
     seed: int  # of the inner folds
 
 
@@ -157,6 +166,8 @@ def _predict_fold(
     folds = part.draw_folds("xval", plan.control.xval, np.random.default_rng(plan.seed))
     fit = grow_fit(part, plan.control, folds, 1, False, halt=halt)
     fit = fit if plan.prune is None else pruning.prune(fit, plan.prune)
-    type = read_type(fit.description, fit.tree.labels, plan.type or fit.description.point_type)
-    values = node_values(fit, type).take(route(fit.tree, x), axis=0)
+    type = read_type(
+        fit.description, fit.tree.labels, plan.type or fit.description.point_type, with_curves=True
+    )
+    values = row_values(fit, route(fit.tree, x), type, plan.times)
     return values, (fit.description, type) if is_first else None

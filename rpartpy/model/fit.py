@@ -15,6 +15,7 @@ from ..engine.routing import route
 from ..engine.tree import LEFT, Reason, Tree
 from ..fit.inputs import TrainingRows
 from .credit import credits, total_credits
+from .curves import Curves, estimate_curves
 from .cuts import Cut, describe_cuts
 from .description import Description
 from .multi_router import MultiRouter
@@ -37,6 +38,7 @@ class Remembered:
 
     checksums: Mapping[str, int] = field(default_factory=dict)  # see `model.recall`
     cuts: Mapping[int, Cut] | None = None
+    curves: Curves | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,6 +84,11 @@ class Fit:
         """How briefly each primary cut can be written, by node number."""
         x = None if self.training is None else self.training.x
         return describe_cuts(self.tree, self.description.encoder.variables, x, self.remembered.cuts)
+
+    @cached_property
+    def curves(self) -> Curves | None:
+        """Each node's survival curve, if it has one. Users read them through `survival_curves`."""
+        return estimate_curves(self.tree, self.training, self.remembered.curves)
 
     @cached_property
     def router(self) -> MultiRouter:

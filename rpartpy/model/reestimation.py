@@ -1,5 +1,6 @@
 """`reestimate`: a tree's splits, with labels and risks from other rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -60,6 +61,17 @@ def reestimate(fit: AnyFit, data: Data, weights: ByRow | None = None, **argument
     >>> reestimate(fit, cars[1::2]).frame.n.tolist()
     [30, 20, 10]
     """
+    return reestimate_in(callers_namespace(), fit, data, weights, arguments)
+
+
+def reestimate_in(
+    namespace: Mapping[str, Any],
+    fit: AnyFit,
+    data: Data,
+    weights: ByRow | None,
+    arguments: dict[str, Any],
+) -> AnyFit:
+    """`reestimate`, with the variables that its expressions may name."""
     description, frame = fit.description, as_frame(data, "data")
     kept = {"weights", "counts", "na_action", "parms", "cost"}
     if description.arguments.get("groups") in frame.columns:
@@ -67,7 +79,7 @@ def reestimate(fit: AnyFit, data: Data, weights: ByRow | None = None, **argument
     defaults = {name: each for name, each in description.arguments.items() if name in kept}
     arguments = defaults | arguments | ({} if weights is None else {"weights": weights})
     arguments = with_method(description, "reestimate", arguments)
-    inputs = read_call(description.encoder, frame, callers_namespace(), **arguments).inputs
+    inputs = read_call(description.encoder, frame, namespace, **arguments).inputs
     inputs = with_classes_of(description, inputs).usable()
     with user_code_lock(inputs.method):
         training = inputs.train()

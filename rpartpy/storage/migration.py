@@ -11,4 +11,4 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     """Format 1 knew nothing of a style's wording, of lost arguments, or of the training rows."""
     added = {"version": 2, "wording": {}, "forgotten": [], "checksums": {}, "grown_nodes": None}
-    return state | added | {"cuts": []}
+    return state | added | {"cuts": [], "curves": None}

@@ -16,6 +16,7 @@ from ..model.description import Description
 from ..model.fit import Fit, Remembered
 from ..model.node_texts import node_texts
 from ..model.recall import ARGUMENTS, checksums_of
+from .curves import read_curves, write_curves
 from .cuts import read_cuts, write_cuts
 from .disclosure import without_secrets
 from .formulas import read_encoder, write_encoder
@@ -84,6 +85,7 @@ def write_fit(fit: Fit) -> dict[str, Any]:
         formats=formats,
         checksums=checksums_of(fit),
         cuts=write_cuts(fit.cuts, fit.tree),
+        curves=write_curves(fit.curves),
         grown_nodes=None if fit.grown_nodes is None else [grown[name].tolist() for name in _GROWN],
     )
 
@@ -101,7 +103,8 @@ def read_fit(state: Any, description: Description, tree: Tree) -> Fit:
             numbers = _finite(values, len(grown))
             grown[name] = read_counts(values, 2**31 - 1) if name == "n" else numbers
     cuts = read_cuts(state["cuts"], tree, description.encoder.variables)
-    fit = Fit(description, tree, table, None, Remembered(checksums, cuts), grown)
+    remembered = Remembered(checksums, cuts, read_curves(state["curves"], tree))
+    fit = Fit(description, tree, table, None, remembered, grown)
     nodes = fit.as_grown.nodes
     require(nodes["n"].all() and (nodes["weight"] > 0).all(), "a node is empty")
     require((nodes["risk"] >= 0).all(), "a risk is negative")

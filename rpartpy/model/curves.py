@@ -1,0 +1,179 @@
+"""Kaplan-Meier curves, for every node of a tree."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.routing import route
+from ..engine.tree import MAX_DEPTH, Tree
+from ..fit.inputs import TrainingRows
+from ..methods.intervals import normal_quantile
+from .risk_sets import FollowUp, Steps, add_up, choose_steps, risk_sets, tally_rows
+
+_NEAR_A_HALF = 1e-8
+_MOST_ROUND_STEPS = 8
+
+
+class Curve(NamedTuple):
+    """A Kaplan-Meier curve. Its arrays have a value for each event time, and may be empty."""
+
+    time: np.ndarray
+    survival: np.ndarray  # just after that time
+    variance: np.ndarray  # Greenwood's, of log survival
+    at_risk: np.ndarray  # by weight
+    events: np.ndarray  # by weight
+    end: float  # the last follow-up; NaN if there are no rows
+
+    def limits(self, confidence: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """Pointwise limits, made on the log scale. They are missing where survival is 0."""
+        variance = np.where(self.survival > 0, self.variance, np.nan)
+        margin = normal_quantile(confidence) * np.sqrt(variance)
+        with np.errstate(over="ignore"):
+            return self.survival * np.exp(-margin), np.minimum(self.survival * np.exp(margin), 1)
+
+    def read(self, values: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Survival, or one of its limits, at any times. After the end only a 0 is known."""
+        found = np.append(1.0, values)[np.searchsorted(self.time, times, "right")]
+        return np.where((times <= self.end) | (found == 0), found, np.nan)
+
+    @property
+    def median(self) -> float:
+        return self.time_of_half(self.survival)
+
+    def time_of_half(self, values: np.ndarray) -> float:
+        """When survival, or one of its limits, first falls to a half; NaN if it never does.
+
+        As in R, a stretch at exactly a half that ends in a further fall gives its midpoint.
+        """
+        reached = np.flatnonzero(values < 0.5 + _NEAR_A_HALF)
+        passed = np.flatnonzero(values <= 0.5 - _NEAR_A_HALF)
+        if not len(reached):
+            return math.nan
+        first = self.time[reached[0]]
+        return float((first + self.time[passed[0]]) / 2 if len(passed) else first)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """What gives each node of a tree its curve. A node's rows include its descendants'."""
+
+    tree: Tree
+    steps: Steps
+    tallies: np.ndarray  # `TALLY` records, of the rows that end in each node
+    ends: np.ndarray  # each node's last follow-up; NaN if it has no rows
+    origin: float  # when every curve starts
+    round_times: np.ndarray  # a few, evenly spaced, for the table under a plot
+    round_at_risk: np.ndarray  # (nodes, round times), by weight
+
+    def of(self, number: int) -> Curve:
+        """The curve of the node with this number."""
+        place = self._places[number]
+        first, stop = self._tally_ranges[place]
+        steps, events, survivors = risk_sets(self.tallies[first:stop], self.steps)
+        at_risk = survivors + events
+        with np.errstate(divide="ignore"):
+            variance = np.cumsum(events / at_risk / survivors)
+        survival = np.cumprod(survivors / at_risk)
+        return Curve(self.steps.times[steps], survival, variance, at_risk, events, self.ends[place])
+
+    def for_prediction(self, number: int) -> Curve:
+        """As `of`, but a node without rows borrows its parent's curve, as it does its label."""
+        while number > 1 and np.isnan(self.ends[self._places[number]]):
+            number //= 2
+        return self.of(number)
+
+    def at_risk(self, number: int) -> np.ndarray:
+        """The weight at risk in the node with this number, at each of `round_times`."""
+        return self.round_at_risk[self._places[number]]
+
+    def pruned_to(self, tree: Tree) -> "Curves":
+        """The curves of a tree that was cut from this one."""
+        is_kept = np.isin(self.tree.nodes["number"], tree.nodes["number"])
+        # In preorder, the last node kept before a dropped one is the leaf that takes its rows.
+        heirs, old = np.cumsum(is_kept) - 1, self.tallies
+        return replace(
+            self,
+            tree=tree,
+            tallies=add_up(heirs[old["node"]], old["step"], old["events"], old["lost"]),
+            ends=self.ends[is_kept],
+            round_at_risk=self.round_at_risk[is_kept],
+        )
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {number: place for place, number in enumerate(self.tree.nodes["number"].tolist())}
+
+    @cached_property
+    def _tally_ranges(self) -> list[list[int]]:
+        """In preorder a node and its descendants are neighbours, and so are their tallies."""
+        numbers, padding = self.tree.nodes["number"], MAX_DEPTH - self.tree.depths()
+        after = np.searchsorted(numbers << padding, (numbers + 1) << padding)
+        ranges = np.column_stack([np.arange(len(numbers)), after])
+        return np.searchsorted(self.tallies["node"], ranges).tolist()
+
+
+def follow_up_by_node(tree: Tree, training: TrainingRows) -> tuple[FollowUp, np.ndarray]:
+    """The follow-up of the rows that have weight, and the place of the node where each ends."""
+    bound = training.bound
+    assert bound.survival is not None
+    rows = np.flatnonzero(bound.weights)
+    return FollowUp.of(bound.survival, bound.weights, rows), route(tree, training.x)[rows]
+
+
+def estimate_curves(
+    tree: Tree, training: TrainingRows | None, saved: Curves | None
+) -> Curves | None:
+    """A tree's curves, from its rows or else from those saved with it. None if it has none."""
+    if training is None:
+        return None if saved is None else saved.pruned_to(tree)
+    if training.bound.survival is None:
+        return None
+    follow_up, nodes = follow_up_by_node(tree, training)
+    steps, ends = choose_steps(follow_up), np.full(len(tree.nodes), -np.inf)
+    np.maximum.at(ends, nodes, follow_up.stop)
+    _pass_up(np.maximum, tree, ends)
+    round_times = _round_times(follow_up.origin, ends[0])
+    return Curves(
+        tree,
+        steps,
+        tally_rows(follow_up, nodes, steps),
+        np.where(np.isfinite(ends), ends, np.nan),
+        follow_up.origin,
+        round_times,
+        count_at_risk(tree, follow_up, nodes, round_times),
+    )
+
+
+def count_at_risk(
+    tree: Tree, follow_up: FollowUp, nodes: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    """The weight at risk, by node and time."""
+    counts = np.empty((len(tree.nodes), len(times)))
+    for column, time in zip(counts.T, times.tolist()):
+        column[:] = np.bincount(nodes, follow_up.weights * follow_up.at_risk(time), len(counts))
+    _pass_up(np.add, tree, counts)
+    return counts
+
+
+def _pass_up(combine: np.ufunc, tree: Tree, values: np.ndarray) -> None:
+    """Combine each node's values into its parent's, from the deepest nodes up."""
+    depths = tree.depths()
+    for depth in range(depths.max(), 0, -1):
+        level = np.flatnonzero(depths == depth)
+        combine.at(values, tree.nodes["parent"][level], values[level])
+
+
+def _round_times(origin: float, end: float) -> np.ndarray:
+    """The multiples of 1, 2 or 5 times a power of ten that span the follow-up in a few steps."""
+    least = (end - origin) / _MOST_ROUND_STEPS
+    if not 0 < least < math.inf:
+        return np.array([origin])
+    power = math.floor(math.log10(least))
+    step = next(size for size in (1, 2, 5, 10) if size * 10.0**power >= least)
+    multiples = range(
+        math.ceil(origin / step / 10.0**power), math.floor(end / step / 10.0**power) + 1
+    )
+    return np.array([float(f"{multiple * step}e{power}") for multiple in multiples])

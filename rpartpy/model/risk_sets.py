@@ -1,0 +1,119 @@
+"""Follow-up times reduced to what a survival curve needs: events and losses at each step.
+
+The steps are the event times of all the rows together. Tallies on them add up from a node to its
+parent, are far fewer than the rows, and hold no censoring time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+MOST_STEPS = 1000
+MOST_EVENTS_KEPT_APART = 5000
+
+TALLY = np.dtype(
+    [
+        ("node", "i8"),  # its place in the tree
+        ("step", "i8"),
+        ("events", "f8"),  # their weight
+        ("lost", "f8"),  # the weight censored before the next step, less the weight that enters
+    ]
+)
+
+_SAME_TIME = 1e-10  # relative: 0.1 + 0.2 and 0.3 are one time
+_ROUNDING = 1e-12
+_LOGIT_LIMIT = 6.0
+
+
+class FollowUp(NamedTuple):
+    """Rows of positive weight. Each is at risk after its start, up to and including its stop."""
+
+    start: np.ndarray | None  # None where all are at risk from the first
+    stop: np.ndarray
+    is_event: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, survival: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> "FollowUp":
+        """Some rows of the `survival` that an `init` returned."""
+        *start, stop, status = (column.take(rows) for column in survival.T)
+        return cls(start[0] if start else None, stop, status == 1, weights.take(rows))
+
+    @property
+    def origin(self) -> float:
+        """When every curve starts."""
+        return float(self.stop.min(initial=0) if self.start is None else self.start.min())
+
+    def at_risk(self, time: float) -> np.ndarray:
+        """Which rows are at risk. At the origin, that is those that enter then."""
+        if self.start is None:
+            return self.stop >= time
+        has_entered = self.start <= time if time == self.origin else self.start < time
+        return has_entered & (self.stop >= time)
+
+
+class Steps(NamedTuple):
+    """The times at which curves may fall."""
+
+    times: np.ndarray
+    is_merged: np.ndarray  # whether a step also stands for later event times, before the next step
+
+    def places(self, times: np.ndarray) -> np.ndarray:
+        """The last step at or before each time, or -1."""
+        return np.searchsorted(self.times - _slack(self.times), times, "right") - 1
+
+
+def _slack(times: np.ndarray) -> float:
+    return _SAME_TIME * abs(times[len(times) // 2]) if len(times) else 0.0
+
+
+def choose_steps(follow_up: FollowUp) -> Steps:
+    """Every event time or, in a large cohort, `MOST_STEPS` of them."""
+    events = np.sort(follow_up.stop[follow_up.is_event])
+    is_new = np.diff(events, prepend=-np.inf) > _slack(events)
+    times = events[is_new]
+    if len(times) <= MOST_STEPS or len(events) <= MOST_EVENTS_KEPT_APART:
+        return Steps(times, np.zeros(len(times), bool))
+    # Steps crowd at both ends: a leaf of high risk falls early, and late risk sets are small.
+    shares = np.tanh(np.linspace(-_LOGIT_LIMIT, _LOGIT_LIMIT, MOST_STEPS) / 2)
+    ranks = np.interp(shares, shares[[0, -1]], [0, len(events) - 1]).astype(np.intp)
+    kept = np.unique(np.cumsum(is_new)[ranks] - 1)
+    return Steps(times[kept], np.diff(kept, append=len(times)) > 1)
+
+
+def tally_rows(follow_up: FollowUp, nodes: np.ndarray, steps: Steps) -> np.ndarray:
+    """The tallies of rows that end in these nodes."""
+    places, weights = steps.places(follow_up.stop), follow_up.weights
+    events, lost = weights * follow_up.is_event, weights * ~follow_up.is_event
+    if follow_up.start is not None:
+        nodes, places = np.tile(nodes, 2), np.append(places, steps.places(follow_up.start))
+        events, lost = np.append(events, 0 * weights), np.append(lost, -weights)
+    return add_up(nodes, places, events, lost)
+
+
+def add_up(
+    nodes: np.ndarray, steps: np.ndarray, events: np.ndarray, lost: np.ndarray
+) -> np.ndarray:
+    """One `TALLY` for each node and step at which anything happens, in that order."""
+    codes, keys = pd.factorize((nodes.astype(np.int64) << 32) + (steps + 1), sort=True)
+    tallies = np.empty(len(keys), TALLY)
+    tallies["node"], tallies["step"] = keys >> 32, (keys & 0xFFFFFFFF) - 1
+    tallies["events"], tallies["lost"] = np.bincount(codes, events), np.bincount(codes, lost)
+    return tallies[(tallies["step"] >= 0) & ((tallies["events"] != 0) | (tallies["lost"] != 0))]
+
+
+def risk_sets(tallies: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pool some tallies: each step that has events, their weight, and the weight that survives."""
+    places, codes = np.unique(tallies["step"], return_inverse=True)
+    events, lost = np.bincount(codes, tallies["events"]), np.bincount(codes, tallies["lost"])
+    later_events = np.append(_sums_to_the_end(events)[1:], 0.0)[: len(events)]
+    # Rows that enter in the course of a merged step may have their events in it.
+    survivors = _sums_to_the_end(lost) + later_events - steps.is_merged[places] * lost.clip(max=0)
+    # Entries cancel exits only to within rounding, and an empty risk set must be exactly that.
+    survivors[survivors <= _ROUNDING * _sums_to_the_end(abs(lost) + events)] = 0
+    return places[events > 0], events[events > 0], survivors[events > 0]
+
+
+def _sums_to_the_end(values: np.ndarray) -> np.ndarray:
+    return values[::-1].cumsum()[::-1]

@@ -1,0 +1,169 @@
+"""What users ask of survival curves: a table of them, survival at given times, and medians."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..base.checks import brief, float_array, require_all
+from ..methods.intervals import read_confidence
+from .curves import Curve, Curves, count_at_risk, follow_up_by_node
+from .description import Description
+from .fit import Fit
+
+CURVE_TYPES = ("survival", "median")
+Times = float | timedelta | Iterable[float] | Iterable[timedelta]
+
+
+def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.95) -> pd.DataFrame:
+    """The Kaplan-Meier curve of each leaf, as R's ``summary(survfit(..., robust=FALSE))`` has it.
+
+    Curves from the rows that chose the splits lie too far apart. For honest ones, first
+    `reestimate` the tree on other rows.
+
+    They are exact up to 1,000 distinct event times, and in any cohort of up to 5,000 events.
+    Otherwise times are rounded down to 1,000 of the event times.
+
+    Parameters
+    ----------
+    fit : Rpart
+        A survival tree.
+    times : number or sequence, optional
+        Read every curve at these times. By default each has a row for each of its event times, and
+        a leaf without events has one row, of survival 1.
+    confidence : float
+        That of the pointwise limits, which use Greenwood's variance on the log scale. A weight
+        counts as so many rows.
+
+    Returns
+    -------
+    DataFrame
+        `node`, `time`, `survival`, `lower`, `upper`, and `at_risk` by weight. After a leaf's last
+        follow-up, survival is missing unless it has reached 0. A restored model has no censoring
+        times, so it knows `at_risk` only at a leaf's event times and at those that plots mark.
+
+    Examples
+    --------
+    >>> from rpartpy import datasets, rpart
+    >>> fit = rpart("Surv(time, status) ~ sex", datasets.load("lung"))
+    >>> survival_curves(fit, times=365).round(3)
+       node   time  survival  lower  upper  at_risk
+    0     2  365.0     0.526  0.421  0.658     30.0
+    1     3  365.0     0.336  0.261  0.433     35.0
+    """
+    curves, confidence = curves_of(fit, "survival_curves"), read_confidence(confidence)
+    leaves = np.flatnonzero(~fit.tree.is_split)
+    numbers = fit.tree.nodes["number"][leaves].tolist()
+    if times is None:
+        parts = [_at_event_times(curves, number, confidence) for number in numbers]
+    else:
+        asked = times_as_numbers(read_times(times), curves.origin)
+        parts = [
+            np.array([asked, *survival_with_limits(curves.of(number), asked, confidence), at_risk])
+            for number, at_risk in zip(numbers, _at_risk(fit, curves, leaves, asked))
+        ]
+    columns = zip(("time", "survival", "lower", "upper", "at_risk"), np.hstack(parts))
+    nodes = np.repeat(numbers, [part.shape[1] for part in parts])
+    return pd.DataFrame({"node": nodes, **dict(columns)})
+
+
+def _at_event_times(curves: Curves, number: int, confidence: float) -> np.ndarray:
+    curve = curves.of(number)
+    if len(curve.time):
+        return np.array([curve.time, curve.survival, *curve.limits(confidence), curve.at_risk])
+    first = curves.round_times[:1]
+    return np.array(
+        [first, *survival_with_limits(curve, first, confidence), curves.at_risk(number)[:1]]
+    )
+
+
+def survival_with_limits(curve: Curve, times: np.ndarray, confidence: float) -> list[np.ndarray]:
+    """Survival, its lower limit and its upper limit, at each time."""
+    return [curve.read(values, times) for values in (curve.survival, *curve.limits(confidence))]
+
+
+def _at_risk(fit: Fit, curves: Curves, places: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The weight at risk in some nodes, by time. NaN where a restored model cannot know it."""
+    if fit.training is not None:
+        return count_at_risk(fit.tree, *follow_up_by_node(fit.tree, fit.training), times)[places]
+    counts = np.empty((len(places), len(times)))
+    for row, number in zip(counts, fit.tree.nodes["number"][places].tolist()):
+        curve = curves.of(number)
+        known = dict(
+            zip([*curve.time, *curves.round_times], [*curve.at_risk, *curves.at_risk(number)])
+        )
+        row[:] = [known.get(time, np.nan if time <= curve.end else 0) for time in times]
+    return counts
+
+
+def predict_from_curves(
+    fit: Fit, ends: np.ndarray, type: str, times: pd.Index | None
+) -> np.ndarray:
+    """The median, or the survival at each time, of rows that end at these places in the tree."""
+    curves = curves_of(fit, f"type={type!r}")
+    asked = None if times is None else times_as_numbers(times, curves.origin)
+    numbers = fit.tree.nodes["number"].tolist()
+    values = np.empty(len(numbers) if asked is None else (len(numbers), len(asked)))
+    for place in np.flatnonzero(np.bincount(ends)).tolist():
+        curve = curves.for_prediction(numbers[place])
+        values[place] = curve.median if asked is None else curve.read(curve.survival, asked)
+    return values.take(ends, axis=0)
+
+
+def curves_of(fit: Fit, verb: str) -> Curves:
+    """A tree's curves, or an error that says why it has none."""
+    if not isinstance(fit, Fit):
+        raise TypeError(
+            f"{verb} needs a single tree; got a {type(fit).__name__}. A bag has no leaves of its "
+            'own, but predict(newdata, type="survival", times=[...]) gives each row\'s curve.'
+        )
+    if fit.curves is None:
+        raise lack_of_curves(fit.description, verb, "fit.reestimate(data) on its training data")
+    return fit.curves
+
+
+def lack_of_curves(description: Description, verb: str, remedy: str) -> ValueError:
+    """The error for a model that has no curves. `remedy` gives them to one saved without."""
+    if description.method_name == "exp":
+        return ValueError(
+            f"{verb} needs survival curves, and this model was saved in format 1, which kept none. "
+            f"To get them, call {remedy}."
+        )
+    return ValueError(
+        f"{verb} needs a survival model; got one of method {description.method_name!r}. Fit "
+        '"Surv(time, status) ~ ..." by method "exp", or by one whose init returns "survival".'
+    )
+
+
+def times_for_type(times: Times | None, type: str | None) -> pd.Index | None:
+    """The checked `times` of a prediction, which only type "survival" takes."""
+    if type == "survival" and times is None:
+        raise ValueError('type="survival" needs times, such as times=[1, 2, 5]; got None')
+    if type != "survival" and times is not None:
+        raise ValueError(f'times goes only with type="survival"; got type={type!r}')
+    return None if times is None else read_times(times)
+
+
+def read_times(times: Times) -> pd.Index:
+    """Times as the user gave them, to label results with."""
+    given: Any = times
+    values = list(given) if pd.api.types.is_list_like(given) else [given]
+    if np.ndim(values) != 1 or not values:
+        raise ValueError(f"times must be one time, or a sequence of them; got {brief(times)}")
+    index = pd.Index(values, name="time")
+    times_as_numbers(index, -np.inf)
+    return index
+
+
+def times_as_numbers(times: pd.Index, origin: float) -> np.ndarray:
+    """Times on the model's scale, on which durations are in seconds."""
+    if isinstance(times, pd.TimedeltaIndex):
+        times = times.total_seconds()
+    if times.dtype.kind not in "iuf":
+        raise TypeError(f"times must hold numbers or durations; got {brief(times.tolist())}")
+    numbers = float_array("times", times)
+    require_all("times", "finite", numbers, np.isfinite(numbers))
+    require_all("times", f"at least {min(origin, 0):g}", numbers, numbers >= min(origin, 0))
+    return numbers
