@@ -87,7 +87,9 @@ class FitInputs:
         """Take the rows, and run the method's `init` on them."""
         design, rows = self.design, self.rows
         weights = self.weights[rows]
-        x, y = (design.x, design.y) if self.is_whole else (design.x.take(rows, axis=1), design.y[rows])
+        x, y = (
+            (design.x, design.y) if self.is_whole else (design.x.take(rows, axis=1), design.y[rows])
+        )
         offset = None if design.offset is None else design.offset[rows]
         try:
             bound = initialise(self.method, y, offset, self.parms, weights, rows, design.classes)
