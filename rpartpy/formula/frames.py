@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,9 @@ from pandas.api.types import is_scalar
 from ..base.checks import brief
 from .values import EXACT_INTEGERS, array_of
 
-_COLUMNS_WORTH_A_BLOCK = 14
+_COLUMNS_WORTH_A_BLOCK = 8
 _MOST_ROWS_IN_A_BLOCK = 1 << 13  # Beyond this, copying twice costs more than a Series does.
-_REAL_DTYPES = {type(np.dtype(code)) for code in "efd"}
-_WHOLE_DTYPES = {type(np.dtype(code)) for code in np.typecodes["AllInteger"]}
+_NUMBERS = {type(np.dtype(code)) for code in np.typecodes["AllInteger"] + "efd"}
 
 
 def as_frame(data: Any, argument: str) -> pd.DataFrame:
@@ -88,25 +88,26 @@ class Table:
         """Whether `read_block` is the quicker way to read so many columns."""
         return count >= _COLUMNS_WORTH_A_BLOCK and self.length <= _MOST_ROWS_IN_A_BLOCK
 
-    def read_block(self, names: Sequence[str | None]) -> tuple[np.ndarray, np.ndarray]:
+    def read_block(self, names: Sequence[str | None]) -> tuple[list[int], np.ndarray]:
         """Read many numeric columns at once, which saves making a Series of each.
 
         Returns the positions in `names` of the columns that were read, and a row of floats for
-        each. The rest are left for the caller to read singly: other dtypes, integers that floats
-        would round, and any None in `names`.
+        each. The rest are left for the caller to read singly: other dtypes, numbers so large
+        that they may be rounded integers, and any None in `names`.
         """
-        dtypes = list(map(type, self.frame.dtypes.tolist()))
-        # The last entry serves the names that are no column.
-        is_real, is_whole = (
-            np.array([*map(kinds.__contains__, dtypes), False])
-            for kinds in (_REAL_DTYPES, _WHOLE_DTYPES)
-        )
-        places = np.array([self.places.get(name, -1) for name in names])  # type: ignore[arg-type]
-        chosen = np.flatnonzero((is_real | is_whole)[places])
-        block = self.frame.take(places[chosen], axis=1).to_numpy(np.float64).T
-        is_rounded = is_whole[places[chosen]]
-        is_rounded[is_rounded] = (abs(block[is_rounded]) >= EXACT_INTEGERS).any(axis=1)
-        return (chosen[~is_rounded], block[~is_rounded]) if is_rounded.any() else (chosen, block)
+        dtypes = dict(zip(self.names, map(type, self.frame.dtypes.tolist())))
+        chosen = [at for at, name in enumerate(names) if name and dtypes[name] in _NUMBERS]
+        if len(chosen) < _COLUMNS_WORTH_A_BLOCK:
+            return [], np.empty((0, self.length))
+        places = [self.places[names[at] or ""] for at in chosen]
+        block = self.frame.take(np.array(places), axis=1).to_numpy(np.float64).T
+        if (
+            max(np.fmax.reduce(block, None, initial=0), -np.fmin.reduce(block, None, initial=0))
+            < EXACT_INTEGERS
+        ):
+            return chosen, block
+        is_exact = ~(abs(block) >= EXACT_INTEGERS).any(axis=1)
+        return list(compress(chosen, is_exact)), block[is_exact]
 
 
 def suggestion(name: str, names: Collection[str]) -> str:

@@ -16,6 +16,7 @@ from .values import EXACT_INTEGERS, as_text, code_values
 
 NO_LEVEL = -1
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.A)
+_WHOLE_NUMERAL = re.compile(r"(0|-?[1-9]\d*)(\.0)?", re.A)
 _MOST_DIGITS = 40
 _TRUTHS = {
     spelling: truth
@@ -52,8 +53,8 @@ def text_of(value: Any) -> str:
 class LevelIndex:
     """Finds a value's level. An exact match comes first; the looser tables are built on demand.
 
-    Two texts match only by their tidy spelling, so "01" is not "1". A number matches either, if
-    only one of them is a level.
+    Two texts match by their tidy spelling, so "01" is not "1", though "1.0" is. The number 1
+    matches the level "1", or else any other that spells it, if only one does.
     """
 
     levels: Sequence[Any]
@@ -94,18 +95,25 @@ class LevelIndex:
             self._refuse_rounded(value)
         if exact is not None:
             return exact
-        if isinstance(value, float) and isinstance(self._exact.get(str(value)), int):
-            return self._exact[str(value)]
-        if (code := self.by_text.get(text_of(value))) is not None:
-            return code
+        # A format-1 model spelt the float 3.0 as "3.0" where it stood among text.
+        for text in (str(value), text_of(value)):
+            if text in self.by_text:
+                return self.by_text[text]
         if isinstance(value, str):
-            spelt = value_of(tidy(value))
-            return NO_LEVEL if spelt is None else self._exact.get(spelt, NO_LEVEL)
+            return self._find_numeral(tidy(value))
         return (
             self.by_value.get(value, NO_LEVEL)
             if isinstance(value, int | float | Decimal)
             else NO_LEVEL
         )
+
+    def _find_numeral(self, text: str) -> int:
+        if (number := value_of(text)) is None:
+            return NO_LEVEL
+        if number in self._exact or not _WHOLE_NUMERAL.fullmatch(text):
+            return self._exact.get(number, NO_LEVEL)
+        # Whole codes gain a ".0" whenever they pass through a column of floats.
+        return self.by_text.get(text[:-2] if "." in text else f"{text}.0", NO_LEVEL)
 
     @cached_property
     def _rounded(self) -> dict[float, int]:

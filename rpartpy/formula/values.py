@@ -2,7 +2,7 @@
 
 from datetime import time
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,14 @@ from pandas.api.types import infer_dtype
 
 from ..base.checks import brief
 from .spellings import are_tidy, merge_spellings, tidy
+from .texts import Coded, code_text
 
 EXACT_INTEGERS = 2**53
 """Floats hold every integer up to this, and beyond it give neighbours the same value."""
 
 UNITS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMBERS = {"floating", "mixed-integer-float", "decimal", "integer-na", "empty"}
-_SAMPLE = 512
+_MOST_CACHED_LEVELS = 512
 
 
 def plain(values: Any, name: str) -> Any:
@@ -173,40 +174,6 @@ def as_response(values: Any) -> np.ndarray:
     return values if type(values) is np.ndarray else values.to_numpy(object, na_value=None)
 
 
-class Coded(NamedTuple):
-    """A column as its distinct values, and each row's place among them, or -1 if it is missing."""
-
-    codes: np.ndarray
-    distinct: list[Any]
-
-
-def code_text(values: Any) -> Coded | None:
-    """A column's distinct texts, found in one pass. None if it holds anything else."""
-    if isinstance(values.dtype, pd.StringDtype):
-        if values.dtype.storage != "python":
-            codes, texts = values.factorize()
-            return Coded(codes, texts.tolist())
-    elif values.dtype != object or infer_dtype(values[:_SAMPLE]) not in ("string", "empty"):
-        return None
-    try:
-        codes, texts = _factorize_objects(np.asarray(values))
-    except TypeError:  # A list, say, which `plain` will name.
-        return None
-    return Coded(codes, texts.tolist()) if infer_dtype(texts) == "string" else None
-
-
-def _factorize_objects(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """read_csv reuses one object for equal texts, and addresses hash far faster than texts do."""
-    sample = values[:_SAMPLE].tolist()
-    if len(values) < 4 * _SAMPLE or len(set(map(id, sample))) > 1.25 * len(set(sample)):
-        return pd.factorize(values)
-    object_codes, addresses = pd.factorize(np.frombuffer(values.tobytes(), np.intp))
-    examples = np.empty(len(addresses), np.intp)
-    examples[object_codes] = np.arange(len(values))
-    codes, distinct = pd.factorize(values[examples])
-    return codes.take(object_codes), distinct
-
-
 def code_values(values: Any, name: str) -> Coded:
     """Any column's distinct values. A Categorical's are its categories, in their order."""
     if not isinstance(values, pd.Categorical):
@@ -256,7 +223,7 @@ def as_factor(values: Any, coded: Coded | None = None) -> pd.Categorical:
     if is_declared and len(levels) == len(places):
         return values
     is_ordered = is_declared and values.ordered
-    if len(levels) <= _SAMPLE and set(map(type, levels)) == {str}:
+    if len(levels) <= _MOST_CACHED_LEVELS and set(map(type, levels)) == {str}:
         dtype = _text_dtype(tuple(levels), is_ordered)
     else:
         dtype = pd.CategoricalDtype(levels, is_ordered)

@@ -13,13 +13,12 @@ from .frames import Table
 from .levels import NO_LEVEL, LevelIndex, Withheld
 from .misread import check_text, describe_text
 from .spellings import case_variants
+from .texts import Coded, code_text
 from .times import from_seconds, is_daily, zone_name
 from .values import (
     EXACT_INTEGERS,
-    Coded,
     as_factor,
     as_floats,
-    code_text,
     code_values,
     distinct_floats,
     find_factor_levels,
@@ -29,6 +28,7 @@ from .values import (
 
 KINDS = ("number", "boolean", "factor", "ordered", "date", "duration")
 _ROWS_LIKELY_TO_HOLD_EVERY_LEVEL = 2048
+_MOST_LEVELS_OF_ANY_FACTOR = 20
 
 Predictors = Mapping[str, Any]
 """Each predictor's name, with a term's computed values, or None for a column of the table."""
@@ -138,7 +138,7 @@ def learn_variables(table: Table, predictors: Predictors) -> tuple[np.ndarray, l
     unread: Iterable[int] = range(len(names))
     if table.has_block(len(names)):
         read, block = table.read_block([n if v is None else None for n, v in predictors.items()])
-        x[read], unread = block, np.delete(np.arange(len(names)), read).tolist()
+        x[read], unread = block, sorted(set(unread).difference(read))
     for at in unread:
         name, values = names[at], predictors[names[at]]
         values, label = (table[name], table.label(name)) if values is None else (values, None)
@@ -156,7 +156,8 @@ def learn_variable(values: Any, name: str, out: np.ndarray, label: Any = None) -
     values, coded = _read(values, name, label)
     if coded is not None:
         variable = _learn_levels(values, coded, out)
-        _warn_of_case(name, variable.levels)
+        if not is_identifier(values, variable, out):
+            _warn_of_case(name, variable.levels)
         return variable
     out[:] = distinct_floats(values, name)
     if kind_of(values) == "number":
@@ -200,6 +201,13 @@ def _learn_levels(values: Any, coded: Coded, out: np.ndarray) -> Variable:
     return Variable("ordered" if is_declared and values.ordered else "factor", tuple(levels))
 
 
+def is_identifier(values: Any, variable: Variable, codes: np.ndarray) -> bool:
+    """Whether a column is plain text in which most values are distinct."""
+    count = len(variable.levels)
+    is_many = count > _MOST_LEVELS_OF_ANY_FACTOR and not isinstance(values, pd.Categorical)
+    return is_many and 2 * count > int(np.count_nonzero(codes == codes))
+
+
 def _warn_of_case(name: str, levels: Sequence[Any]) -> None:
     groups = case_variants([level for level in levels if isinstance(level, str)])
     if groups:
@@ -220,7 +228,7 @@ def encode_variables(
     numbers = table.read_row(numeric)
     if not numbers and table.has_block(len(numeric)):
         read, block = table.read_block(numeric)
-        numbers = dict(zip(read.tolist(), block))
+        numbers = dict(zip(read, block))
     missing: dict[str, list[Any]] = {}
     ranked: dict[str, list[Any]] = {}
     columns = []

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 from decimal import Decimal
 
 import numpy as np
@@ -10,12 +11,14 @@ import pytest
 
 from rpartpy import load, rpart
 from rpartpy.formula.levels import NO_LEVEL, Withheld, find_levels
+from rpartpy.formula.texts import code_text
 from rpartpy.formula.variables import Variable, note_held_levels, withhold_levels
 from rpartpy.storage.variables import read_variable, write_variable
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-TEXT_DTYPES = [object, "string[python]", "string[pyarrow]", "category"]
+ARROW = "string[pyarrow]"
+TEXT_DTYPES = [object, "string[python]", ARROW, "category"]
 CLEAN = ["Caf\u00e9 Noir", "Bar", "Inn"]
 VARIANTS = [
     "Cafe\u0301 Noir",
@@ -95,6 +98,7 @@ def test_an_exact_match_comes_first():
         (["3", "7", "?"], [3.0, 7.0]),
         (["3", "7", "?"], [Decimal(3), Decimal("7.0")]),
         (["3.0", " 7.50", "?"], [3, 7.5]),
+        (["3", "7.0", "?"], ["3.0", "7"]),
         (["003", "070", "n/k"], [3, 70]),
         ([3, 7, 9], ["3", " 7 "]),
         ([3, 7, 9], ["3.0", "07"]),
@@ -167,3 +171,53 @@ def test_a_level_held_only_by_the_last_row_is_held():
 def test_a_restored_model_matches_variants(tmp_path):
     rpart("y ~ g", by_level(CLEAN)).save(tmp_path / "model.json")
     assert predictions(load(tmp_path / "model.json"), VARIANTS) == [0] * len(VARIANTS)
+
+
+@pytest.mark.parametrize("count", [1, 40, 2**14 - 30, 2**14 + 30])
+@pytest.mark.parametrize("seed", range(3))
+def test_arrow_text_is_coded_as_pandas_codes_it(seed, count):
+    random = np.random.default_rng(seed)
+    # Of every length about a word's, and alike but for one byte or for trailing zeros.
+    stems = ("a" * random.integers(20) + "\0" * random.integers(3) for _ in range(count))
+    texts = [f"{stem}{n:x}\u00e9"[: None if n > 20 else -2] for n, stem in enumerate(stems)]
+    texts = [text[::-1] if n % 2 else text for n, text in enumerate(texts)]
+    column = pd.Series(random.permutation([*texts * 2, *[None, ""] * 150 * seed]), dtype=ARROW)
+    column = pd.concat([column] * 120) if len(column) < 200 else column
+    arrays = [column.array, column.array[7:], pd.concat([column[3:], column]).array]
+    for values in arrays:
+        codes, distinct = values.factorize()
+        assert code_text(values).distinct == distinct.tolist()
+        np.testing.assert_array_equal(code_text(values).codes, codes)
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_a_level_in_no_training_row_is_warned_of(dtype):
+    data = by_level(list("abc"), dtype=dtype)
+    fit = rpart("y ~ g", data, subset=data.g != "c")
+    assert fit.predict(data[:60]).tolist() == data.y[:60].tolist()
+    for each in (fit, pickle.loads(pickle.dumps(fit))):
+        with pytest.warns(UserWarning, match=r"routed as missing: 'g' has \['c'\]"):
+            assert predictions(each, ["c"]) == predictions(each, [None])
+
+
+def test_an_ordered_level_in_no_training_row_keeps_its_rank():
+    data = by_level(list("abc"), dtype=pd.CategoricalDtype(list("abcd"), ordered=True))
+    fit = pickle.loads(pickle.dumps(rpart("y ~ g", data)))
+    with pytest.warns(UserWarning, match=r"missing: 'g' has \['e'\].* order: 'g' has \['d'\]"):
+        assert predictions(fit, ["d", "e"])[0] == 4
+
+
+def test_a_saved_model_shows_no_level_that_it_can_do_without(tmp_path, capsys):
+    data = by_level(["Aston", "Brill", "Chard", "Hidden"]).assign(email="me@example.org")
+    data.loc[0, "email"], data.loc[90:, "y"] = "you@example.org", np.nan
+    fit = rpart("y ~ g + email", data, maxcompete=0, maxsurrogate=0)
+    fit.save(tmp_path / "model.json")
+    for content in ((tmp_path / "model.json").read_bytes(), pickle.dumps(fit)):
+        assert b"Brill" in content and b"Hidden" not in content and b"example.org" not in content
+    restored, summaries = load(tmp_path / "model.json"), []
+    for each in (fit, restored):
+        each.summary()
+        summaries.append(capsys.readouterr().out)
+    assert "splits as  LLR-" in summaries[0] and summaries[1] == summaries[0]
+    pd.testing.assert_frame_equal(restored.splits, fit.splits)
+    pd.testing.assert_frame_equal(restored.xpred(data=data[:90]), fit.xpred())
