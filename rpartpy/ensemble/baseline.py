@@ -9,7 +9,7 @@ import pandas as pd
 from ..methods.binding import BoundMethod
 from ..methods.style import Style
 from ..model.description import Description
-from ..model.risk_sets import FollowUp, choose_steps, risk_sets, tally_rows
+from ..model.risk_sets import FollowUp, choose_steps, locate, risk_sets, tally_rows
 from ..model.survival import lack_of_curves, times_as_numbers
 
 _LEAST_HAZARD = 1e-100  # Without shrinkage, trees may give a row none at all.
@@ -29,9 +29,9 @@ class Baseline(NamedTuple):
         if times is None:
             steps = np.searchsorted(self.hazard, math.log(2) / hazards)
             return np.append(self.time, np.nan)[steps]
-        asked = times_as_numbers(times, self.origin)
-        cumulative = np.append(0.0, self.hazard)[np.searchsorted(self.time, asked, "right")]
-        cumulative[(asked > self.end) & np.isfinite(cumulative)] = np.nan
+        taken, is_followed = locate(times_as_numbers(times, self.origin), self.time, self.end)
+        cumulative = np.append(0.0, self.hazard)[taken]
+        cumulative[~is_followed & np.isfinite(cumulative)] = np.nan
         survival = np.outer(hazards, -cumulative)
         return np.exp(survival, out=survival)
 
@@ -54,10 +54,10 @@ def estimate_baseline(
     if not has_weight.any():
         return None
     follow_up = FollowUp.of(bound.survival, bound.weights, rows[has_weight])
-    steps, nodes = choose_steps(follow_up), np.zeros(len(follow_up.stop), np.intp)
-    _, events, _ = risk_sets(tally_rows(follow_up, nodes, steps), steps)
+    (steps, openings), nodes = choose_steps(follow_up), np.zeros(len(follow_up.stop), np.intp)
+    _, events, _ = risk_sets(tally_rows(follow_up, nodes, openings), steps)
     weights = follow_up.weights * np.maximum(hazards[has_weight], _LEAST_HAZARD)
-    tallies = tally_rows(follow_up._replace(weights=weights), nodes, steps)
+    tallies = tally_rows(follow_up._replace(weights=weights), nodes, openings)
     places, failing, surviving = risk_sets(tallies, steps)
     with np.errstate(divide="ignore"):
         jumps = events / failing * np.log1p(failing / surviving)

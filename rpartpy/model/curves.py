@@ -11,7 +11,7 @@ from ..engine.routing import route
 from ..engine.tree import MAX_DEPTH, Tree
 from ..fit.inputs import TrainingRows
 from ..methods.intervals import normal_quantile
-from .risk_sets import FollowUp, Steps, add_up, choose_steps, risk_sets, tally_rows
+from .risk_sets import FollowUp, Steps, add_up, choose_steps, locate, risk_sets, tally_rows
 
 _NEAR_A_HALF = 1e-8
 _MOST_ROUND_STEPS = 8
@@ -36,8 +36,9 @@ class Curve(NamedTuple):
 
     def read(self, values: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Survival, or one of its limits, at any times. After the end only a 0 is known."""
-        found = np.append(1.0, values)[np.searchsorted(self.time, times, "right")]
-        return np.where((times <= self.end) | (found == 0), found, np.nan)
+        taken, is_followed = locate(times, self.time, self.end)
+        found = np.append(1.0, values)[taken]
+        return np.where(is_followed | (found == 0), found, np.nan)
 
     @property
     def median(self) -> float:
@@ -77,7 +78,9 @@ class Curves:
         with np.errstate(divide="ignore"):
             variance = np.cumsum(events / at_risk / survivors)
         survival = np.cumprod(survivors / at_risk)
-        return Curve(self.steps.times[steps], survival, variance, at_risk, events, self.ends[place])
+        # A merged step may lie just past the node's own last row.
+        times = np.minimum(self.steps.times[steps], self.ends[place])
+        return Curve(times, survival, variance, at_risk, events, self.ends[place])
 
     def for_prediction(self, number: int) -> Curve:
         """As `of`, but a node without rows borrows its parent's curve, as it does its label."""
@@ -132,14 +135,15 @@ def estimate_curves(
     if training.bound.survival is None:
         return None
     follow_up, nodes = follow_up_by_node(tree, training)
-    steps, ends = choose_steps(follow_up), np.full(len(tree.nodes), -np.inf)
+    steps, openings = choose_steps(follow_up)
+    ends = np.full(len(tree.nodes), -np.inf)
     np.maximum.at(ends, nodes, follow_up.stop)
     _pass_up(np.maximum, tree, ends)
     round_times = _round_times(follow_up.origin, ends[0])
     return Curves(
         tree,
         steps,
-        tally_rows(follow_up, nodes, steps),
+        tally_rows(follow_up, nodes, openings),
         np.where(np.isfinite(ends), ends, np.nan),
         follow_up.origin,
         round_times,

@@ -23,7 +23,7 @@ TALLY = np.dtype(
 
 _SAME_TIME = 1e-10  # relative: 0.1 + 0.2 and 0.3 are one time
 _ROUNDING = 1e-12
-_LOGIT_LIMIT = 6.0
+_CROWDING = 3.0
 
 
 class FollowUp(NamedTuple):
@@ -57,39 +57,42 @@ class Steps(NamedTuple):
     """The times at which curves may fall."""
 
     times: np.ndarray
-    is_merged: np.ndarray  # whether a step also stands for later event times, before the next step
-
-    def places(self, times: np.ndarray) -> np.ndarray:
-        """The last step at or before each time, or -1."""
-        return np.searchsorted(self.times - _slack(self.times), times, "right") - 1
+    is_merged: np.ndarray  # whether a step stands for several event times, as their median
 
 
-def _slack(times: np.ndarray) -> float:
-    return _SAME_TIME * abs(times[len(times) // 2]) if len(times) else 0.0
+def locate(times: np.ndarray, steps: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each time, how many of a curve's steps have been taken, and whether it still runs."""
+    slack = _SAME_TIME * abs(times)
+    return np.searchsorted(steps, times + slack, "right"), times - slack <= end
 
 
-def choose_steps(follow_up: FollowUp) -> Steps:
-    """Every event time or, in a large cohort, `MOST_STEPS` of them."""
+def choose_steps(follow_up: FollowUp) -> tuple[Steps, np.ndarray]:
+    """A step for every event time or, in a large cohort, `MOST_STEPS`; and where each opens.
+
+    A step takes the times from its own opening up to the next one.
+    """
     events = np.sort(follow_up.stop[follow_up.is_event])
-    is_new = np.diff(events, prepend=-np.inf) > _slack(events)
-    times = events[is_new]
-    if len(times) <= MOST_STEPS or len(events) <= MOST_EVENTS_KEPT_APART:
-        return Steps(times, np.zeros(len(times), bool))
+    slack = _SAME_TIME * abs(events[len(events) // 2]) if len(events) else 0.0
+    distinct = np.flatnonzero(np.diff(events, prepend=-np.inf) > slack)
+    if len(distinct) <= MOST_STEPS or len(events) <= MOST_EVENTS_KEPT_APART:
+        return Steps(events[distinct], np.zeros(len(distinct), bool)), events[distinct] - slack
     # Steps crowd at both ends: a leaf of high risk falls early, and late risk sets are small.
-    shares = np.tanh(np.linspace(-_LOGIT_LIMIT, _LOGIT_LIMIT, MOST_STEPS) / 2)
-    ranks = np.interp(shares, shares[[0, -1]], [0, len(events) - 1]).astype(np.intp)
-    kept = np.unique(np.cumsum(is_new)[ranks] - 1)
-    return Steps(times[kept], np.diff(kept, append=len(times)) > 1)
+    shares = np.tanh(np.linspace(-_CROWDING, _CROWDING, MOST_STEPS))
+    ranks = np.interp(shares, shares[[0, -1]], [0, len(events) - 1])
+    kept = np.unique(np.searchsorted(distinct, ranks, "right") - 1)
+    firsts = distinct[kept]
+    middles = (firsts + np.append(firsts[1:], len(events)) - 1) // 2
+    return Steps(events[middles], np.diff(kept, append=len(distinct)) > 1), events[firsts] - slack
 
 
-def tally_rows(follow_up: FollowUp, nodes: np.ndarray, steps: Steps) -> np.ndarray:
-    """The tallies of rows that end in these nodes."""
-    places, weights = steps.places(follow_up.stop), follow_up.weights
+def tally_rows(follow_up: FollowUp, nodes: np.ndarray, openings: np.ndarray) -> np.ndarray:
+    """The tallies of rows that end in these nodes, on the steps that open at these times."""
+    times, weights = follow_up.stop, follow_up.weights
     events, lost = weights * follow_up.is_event, weights * ~follow_up.is_event
     if follow_up.start is not None:
-        nodes, places = np.tile(nodes, 2), np.append(places, steps.places(follow_up.start))
+        nodes, times = np.tile(nodes, 2), np.append(times, follow_up.start)
         events, lost = np.append(events, 0 * weights), np.append(lost, -weights)
-    return add_up(nodes, places, events, lost)
+    return add_up(nodes, np.searchsorted(openings, times, "right") - 1, events, lost)
 
 
 def add_up(

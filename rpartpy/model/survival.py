@@ -24,7 +24,7 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
     `reestimate` the tree on other rows.
 
     They are exact up to 1,000 distinct event times, and in any cohort of up to 5,000 events.
-    Otherwise times are rounded down to 1,000 of the event times.
+    Otherwise neighbouring event times are merged into 1,000 steps.
 
     Parameters
     ----------
