@@ -117,7 +117,14 @@ def read_inputs(
     method = as_method(_guess_method(design) if method is None else method)
     rows, costs = read_subset(subset, frame, namespace), read_costs(cost, design.encoder.names)
     return FitInputs(
-        design, frame.index, rows, read_weights(weights, frame), costs, method, parms, na_action
+        design,
+        frame.index,
+        rows,
+        read_weights(weights, frame, namespace),
+        costs,
+        method,
+        parms,
+        na_action,
     )
 
 

@@ -1,4 +1,8 @@
-"""The `weights` and `subset` arguments, which may be expressions on the data's columns."""
+"""The `weights` and `subset` arguments, which may be expressions on the data's columns.
+
+An expression may name the caller's variables in `namespace`. Without one it can run no Python,
+which is how text from a model file is read.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,18 +12,27 @@ import pandas as pd
 
 from ..base.checks import brief, require_all
 from ..formula.frames import Table
+from ..formula.queries import run_query
+from ..formula.tokens import Text
 from ..formula.values import array_of, as_floats, kind_of, plain
+from ..formula.vectors import numbers
 from .arguments import by_row
 
 
-def read_weights(weights: Any, frame: pd.DataFrame) -> np.ndarray:
+def read_weights(
+    weights: Any, frame: pd.DataFrame, namespace: Mapping[str, Any] | None = None
+) -> np.ndarray:
     """Unchecked, because only the rows that are used need a proper weight."""
     if weights is None:
         return np.ones(len(frame))
     if isinstance(weights, str | int):
         table = Table(frame, "weights names a column, so data")
-        table.require([str(weights)])
-        weights = table[str(weights)]
+        if isinstance(weights, str) and weights not in table.places:
+            heading = "weights must be a column of data, or an expression on its columns"
+            weights = run_query(Text(weights, heading), table, namespace)
+        else:
+            table.require([str(weights)])
+            weights = table[str(weights)]
     values = by_row("weights", weights, frame.index)
     if kind_of(values) != "number":
         raise TypeError(f"weights must be numbers; got {brief(list(values[:3]))}")
@@ -35,8 +48,10 @@ def check_weights(weights: np.ndarray) -> None:
         raise ValueError(f"the largest of weights must lie in 1e-100 to 1e100; got {weights.max()}")
 
 
-def read_subset(subset: Any, frame: pd.DataFrame, namespace: Mapping[str, Any]) -> np.ndarray:
-    """The positions of the chosen rows."""
+def read_subset(
+    subset: Any, frame: pd.DataFrame, namespace: Mapping[str, Any] | None
+) -> np.ndarray:
+    """The positions of the chosen rows. One whose condition is missing is left out."""
     count = len(frame)
     if subset is None:
         return np.arange(count)
@@ -67,13 +82,9 @@ def _ambiguous(doubt: str, mask: str) -> ValueError:
     return ValueError(f"subset is ambiguous: {doubt}. Write a boolean mask, as in {mask}")
 
 
-def _query(query: str, frame: pd.DataFrame, namespace: Mapping[str, Any]) -> Any:
-    try:
-        mask = frame.eval(query, local_dict=dict(namespace), global_dict={})
-    except Exception as error:
-        raise ValueError(f"subset must be a query on data; got {query!r}: {error}") from error
-    if not isinstance(mask, pd.Series) or mask.dtype.kind != "b":
-        raise ValueError(
-            f"subset must be a query that is true or false for each row; got {query!r}"
-        )
-    return mask
+def _query(query: str, frame: pd.DataFrame, namespace: Mapping[str, Any] | None) -> Any:
+    heading = "subset must be a query that is true or false for each row of data"
+    mask = run_query(Text(query, heading), Table(frame, "data"), namespace)
+    if mask.dtype.kind != "b" and not pd.isna(mask).all():
+        raise ValueError(f"{heading}; got {query!r}")
+    return numbers(mask) == 1

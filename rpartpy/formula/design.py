@@ -1,6 +1,6 @@
 """The data as the engine and the methods get it, and the means to encode more of it alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,27 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.checks import require_all
+from ..base.checks import require_all, warn
 from .frames import Table
-from .syntax import Formula, Source, columns_of, name_of, parse_formula
+from .syntax import Formula, Source, columns_of, formula_text, name_of, parse_formula
 from .terms import Term
-from .values import array_of, as_floats, as_response, kind_of
-from .variables import Predictors, Variable, encode_variables, learn_variables, settle_text
+from .values import array_of, as_floats, as_response, in_formula, kind_of, plain
+from .variables import Variable, encode_variables, learn_variables, settle_text
+
+_FEWEST_IDENTIFIERS = 21
 
 
-def _values(source: Source, table: Table) -> Any:
-    return table[source] if isinstance(source, str) else source.evaluate(table)
-
-
-def _compute(sources: Sequence[Source], table: Table) -> Predictors:
-    predictors = {}
-    for source in sources:
-        values = None if isinstance(source, str) else source.evaluate(table)
-        if values is not None and values.ndim != 1:
-            found = values.shape[1]
-            raise ValueError(f"formula: {name_of(source)} must be one column; got {found}")
-        predictors[name_of(source)] = values
-    return predictors
+def _one_column(source: Source, values: Any) -> Any:
+    if values is not None and values.ndim != 1:
+        raise ValueError(f"formula: {name_of(source)} must be one column; got {values.shape[1]}")
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +31,7 @@ class Encoder:
     text: str
     formula: Formula
     variables: Sequence[Variable]
+    identifiers: tuple[str, ...] = ()  # the columns that `.` left out; a saved model forgets them
 
     @cached_property
     def names(self) -> list[str]:
@@ -55,10 +49,21 @@ class Encoder:
 
         Levels that the fit never saw are warned of, unless `is_quiet`.
         """
-        sources = [self.formula.predictors[var] for var in wanted]
-        table.require(dict.fromkeys(name for source in sources for name in columns_of(source)))
-        variables = [self.variables[var] for var in wanted]
-        return encode_variables(table, _compute(sources, table), variables, is_quiet)
+        return _encode(self, table, wanted, is_quiet, is_training=False)
+
+
+def _encode(
+    encoder: Encoder, table: Table, wanted: Sequence[int], is_quiet: bool, is_training: bool
+) -> list[np.ndarray]:
+    sources = [encoder.formula.predictors[var] for var in wanted]
+    table.require(dict.fromkeys(name for source in sources for name in columns_of(source)))
+    predictors = {
+        name_of(source): None
+        if isinstance(source, str)
+        else _one_column(source, source.evaluate(table, is_training, is_quiet))
+        for source in sources
+    }
+    return encode_variables(table, predictors, [encoder.variables[var] for var in wanted], is_quiet)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +96,7 @@ class Design:
 
         The other rows are encoded as new data would be. The classes stay those of all the rows.
         """
-        encoder, (response, predictors, offsets) = self.encoder, self.encoder.formula
-        formula = Formula(
-            _unlearnt(response), [*map(_unlearnt, predictors)], [*map(_unlearnt, offsets)]
-        )
-        kept = _learn(encoder.text, formula, Table(frame[is_kept], "data"))
+        kept = _learn(self.encoder.text, self.encoder.formula, Table(frame[is_kept], "data"))
         x, held = np.empty_like(self.x), Table(frame[~is_kept], "data")
         x[:, is_kept], x[:, ~is_kept] = (
             kept.x,
@@ -105,8 +106,16 @@ class Design:
         response = kept.response[places]
         offset = None if kept.offset is None else kept.offset[places]
         if isinstance(response, pd.Categorical):
-            response = response.set_categories(self.response.categories)
+            response = self._in_own_classes(response)
         return Design(kept.encoder, x, response, offset, self.classes())
+
+    def _in_own_classes(self, response: pd.Categorical) -> pd.Categorical:
+        classes = self.response.categories
+        if response.categories.isin(classes).all():
+            return response.set_categories(classes)
+        # The classes' names were learnt too, as by cut(y, 3), so they are matched by position.
+        is_alike = len(response.categories) == len(classes)
+        return response.rename_categories(classes) if is_alike else self.response
 
     def lacks_response(self) -> np.ndarray:
         is_missing = pd.isna(self.y).reshape(self.x.shape[1], -1).any(axis=1)
@@ -136,45 +145,96 @@ class Design:
         return Design(encoder, x, self.response if is_unchanged else y, self.offset)
 
 
-def build_design(text: str, frame: pd.DataFrame, namespace: Mapping[str, Any]) -> Design:
-    table = Table(frame, "data")
+def build_design(
+    formula: Any, frame: pd.DataFrame, namespace: Mapping[str, Any], reserved: Collection[str] = ()
+) -> Design:
+    """`formula` is text or a `patsy.ModelDesc`. Its `.` leaves out the columns in `reserved`."""
+    text, table = formula_text(formula), Table(frame, "data")
     table.require(table.names if len(table.places) < len(table.names) else ())
-    formula = parse_formula(text, table, namespace)
+    written, named = parse_formula(text, table, namespace, reserved)
     if not table.length:
         raise ValueError("data must have at least one row; got none")
-    return _learn(text, formula, table)
-
-
-def _unlearnt(source: Source) -> Source:
-    return source if isinstance(source, str) else Term(source.text, source.parts)
+    return _without_identifiers(_learn(text, written, table), table, named)
 
 
 def _learn(text: str, formula: Formula, table: Table) -> Design:
-    response, offset = _read_response(formula, table)
-    x, variables = learn_variables(table, _compute(formula.predictors, table))
-    return Design(Encoder(text, formula, variables), x, response, offset)
+    def learn(source: Source) -> tuple[Source, Any]:
+        return (source, None) if isinstance(source, str) else source.learn(table)
+
+    response, offsets = learn(formula.response), list(map(learn, formula.offsets))
+    y, offset = _read_response(response, offsets, table)
+    predictors = list(map(learn, formula.predictors))
+    x, variables = learn_variables(
+        table, {name_of(source): _one_column(source, values) for source, values in predictors}
+    )
+    learnt = Formula(response[0], [each for each, _ in predictors], [each for each, _ in offsets])
+    return Design(Encoder(text, learnt, variables), x, y, offset)
 
 
-def rebuild_design(encoder: Encoder, frame: pd.DataFrame) -> Design:
-    """Encode the data as an existing fit did."""
+def _without_identifiers(design: Design, table: Table, named: Collection[str]) -> Design:
+    """Leave out the text columns that only `.` brought in, if most rows have a value of their own.
+
+    A tree can fit any response by such a column, and learns nothing about a new row.
+    """
+    encoder, sources = design.encoder, design.encoder.formula.predictors
+    found = {
+        var: source
+        for var, (source, variable) in enumerate(zip(sources, encoder.variables))
+        if len(variable.levels) >= _FEWEST_IDENTIFIERS
+        and isinstance(source, str)
+        and source not in named
+        and 2 * len(variable.levels) > np.count_nonzero(~np.isnan(design.x[var]))
+        and kind_of(plain(table[source], source)) == "text"
+    }
+    if not found:
+        return design
+    names, kept = tuple(found.values()), [var for var in range(len(sources)) if var not in found]
+    message = (
+        f"'.' leaves out {', '.join(map(repr, names))}: text with a value of its own in most rows "
+        f"looks like an identifier. To keep such a column, write '. + {in_formula(names[0])}', or "
+        "convert it with astype('category')"
+    )
+    if not kept:
+        raise ValueError(f"formula must leave at least one predictor; {message}")
+    warn(message)
+    formula = encoder.formula._replace(predictors=[sources[var] for var in kept])
+    encoder = Encoder(encoder.text, formula, [encoder.variables[var] for var in kept], names)
+    return replace(design, encoder=encoder, x=design.x[kept])
+
+
+def rebuild_design(encoder: Encoder, frame: pd.DataFrame, is_training: bool = False) -> Design:
+    """Encode the data as an existing fit did.
+
+    A term that reads other rows is refused, unless this `is_training` data again.
+    """
     table, formula = Table(frame, "data"), encoder.formula
-    table.require([name for at in (formula.response, *formula.offsets) for name in columns_of(at)])
-    x = np.array(encoder.encode(table, range(len(encoder.variables))))
-    return Design(encoder, x, *_read_response(formula, table))
+    sources = [formula.response, *formula.offsets]
+    table.require([name for source in sources for name in columns_of(source)])
+    x = np.array(_encode(encoder, table, range(len(encoder.variables)), False, is_training))
+    response, *offsets = (
+        (source, None if isinstance(source, str) else source.evaluate(table, is_training))
+        for source in sources
+    )
+    return Design(encoder, x, *_read_response(response, offsets, table))
 
 
-def _read_response(formula: Formula, table: Table) -> tuple[Any, np.ndarray | None]:
-    def read(source: Source, role: str, kinds: Sequence[str]) -> Any:
-        label = table.label(source) if isinstance(source, str) else None
-        values = settle_text(_values(source, table), name_of(source), label)
+def _read_response(
+    response: tuple[Source, Any], offsets: Sequence[tuple[Source, Any]], table: Table
+) -> tuple[Any, np.ndarray | None]:
+    """Each source comes with its values, if it is a term."""
+
+    def read(source: Source, values: Any, role: str, kinds: Sequence[str]) -> Any:
+        name = name_of(source)
+        values, label = (table[name], table.label(name)) if values is None else (values, None)
+        values = settle_text(values, name, label)
         if kind_of(values) not in kinds or (role == "offset" and values.ndim > 1):
             rule = " or ".join(f"{kind}s" for kind in kinds)
-            raise TypeError(f"the {role} {name_of(source)!r} must hold {rule}; got {values.dtype}")
+            raise TypeError(f"the {role} {name!r} must hold {rule}; got {values.dtype}")
         if kind_of(values) == "number":
             numbers = as_floats(values)
-            require_all(f"the {role} {name_of(source)!r}", "finite", numbers, ~np.isinf(numbers))
+            require_all(f"the {role} {name!r}", "finite", numbers, ~np.isinf(numbers))
         return values
 
-    offsets = [as_floats(read(source, "offset", ["number"])) for source in formula.offsets]
-    response = read(formula.response, "response", ["number", "factor"])
-    return response, np.sum(offsets, axis=0) if offsets else None
+    columns = [as_floats(read(*offset, "offset", ["number"])) for offset in offsets]
+    y = read(*response, "response", ["number", "factor"])
+    return y, np.sum(columns, axis=0) if columns else None

@@ -8,7 +8,7 @@ A long sum is as deep as it is long, so trees are walked by `walk` and `fold`, n
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, Self, TypeVar, get_args
 
 Result = TypeVar("Result")
 Kind = Literal["number", "boolean", "text", "factor", "ordered", "date", "duration"]
@@ -17,10 +17,14 @@ KINDS = get_args(Kind)
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A column of the data, and the kind of values that it held in the fit, if that is known."""
+    """A column of the data, and the kind of values that it held in the fit, if that is known.
+
+    `value_kind` differs only for a factor, where it is the kind of its levels.
+    """
 
     name: str
     kind: Kind | None = None
+    value_kind: Kind | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +68,27 @@ class PythonCall(_Branch):
     """Code that is not the language's. `operands` and `options` are its arguments.
 
     By `form`, it calls the caller's `function`, which is `target`; calls the method, or reads the
-    attribute, so named of its first operand; or makes a list or a tuple. `state` is what a patsy
-    stateful transform learnt.
+    attribute, so named of its first operand; or makes a list, a tuple or a slice. `state` is what
+    a patsy stateful transform learnt.
     """
 
-    form: Literal["function", "method", "attribute", "list", "tuple"] = "function"
+    form: Literal["function", "method", "attribute", "list", "tuple", "slice"] = "function"
     target: Any = None
     state: Mapping[str, Any] | None = None
 
 
 Node = Column | Constant | Call | PythonCall
+
+
+class Computed(NamedTuple):
+    """A node, and its values on the rows at hand."""
+
+    node: Node
+    values: Any
+
+    @property
+    def is_constant(self) -> bool:
+        return isinstance(self.node, Constant)
 
 
 def call(function: str, *operands: Any, **options: Any) -> Call:

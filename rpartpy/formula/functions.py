@@ -1,128 +1,152 @@
-"""The functions that a formula may call by R's names. Each takes and returns whole columns."""
+"""The language's functions by name, and how a call's arguments are matched to them.
 
-from collections.abc import Callable
-from functools import reduce
+In each signature the operands, which may have a value for each row, come before the `/`. The rest
+are options, which must be constants.
+"""
+
+import inspect
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..base.checks import brief, whole_number
-from .values import array_of, as_factor, as_floats, kind_of, plain
+from . import arithmetic, factors, logic, responses, summaries
+from .arithmetic import on_numbers, on_numbers_or_times
+from .expressions import Call, Node, call
+from .values import as_factor
+from .vectors import as_character
 
-
-def numbers(x: Any) -> Any:
-    """Floats, so that booleans add as in R, and nothing overflows or is repeated."""
-    if isinstance(x, pd.Series):
-        if x.dtype.kind in "fiub":
-            return pd.Series(as_floats(array_of(x)), x.index)
-        if x.isna().all():
-            return pd.Series(np.nan, x.index)
-        if x.dtype.kind in "mM":
-            return x
-    elif isinstance(x, int | float | np.number | np.bool_):
-        return np.float64(x)
-    elif isinstance(x, np.ndarray) and x.dtype.kind in "fiub":
-        return x.astype(np.float64)
-    elif isinstance(x, pd.Timestamp | pd.Timedelta):
-        return x
-    found = (
-        f"text or a factor, as in {x.dropna().iloc[0]!r}" if isinstance(x, pd.Series) else brief(x)
-    )
-    raise TypeError(f"arithmetic needs numbers; got {found}")
-
-
-def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x: function(numbers(x))
-
-
-def _unchanged(x: Any) -> Any:
-    return x
-
-
-def _log(x: Any, base: Any = None) -> Any:
-    return np.log(numbers(x)) / (1 if base is None else np.log(numbers(base)))
-
-
-def _round(x: Any, digits: int = 0) -> Any:
-    return np.round(_undated(x), whole_number("digits", digits, -15, 15))
-
-
-def _factor(x: Any, levels: Any = None, ordered: bool | None = None) -> pd.Series:
-    factor = as_factor(plain(array_of(pd.Series(x)), "x"))
-    if levels is not None:
-        factor = factor.set_categories(pd.Index(list(levels)))
-    return pd.Series(factor if ordered is None else factor.set_ordered(bool(ordered)))
-
-
-def _ordered(x: Any, levels: Any = None) -> pd.Series:
-    if levels is None and kind_of(plain(array_of(pd.Series(x)), "x")) == "text":
-        raise ValueError("text has no order of its own: give it, as in ordered(x, levels=[...])")
-    return _factor(x, levels, True)
-
-
-def _cbind(*columns: Any) -> np.ndarray:
-    return np.column_stack([_real(column) for column in columns])
-
-
-def _undated(x: Any) -> Any:
-    """As `numbers`, but refusing dates and durations, which pandas may hand back unchanged."""
-    x = numbers(x)
-    if x.dtype.kind != "f":
-        raise TypeError(f"expected numbers; got {x.dtype}")
-    return x
-
-
-def _real(x: Any) -> np.ndarray:
-    return np.asarray(_undated(x))
-
-
-def _surv(time: Any, event: Any = None, *counting: Any) -> np.ndarray:
-    if counting:
-        raise ValueError("Surv takes a time and a status; start and stop times are not supported")
-    time = time.dt.total_seconds() if time.dtype.kind == "m" else time
-    status = np.ones(len(time)) if event is None else _real(event)
-    codes = set(np.unique(status[~np.isnan(status)]).tolist())
-    if not (codes <= {0, 1} or codes <= {1, 2}):
-        raise ValueError(f"status must be 0 and 1, or 1 and 2; got {brief(sorted(codes))}")
-    return _cbind(time, status - (2 in codes))
-
-
-FACTOR_MAKERS: dict[str, Callable[..., Any]] = {
-    "factor": _factor,
-    "as.factor": _factor,
-    "C": _factor,
-    "ordered": _ordered,
-    "as.ordered": _ordered,
+NUMPY_NAMESAKES = {
+    **{name: name for name in ("sqrt", "exp", "expm1", "log", "log2", "log10", "log1p")},
+    **{name: name for name in ("floor", "trunc", "sign", "sin", "cos", "tan")},
+    "absolute": "abs",
+    "ceil": "ceiling",
 }
+"""numpy's functions that are ours under another name, so that they too are saved and become SQL."""
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{
-        name: _on_numbers(getattr(np, name))
-        for name in ("sqrt", "exp", "abs", "log2", "log10", "log1p", "floor", "sign", "sin", "cos")
-    },
-    "ceiling": _on_numbers(np.ceil),
-    "log": _log,
-    "round": _round,
-    "pmin": lambda *columns: reduce(np.minimum, map(numbers, columns)),
-    "pmax": lambda *columns: reduce(np.maximum, map(numbers, columns)),
-    "I": _unchanged,
-    "c": lambda *values: list(values),
-    "is.na": pd.isna,
-    **FACTOR_MAKERS,
-    "cbind": _cbind,
-    "Surv": _surv,
+ROW_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{ours: on_numbers(getattr(np, theirs)) for theirs, ours in NUMPY_NAMESAKES.items()},
+    "+": on_numbers_or_times(operator.add),
+    "-": on_numbers_or_times(arithmetic.minus),
+    "*": on_numbers_or_times(operator.mul),
+    "/": on_numbers_or_times(operator.truediv),
+    "%%": on_numbers_or_times(operator.mod),
+    "%/%": on_numbers_or_times(arithmetic.quotient),
+    "^": arithmetic.power,
+    "round": arithmetic.round_as_r,
+    "pmin": arithmetic.parallel(np.minimum, np.fmin),
+    "pmax": arithmetic.parallel(np.maximum, np.fmax),
+    "as.numeric": arithmetic.as_numeric,
+    "as.integer": arithmetic.as_integer,
+    "as.Date": arithmetic.as_date,
+    "as.character": as_character,
+    **{sign: logic.comparison(sign) for sign in logic.COMPARISONS},
+    "&": logic.both,
+    "|": logic.either,
+    "!": logic.negation,
+    "%in%": logic.is_in,
+    "is.na": logic.is_na,
+    "ifelse": logic.ifelse,
+    "factor": factors.factor,
+    "as.factor": lambda x, /: as_factor(x),
+    "level_code": factors.level_code,
+    "relevel": factors.relevel,
+    "addNA": factors.add_na,
+    "interaction": factors.interaction,
+    "cut": factors.cut,
+    "cbind": responses.cbind,
+    "Surv": responses.surv,
 }
+"""All that a learnt tree may call. Each row's value depends on that row alone."""
 
-CONSTANTS = {"TRUE": True, "FALSE": False, "True": True, "False": False, "Inf": np.inf, "pi": np.pi}
+LEARNERS: dict[str, Callable[..., Node]] = {
+    **{name: summaries.learn_statistic(name) for name in summaries.STATISTICS},
+    "quantile": summaries.learn_quantile,
+    "center": summaries.learn_center,
+    "scale": summaries.learn_scale,
+    "standardize": summaries.learn_standardize,
+    "c": summaries.learn_combination,
+    ":": summaries.learn_range,
+    "seq": summaries.learn_seq,
+    "I": lambda x, /: x.node,
+    "as.Date": arithmetic.learn_as_date,
+    "log": arithmetic.learn_log,
+    "round": arithmetic.learn_round,
+    "as.numeric": arithmetic.learn_as_numeric,
+    "as.double": arithmetic.learn_as_numeric,
+    "as.integer": arithmetic.learn_as_integer,
+    "as.character": lambda x, /: call("as.character", factors.without_na_level(x.node)),
+    **{sign: logic.learn_comparison(sign) for sign in logic.COMPARISONS},
+    "xor": logic.learn_xor,
+    "%in%": logic.learn_in,
+    "ifelse": logic.learn_ifelse,
+    "factor": factors.learn_factor,
+    "droplevels": lambda x, /: factors.learn_factor(x),
+    "as.factor": factors.learn_as_factor,
+    "C": factors.learn_as_factor,
+    "ordered": factors.learn_ordered,
+    "as.ordered": factors.learn_as_ordered,
+    "relevel": factors.learn_relevel,
+    "interaction": factors.learn_interaction,
+    "cut": factors.learn_cut,
+    "Surv": responses.learn_surv,
+}
+"""The functions that look at the training rows. Each returns the tree that takes its place."""
 
-STANDARDISERS = {"center": None, "scale": 1, "standardize": 0}
-"""The functions that remember the training rows, and the degrees of freedom that they lose."""
+NAMED = {name for name in (*ROW_FUNCTIONS, *LEARNERS) if name[0].isalpha()} - {"level_code"}
+FACTOR_MAKERS = {"factor", "as.factor", "C", "ordered", "as.ordered"}
+_Parameter = inspect.Parameter
 
 
-def learn_standardiser(name: str, x: Any) -> tuple[float, float]:
-    """The centre and the spread. Unlike patsy's own, these pass over missing values."""
-    values, lost = _real(x), STANDARDISERS[name]
-    values = values[np.isfinite(values)]
-    spread = values.std(ddof=lost) if lost is not None and len(values) > 1 else 1.0
-    return float(values.mean()) if len(values) else 0.0, float(spread) or 1.0
+@cache
+def _parameters(name: str) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(LEARNERS.get(name) or ROW_FUNCTIONS[name]).parameters
+
+
+def bind(name: str, unnamed: Sequence[Node], named: Mapping[str, Node]) -> Node:
+    """Match arguments as R does: by name or the start of one, and then the rest by position."""
+    parameters = _parameters(name)
+    if name in ("c", "cbind"):  # Their arguments' names only label the result.
+        if named and unnamed:
+            raise TypeError(f"name all the arguments of {name}(), or none")
+        unnamed, named = [*unnamed, *named.values()], {}
+    given = {_full_name(name, keyword): node for keyword, node in named.items()}
+    if len(given) < len(named):
+        raise TypeError(f"{name}() got an argument twice")
+    rest, options = list(unnamed), {}
+    operands: list[Node] = []
+    for key, parameter in parameters.items():
+        if parameter.kind == _Parameter.VAR_POSITIONAL:
+            operands, rest = operands + rest, []
+            continue
+        if key not in given and rest and parameter.kind != _Parameter.KEYWORD_ONLY:
+            given[key] = rest.pop(0)
+        if key not in given:
+            if parameter.default is _Parameter.empty:
+                raise TypeError(f"{name}() needs its argument {_spelt_in_r(key)}")
+        elif parameter.kind == _Parameter.POSITIONAL_ONLY:
+            operands.append(given[key])
+        else:
+            options[key] = given[key]
+    if rest:
+        known = ", ".join(map(_spelt_in_r, parameters))
+        raise TypeError(f"{name}() got too many unnamed arguments; it takes {known}")
+    # I() only shields its argument from the algebra of terms.
+    return operands[0] if name == "I" else Call(name, operands, options)
+
+
+def _full_name(function: str, keyword: str) -> str:
+    parameters = _parameters(function)
+    known = [key for key, each in parameters.items() if each.kind != _Parameter.VAR_POSITIONAL]
+    wanted = "start" if keyword == "from" else keyword.replace(".", "_")
+    found = [wanted] if wanted in known else [key for key in known if key.startswith(wanted)]
+    if len(found) != 1:
+        choices = ", ".join(map(_spelt_in_r, known))
+        raise TypeError(f"{function}() has no argument {keyword}; it takes {choices}")
+    return found[0]
+
+
+def _spelt_in_r(key: str) -> str:
+    return {"start": "from", "ordered_result": key}.get(key, key.replace("_", "."))

@@ -1,9 +1,14 @@
-"""The caller's variables, which a formula may name."""
+"""The caller's variables, which a formula may name, and copies that later changes cannot reach."""
 
+import copy
+import inspect
 import sys
+import sysconfig
 from collections import ChainMap
-from collections.abc import Mapping
-from functools import reduce
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache, partial, reduce
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 
@@ -21,3 +26,65 @@ def callers_namespace() -> Mapping[str, Any]:
     """The variables of whoever called the function that calls this."""
     frame = sys._getframe(2)
     return _Namespace(frame.f_locals, frame.f_globals)
+
+
+class Borrowed:
+    """A function of the caller's, by the name that a formula gave it.
+
+    `frozen` is the one to call: it reads outside variables as they were when it was borrowed.
+    """
+
+    def __init__(self, name: str, function: Any) -> None:
+        self.name, self.frozen = name, freeze(function)
+        # pickle finds a function by its name, and so takes only the original.
+        self.picklable = function if isinstance(function, FunctionType) else self.frozen
+
+    def __reduce__(self) -> Any:
+        return Borrowed, (self.name, self.picklable)
+
+
+def freeze(value: Any, frozen: dict[int, Any] | None = None) -> Any:
+    """A deep copy. That of a function has its own copies of the outside variables that it reads.
+
+    `frozen` holds the functions copied so far, since they may call each other.
+    """
+    frozen = {} if frozen is None else frozen
+    if isinstance(value, FunctionType):
+        is_library = value.__code__.co_filename.startswith(_library_folders())
+        return value if is_library else frozen.get(id(value)) or _freeze_function(value, frozen)
+    if type(value) is partial:
+        keywords = {name: freeze(each, frozen) for name, each in value.keywords.items()}
+        function, *arguments = (freeze(each, frozen) for each in (value.func, *value.args))
+        return partial(function, *arguments, **keywords)
+    with suppress(Exception):  # A module, a lock or a connection has no copy, and is shared.
+        return copy.deepcopy(value)
+    return value
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
+    return tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+
+def _freeze_function(function: FunctionType, frozen: dict[int, Any]) -> FunctionType:
+    outside, closure = function.__globals__, function.__closure__ or ()
+    # The module's own dunder names serve imports and warnings.
+    variables = {name: outside[name] for name in list(outside) if name.startswith("__")}
+    cells = tuple(CellType() for _ in closure)
+    twin = FunctionType(function.__code__, variables, function.__name__, None, cells)
+    frozen[id(function)] = twin
+    for name in outside.keys() & set(_names_read(function.__code__)):
+        variables[name] = freeze(outside[name], frozen)
+    for cell, original in zip(cells, closure):
+        with suppress(ValueError):  # The variable has no value yet.
+            cell.cell_contents = freeze(original.cell_contents, frozen)
+    twin.__defaults__ = tuple(freeze(each, frozen) for each in function.__defaults__ or ())
+    twin.__kwdefaults__ = freeze(function.__kwdefaults__)
+    vars(twin).update(vars(function))
+    return twin
+
+
+def _names_read(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _names_read(inner)

@@ -1,24 +1,25 @@
-"""A formula's two sides, and the list of terms that its sums and removals leave.
+"""A formula's two sides, and the terms on the right, with R's names, `.` and `offset`."""
 
-patsy has no `.`, passes over a removal of a misspelt name, and overflows the stack on a few
-hundred terms. So the outermost sum is resolved here, as a list, and patsy gets a term at a time.
-"""
-
-import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..base.checks import brief
+from .algebra import MOST_RUNS, surviving_terms
+from .expressions import Call, Column
 from .frames import Table
-from .functions import FACTOR_MAKERS
-from .rewriter import quoted_column, require_column
+from .names import Names
+from .parser import parse_expression, quoted_column
 from .terms import Term
-from .tokens import Token, column_name, refusal, tokenize
+from .tokens import Text, Token, column_name, tokenize
 
-_INTERACTIONS = {"*", ":", "/", "^", "**"}
+_INTERACTIONS = {"*", ":", "/", "^", "**", "%in%"}
+_ALGEBRA = {"+", "-", *_INTERACTIONS} - {"%in%"}
+_WITHIN_A_TERM = {"(", ")", "[", "]", "%%", "%/%"}
 
 Source = str | Term
 """A column's name, or a term to compute."""
+
+_Key = str | tuple[str, ...]  # What makes two terms the same: a column's name, or a term's words.
 
 
 class Formula(NamedTuple):
@@ -33,10 +34,12 @@ def name_of(source: Source) -> str:
 
 def bare_name_of(source: Source) -> str:
     """Its name, without a call that only makes a factor of a column."""
-    if isinstance(source, Term) and source.function in FACTOR_MAKERS:
-        match source.syntax:
-            case ast.Call(args=[ast.Name(id=placeholder), *_]):
-                return source.parts.columns.get(placeholder, source.text)
+    if isinstance(source, Term) and source.function in ("factor", "as.factor", "relevel"):
+        node = source.tree
+        while isinstance(node, Call) and node.function in (source.function, "level_code"):
+            node = node.operands[0]
+        if isinstance(node, Column):
+            return node.name
     return name_of(source)
 
 
@@ -44,95 +47,165 @@ def columns_of(source: Source) -> list[str]:
     return [source] if isinstance(source, str) else source.columns
 
 
-def parse_formula(text: Any, table: Table, namespace: Mapping[str, Any]) -> Formula:
-    if not isinstance(text, str):
-        raise TypeError(f"formula must be text, such as 'y ~ x + z'; got {brief(text)}")
+def formula_text(formula: Any) -> str:
+    """The formula as text, if it came as a `patsy.ModelDesc`."""
+    if isinstance(formula, str):
+        return formula
+    import patsy
+
+    if not isinstance(formula, patsy.ModelDesc):
+        rule = "text, such as 'y ~ x + z', or a patsy.ModelDesc"
+        raise TypeError(f"formula must be {rule}; got {brief(formula)}")
+
+    def write(factor: Any) -> str:
+        if not isinstance(factor, patsy.EvalFactor):  # It looks a column up by name.
+            return "`{}`".format(factor.name().replace("\\", "\\\\").replace("`", "\\`"))
+        signs = [each for each in tokenize(Text(factor.code)) if each.kind == "sign"]
+        is_bare = all(each.depth or each.text in _WITHIN_A_TERM for each in signs)
+        return factor.code if is_bare else f"I({factor.code})"
+
+    left, right = (
+        [":".join(map(write, term.factors)) for term in terms if term.factors]
+        for terms in (formula.lhs_termlist, formula.rhs_termlist)
+    )
+    response = f"cbind({', '.join(left)})" if len(left) > 1 else "".join(left)
+    return f"{response} ~ {' + '.join(right)}"
+
+
+def parse_formula(
+    typed: str, table: Table, namespace: Mapping[str, Any], reserved: Collection[str] = ()
+) -> tuple[Formula, set[str]]:
+    """The formula, and those columns that it names outright, rather than by `.`."""
+    text = Text(typed)
     tokens = tokenize(text)
     tildes = [at for at, token in enumerate(tokens) if token.text == "~" and not token.depth]
     if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
-        raise ValueError(f"formula must read 'response ~ predictors'; got {brief(text)}")
-    reader = _Reader(text, table, namespace)
-    response = reader.source(tokens[: tildes[0]], is_response=True)
-    terms = reader.sum(tokens[tildes[0] + 1 :], set(columns_of(response)))
-    terms.pop(_key(response), None)
-    predictors = [source for key, source in terms.items() if key[0] != "offset"]
+        raise ValueError(f"formula must read 'response ~ predictors'; got {brief(typed)}")
+    reader = _Reader(text, Names(table.places, namespace))
+    left = tokens[: tildes[0]]
+    response = reader.source(left, is_response=True)
+    used = {*columns_of(response), *reserved}
+    reader.dot = [name for name in table.names if name not in used]
+    keys = surviving_terms(reader.outline(tokens[tildes[0] + 1 :]), reader.runs)
+    left_key, terms = _key(response, left), reader.terms
+    predictors = [terms.get(key, key) for key in keys if key != left_key]
+    offsets = [reader.offsets[key] for key in keys if key in reader.offsets]
+    predictors = [source for source in predictors if not isinstance(source, tuple)]
     if not predictors:
-        raise ValueError(f"formula must leave at least one predictor; got {brief(text)}")
-    for source in predictors:
-        if isinstance(source, Term) and ("column", source.text) in terms:
-            raise ValueError(f"formula: {source.text} must not be both a column and a term")
-    offsets = [source for key, source in terms.items() if key[0] == "offset"]
-    return Formula(response, predictors, offsets)
+        raise ValueError(f"formula must leave at least one predictor; got {brief(typed)}")
+    for key in keys if terms else ():
+        if key in terms and terms[key].text in table.places and terms[key].text in keys:
+            raise ValueError(f"formula: {terms[key].text} must not be both a column and a term")
+    return Formula(response, predictors, offsets), reader.named  # type: ignore[arg-type]
 
 
-def _key(source: Source) -> tuple[str, ...]:
-    if isinstance(source, str):
-        return ("column", source)
-    return ("term", *map(column_name, tokenize(source.text)))
+def _key(source: Source, tokens: Sequence[Token]) -> _Key:
+    return source if isinstance(source, str) else ("term", *map(column_name, tokens))
 
 
-class _Reader(NamedTuple):
-    text: str
-    table: Table
-    namespace: Mapping[str, Any]
+class _Reader:
+    """Reads the right side into `runs` of keys, and an outline of the sums that join them."""
 
-    def sum(self, tokens: Sequence[Token], used: set[str]) -> dict[tuple[str, ...], Source]:
-        terms: dict[tuple[str, ...], Source] = {}
-        for is_added, part in self._parts(tokens):
-            for key, source in self._expand(part, used).items():
-                if is_added:
-                    terms.setdefault(key, source)
-                else:
-                    terms.pop(key, None)
-        return terms
+    def __init__(self, text: Text, names: Names) -> None:
+        self.text, self.names = text, names
+        self.dot: list[str] = []
+        self.runs: list[list[_Key]] = []
+        self.terms: dict[_Key, Term] = {}
+        self.offsets: dict[_Key, Source] = {}
+        self.named: set[str] = set()
 
-    def _parts(self, tokens: Sequence[Token]) -> Iterator[tuple[bool, Sequence[Token]]]:
-        depth, start, is_added = tokens[0].depth, 0, True
+    def outline(self, tokens: Sequence[Token], is_removed: bool = False) -> str:
+        pieces = ["1"]  # patsy takes no sign before the first term.
+        for sign, part in self._flattened(tokens):
+            if len(self.runs) >= MOST_RUNS:
+                limit = f"a formula may change sign at most {MOST_RUNS} times: put removals last"
+                raise self.text.refusal(limit, part[0], part[-1])
+            if _is_sum(part):
+                pieces.append(f"{sign} ({self.outline(part[1:-1], is_removed or sign == '-')})")
+                continue
+            if pieces[-1] != f"{sign} {{}}":
+                pieces.append(f"{sign} {{}}")
+                self.runs.append([])
+            self.runs[-1] += self._keys(part, is_removed or sign == "-")
+        return " ".join(pieces)
+
+    def _flattened(self, tokens: Sequence[Token]) -> Iterator[tuple[str, Sequence[Token]]]:
+        """Each operand with its sign. Brackets around a sum that removes nothing are opened."""
+        for sign, part in self._operands(tokens):
+            inner = list(self._flattened(part[1:-1])) if _is_sum(part) else []
+            if inner and all(each == "+" for each, _ in inner):
+                yield from ((sign, operand) for _, operand in inner)
+            else:
+                yield sign, part
+
+    def _operands(self, tokens: Sequence[Token]) -> Iterator[tuple[str, Sequence[Token]]]:
+        depth, start, sign = tokens[0].depth, 0, "+"
         for at, token in enumerate(tokens):
-            if token.depth != depth or token.kind != "sign" or token.text in "()[]":
+            if token.depth != depth or token.kind != "sign" or token.text in _WITHIN_A_TERM:
                 continue
             if token.text in _INTERACTIONS:
-                message = "trees cannot take interaction terms; for arithmetic, write I(...)"
-                raise refusal(self.text, token, token, message)
+                raise self.text.refusal(
+                    "trees cannot take interaction terms, and find interactions themselves: join "
+                    "the terms with +. For arithmetic or a test, write I(...)",
+                    token,
+                )
             if token.text not in ("+", "-"):
-                raise refusal(self.text, token, token, "to compute with this, put it inside I(...)")
-            if at == len(tokens) - 1 or (at == start and not is_added):
-                raise refusal(self.text, token, token, "a term must follow each sign")
+                raise self.text.refusal("to compute with this, put it inside I(...)", token)
+            if at == len(tokens) - 1 or (at == start and sign == "-"):
+                raise self.text.refusal("a term must follow each sign", token)
             if at > start:
-                yield is_added, tokens[start:at]
-            start, is_added = at + 1, token.text == "+"
-        yield is_added, tokens[start:]
+                yield sign, tokens[start:at]
+            start, sign = at + 1, token.text
+        yield sign, tokens[start:]
 
-    def _expand(self, part: Sequence[Token], used: set[str]) -> dict[tuple[str, ...], Source]:
-        first, last = part[0], part[-1]
+    def _keys(self, part: Sequence[Token], is_removed: bool) -> Sequence[_Key]:
+        first = part[0]
         if len(part) == 1 and first.text == ".":
-            return {("column", name): name for name in self.table.names if name not in used}
+            return self.dot
         if len(part) == 1 and first.kind == "number":
-            if first.text in ("0", "1") and first.text not in self.table.places:
-                return {}  # A tree has no intercept to add or remove.
+            if first.text in ("0", "1") and first.text not in self.names.columns:
+                return []  # A tree has no intercept to add or remove.
             message = f"a number is not a term; for a column so labelled, write `{first.text}`"
-            raise refusal(self.text, first, last, message)
-        outermost = [token.text for token in part if token.depth == first.depth]
-        if outermost == ["(", ")"] and len(part) > 2:
-            return self.sum(part[1:-1], used)
-        if outermost == ["offset", "(", ")"] and len(part) > 3:
-            source = self.source(part[2:-1])
-            return {("offset", *_key(source)): source}
-        source = self.source(part)
-        return {_key(source): source}
+            raise self.text.refusal(message, first)
+        is_offset = len(part) > 3 and _outermost(part) == ["offset", "(", ")"]
+        inner = part[2:-1] if is_offset else part
+        while len(inner) > 2 and _outermost(inner) == ["(", ")"]:
+            inner = inner[1:-1]
+        source = self.source(inner)
+        key = _key(source, inner)
+        if is_offset:
+            key = ("offset", *([key] if isinstance(key, str) else key))
+        if isinstance(key, str):
+            self.named.add(key)
+        elif is_removed and key not in self.terms and key not in self.offsets:
+            hint = "".join(f" To leave out the column, write - {n}" for n in columns_of(source)[:1])
+            message = f"this removes nothing, since no term before it is written so.{hint}"
+            raise self.text.refusal(message, first, part[-1])
+        elif is_offset:
+            self.offsets.setdefault(key, source)
+        elif isinstance(source, Term):
+            self.terms.setdefault(key, source)
+        return [key]
 
     def source(self, tokens: Sequence[Token], is_response: bool = False) -> Source:
         first, name = tokens[0], quoted_column(tokens)
         if len(tokens) == 1 and (is_response or first.kind != "number"):
             name = column_name(first)
-        if name is not None:
-            require_column(self.text, first, name, self.table.places)
-            return name
-        term = Term.read(self.text, tokens, self.table.places, self.namespace)
-        for name, found in term.borrowed_objects().items():
-            shape = getattr(found, "shape", None)
-            if isinstance(shape, tuple) and shape[:1] == (self.table.length,):
-                # It could not follow the rows into a prediction.
-                message = f"{name!r} has a value for each row, so it must be a column of data"
-                raise refusal(self.text, first, tokens[-1], message)
-        return term
+        if name in self.names.columns:
+            return name  # type: ignore[return-value]
+        if name is not None and ".dt." not in name:
+            self.names.column(self.text, first, name)
+        typed = self.text.typed[first.start : tokens[-1].end]
+        return Term(typed, parse_expression(self.text, tokens, self.names))
+
+
+def _outermost(tokens: Sequence[Token]) -> list[str]:
+    return [token.text for token in tokens if token.depth == tokens[0].depth]
+
+
+def _is_sum(part: Sequence[Token]) -> bool:
+    """Whether these are brackets around terms. As in R, those around a test make one term."""
+    if len(part) < 3 or part[0].text != "(" or _outermost(part) != ["(", ")"]:
+        return False
+    inner = (each for each in part[1:-1] if each.depth == part[1].depth and each.kind == "sign")
+    return all(each.text in _ALGEBRA or each.text in _WITHIN_A_TERM for each in inner)

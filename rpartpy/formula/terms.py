@@ -1,194 +1,137 @@
 """A term that must be computed, such as log(x). A bare column needs none of this."""
 
-import ast
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from .frames import Table
-from .functions import CONSTANTS, FUNCTIONS, STANDARDISERS, learn_standardiser, numbers
-from .rewriter import Rewritten, rewrite
-from .tokens import Token, tokenize
-from .values import array_of, plain
-
-_INERT = (
-    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.Name, ast.Constant, ast.List, ast.Tuple),
-    *(ast.keyword, ast.operator, ast.unaryop, ast.cmpop, ast.Load),
+from ..base.checks import brief, warn
+from .evaluation import Evaluator, ReadsOtherRows, explained
+from .expressions import (
+    Call,
+    Column,
+    Node,
+    PythonCall,
+    call,
+    columns_in,
+    flatten,
+    fold,
+    unflatten,
 )
+from .frames import Table
+from .independence import calls_unknown_code, reads_other_rows
+from .learning import Learner
+from .values import as_factor, plain
+from .vectors import FACTORS, kind
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Term:
+    """`text` is its name. `tree` is as written until `learn` gives the term that predicts.
+
+    That one keeps the `written` tree too, so that it can learn from other rows; a saved one does
+    not. If it `reads_other_rows`, it is defined only on the training data.
+    """
+
     text: str
-    parts: Rewritten
-    learnt: dict[str, tuple[float, float]] = field(default_factory=dict)
-
-    @classmethod
-    def read(
-        cls,
-        source: str,
-        tokens: Sequence[Token],
-        columns: Collection[str],
-        namespace: Mapping[str, Any],
-    ) -> "Term":
-        text = source[tokens[0].start : tokens[-1].end]
-        return cls(text, rewrite(source, tokens, columns, namespace))
-
-    @classmethod
-    def restore(
-        cls, text: str, columns: Collection[str], objects: Mapping[str, Any], learnt: Any
-    ) -> "Term":
-        term = cls(text, rewrite(text, tokenize(text), columns, objects), learnt)
-        if learnt.keys() != term._standardisers:
-            raise ValueError(f"the term {text!r} lacks what it learnt from the training rows")
-        return term
+    tree: Node
+    written: Node | None = None
+    reads_other_rows: bool = False
 
     def __reduce__(self) -> Any:
-        return Term, (self.text, self.parts, self.learnt)
+        written = self.written and flatten(self.written)
+        return _unpickle, (self.text, flatten(self.tree), written, self.reads_other_rows)
 
     @cached_property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(self.parts.columns.values()))
-
-    @property
-    def _standardisers(self) -> set[str]:
-        return {at for at, name in self.parts.ours.items() if name in STANDARDISERS}
-
-    @cached_property
-    def syntax(self) -> ast.expr:
-        return ast.parse(self.parts.code, mode="eval").body
+        return columns_in(self.tree)
 
     @property
     def function(self) -> str | None:
-        """The name of our function that gives this term its value, if one does."""
-        return self.called(self.syntax)
-
-    def called(self, node: ast.AST) -> str | None:
-        is_call = isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
-        return self.parts.ours.get(node.func.id) if is_call else None  # type: ignore[attr-defined]
-
-    @property
-    def is_inert(self) -> bool:
-        """Whether it holds only columns, literals, operators, and calls of functions by name."""
-        return all(
-            isinstance(node, _INERT)
-            and (not isinstance(node, ast.Call) or isinstance(node.func, ast.Name))
-            for node in ast.walk(self.syntax)
-        )
-
-    def only_calls(self, names: Collection[str]) -> bool:
-        """Whether these functions of the caller's are called wherever they appear."""
-        called = {node.func.id for node in ast.walk(self.syntax) if isinstance(node, ast.Call)}  # type: ignore[attr-defined]
-        return all(at in called for at, name in self.parts.borrowed.items() if name in names)
-
-    def _walk(self) -> Iterator[tuple[ast.AST, bool]]:
-        """Each node, and whether it is inside a function that sees missing values."""
-        pending: list[tuple[ast.AST, bool]] = [(self.syntax, False)]
-        while pending:
-            node, is_shielded = pending.pop()
-            yield node, is_shielded
-            is_shielded |= isinstance(node, ast.Call) and self.called(node) in (None, "is.na")
-            pending += [(child, is_shielded) for child in ast.iter_child_nodes(node)]
+        """The name of the language's function that gives this term its value, if one does."""
+        return self.tree.function if isinstance(self.tree, Call) else None
 
     @cached_property
-    def _factor(self) -> tuple[Any, dict[str, Any]]:
-        """patsy's evaluator, with each operand passed through one of `evaluate`'s guards."""
-        import patsy
+    def _calls_unknown_code(self) -> bool:
+        return calls_unknown_code(self.tree)
 
-        insertions = []
-        for node, is_shielded in self._walk():
-            for operand, guard in _operands(node):
-                guard = guard if is_shielded else f"{guard}_noting"
-                insertions.append((operand.col_offset, -operand.end_col_offset, f"{guard}("))
-                insertions.append((operand.end_col_offset, -np.inf, ")"))
-        code = self.parts.code.encode()
-        for offset, _, text in sorted(insertions, reverse=True):
-            code = code[:offset] + text.encode() + code[offset:]
-        factor, state = patsy.EvalFactor(code.decode()), {}  # type: ignore[var-annotated]
-        factor.memorize_passes_needed(state, patsy.EvalEnvironment([{}]))
-        return factor, state
+    def learn(self, table: Table) -> tuple["Term", Any]:
+        """The term as it is learnt from these rows, and its values on them."""
+        written = self.written or self.tree
+        columns = _read_columns(table, columns_in(written))
+        with explained(f"formula: {self.text}"):
+            tree, values = Learner(columns, table.length).compute(written)
+        is_dependent = False
+        if calls_unknown_code(tree):
+            tree, is_dependent = _made_independent(tree, columns, values)
+        term = Term(self.text, tree, written, is_dependent)
+        return term, term._settle(values)
 
-    def evaluate(self, table: Table) -> Any:
-        """A value for each row. It is missing where an input is, even under a comparison."""
-        import patsy
-
-        is_missing, parts = np.zeros(table.length, bool), self.parts
-
-        def noting(guard: Callable[[Any], Any], values: Any) -> Any:
-            if np.shape(values) == is_missing.shape:
-                np.logical_or(is_missing, np.asarray(pd.isna(values)), out=is_missing)
-            return guard(values)
-
-        scope: dict[str, Any] = {at: parts.objects[name] for at, name in parts.borrowed.items()}
-        for name, guard in _GUARDS.items():
-            scope[name], scope[f"{name}_noting"] = guard, partial(noting, guard)
-        for at, name in parts.columns.items():
-            scope[at] = pd.Series(plain(table[name], name), copy=True)
-        for at, name in parts.ours.items():
-            scope[at] = FUNCTIONS.get(name) or partial(self._standardise, at)
-        factor, state = self._factor
+    def evaluate(self, table: Table, is_training: bool = False, is_quiet: bool = False) -> Any:
+        """A value for each row. Unless `is_training`, each depends on its own row alone."""
+        columns = _read_columns(table, self.columns)
+        evaluator = Evaluator(columns, table.length, is_training)
         try:
-            with np.errstate(all="ignore"):
-                result = factor.eval(state, scope)
-        except patsy.PatsyError as error:
-            # A column of nothing but gaps may have any dtype.
-            if is_missing.all() and any(pd.isna(table[name]).all() for name in self.columns):
-                self.learnt = dict.fromkeys(self._standardisers, (0.0, 1.0)) | self.learnt
-                return np.full(table.length, np.nan)
-            cause = error.__cause__ or error
-            kind = TypeError if isinstance(cause, TypeError) else ValueError
-            message = f"formula: {self.text} cannot be computed: {type(cause).__name__}: {cause}"
-            raise kind(message) from cause
-        return self._as_column(result, is_missing)
+            if self.reads_other_rows and not is_training:
+                raise ReadsOtherRows
+            with explained(f"formula: {self.text}"):
+                values = evaluator.compute(self.tree).values
+            # New rows may show what the training rows did not.
+            is_tried = self._calls_unknown_code and not is_training
+            if is_tried and reads_other_rows(self.tree, columns, values):
+                raise ReadsOtherRows
+        except ReadsOtherRows:
+            raise ValueError(
+                f"the term {self.text} cannot be computed for new rows, because a row's value "
+                "depends on the other rows, or on chance. Make it a column of data, and fit again."
+            ) from None
+        if evaluator.unseen and not is_quiet:
+            levels = brief(list(dict.fromkeys(evaluator.unseen)))
+            warn(f"levels that the fit never saw count as missing: {self.text!r} meets {levels}")
+        return self._settle(values)
 
-    def _standardise(self, at: str, x: Any) -> Any:
-        if at not in self.learnt:
-            self.learnt[at] = learn_standardiser(self.parts.ours[at], x)
-        centre, spread = self.learnt[at]
-        return (numbers(x) - centre) / spread
-
-    def _as_column(self, result: Any, is_missing: np.ndarray) -> Any:
-        if isinstance(result, list | tuple):
-            result = np.fromiter(result, object)
-        elif not isinstance(result, pd.Series | pd.api.extensions.ExtensionArray):
-            result = np.asarray(result)
-            result = result[:, 0] if result.shape[1:] == (1,) else result
-        if result.shape[:1] != is_missing.shape or result.ndim > 2 or not self.columns:
-            rule = f"give a value for each of the {len(is_missing)} rows, from their columns"
-            raise ValueError(f"formula: {self.text} must {rule}; got shape {result.shape}")
-        if result.ndim == 2:
-            return np.where(is_missing[:, None], np.nan, result.astype(np.float64))
-        series = pd.Series(result)
-        if is_missing.any():
-            series = (series.astype("boolean") if series.dtype == bool else series).mask(is_missing)
-        return array_of(series)
-
-    def borrowed_objects(self) -> dict[str, Any]:
-        return {name: found for name, found in self.parts.objects.items() if name not in CONSTANTS}
+    def _settle(self, values: Any) -> Any:
+        """Text that the formula itself made is meant as levels, even if it looks like numbers."""
+        is_made = self.function in ("ifelse", "as.character") and kind(values) == "text"
+        return as_factor(values) if is_made else values
 
 
-def _operands(node: ast.AST) -> Iterator[tuple[Any, str]]:
-    def guard_of(node: ast.AST) -> str | None:
-        if isinstance(node, ast.BinOp):
-            return "truths" if isinstance(node.op, ast.BitAnd | ast.BitOr) else "numbers"
-        # A negative literal stays as it is, since it may be a whole number for some function.
-        is_negation = isinstance(node, ast.UnaryOp) and not isinstance(node.operand, ast.Constant)
-        return "numbers" if is_negation else None
-
-    guard = "compared" if isinstance(node, ast.Compare) else guard_of(node)
-    for child in ast.iter_child_nodes(node) if guard else ():
-        # A long sum would nest too deep if each partial sum were guarded too.
-        is_guarded = guard_of(child) == guard
-        if isinstance(child, ast.expr) and not is_guarded:
-            yield child, str(guard)
+def _unpickle(text: str, tree: Sequence[Node], written: Any, is_dependent: bool) -> Term:
+    return Term(text, unflatten(tree), written and unflatten(written), is_dependent)
 
 
-_GUARDS: dict[str, Callable[[Any], Any]] = {
-    "numbers": numbers,
-    "truths": lambda values: abs(numbers(values)) > 0,
-    "compared": lambda values: values,
-}
+def _read_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
+    return {name: plain(table[name], name) for name in names}
+
+
+def _made_independent(tree: Node, columns: Mapping[str, Any], values: Any) -> tuple[Node, bool]:
+    """The tree, remembering any levels that its Python code needs, and whether it reads other rows.
+
+    New data need not declare a factor's levels. So those of ordered factors are restored before
+    the code sees them, and if the trial fails without, those of the other factors too.
+    """
+    has_factor = any(kind(column) == "factor" for column in columns.values())
+    for kinds in (["ordered"], FACTORS)[: 1 + has_factor]:
+        restored = _with_levels(tree, columns, kinds)
+        if not reads_other_rows(restored, columns, values, is_training=True):
+            return restored, False
+    return tree, True
+
+
+def _with_levels(tree: Node, columns: Mapping[str, Any], kinds: Collection[str]) -> Node:
+    def restore(node: Node) -> Node:
+        if not isinstance(node, Column) or node.kind not in kinds:
+            return node
+        column: pd.Categorical = columns[node.name]
+        labels = column.categories.tolist()
+        codes, levels = call("level_code", node, levels=labels), list(range(1, len(labels) + 1))
+        return call("factor", codes, levels=levels, labels=labels, ordered=column.ordered)
+
+    def visit(node: Node, children: list[Node]) -> Node:
+        if isinstance(node, PythonCall):
+            return node.with_children([*map(restore, children)])
+        return node.with_children(children) if isinstance(node, Call) else node
+
+    return fold(tree, visit)

@@ -7,16 +7,23 @@ MOST_NESTING = 30
 _CONTEXT = 60
 
 _TOKEN = re.compile(
-    r"""(?P<name>(?:[^\W\d]|\.(?!\d))[\w.\u0300-\u036f\u0900-\u0dff]*)
-    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
+    r"""(?P<string>[rR]?(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'))
+    |(?P<name>@?(?:[^\W\d]|\.(?!\d))[\w.\u0300-\u036f\u0900-\u0dff]*)
+    |(?P<number>(?:0[xX][0-9a-fA-F]+|(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+        L?(?![\w.]))
     |(?P<quoted>`(?:[^`\\]|\\.)*`)
-    |(?P<string>"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')
-    |(?P<unsupported><-|->|&&|\|\||<<|>>|//|%[^%\s]*%)
-    |(?P<sign>\*\*|[<>=!]=|[-+*/^<>=&|~,:()\[\]])
+    |(?P<unsupported>->|&&|\|\||<<|>>|::|\|>|%(?!in%)(?:[A-Za-z]+|[*>])%)
+    |(?P<sign>%(?:in|/)?%|\*\*|//|[<>=!]=|[-+*/%^<>=!&|~,:()\[\]])
     |(?P<other>\w+|\S)""",
     re.VERBOSE,
 )
 _CLOSERS = {"(": ")", "[": "]"}
+_REMEDIES = {
+    "$": "name the column alone, as in x for d$x",
+    "&&": "write &, which works row by row",
+    "||": "write |, which works row by row",
+    "::": "name the function alone, without its package",
+}
 
 
 class Token(NamedTuple):
@@ -30,33 +37,39 @@ class Token(NamedTuple):
         return self.start + len(self.text)
 
 
-def refusal(source: str, first: Token, last: Token, message: str) -> ValueError:
-    """An error with carets under the faulty text."""
-    begin, end = max(first.start - _CONTEXT, 0), min(last.end, first.start + _CONTEXT)
-    line = re.sub(r"\s", " ", source[begin : end + _CONTEXT])
-    carets = " " * (first.start - begin) + "^" * (end - first.start)
-    return ValueError(f"formula: {message}\n    {line}\n    {carets}")
+class Text(NamedTuple):
+    """What the user typed, and the words that open each error about it."""
+
+    typed: str
+    heading: str = "formula"
+
+    def refusal(self, message: str, first: Token, last: Token | None = None) -> ValueError:
+        """An error with carets under the tokens from `first` to `last`."""
+        begin = max(first.start - _CONTEXT, 0)
+        end = min((last or first).end, first.start + _CONTEXT)
+        line = re.sub(r"\s", " ", self.typed[begin : end + _CONTEXT])
+        carets = " " * (first.start - begin) + "^" * (end - first.start)
+        return ValueError(f"{self.heading}: {message}\n    {line}\n    {carets}")
 
 
-def tokenize(source: str) -> list[Token]:
+def tokenize(text: Text) -> list[Token]:
     tokens: list[Token] = []
     opened: list[Token] = []
-    for match in _TOKEN.finditer(source):
-        text, is_closer = match[0], match[0] in (")", "]")
-        token = Token(match.lastgroup or "", text, match.start(), len(opened) - is_closer)
+    for match in _TOKEN.finditer(text.typed):
+        word, is_closer = match[0], match[0] in (")", "]")
+        token = Token(match.lastgroup or "", word, match.start(), len(opened) - is_closer)
         tokens.append(token)
         if token.kind in ("unsupported", "other"):
-            raise refusal(source, token, token, f"{text!r} is not supported")
-        if is_closer and (not opened or _CLOSERS[opened.pop().text] != text):
-            raise refusal(source, token, token, "this bracket closes nothing")
-        if text in _CLOSERS:
+            remedy = f"; {_REMEDIES[word]}" if word in _REMEDIES else ""
+            raise text.refusal(f"{word!r} is not supported{remedy}", token)
+        if is_closer and (not opened or _CLOSERS[opened.pop().text] != word):
+            raise text.refusal("this bracket closes nothing", token)
+        if word in _CLOSERS:
             opened.append(token)
             if len(opened) > MOST_NESTING:
-                raise refusal(
-                    source, token, token, f"brackets may nest at most {MOST_NESTING} deep"
-                )
+                raise text.refusal(f"brackets may nest at most {MOST_NESTING} deep", token)
     if opened:
-        raise refusal(source, opened[-1], opened[-1], "this bracket is never closed")
+        raise text.refusal("this bracket is never closed", opened[-1])
     return tokens
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .formulas import migrate_formula
+
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """The state in the present format. The one given is not changed."""
@@ -11,4 +13,5 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     """Format 1 knew nothing of a style's wording, of lost arguments, or of the training rows."""
     added = {"version": 2, "wording": {}, "forgotten": [], "checksums": {}, "grown_nodes": None}
+    added |= {"formula": migrate_formula(state["formula"])}
     return state | added | {"cuts": [], "curves": None}

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from rpartpy import rpart
-from rpartpy.formula.functions import CONSTANTS, FUNCTIONS, STANDARDISERS
+from rpartpy.formula.functions import NAMED
+from rpartpy.formula.names import CONSTANTS
 
 from ..support import mixed_data
 from .judge import only_clear_errors
@@ -35,7 +36,7 @@ LITERALS = [
     "[]",
     *CONSTANTS,
 ]
-CALLS = [*FUNCTIONS, *STANDARDISERS, "offset", "Q", "np.log", "np.tanh", "smooth.abs", "I", "I"]
+CALLS = [*sorted(NAMED), "offset", "Q", "np.log", "np.tanh", "smooth.abs", "I", "I"]
 SIGNS = ["+", "-", "*", "/", "^", "**", ">", "<=", "==", "!=", "&", "|"]
 JUNK = [
     *"()[]{}`'\"\\.,:;~%!$#@=\n\0 ²é",

@@ -160,7 +160,7 @@ def test_the_caller_hands_over_their_functions(iris, path):
     assert_same_tree(restored, fit)
     assert restored.predict(iris).equals(fit.predict(iris))
     with pytest.raises(ValueError, match="Move that code into a function"):
-        rpart("Species ~ I(Petal.Width - Petal.Width.mean())", iris).save(path)
+        rpart("Species ~ Petal.Width.clip(1, 2)", iris).save(path)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,86 @@
+"""Responses of several columns: `cbind` and `Surv`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..base.checks import brief, one_of, warn
+from .expressions import Column, Computed, Node, call
+from .values import as_floats, in_formula, kind_of
+from .vectors import is_blank, numbers
+
+
+def cbind(first: Any, /, *others: Any) -> np.ndarray:
+    return np.column_stack([numbers(column) for column in (first, *others)])
+
+
+def surv(*columns: Any, dead: int | None = None) -> np.ndarray:
+    """The time, or the start and the stop, and then a status of 1 for an event and 0 for none.
+
+    `dead` is the status that marks an event: 1 or 2. Unless the fit remembered it, it is the larger
+    one at hand.
+    """
+    *times, status = columns
+    status = numbers(status)
+    dead = dead or _event_code(status)
+    if not np.isin(status[~np.isnan(status)], (dead - 1, dead)).all():
+        codes = brief(np.unique(status[~np.isnan(status)]))
+        raise ValueError(f"status must be {dead - 1} and {dead}, as in the fit; got {codes}")
+    times = list(map(_seconds_or_numbers, times))
+    if len(times) == 2:
+        times[0] = np.where(times[0] < times[1], times[0], np.nan)
+    return np.column_stack([*times, status - (dead - 1)])
+
+
+def _seconds_or_numbers(time: Any) -> np.ndarray:
+    return as_floats(time) if kind_of(time) == "duration" else numbers(time)
+
+
+def _event_code(status: np.ndarray) -> int:
+    codes = set(np.unique(status[~np.isnan(status)]).tolist())
+    if not (codes <= {0, 1} or codes <= {1, 2}):
+        raise ValueError(
+            f"status must be 0 and 1, or 1 and 2; got {brief(sorted(codes))}. Say which is the "
+            f"event, as in Surv(time, status == {max(codes):g})"
+        )
+    return 2 if 2 in codes else 1
+
+
+def learn_surv(
+    time: Computed,
+    time2: Computed | None = None,
+    event: Computed | None = None,
+    /,
+    type: Any = None,
+) -> Node:
+    given = [part for part in (time, time2, event) if part is not None]
+    if type is not None:
+        one_of("type", type, ["counting" if len(given) == 3 else "right"])
+    times, status = (given, None) if len(given) == 1 else (given[:-1], given[-1])
+    for each in times:
+        if kind_of(each.values) not in ("number", "duration") and not is_blank(each.values):
+            hint = ". Subtract the day of entry" if kind_of(each.values) == "date" else ""
+            raise TypeError(f"a time must be a number or a duration; got {_example(each)}{hint}")
+    if len(times) == 2:
+        _warn_of_empty_spells(*(_seconds_or_numbers(each.values) for each in times))
+    if status is None:
+        return call("Surv", time.node, 1, dead=1)
+    if kind_of(status.values) != "number" and not is_blank(status.values):
+        name = in_formula(status.node.name) if isinstance(status.node, Column) else "status"
+        raise TypeError(
+            f"status must be 0 and 1, 1 and 2, or true and false; got {_example(status)}. Say "
+            f"which is the event, as in {name} == {_example(status, -1)}"
+        )
+    return call("Surv", *(part.node for part in given), dead=_event_code(numbers(status.values)))
+
+
+def _warn_of_empty_spells(start: np.ndarray, stop: np.ndarray) -> None:
+    if count := np.count_nonzero(stop <= start):
+        warn(
+            f"Surv's stop must come after its start; the {count} rows where it does not are missing"
+        )
+
+
+def _example(part: Computed, at: int = 0) -> str:
+    return brief(sorted(map(str, pd.unique(part.values[~pd.isna(part.values)])))[at])
