@@ -39,16 +39,22 @@ def power(base: Any, exponent: Any, /) -> np.ndarray:
     base, exponent = numbers(base) + 0.0, numbers(exponent)  # R takes -0 for 0 here.
     if (exponent == 2).all():
         return base * base
-    result = np.where(exponent == 2, base * base, np.power(base, exponent))
+    # Unlike np.power, this is the C library's on every processor, as R's is.
+    result = np.where(exponent == 2, base * base, np.float_power(base, exponent))
     is_whole = np.isfinite(exponent) & (exponent == np.floor(exponent))
     return np.where((base < 0) & ~is_whole, np.nan, result)
+
+
+def remainder(dividend: Any, divisor: Any) -> Any:
+    result = dividend % divisor
+    return result if kind_of(dividend) in TIMES else result + 0.0  # R's is never -0.
 
 
 def quotient(dividend: Any, divisor: Any) -> Any:
     result = dividend // divisor
     if kind_of(dividend) in TIMES:
         return result
-    return np.where(np.isinf(dividend), dividend / divisor, result)
+    return np.where(np.isinf(dividend), dividend / divisor, result + 0.0)
 
 
 def round_as_r(x: Any, /, digits: int = 0) -> np.ndarray:

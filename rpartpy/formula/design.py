@@ -205,14 +205,18 @@ def _without_identifiers(design: Design, table: Table, named: Collection[str]) -
 def rebuild_design(encoder: Encoder, frame: pd.DataFrame, is_training: bool = False) -> Design:
     """Encode the data as an existing fit did.
 
-    A term that reads other rows is refused, unless this `is_training` data again.
+    A term that reads other rows is refused, and new levels are warned of, unless this
+    `is_training` data again.
     """
     table, formula = Table(frame, "data"), encoder.formula
     sources = [formula.response, *formula.offsets]
     table.require([name for source in sources for name in columns_of(source)])
-    x = np.array(_encode(encoder, table, range(len(encoder.variables)), False, is_training))
+    x = np.array(_encode(encoder, table, range(len(encoder.variables)), is_training, is_training))
     response, *offsets = (
-        (source, None if isinstance(source, str) else source.evaluate(table, is_training))
+        (
+            source,
+            None if isinstance(source, str) else source.evaluate(table, is_training, is_training),
+        )
         for source in sources
     )
     return Design(encoder, x, *_read_response(response, offsets, table))

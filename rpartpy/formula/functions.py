@@ -16,7 +16,7 @@ from . import arithmetic, factors, logic, responses, summaries
 from .arithmetic import on_numbers, on_numbers_or_times
 from .expressions import Call, Node, call
 from .values import as_factor
-from .vectors import as_character
+from .vectors import as_character, kind
 
 NUMPY_NAMESAKES = {
     **{name: name for name in ("sqrt", "exp", "expm1", "log", "log2", "log10", "log1p")},
@@ -32,7 +32,7 @@ ROW_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "-": on_numbers_or_times(arithmetic.minus),
     "*": on_numbers_or_times(operator.mul),
     "/": on_numbers_or_times(operator.truediv),
-    "%%": on_numbers_or_times(operator.mod),
+    "%%": on_numbers_or_times(arithmetic.remainder),
     "%/%": on_numbers_or_times(arithmetic.quotient),
     "^": arithmetic.power,
     "round": arithmetic.round_as_r,
@@ -64,6 +64,7 @@ ROW_FUNCTIONS: dict[str, Callable[..., Any]] = {
 LEARNERS: dict[str, Callable[..., Node]] = {
     **{name: summaries.learn_statistic(name) for name in summaries.STATISTICS},
     "quantile": summaries.learn_quantile,
+    "IQR": summaries.learn_iqr,
     "center": summaries.learn_center,
     "scale": summaries.learn_scale,
     "standardize": summaries.learn_standardize,
@@ -83,7 +84,7 @@ LEARNERS: dict[str, Callable[..., Node]] = {
     "%in%": logic.learn_in,
     "ifelse": logic.learn_ifelse,
     "factor": factors.learn_factor,
-    "droplevels": lambda x, /: factors.learn_factor(x),
+    "droplevels": lambda x, /: call("factor", x.node, ordered=kind(x.values) == "ordered"),
     "as.factor": factors.learn_as_factor,
     "C": factors.learn_as_factor,
     "ordered": factors.learn_ordered,

@@ -46,7 +46,6 @@ STATISTICS: dict[str, Callable[[np.ndarray], float]] = {
     "median": _median,
     "var": _variance,
     "sd": lambda x: math.sqrt(_variance(x)),
-    "IQR": lambda x: float(np.diff(_quantiles(x, np.array([0.25, 0.75])))[0]),
     "sum": lambda x: float(x.sum(dtype=np.longdouble)),
     "min": lambda x: float(x.min(initial=np.inf)),
     "max": lambda x: float(x.max(initial=-np.inf)),
@@ -73,7 +72,7 @@ def learn_statistic(name: str) -> Callable[..., Node]:
 
 def learn_quantile(
     x: Computed, /, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: Any = False, names: Any = True
-) -> Node:
+) -> Constant:
     values, shares = numbers(x.values), numbers(vector_of(probs))
     if not ((shares >= 0) & (shares <= 1 + _ROUNDING)).all():
         raise ValueError(f"probs must lie from 0 to 1; got {brief(shares)}")
@@ -81,6 +80,11 @@ def learn_quantile(
         raise ValueError("some values are missing, so add na.rm = TRUE")
     found = _quantiles(values[~np.isnan(values)], np.minimum(shares, 1)).tolist()
     return Constant(found[0] if len(found) == 1 else found)
+
+
+def learn_iqr(x: Computed, /, na_rm: Any = False) -> Node:
+    lower, upper = learn_quantile(x, (0.25, 0.75), na_rm).value
+    return Constant(upper - lower)
 
 
 def standardised(x: Node, centre: float, spread: float) -> Node:
