@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from .base.types import ByRow, Data, Seed
+from .base.types import ByRow, Data, FormulaLike, Seed
 from .control import ControlArguments, ControlLike, merge_control
 from .fit.arguments import NaAction, read_generator
 from .fit.calls import read_call
@@ -17,7 +17,7 @@ from .model.fitting import grow_fit
 
 
 def rpart(
-    formula: Any,
+    formula: FormulaLike,
     data: Data,
     *,
     weights: ByRow | None = None,

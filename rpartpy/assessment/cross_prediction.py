@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import one_of
-from ..base.types import ByRow, Data, Folds, Seed
+from ..base.types import ByRow, Data, Folds, FormulaLike, Seed
 from ..control import Control, ControlArguments, ControlLike, merge_control
 from ..engine.routing import route
 from ..fit.arguments import NaAction, read_generator
@@ -26,7 +26,7 @@ _MORE_THAN_ANY_DATA = 2**31  # folds, so that each row or group gets its own
 
 
 def cross_predict(
-    formula: Any,
+    formula: FormulaLike,
     data: Data,
     folds: Folds = 10,
     *,

@@ -13,12 +13,20 @@ class Columnar(Protocol):
     def columns(self) -> Any: ...
 
 
+class TermList(Protocol):
+    """A `patsy.ModelDesc`."""
+
+    @property
+    def rhs_termlist(self) -> Any: ...
+
+
 class Splitter(Protocol):
     """A scikit-learn cross-validator."""
 
     def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[Any]: ...
 
 
+FormulaLike = str | TermList
 Data = Columnar | Mapping[Any, Any]
 ByRow = str | Iterable[Any]
 """A column's name, or a value for each row."""

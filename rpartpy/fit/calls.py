@@ -26,7 +26,7 @@ class Call(NamedTuple):
 def read_call(
     formula: Any,
     data: Any,
-    namespace: Mapping[str, Any],
+    namespace: Mapping[str, Any] | None,
     *,
     weights: Any = None,
     subset: Any = None,
@@ -37,8 +37,12 @@ def read_call(
     groups: Any = None,
     counts: Any = None,
     folds: Mapping[str, Any] | None = None,
+    is_training: bool = False,
 ) -> Call:
-    """`formula` may be an existing fit's `Encoder`. `folds` holds `xval` and its like, by name."""
+    """`folds` holds `xval` and its like, by name. Without a `namespace`, no text can run code.
+
+    `formula` may be an existing fit's `Encoder`, and `data` then `is_training` data, or is new.
+    """
     frame, folds = as_frame(data, "data"), folds or {}
     given = {"weights": weights, "subset": subset, "na_action": na_action}
     given |= {"groups": groups, "counts": counts, **folds}
@@ -56,9 +60,12 @@ def read_call(
         labels = {name: each[sources] if np.ndim(each) else each for name, each in labels.items()}
         groups, frame = None if groups is None else groups[sources], frame.take(sources)
     if isinstance(formula, Encoder):
-        design = rebuild_design(formula, frame)
+        design = rebuild_design(formula, frame, is_training)
     else:
-        design = build_design(formula, frame, namespace)
+        reserved = [
+            each for each in (given["groups"], counts, *folds.values()) if isinstance(each, str)
+        ]
+        design = build_design(formula, frame, {} if namespace is None else namespace, reserved)
     inputs = read_inputs(design, frame, namespace, weights, subset, na_action, method, parms, cost)
     return Call(replace(inputs, groups=groups, given=given), frame, labels)
 

@@ -105,7 +105,7 @@ class FitInputs:
 def read_inputs(
     design: Design,
     frame: pd.DataFrame,
-    namespace: Mapping[str, Any],
+    namespace: Mapping[str, Any] | None,
     weights: Any = None,
     subset: Any = None,
     na_action: Any = None,

@@ -14,8 +14,9 @@ from ..fit.arguments import read_generator
 from ..fit.calls import Call, read_call
 from ..fit.inputs import TrainingRows
 from ..fit.threads import user_code_lock
+from ..formula.frames import as_frame
 from .fit import Fit
-from .reestimation import estimate_nodes, with_classes_of, with_method
+from .reestimation import estimate_nodes, scope_for, with_classes_of, with_method
 
 ARGUMENTS = ("weights", "subset", "na_action", "groups", "counts", "method", "parms", "cost")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -36,7 +37,11 @@ def training_rows(fit: Fit, verb: str, data: Any, **arguments: Any) -> TrainingR
     kept = {name: each for name, each in description.arguments.items() if name in ARGUMENTS}
     arguments = with_method(description, verb, kept | arguments)
     xval = description.arguments.get("xval", 0)
-    call = read_call(description.encoder, data, {}, **arguments, folds={"xval": xval})
+    frame = as_frame(data, "data")
+    scope = scope_for(fit, frame, arguments, {})
+    call = read_call(
+        description.encoder, frame, scope, **arguments, folds={"xval": xval}, is_training=True
+    )
     call = call._replace(inputs=with_classes_of(description, call.inputs).usable())
     with user_code_lock(call.inputs.method):
         training = call.inputs.train()

@@ -79,7 +79,8 @@ def reestimate_in(
     defaults = {name: each for name, each in description.arguments.items() if name in kept}
     arguments = defaults | arguments | ({} if weights is None else {"weights": weights})
     arguments = with_method(description, "reestimate", arguments)
-    inputs = read_call(description.encoder, frame, namespace, **arguments).inputs
+    scope = scope_for(fit, frame, arguments, namespace)
+    inputs = read_call(description.encoder, frame, scope, **arguments).inputs
     inputs = with_classes_of(description, inputs).usable()
     with user_code_lock(inputs.method):
         training = inputs.train()
@@ -119,6 +120,15 @@ def with_method(description: Description, verb: str, arguments: dict[str, Any]) 
     if "parms" in description.forgotten and "parms" not in arguments:
         raise ValueError(f"{verb} needs your method's parms, which are not saved: pass parms=")
     return arguments
+
+
+def scope_for(
+    fit: Fit, frame: pd.DataFrame, arguments: Mapping[str, Any], namespace: Mapping[str, Any]
+) -> Mapping[str, Any] | None:
+    """The variables that expressions may use: none, if one of them may have come from a file."""
+    weights = arguments.get("weights")
+    is_restored = fit.training is None and weights is fit.description.arguments.get("weights")
+    return None if is_restored and weights is not None and weights not in frame else namespace
 
 
 def with_classes_of(description: Description, inputs: FitInputs) -> FitInputs:

@@ -29,7 +29,8 @@ def _without_arguments(description: Description) -> Description:
         if name == "parms":  # A user's may hold anything, rows included.
             return value is not None and not is_built_in
         # A subset's text may name the very levels that it excludes, or the rows by their ids.
-        return name == "subset" or callable(value)
+        is_quoting = name == "weights" and any(mark in str(value) for mark in "'\"")
+        return name == "subset" or is_quoting or callable(value)
 
     arguments = description.arguments
     dropped = tuple(name for name, value in arguments.items() if is_secret(name, value))

@@ -41,7 +41,23 @@ class Code(NamedTuple):
 PRECEDENCE = {"|": 1, "&": 2, "!": 3, "+": 5, "-": 5, "*": 6, "/": 6, "%%": 7, "%/%": 7}
 PRECEDENCE |= dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 4) | {"%in%": 7, "^": 10}
 NEGATION = 9
-MATHEMATICS = "abs sqrt exp expm1 log log2 log10 log1p floor ceiling trunc sign sin cos tan".split()
+MATHEMATICS = [
+    "abs",
+    "sqrt",
+    "exp",
+    "expm1",
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "floor",
+    "ceiling",
+    "trunc",
+    "sign",
+    "sin",
+    "cos",
+    "tan",
+]
 STATISTICS = ["mean", "median", "sd", "var", "min", "max", "sum", "IQR"]
 
 

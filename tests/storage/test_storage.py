@@ -187,6 +187,20 @@ def test_a_file_cannot_run_code(changes, path, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_files_weights_cannot_run_code(path, tmp_path):
+    data = {"x": range(1, 41), "y": range(40)}
+    fit = rpart("y ~ x", data, weights="1 / x")
+    fit.save(path)
+    assert load(path).residuals(data=data).equals(fit.residuals())
+    state = json.loads(path.read_text())
+    state["arguments"]["weights"] = f"x.to_csv('{(tmp_path / 'made').as_posix()}')"
+    path.write_text(json.dumps(state))
+    for verb in (load(path).reestimate, load(path).leaves, load(path).residuals):
+        with pytest.raises(ValueError, match="weights"):
+            verb(data=data)
+    assert list(tmp_path.iterdir()) == [path]
+
+
 @pytest.mark.parametrize(
     ("place", "value"),
     [
