@@ -50,7 +50,7 @@ def _estimates(
     """What the method's `estimate` says of each leaf: a value, or a value for each class."""
     bound, classes = training.bound, fit.ylevels
     estimate, labels = bound.style.estimate, plain_labels(bound.style.as_evaluated(fit.tree.labels))
-    extras = {"classes": classes} if declares(estimate, "classes") else {}
+    wanted = [name for name in ("classes", "groups") if declares(estimate, name)]
     rows = np.flatnonzero(bound.weights)
     rows = rows[np.argsort(ends[rows], kind="stable")]
     edges, columns = np.searchsorted(ends[rows], [places, places + 1]), {}
@@ -60,6 +60,8 @@ def _estimates(
                 continue
             own = rows[first:stop]
             y, wt, label = bound.y.take(own, axis=0), bound.weights[own], labels[place].copy()
+            groups = None if training.groups is None else pd.factorize(training.groups[own])[0]
+            extras = {name: {"classes": classes, "groups": groups}[name] for name in wanted}
             result = estimate(y, wt, label, bound.parms, confidence, **extras)
             for name, value in _read_estimate(result, classes).items():
                 if name not in columns:

@@ -60,9 +60,19 @@ class Style:
         return labels
 
     def estimate(
-        self, y: Any, wt: np.ndarray, label: Any, parms: Any, confidence: float, classes: Any
+        self,
+        y: Any,
+        wt: np.ndarray,
+        label: Any,
+        parms: Any,
+        confidence: float,
+        classes: Any,
+        groups: Any,
     ) -> dict[str, Any]:
         """A leaf's columns in `leaves`, from its rows: numbers, or a number for each class.
+
+        `classes` are the tree's, and `groups` numbers each row's group from 0. Either may be None,
+        and a function that `init` returns as "estimate" gets them only if it declares them.
 
         Nothing is known of how an arbitrary label varies. So this gives only class shares, where
         there are classes, and otherwise nothing, in place of which `leaves` shows the label.
@@ -70,7 +80,8 @@ class Style:
         numbers = y.codes + 1 if isinstance(y, pd.Categorical) else y
         if classes is None or y.ndim > 1 or not np.isin(numbers, range(1, len(classes) + 1)).all():
             return {}
-        return shares_with_intervals(numbers.astype(np.intp) - 1, wt, len(classes), confidence)
+        codes = numbers.astype(np.intp) - 1
+        return shares_with_intervals(codes, len(classes), wt, groups, confidence)
 
     def counts(self, labels: np.ndarray, classes: int) -> np.ndarray | None:
         """Each node's weight by class, if the labels hold it."""

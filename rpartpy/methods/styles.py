@@ -32,9 +32,18 @@ class AnovaStyle(Style):
         return math.floor(low / step) * step, math.ceil(high / step) * step
 
     def estimate(
-        self, y: Any, wt: np.ndarray, label: Any, parms: Any, confidence: float, classes: Any
+        self,
+        y: Any,
+        wt: np.ndarray,
+        label: Any,
+        parms: Any,
+        confidence: float,
+        classes: Any,
+        groups: Any,
     ) -> dict[str, Any]:
-        return mean_with_interval(first_column(y), wt, confidence) if self.knows_quantity else {}
+        if not self.knows_quantity:
+            return {}
+        return mean_with_interval(first_column(y), wt, groups, confidence)
 
     def summary(
         self, yval: np.ndarray, dev: np.ndarray, wt: np.ndarray, ylevel: Any, digits: int
@@ -61,12 +70,19 @@ class RateStyle(Style):
         return labels * [1, 0] if labels.shape[1] == 2 and self.knows_quantity else labels
 
     def estimate(
-        self, y: Any, wt: np.ndarray, label: Any, parms: Any, confidence: float, classes: Any
+        self,
+        y: Any,
+        wt: np.ndarray,
+        label: Any,
+        parms: Any,
+        confidence: float,
+        classes: Any,
+        groups: Any,
     ) -> dict[str, Any]:
         if not self.knows_quantity:
             return {}
-        exposures, events = exposures_and_events(y, "poisson").T
-        return {"prediction": label[0], **rate_with_interval(exposures, events, wt, confidence)}
+        figures = rate_with_interval(exposures_and_events(y, "poisson"), wt, groups, confidence)
+        return {"prediction": label[0], **figures}
 
     def residuals(self, y: np.ndarray, label: np.ndarray, parms: Any, type: str) -> np.ndarray:
         expected = first_column(label) * y[:, 0]
@@ -121,7 +137,14 @@ class SurvivalStyle(RateStyle):
     panel = "curve"
 
     def estimate(
-        self, y: Any, wt: np.ndarray, label: Any, parms: Any, confidence: float, classes: Any
+        self,
+        y: Any,
+        wt: np.ndarray,
+        label: Any,
+        parms: Any,
+        confidence: float,
+        classes: Any,
+        groups: Any,
     ) -> dict[str, Any]:
         """`leaves` adds the events and the median, from the leaf's curve."""
         return {"hazard": label[0]} if self.knows_quantity else {}

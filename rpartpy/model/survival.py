@@ -148,7 +148,7 @@ def times_for_type(times: Times | None, type: str | None) -> pd.Index | None:
 
 def read_times(times: Times) -> pd.Index:
     """Times as the user gave them, to label results with."""
-    given: Any = times
+    given: Any = np.atleast_1d(times) if isinstance(times, np.ndarray) else times
     values = list(given) if pd.api.types.is_list_like(given) else [given]
     if np.ndim(values) != 1 or not values:
         raise ValueError(f"times must be one time, or a sequence of them; got {brief(times)}")

@@ -86,6 +86,27 @@ def test_weighted_intervals_cover_as_often_as_they_claim():
     assert ((table.lower < 0) & (table.upper > 0)).mean() == pytest.approx(0.9, abs=0.04)
 
 
+@pytest.mark.parametrize("method", ["anova", "class", "poisson"])
+def test_copies_of_a_row_in_one_group_narrow_no_interval(method):
+    data = mixed_data(0).assign(patient=range(200))
+    fit = rpart(formula_for(method), data, method=method, groups="patient", cp=0.03)
+    copied = fit.leaves(pd.concat([data] * 4))
+    wanted = rpart(formula_for(method), data, method=method, cp=0.03).leaves()
+    for table in (fit.leaves(), copied):
+        assert_frame_equal(table.filter(regex="lower|upper"), wanted.filter(regex="lower|upper"))
+
+
+def test_grouped_intervals_cover_as_often_as_they_claim():
+    random = np.random.default_rng(0)
+    x = np.repeat(np.arange(512), 100)
+    fit = rpart("x ~ z", {"x": x, "z": x}, cp=0, xval=0)
+    patients = np.arange(len(x)) // 5
+    other = {"x": random.normal(size=len(x) // 5)[patients] + random.normal(size=len(x)), "z": x}
+    tables = fit.leaves(other, 0.9, groups=patients), fit.leaves(other, 0.9)
+    grouped, naive = (((table.lower < 0) & (table.upper > 0)).mean() for table in tables)
+    assert grouped == pytest.approx(0.9, abs=0.04) and naive < 0.75
+
+
 def test_counts_are_repeated_rows():
     housing = datasets.load("housing")
     repeated = housing.loc[housing.index.repeat(housing.Freq)]

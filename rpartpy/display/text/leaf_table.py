@@ -56,8 +56,9 @@ def leaves(
           are where the limits of `survival_curves` fall to a half.
         - Your own method: what its `estimate` returns, or else its label, with no interval.
 
-        Intervals take rows to be independent. With weights, those of a mean, share or rate use
-        the effective number of rows; those of survival count a weight as so many rows, as R does.
+        The interval of a mean, share or rate allows for unequal weights, by Kish's effective number
+        of rows, and for `groups`, by the design effect in that leaf. Survival's limits are R's:
+        they take rows to be independent, and count a weight as so many rows.
 
     Examples
     --------

@@ -62,6 +62,11 @@ def _check_follow_up(y: Any) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]
         require_all("start", "finite", starts[0], np.isfinite(starts[0]))
         require_all("stop", "finite and after start", stop, np.isfinite(stop) & (stop > starts[0]))
     else:
+        if not stop.all():
+            raise ValueError(
+                f"times must be finite and above 0; got 0 in {np.sum(stop == 0)} rows. Leave "
+                "those out with subset=, or give them a short time, such as half a day"
+            )
         require_all("times", "finite and above 0", stop, np.isfinite(stop) & (stop > 0))
     require_all("status", "0 or 1", status, (status == 0) | (status == 1))
     return starts[0] if starts else None, stop, status
