@@ -1,8 +1,9 @@
 """The data as the engine and the methods get it, and the means to encode more of it alike."""
 
+import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,15 @@ from .frames import Table
 from .syntax import Formula, Source, columns_of, formula_text, name_of, parse_formula
 from .terms import Term
 from .values import array_of, as_floats, as_response, in_formula, kind_of, plain
-from .variables import Variable, encode_variables, learn_variables, settle_text
+from .variables import (
+    Variable,
+    encode_variables,
+    learn_variables,
+    note_held_levels,
+    settle_text,
+    withhold_levels,
+)
+from .withholding import remembers_levels, without_excluded_levels, without_levels
 
 _FEWEST_IDENTIFIERS = 21
 
@@ -51,6 +60,15 @@ class Encoder:
         """
         return _encode(self, table, wanted, is_quiet, is_training=False)
 
+    def for_saving(self, mentioned: Collection[int]) -> "Encoder":
+        """This encoder, naming no levels of the predictors that are not `mentioned` by a split."""
+        predictors = [
+            source if var in mentioned else without_levels(source)
+            for var, source in enumerate(self.formula.predictors)
+        ]
+        formula = self.formula._replace(predictors=predictors)
+        return Encoder(self.text, formula, withhold_levels(self.variables, mentioned))
+
 
 def _encode(
     encoder: Encoder, table: Table, wanted: Sequence[int], is_quiet: bool, is_training: bool
@@ -75,6 +93,7 @@ class Design:
     response: Any  # in its own plain dtype
     offset: np.ndarray | None
     known_classes: pd.Index | None = None  # where these are not all the rows
+    table: Table | None = None  # kept only while a term has levels that it may have to forget
 
     @cached_property
     def y(self) -> Any:
@@ -90,6 +109,18 @@ class Design:
             return None
         classes = pd.Index(np.unique(np.asarray(self.response[~pd.isna(self.response)])))
         return classes if self.known_classes is None else self.known_classes.union(classes)
+
+    def for_rows(self, rows: np.ndarray) -> "Design":
+        """This design, knowing which levels the rows of the fit hold."""
+        encoder, formula = self.encoder, self.encoder.formula
+        variables = note_held_levels(encoder.variables, self.x, rows)
+        if self.table is not None:
+            forget = partial(without_excluded_levels, table=self.table, rows=rows)
+            sides = (list(map(forget, side)) for side in (formula.predictors, formula.offsets))
+            formula = Formula(forget(formula.response), *sides)
+        elif all(map(operator.is_, variables, encoder.variables)):
+            return self
+        return replace(self, encoder=replace(encoder, formula=formula, variables=variables))
 
     def relearnt(self, frame: pd.DataFrame, is_kept: np.ndarray) -> "Design":
         """This design, with its terms computed as if only the kept rows had been in the fit.
@@ -142,7 +173,7 @@ class Design:
         table.require(names)
         y[rows] = array_of(frame[name]) if y.ndim == 1 else frame[names].to_numpy()
         is_unchanged = pd.DataFrame(y).equals(pd.DataFrame(self.y))
-        return Design(encoder, x, self.response if is_unchanged else y, self.offset)
+        return replace(self, x=x, response=self.response if is_unchanged else y)
 
 
 def build_design(
@@ -168,7 +199,9 @@ def _learn(text: str, formula: Formula, table: Table) -> Design:
         table, {name_of(source): _one_column(source, values) for source, values in predictors}
     )
     learnt = Formula(response[0], [each for each, _ in predictors], [each for each, _ in offsets])
-    return Design(Encoder(text, learnt, variables), x, y, offset)
+    encoder = Encoder(text, learnt, variables)
+    has_levels = any(map(remembers_levels, encoder.terms))
+    return Design(encoder, x, y, offset, table=table if has_levels else None)
 
 
 def _without_identifiers(design: Design, table: Table, named: Collection[str]) -> Design:

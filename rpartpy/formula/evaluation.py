@@ -11,7 +11,8 @@ from ..base.checks import brief
 from . import python_calls
 from .expressions import Call, Column, Computed, Constant, Node, PythonCall, fold
 from .functions import ROW_FUNCTIONS
-from .logic import ORDERINGS
+from .functions.factors import REMEMBER_LEVELS
+from .functions.logic import ORDERINGS
 from .vectors import FACTORS, by_value, is_blank, kind, list_of, vector_of
 
 
@@ -76,8 +77,8 @@ class Evaluator:
             if not any(is_blank(operand.values) for operand in by_row):
                 raise
             values = np.full(length, np.nan)
-        if node.function == "level_code":
-            self.unseen += pd.unique(vectors[0][np.isnan(values) & ~pd.isna(vectors[0])]).tolist()
+        if node.function in REMEMBER_LEVELS:
+            self.unseen += pd.unique(vectors[0][pd.isna(values) & ~pd.isna(vectors[0])]).tolist()
         return Computed(node, values) if by_row else _constant(values)
 
     def call_python(self, node: PythonCall, parts: Sequence[Computed]) -> Computed:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .evaluation import Evaluator
-from .expressions import Node, PythonCall, walk
+from .expressions import Constant, Node, PythonCall, children_of, walk
 from .levels import value_of
 from .values import array_of, as_floats, kind_of, plain
 from .vectors import kind, list_of
@@ -23,21 +23,27 @@ _SAMPLE = 64
 _MOST_SINGLE_ROWS = 16
 _MOST_GAPS = 4
 _ROUNDING = 1e-9
+_METHODS_BY_VALUE = {"dt", "abs", "round", "clip", "between", "isin", "isna", "notna"}
 
 Columns = Mapping[str, Any]
 
 
 def calls_unknown_code(tree: Node) -> bool:
-    """A ufunc is known to work value by value."""
-    return any(
-        isinstance(node, PythonCall)
-        and not (
-            node.form == "function"
-            and isinstance(node.target.frozen, np.ufunc)
-            and node.target.frozen.signature is None
-        )
-        for node in walk(tree)
-    )
+    return any(isinstance(node, PythonCall) and not _works_by_value(node) for node in walk(tree))
+
+
+def _works_by_value(node: PythonCall) -> bool:
+    """Whether it is one of the common calls that are known to, and so need no trial."""
+    if node.form == "function":
+        function = node.target.frozen
+        is_ufunc = isinstance(function, np.ufunc) and function.signature is None
+        return is_ufunc or (function is np.where and len(node.operands) == 3)
+    if node.form not in ("method", "attribute"):
+        return False
+    owner, *arguments = children_of(node)
+    is_of_dates = isinstance(owner, PythonCall) and owner.function == "dt"
+    is_known = is_of_dates or node.function in _METHODS_BY_VALUE
+    return is_known and all(isinstance(argument, Constant) for argument in arguments)
 
 
 def reads_other_rows(tree: Node, columns: Columns, values: Any, is_training: bool = False) -> bool:

@@ -12,8 +12,8 @@ from . import python_calls
 from .evaluation import Evaluator
 from .expressions import Call, Column, Computed, Constant, Node, PythonCall, children_of
 from .functions import LEARNERS
+from .functions.summaries import STATISTICS
 from .namespace import Borrowed, freeze
-from .summaries import STATISTICS
 from .vectors import FACTORS, kind, list_of, single, vector_of
 
 
@@ -70,6 +70,8 @@ class Learner(Evaluator):
         node = node.with_children([part.node for part in parts])
         if python_calls.is_stateful(node):
             node = replace(node, state=python_calls.learn_state(node, parts))
+        if (bins := python_calls.learn_bins(node, parts)) is not None:
+            return self._compute_learnt(bins, {id(parts[0].node): parts[0]})
         result = super().call_python(node, parts)
         if isinstance(result.values, float) and np.isnan(result.values):
             warn(f"{node.function} gives a missing value, and so does all that is computed from it")

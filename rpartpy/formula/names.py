@@ -40,7 +40,13 @@ _REMEDIES = {
     **dict.fromkeys(["poly", "bs", "ns", "cr", "s", "rcs", "pspline"], _MONOTONE),
     **dict.fromkeys(["strata", "cluster"], "write the column alone, or pass it as groups="),
     "rank": "a tree reads only the order of values, so write the column alone",
-    "paste": "write interaction(a, b)",
+    **dict.fromkeys(["paste", "paste0"], "write interaction(a, b)"),
+    "nchar": "write x.str.len()",
+    "substr": "write x.str[:2], counting from 0",
+    "tolower": "write x.str.lower()",
+    "toupper": "write x.str.upper()",
+    "grepl": 'write x.str.contains("pattern")',
+    "as.logical": "write I(x != 0)",
     "offset": "it must be a whole term, as in y ~ x + offset(log(time))",
 }
 _MOST_DOTS = 20
@@ -68,11 +74,13 @@ class Names:
     def resolve(self, text: Text, token: Token, is_called: bool) -> tuple[Node, list[str]]:
         """What a name stands for, and the attributes that follow, as in `day.dt.year`."""
         name = token.text.removeprefix("@")
+        if token.text in self.columns and not is_called:
+            return Column(token.text), []
         found = None if self.namespace is None else self.namespace.get(name)
         if name == token.text:  # As in pandas, @ marks a variable of the caller's.
             if is_called and name in NAMED and not _is_redefined(found):
                 return Call(name), []
-            if column := self._column_with_attributes(name, is_called):
+            if column := self._column_with_attributes(name):
                 return column
             if name in CONSTANTS and not is_called:
                 return Constant(CONSTANTS[name]), []
@@ -88,9 +96,7 @@ class Names:
             return self.column(text, token, name), []
         return Constant(Borrowed(name, found) if callable(found) else found), []
 
-    def _column_with_attributes(self, name: str, is_called: bool) -> tuple[Node, list[str]] | None:
-        if name in self.columns and not is_called:
-            return Column(name), []
+    def _column_with_attributes(self, name: str) -> tuple[Node, list[str]] | None:
         parts = name.split(".")
         for length in range(min(len(parts) - 1, _MOST_DOTS), 0, -1):
             prefix = ".".join(parts[:length])

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .expressions import Call, Computed, Node, PythonCall, call, fold
-from .logic import COMPARISONS
+from .functions.logic import COMPARISONS
 from .namespace import Borrowed
 from .values import array_of, plain
 
@@ -127,6 +127,31 @@ def _without_gaps(transform: Any, arguments: list[Any]) -> tuple[list[Any], np.n
         return arguments, None
     is_kept = ~np.any(gaps, axis=0)
     return [each[is_kept] if isinstance(each, pd.Series) else each for each in arguments], is_kept
+
+
+def learn_bins(node: PythonCall, parts: Sequence[Computed]) -> Node | None:
+    """A plain call of pandas' `cut` or `qcut`, as our `cut` at the edges that pandas chose."""
+    function = node.target and node.target.frozen
+    if not (function is pd.cut or function is pd.qcut) or len(node.operands) not in (1, 2):
+        return None
+    unnamed, named = arguments_of(node, parts)
+    is_plain = named.keys() <= {"bins", "q", "labels", "right", "include_lowest", "duplicates"}
+    if not (is_plain and all(part.is_constant for part in parts[1:])):
+        return None
+    binned, edges = function(*unnamed, **named, retbins=True)
+    if not isinstance(binned, pd.Series) or edges.dtype.kind not in "fi":
+        return None
+    is_coded, right = named.get("labels") is False, bool(named.get("right", True))
+    cut = call(
+        "cut",
+        parts[0].node,
+        breaks=edges.tolist(),
+        labels=list(range(len(edges) - 1)) if is_coded else binned.cat.categories.tolist(),
+        include_lowest=right and bool(named.get("include_lowest", function is pd.qcut)),
+        right=right,
+        ordered_result=True,
+    )
+    return call("as.numeric", cut) if is_coded else cut
 
 
 def is_summary(node: PythonCall, result: Any, length: int) -> bool:

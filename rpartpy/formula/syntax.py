@@ -1,6 +1,8 @@
 """A formula's two sides, and the terms on the right, with R's names, `.` and `offset`."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from ..base.checks import brief
@@ -15,6 +17,8 @@ from .tokens import Text, Token, column_name, tokenize
 _INTERACTIONS = {"*", ":", "/", "^", "**", "%in%"}
 _ALGEBRA = {"+", "-", *_INTERACTIONS} - {"%in%"}
 _WITHIN_A_TERM = {"(", ")", "[", "]", "%%", "%/%"}
+_FACTOR_MAKERS = ("factor", "as.factor", "relevel")
+_FORMULAS_CACHED = 32
 
 Source = str | Term
 """A column's name, or a term to compute."""
@@ -34,9 +38,9 @@ def name_of(source: Source) -> str:
 
 def bare_name_of(source: Source) -> str:
     """Its name, without a call that only makes a factor of a column."""
-    if isinstance(source, Term) and source.function in ("factor", "as.factor", "relevel"):
+    if isinstance(source, Term) and source.function in _FACTOR_MAKERS:
         node = source.tree
-        while isinstance(node, Call) and node.function in (source.function, "level_code"):
+        while isinstance(node, Call) and node.function in (*_FACTOR_MAKERS, "level_code"):
             node = node.operands[0]
         if isinstance(node, Column):
             return node.name
@@ -76,27 +80,56 @@ def parse_formula(
     typed: str, table: Table, namespace: Mapping[str, Any], reserved: Collection[str] = ()
 ) -> tuple[Formula, set[str]]:
     """The formula, and those columns that it names outright, rather than by `.`."""
-    text = Text(typed)
+    columns = tuple(table.names)
+    if any(namespace.get(name) is not None for name in _names_to_look_up(typed, columns)):
+        return _parse(typed, columns, reserved, namespace)
+    return _parse_alone(typed, columns, tuple(reserved))
+
+
+@lru_cache(maxsize=_FORMULAS_CACHED)
+def _names_to_look_up(typed: str, columns: tuple[str, ...]) -> set[str]:
+    known, tokens = {*columns, "."}, tokenize(Text(typed))
+    return {
+        token.text.removeprefix("@")
+        for token, after in zip_longest(tokens, tokens[1:])
+        if token.kind == "name" and (token.text not in known or (after and after.text == "("))
+    }
+
+
+@lru_cache(maxsize=_FORMULAS_CACHED)
+def _parse_alone(
+    typed: str, columns: tuple[str, ...], reserved: tuple[str, ...]
+) -> tuple[Formula, set[str]]:
+    """A formula that names nothing of the caller's always reads the same."""
+    return _parse(typed, columns, reserved, {})
+
+
+def _parse(
+    typed: str, columns: Sequence[str], reserved: Collection[str], namespace: Mapping[str, Any]
+) -> tuple[Formula, set[str]]:
+    text, known = Text(typed), dict.fromkeys(columns)
     tokens = tokenize(text)
     tildes = [at for at, token in enumerate(tokens) if token.text == "~" and not token.depth]
     if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
         raise ValueError(f"formula must read 'response ~ predictors'; got {brief(typed)}")
-    reader = _Reader(text, Names(table.places, namespace))
+    reader = _Reader(text, Names(known, namespace))
     left = tokens[: tildes[0]]
     response = reader.source(left, is_response=True)
     used = {*columns_of(response), *reserved}
-    reader.dot = [name for name in table.names if name not in used]
+    reader.dot = [name for name in columns if name not in used]
     keys = surviving_terms(reader.outline(tokens[tildes[0] + 1 :]), reader.runs)
     left_key, terms = _key(response, left), reader.terms
-    predictors = [terms.get(key, key) for key in keys if key != left_key]
     offsets = [reader.offsets[key] for key in keys if key in reader.offsets]
-    predictors = [source for source in predictors if not isinstance(source, tuple)]
+    predictors = [
+        key if isinstance(key, str) else terms[key]
+        for key in keys
+        if key != left_key and key not in reader.offsets
+    ]
     if not predictors:
         raise ValueError(f"formula must leave at least one predictor; got {brief(typed)}")
-    for key in keys if terms else ():
-        if key in terms and terms[key].text in table.places and terms[key].text in keys:
-            raise ValueError(f"formula: {terms[key].text} must not be both a column and a term")
-    return Formula(response, predictors, offsets), reader.named  # type: ignore[arg-type]
+    for name in {terms[key].text for key in keys if key in terms}.intersection(keys):
+        raise ValueError(f"formula: {name} must not be both a column and a term")
+    return Formula(response, predictors, offsets), reader.named
 
 
 def _key(source: Source, tokens: Sequence[Token]) -> _Key:

@@ -60,7 +60,7 @@ class Term:
     def learn(self, table: Table) -> tuple["Term", Any]:
         """The term as it is learnt from these rows, and its values on them."""
         written = self.written or self.tree
-        columns = _read_columns(table, columns_in(written))
+        columns = read_columns(table, columns_in(written))
         with explained(f"formula: {self.text}"):
             tree, values = Learner(columns, table.length).compute(written)
         is_dependent = False
@@ -71,7 +71,7 @@ class Term:
 
     def evaluate(self, table: Table, is_training: bool = False, is_quiet: bool = False) -> Any:
         """A value for each row. Unless `is_training`, each depends on its own row alone."""
-        columns = _read_columns(table, self.columns)
+        columns = read_columns(table, self.columns)
         evaluator = Evaluator(columns, table.length, is_training)
         try:
             if self.reads_other_rows and not is_training:
@@ -102,7 +102,7 @@ def _unpickle(text: str, tree: Sequence[Node], written: Any, is_dependent: bool)
     return Term(text, unflatten(tree), written and unflatten(written), is_dependent)
 
 
-def _read_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
+def read_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
     return {name: plain(table[name], name) for name in names}
 
 
@@ -125,9 +125,7 @@ def _with_levels(tree: Node, columns: Mapping[str, Any], kinds: Collection[str])
         if not isinstance(node, Column) or node.kind not in kinds:
             return node
         column: pd.Categorical = columns[node.name]
-        labels = column.categories.tolist()
-        codes, levels = call("level_code", node, levels=labels), list(range(1, len(labels) + 1))
-        return call("factor", codes, levels=levels, labels=labels, ordered=column.ordered)
+        return call("with_levels", node, levels=column.categories.tolist(), ordered=column.ordered)
 
     def visit(node: Node, children: list[Node]) -> Node:
         if isinstance(node, PythonCall):

@@ -26,7 +26,7 @@ def kind(vector: Any) -> Kind:
 
 def vector_of(value: Any) -> Any:
     """A constant as a vector."""
-    if isinstance(value, float | bool):
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) < EXACT_INTEGERS):
         return np.array([value])
     if isinstance(value, pd.Series | pd.Index):
         value = array_of(pd.Series(value))

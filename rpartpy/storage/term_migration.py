@@ -17,11 +17,11 @@ from ..base.checks import whole_number
 from ..formula.evaluation import Evaluator
 from ..formula.expressions import Call, Constant, Node, PythonCall, call, children_of, fold, walk
 from ..formula.functions import FACTOR_MAKERS, NUMPY_NAMESAKES, ROW_FUNCTIONS
-from ..formula.logic import COMPARISONS
+from ..formula.functions.logic import COMPARISONS
+from ..formula.functions.summaries import standardised
 from ..formula.names import Names
 from ..formula.parser import parse_expression
 from ..formula.python_calls import as_in_pandas, is_true
-from ..formula.summaries import standardised
 from ..formula.terms import Term
 from ..formula.tokens import Text, Token, tokenize
 from .terms import write_term

@@ -21,6 +21,7 @@ from ..formula.expressions import (
     walk,
 )
 from ..formula.functions import ROW_FUNCTIONS
+from ..formula.levels import Withheld
 from ..formula.namespace import Borrowed
 from ..formula.terms import Term
 from .values import decode, encode, expect, require
@@ -73,6 +74,8 @@ def _write(value: Any) -> Any:
     """As `encode`, but arrays and sets stay so, since the caller's code may need them to."""
     if isinstance(value, np.ndarray) and value.dtype.kind in _ARRAY_DTYPES:
         return {"array": encode(value), "kind": value.dtype.kind}
+    if isinstance(value, Withheld):
+        return {"withheld": value.code}
     if isinstance(value, set | frozenset):
         return {"set": encode(sorted(value, key=repr))}
     if isinstance(value, dict):
@@ -84,6 +87,8 @@ def _read(state: Any) -> Any:
     match state:
         case {"array": values, "kind": kind}:
             return np.array(decode(values), _ARRAY_DTYPES[kind])
+        case {"withheld": code}:
+            return Withheld(expect(code, int))
         case {"set": values}:
             return set(decode(values))
         case {"dict": pairs}:

@@ -17,8 +17,8 @@ import pandas as pd
 import pytest
 
 from rpartpy.formula.design import build_design
-from rpartpy.formula.factors import NA_LEVEL
 from rpartpy.formula.functions import NAMED
+from rpartpy.formula.functions.factors import NA_LEVEL
 from rpartpy.formula.vectors import text_in_r
 
 from .generated import PRECEDENCE, draw_expression, make_data

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.checks import brief, one_of, whole_number
-from .expressions import Computed, Node, call
-from .values import as_floats, code_values, kind_of, plain
-from .vectors import TIMES, by_value, flag, is_blank, kind, numbers, single
+from ...base.checks import brief, one_of, whole_number
+from ..expressions import Computed, Node, call
+from ..values import as_floats, code_values, kind_of, plain
+from ..vectors import TIMES, by_value, flag, is_blank, kind, numbers, single
 
 _LARGEST_INTEGER = 2**31 - 1  # R's
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.checks import brief, real_number, whole_number
-from .expressions import Computed, Constant, Node, PythonCall, call
-from .values import kind_of
-from .vectors import TIMES, flag, is_blank, list_of, numbers, single, vector_of
+from ...base.checks import brief, real_number, whole_number
+from ..expressions import Computed, Constant, Node, PythonCall, call
+from ..values import kind_of
+from ..vectors import TIMES, flag, is_blank, list_of, numbers, single, vector_of
 
 MOST_VALUES = 1_000_000
 _ROUNDING = 1e-10

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.checks import brief, one_of, warn
-from .expressions import Column, Computed, Node, call
-from .values import as_floats, in_formula, kind_of
-from .vectors import is_blank, numbers
+from ...base.checks import brief, one_of, warn
+from ..expressions import Column, Computed, Node, call
+from ..values import as_floats, in_formula, kind_of
+from ..vectors import is_blank, numbers
 
 
 def cbind(first: Any, /, *others: Any) -> np.ndarray:
@@ -24,7 +24,7 @@ def surv(*columns: Any, dead: int | None = None) -> np.ndarray:
     *times, status = columns
     status = numbers(status)
     dead = dead or _event_code(status)
-    if not np.isin(status[~np.isnan(status)], (dead - 1, dead)).all():
+    if not _holds_only(status, dead):
         codes = brief(np.unique(status[~np.isnan(status)]))
         raise ValueError(f"status must be {dead - 1} and {dead}, as in the fit; got {codes}")
     times = list(map(_seconds_or_numbers, times))
@@ -38,13 +38,18 @@ def _seconds_or_numbers(time: Any) -> np.ndarray:
 
 
 def _event_code(status: np.ndarray) -> int:
-    codes = set(np.unique(status[~np.isnan(status)]).tolist())
-    if not (codes <= {0, 1} or codes <= {1, 2}):
-        raise ValueError(
-            f"status must be 0 and 1, or 1 and 2; got {brief(sorted(codes))}. Say which is the "
-            f"event, as in Surv(time, status == {max(codes):g})"
-        )
-    return 2 if 2 in codes else 1
+    for dead in (1, 2):
+        if _holds_only(status, dead):
+            return dead
+    codes = np.unique(status[~np.isnan(status)])
+    raise ValueError(
+        f"status must be 0 and 1, or 1 and 2; got {brief(codes)}. Say which is the event, as in "
+        f"Surv(time, status == {codes[-1]:g})"
+    )
+
+
+def _holds_only(status: np.ndarray, dead: int) -> bool:
+    return bool(((status == dead) | (status == dead - 1) | np.isnan(status)).all())
 
 
 def learn_surv(

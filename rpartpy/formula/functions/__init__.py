@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from ..expressions import Call, Node, call
+from ..values import as_factor
+from ..vectors import as_character, kind
 from . import arithmetic, factors, logic, responses, summaries
 from .arithmetic import on_numbers, on_numbers_or_times
-from .expressions import Call, Node, call
-from .values import as_factor
-from .vectors import as_character, kind
 
 NUMPY_NAMESAKES = {
     **{name: name for name in ("sqrt", "exp", "expm1", "log", "log2", "log10", "log1p")},
@@ -52,6 +52,7 @@ ROW_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "factor": factors.factor,
     "as.factor": lambda x, /: as_factor(x),
     "level_code": factors.level_code,
+    "with_levels": factors.with_levels,
     "relevel": factors.relevel,
     "addNA": factors.add_na,
     "interaction": factors.interaction,
@@ -96,7 +97,11 @@ LEARNERS: dict[str, Callable[..., Node]] = {
 }
 """The functions that look at the training rows. Each returns the tree that takes its place."""
 
-NAMED = {name for name in (*ROW_FUNCTIONS, *LEARNERS) if name[0].isalpha()} - {"level_code"}
+NAMED = {name for name in (*ROW_FUNCTIONS, *LEARNERS) if name[0].isalpha()}.difference(
+    factors.REMEMBER_LEVELS
+)
+"""Those that a formula may call by name."""
+
 FACTOR_MAKERS = {"factor", "as.factor", "C", "ordered", "as.ordered"}
 _Parameter = inspect.Parameter
 

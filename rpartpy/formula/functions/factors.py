@@ -1,7 +1,7 @@
 """The functions that make and recode factors.
 
 New rows are matched to a fit's levels by value, so most of these remember nothing, and a saved
-model names no more levels than it must. Only `level_code` and `cut` need what the fit saw.
+model names no more levels than it must. Only codes and cuts need what the fit saw.
 """
 
 import math
@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base import rformat
-from ..base.checks import brief, whole_number
-from .expressions import Call, Computed, Node, call
-from .levels import NO_LEVEL, find_levels
-from .spellings import tidy
-from .values import as_factor
-from .vectors import flag, is_blank, kind, list_of, numbers, single, text_in_r, vector_of
+from ...base import rformat
+from ...base.checks import brief, whole_number
+from ..expressions import Call, Computed, Node, call
+from ..levels import NO_LEVEL, Withheld, find_levels
+from ..spellings import tidy
+from ..values import as_factor
+from ..vectors import flag, is_blank, kind, list_of, numbers, single, text_in_r, vector_of
+
+REMEMBER_LEVELS = ("level_code", "with_levels")
+"""The functions that only learnt trees call. Their `levels` are those of the training data."""
 
 NA_LEVEL = "<NA>"
 MOST_LEVELS = 100_000
@@ -48,13 +51,24 @@ def factor(
         result = x if isinstance(x, pd.Categorical) else pd.Categorical(x)
         return (result if levels is None else result.set_categories(levels)).set_ordered(ordered)
     if levels is None:
-        return as_factor(x).remove_unused_categories().set_ordered(ordered)
+        result = as_factor(x)
+        result = result.remove_unused_categories() if isinstance(x, pd.Categorical) else result
+        return result if result.ordered == ordered else result.set_ordered(ordered)
     return _from_codes(find_levels(x, levels), levels if labels is None else labels, ordered)
 
 
 def learn_factor(
-    x: Computed, /, levels: Any = None, labels: Any = None, *, ordered: Any = None
+    x: Computed,
+    /,
+    levels: Any = None,
+    labels: Any = None,
+    exclude: Any = np.nan,
+    ordered: Any = None,
 ) -> Node:
+    if exclude is None and levels is None and labels is None:
+        return call("addNA", learn_factor(x, ordered=ordered), ifany=True)
+    if exclude is None or not is_blank(vector_of(exclude)):
+        raise TypeError("exclude may only be NULL, and then alone; give levels, or write addNA(x)")
     node = without_na_level(x.node)
     # New data need not declare an order, so the fit's choice is spelt out.
     options: dict[str, Any] = {
@@ -68,7 +82,7 @@ def learn_factor(
     elif labels is not None:
         levels = factor(x.values).categories.tolist()
         levels = levels if node is x.node else [each for each in levels if each != NA_LEVEL]
-        node = call("level_code", node, levels=levels)
+        node = call("level_code", call("factor", node), levels=levels)
         options["levels"] = list(range(1, len(levels) + 1))
     if labels is not None:
         labels = list_of(vector_of(labels))
@@ -109,8 +123,20 @@ def without_na_level(node: Node) -> Node:
 
 
 def level_code(x: Any, /, levels: list[Any]) -> np.ndarray:
-    codes = find_levels(x, levels)
+    codes = _find_remembered(x, levels)
     return np.where(codes == NO_LEVEL, np.nan, codes + 1)
+
+
+def with_levels(x: Any, /, levels: list[Any], ordered: bool) -> pd.Categorical:
+    """A column as the factor that it was in the fit."""
+    return _from_codes(_find_remembered(x, levels), levels, ordered)
+
+
+def _find_remembered(x: Any, levels: list[Any]) -> np.ndarray:
+    if all(isinstance(level, Withheld) for level in levels):
+        # No split mentions the term. Only growing again reads it, and so meets the same levels.
+        return np.minimum(as_factor(x).codes.astype(np.intp), len(levels) - 1)
+    return find_levels(x, levels)
 
 
 def relevel(x: Any, /, ref: Any) -> pd.Categorical:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.checks import brief
-from .expressions import Computed, Constant, Node, call
-from .levels import NO_LEVEL, LevelIndex, find_levels
-from .values import EXACT_INTEGERS, code_values, kind_of, plain
-from .vectors import (
+from ...base.checks import brief
+from ..expressions import Computed, Constant, Node, call
+from ..levels import NO_LEVEL, LevelIndex, find_levels
+from ..values import EXACT_INTEGERS, code_values, kind_of, plain
+from ..vectors import (
     TIMES,
     as_character,
     by_value,
