@@ -1,13 +1,24 @@
 """The one rule that sends a row down a tree, in growing, cross-validation and prediction."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .simd.compilation import helper, inlined, kernel
 from .tree import NONE, STAY, Tree
 
-_ROWS_ABREAST = 16
+_ROWS_ABREAST = 256
+_MASKED_LEVELS = 32
+_ALL_LEVELS = 2**_MASKED_LEVELS - 1
+_STEP = np.dtype(
+    [
+        ("cut", "f8"),  # NaN for a factor, so that no value reaches it
+        ("var", "u8"),
+        ("links", "u4", 2),  # to the low and high child: twice its index, plus 1 if it is split
+        ("high_levels", "u4"),  # a bit for each level that goes to the high child
+        ("other_levels", "u4"),  # a bit for each level that this table cannot place
+    ]
+)
 
 
 @inlined
@@ -39,41 +50,6 @@ def side_without_primary(
     return int(node.fallback), NONE
 
 
-_STEP = np.dtype([("cut", "f8"), ("var", "i4"), ("low", "i4"), ("high", "i4"), ("is_cut", "i4")])
-
-
-class Router:
-    """Sends rows down a finished tree.
-
-    The common step, a cut of a value that is present, is tabled in a fifth of the tree's own
-    room, and so stays in the cache. A leaf is a cut that leads back to itself.
-    """
-
-    def __init__(self, tree: Tree) -> None:
-        self.tree, inner = tree, np.flatnonzero(tree.is_split)
-        self.steps = steps = np.zeros(len(tree.nodes), _STEP)
-        steps["low"] = steps["high"] = np.arange(len(steps))
-        steps["is_cut"] = True
-        primaries = tree.splits[tree.nodes["first_split"][inner]]
-        children = np.array([tree.nodes["left"][inner], tree.nodes["right"][inner]])
-        steps["low"][inner], steps["high"][inner] = np.where(
-            primaries["low_side"], children[::-1], children
-        )
-        steps["cut"][inner], steps["var"][inner] = primaries["cut"], primaries["var"]
-        steps["is_cut"][inner] = primaries["level_count"] == 0
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        """The index of the node where each row of `x`, which is (predictors, rows), ends."""
-        ends, tree = np.zeros(x.shape[1], np.intp), self.tree
-        if len(tree.splits):
-            _descend(self.steps, tree.nodes, tree.splits, tree.levels, x, ends.view(np.uintp))
-        return ends
-
-
-def route(tree: Tree, x: np.ndarray) -> np.ndarray:
-    return Router(tree)(x)
-
-
 @inlined
 def child_for(node: Any, splits: np.ndarray, levels: np.ndarray, x: np.ndarray, row: int) -> int:
     """The node that a row goes to next, or NONE."""
@@ -86,25 +62,129 @@ def child_for(node: Any, splits: np.ndarray, levels: np.ndarray, x: np.ndarray, 
     return NONE if side == STAY else node.left + side * (node.right - node.left)
 
 
+class Router(NamedTuple):
+    """Sends rows down a finished tree, or down several that share one set of arrays.
+
+    The common step, for a value that is present, is tabled in a third of a node's own room and
+    is taken without a branch. Any other step is left to `child_for`.
+    """
+
+    steps: np.ndarray
+    has_factors: bool
+    nodes: np.ndarray
+    splits: np.ndarray
+    levels: np.ndarray
+
+    def ends(self, x: np.ndarray, root: int = 0) -> np.ndarray:
+        """The index of the node where each row of `x`, which is (predictors, rows), ends."""
+        ends = np.full(x.shape[1], root, np.uint32)
+        _descend_all(self, x, np.arange(len(ends), dtype=np.uint32), ends, make_queues())
+        return ends.astype(np.intp)
+
+
+def make_router(tree: Tree) -> Router:
+    steps = np.empty(len(tree.nodes), _STEP)
+    _fill_steps(tree.nodes, tree.splits, tree.levels, steps)
+    return Router(steps, len(tree.levels) > 0, tree.nodes, tree.splits, tree.levels)
+
+
+def route(tree: Tree, x: np.ndarray) -> np.ndarray:
+    """The index of the node where each row of `x`, which is (predictors, rows), ends."""
+    return make_router(tree).ends(x)
+
+
+def make_queues() -> np.ndarray:
+    """Scratch for `descend`."""
+    return np.empty((2, _ROWS_ABREAST), np.uint32)
+
+
 @kernel
-def _descend(
-    steps: np.ndarray,
-    nodes: np.ndarray,
-    splits: np.ndarray,
-    levels: np.ndarray,
-    x: np.ndarray,
-    ends: np.ndarray,
+def _fill_steps(
+    nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray, steps: np.ndarray
 ) -> None:
-    # Several rows step down together, so that one's wait for memory hides another's.
-    for begin in range(0, len(ends), _ROWS_ABREAST):
-        is_moving = True
-        while is_moving:
-            is_moving = False
-            for row in range(np.uintp(begin), np.uintp(min(begin + _ROWS_ABREAST, len(ends)))):
-                at, step = ends[row], steps[ends[row]]
-                value = x[np.uint32(step.var), row]
-                child = step.low + (value >= step.cut) * (step.high - step.low)
-                if not step.is_cut or value != value:
-                    child = max(child_for(nodes[at], splits, levels, x, np.intp(row)), np.intp(at))
-                ends[row] = child
-                is_moving |= ends[row] != at
+    for at in range(len(nodes)):
+        node, step = nodes[at], steps[at]
+        if node.left == NONE:
+            continue
+        split = splits[node.first_split]
+        is_factor = split.level_count > 0
+        left = split.low_side * (not is_factor)
+        step.cut, step.var = np.nan if is_factor else split.cut, split.var
+        step.links[left] = 2 * node.left + (nodes[node.left].left != NONE)
+        step.links[1 - left] = 2 * node.right + (nodes[node.right].left != NONE)
+        step.high_levels, step.other_levels = 0, _ALL_LEVELS * is_factor
+        for entry in range(split.first_level, split.first_level + split.level_count):
+            if levels[entry] >> 1 < _MASKED_LEVELS - 1:  # The last bit stands for all the rest.
+                step.high_levels |= (levels[entry] & 1) << (levels[entry] >> 1)
+                step.other_levels ^= 1 << (levels[entry] >> 1)
+
+
+@inlined
+def _level_bit(value: float) -> np.uint64:
+    """The place of a level code in a mask. Any other number gets some place, harmlessly."""
+    # Adding 2^52 leaves a whole number in the low bits, where casting NaN would be undefined.
+    bits = np.float64(value + 2.0**52).view(np.uint64)
+    return min(np.uint64(np.uint32(bits)), np.uint64(_MASKED_LEVELS - 1))
+
+
+@inlined
+def _take_tabled_steps(
+    steps: np.ndarray,
+    has_factors: bool,
+    x: np.ndarray,
+    places: np.ndarray,
+    moving: np.ndarray,
+    waiting: np.ndarray,
+) -> tuple[np.uint64, np.uint64]:
+    """Move rows down a level. Returns how many stay in `moving`, and how many go to `waiting`."""
+    one, kept, set_aside = np.uint64(1), np.uint64(0), np.uint64(0)
+    for position in range(np.uintp(len(moving))):
+        row = moving[position]
+        step = steps[places[row]]
+        value = x[step.var, row]
+        side, is_tabled = np.uint64(value >= step.cut), value == value
+        if has_factors:
+            bit = _level_bit(value)
+            side |= step.high_levels >> bit & one
+            is_tabled &= not step.other_levels >> bit & one
+        if is_tabled:
+            link = step.links[side]
+            places[row], moving[kept] = link >> one, row
+            kept += link & one
+        else:
+            waiting[set_aside] = row
+            set_aside += one
+    return kept, set_aside
+
+
+@helper
+def descend(
+    router: Router, x: np.ndarray, rows: np.ndarray, places: np.ndarray, queues: np.ndarray
+) -> None:
+    """Move each of the `rows` from its node in `places`, which is by row, to where it ends."""
+    steps, has_factors, nodes, splits, levels = router
+    moving, waiting = queues[0], queues[1]
+    # Many rows step down together, so that one's wait for memory hides another's.
+    for begin in range(0, len(rows), _ROWS_ABREAST):
+        count = np.uint64(0)
+        for at in range(np.uintp(begin), np.uintp(min(begin + _ROWS_ABREAST, len(rows)))):
+            moving[count] = rows[at]
+            count += np.uint64(nodes[places[rows[at]]].left != NONE)
+        while count:
+            if has_factors:  # Two calls, so that each is compiled for its own case.
+                count, others = _take_tabled_steps(steps, True, x, places, moving[:count], waiting)
+            else:
+                count, others = _take_tabled_steps(steps, False, x, places, moving[:count], waiting)
+            for position in range(others):
+                row = waiting[position]
+                child = child_for(nodes[places[row]], splits, levels, x, np.intp(row))
+                if child != NONE:
+                    places[row], moving[count] = child, row
+                    count += np.uint64(nodes[child].left != NONE)
+
+
+@kernel
+def _descend_all(
+    router: Router, x: np.ndarray, rows: np.ndarray, places: np.ndarray, queues: np.ndarray
+) -> None:
+    descend(router, x, rows, places, queues)

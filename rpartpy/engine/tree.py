@@ -83,13 +83,16 @@ class Tree(NamedTuple):
     levels: np.ndarray
 
     def subtree(
-        self, is_split: np.ndarray, reason: Reason = Reason.BELOW_CP, root: int = 0
+        self, is_split: np.ndarray, reason: Reason = Reason.BELOW_CP, root: int = 0, count: int = 1
     ) -> "Tree":
-        """The tree under a root, in compact arrays, without the splits that are not marked."""
+        """The tree under a root, in compact arrays, without the splits that are not marked.
+
+        With `count`, the trees under so many roots from that one on, one after another.
+        """
         nodes, splits = np.zeros(len(self.nodes), NODE), np.zeros(len(self.splits), SPLIT)
         levels, sources = np.empty_like(self.levels), np.empty(len(nodes), np.intp)
-        pending = np.empty((MAX_DEPTH + 2, 2), np.intp)
-        pending[0] = root, NONE
+        pending = np.empty((MAX_DEPTH + 1 + count, 2), np.intp)
+        pending[:count, 0], pending[:count, 1] = np.arange(root, root + count)[::-1], NONE
         source = (self.nodes, self.splits, self.levels)
         sizes = _copy(*source, is_split, int(reason), pending, nodes, splits, levels, sources)
         labels = self.labels[sources[: sizes[0]]]
@@ -137,7 +140,7 @@ def _copy(
     sources: np.ndarray,
 ) -> tuple[int, int, int]:
     node_count = split_count = level_count = 0
-    depth = 1
+    depth = len(pending) - MAX_DEPTH - 1
     while depth:
         depth -= 1
         source, parent = pending[depth, 0], pending[depth, 1]

@@ -23,7 +23,7 @@ def test_a_bag_averages_trees_on_rows_drawn_again(method):
     mean = np.mean([fit.predict(new, type) for fit in fits], axis=0)
     np.testing.assert_allclose(bag.predict(new, type), mean)
     credits = pd.concat([fit.variable_importance for fit in fits], axis=1).sum(axis=1) / 6
-    assert bag.importance().to_dict() == pytest.approx(credits.to_dict())
+    assert bag.importance("rpart").to_dict() == pytest.approx(credits.to_dict())
     if type == "vector":
         unseen = pd.DataFrame(
             [fit.predict(data).where(copies == 0) for fit, copies in zip(fits, samples)]

@@ -1,0 +1,69 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rpartpy import bagging, forest
+from rpartpy.ensemble import shrinkage
+
+from ..support import formula_for, mixed_data
+
+
+def test_whole_groups_are_drawn_so_repeated_measures_do_not_flatter():
+    random, patients = np.random.default_rng(0), np.repeat(np.arange(80), 6)
+    traits = pd.DataFrame(random.normal(size=(80, 3)), columns=["age", "height", "y"])
+    visits = traits.iloc[patients].assign(patient=patients).sample(frac=1, random_state=0)
+    naive = forest("y ~ age + height", visits, 60)
+    honest = forest("y ~ age + height", visits, 60, groups="patient")
+    assert naive.oob_error < 0.2 * visits.y.var() and honest.oob_error > 0.9 * visits.y.var()
+    assert honest.importance().max() < 0.1 * naive.importance().min()
+    is_drawn = honest.oob_predict("node").isna().groupby(visits.patient.to_numpy())
+    assert is_drawn.all().equals(is_drawn.any())
+
+
+@pytest.mark.parametrize("grow", [bagging, forest])
+def test_counts_give_the_results_of_the_repeated_frame(grow):
+    data, formula = mixed_data(0), formula_for("ordinal")
+    counted = grow(formula, data, 10, counts="count")
+    repeated = grow(formula, data.loc[data.index.repeat(data["count"])], 10)
+    assert counted.oob_predict().equals(repeated.oob_predict()) and str(counted) == str(repeated)
+
+
+def test_rows_left_out_or_of_no_weight_are_not_judged():
+    data = mixed_data(0)
+    data.loc[:19, ["value", "weight"]] = 1e9, 0
+    trees = forest(formula_for("anova"), data, 40, weights="weight", subset=np.arange(150))
+    assert trees.oob_prediction.isna().tolist() == [False] * 150 + [True] * 50
+    assert trees.oob_error < 5 and trees.importance().abs().max() < 5
+
+
+def test_memory_grows_only_with_the_trees():
+    data = mixed_data(0, rows=20_000)
+
+    def peak(count):
+        tracemalloc.start()
+        trees = forest(formula_for("anova"), data, count, maxdepth=1, n_jobs=1)
+        trees.importance(), trees.predict(data)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(2)  # Compiling takes memory too.
+    assert peak(144) - peak(24) < 120 * len(data) / 8
+
+
+def test_shallow_trees_find_their_out_of_bag_rows_again():
+    data = mixed_data(0, rows=2000)
+    bag = bagging(formula_for("anova"), data, 4, maxdepth=2, groups=np.arange(2000) // 2)
+    assert not any(bag.out_of_bag.kept_visits)
+    for tree, (_, nodes) in zip(bag, bag.oob_predict("node").items()):
+        assert 0.3 < nodes.notna().mean() < 0.45
+        assert (nodes.dropna() == tree.predict(data[nodes.notna()], "node")).all()
+
+
+def test_a_sample_of_many_rows_chooses_much_the_same_shrinkage(monkeypatch):
+    data = mixed_data(0, rows=3000)
+    from_all = forest(formula_for("class"), data, 30).shrinkage
+    monkeypatch.setattr(shrinkage, "_MOST_ROWS", 1500)
+    assert from_all / 2 < forest(formula_for("class"), data, 30).shrinkage < from_all * 2
