@@ -25,7 +25,7 @@ from .display.text.printouts import (
     summary,
 )
 from .fitted import Bag, Rpart, load, save
-from .forests import bagging
+from .forests import bagging, forest
 from .methods.builtin.anova import anova
 from .methods.builtin.classification import classification
 from .methods.builtin.exp import exp
@@ -55,6 +55,7 @@ __all__ = [
     "cross_predict",
     "datasets",
     "exp",
+    "forest",
     "generalized_gini",
     "importance",
     "labels",

@@ -1,7 +1,7 @@
 """The objects that users hold, with every verb attached, and their saving and loading."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
@@ -13,11 +13,12 @@ from .display.text import leaf_rules, leaf_table, printouts
 from .ensemble.bag import Ensemble
 from .model import prediction, pruning, reestimation, survival
 from .model.fit import Fit
+from .storage.bags import read_bag, write_bag
 from .storage.files import check_version, read_file, write_file
 from .storage.formulas import MissingFunction, functions_of, require_inert
 from .storage.migration import migrate
-from .storage.state import read_fit, read_state, write_fit, write_state
-from .storage.values import decode, encode, expect, require
+from .storage.state import read_fit, read_state, write_fit
+from .storage.values import require
 
 # What a file with parts missing, or of the wrong type or size, makes Python raise.
 _SIGNS_OF_DAMAGE = (
@@ -80,11 +81,7 @@ def load(
 
 
 def _state_of(model: Any) -> dict[str, Any]:
-    if isinstance(model, Fit):
-        return write_fit(model)
-    return write_state(
-        model.description, model.trees, kind="bag", oob_error=encode(model.oob_error)
-    )
+    return write_fit(model) if isinstance(model, Fit) else write_bag(model)
 
 
 def restore(
@@ -96,7 +93,7 @@ def restore(
         state = migrate(state)
         description, trees = read_state(state, functions, is_trusted)
         if state["kind"] == "bag":
-            return Bag(description, trees, expect(decode(state["oob_error"]), float | None), None)
+            return as_bag(read_bag(state, description, trees))
         require(state["kind"] == "tree" and len(trees) == 1, "it holds neither a tree nor a bag")
         return as_rpart(read_fit(state, description, trees[0]))
     except MissingFunction:
@@ -167,15 +164,33 @@ def as_rpart(fit: Fit) -> Rpart:
 
 
 class Bag(_Stored, Ensemble):
-    """Trees grown on bootstrap samples, as `bagging` returns them.
+    """Trees grown on bootstrap samples, as `bagging` and `forest` return them.
+
+    ``len(bag)`` counts them, and ``bag[i]`` is one of them, as an `Rpart` without shrinkage.
 
     Attributes
     ----------
-    oob_prediction : Series
-        Each row's class or value, from the trees that did not draw it.
+    mtry : int
+        How many predictors each node drew.
+    shrinkage : float
+        The strength of the hierarchical shrinkage; 0 is none.
+    oob_prediction : Series or DataFrame
+        Each row's class, value or named values, from the trees that did not draw it.
     oob_error : float or None
         The weighted mean of the method's `error` on those predictions.
     variable_importance : Series
+        R's importance, averaged over the trees.
     """
 
     plot_importance = charts.plot_importance
+
+    def __getitem__(self, index: int) -> Rpart:
+        return as_rpart(self.tree_fit(index))
+
+    def __iter__(self) -> Iterator[Rpart]:
+        return map(self.__getitem__, range(len(self)))
+
+
+def as_bag(ensemble: Ensemble) -> Bag:
+    """The same trees, with saving and drawing attached."""
+    return Bag(*(getattr(ensemble, each.name) for each in fields(ensemble)))

@@ -51,7 +51,7 @@ def importance(
     {'Petal.Width': 88.97, 'Petal.Length': 83.99, 'Sepal.Length': 39.23, 'Sepal.Width': 18.15}
     """
     if not isinstance(fit, Fit):
-        return fit.importance(kind or "rpart", by_node)
+        return fit.importance(kind, by_node)
     tree, description = fit.as_grown, fit.description
     owners, roles = tree.split_roles()
     earned = credits(description, tree)

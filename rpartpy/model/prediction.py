@@ -100,9 +100,7 @@ def predict(
     ['setosa', 'virginica']
     """
     if not isinstance(fit, Fit):
-        return fit.predict(
-            newdata, type, n_jobs=n_jobs, **({} if times is None else {"times": times})
-        )
+        return fit.predict(newdata, type, times=times, n_jobs=n_jobs)
     description = fit.description
     chosen = read_type(description, fit.tree.labels, type, with_curves=True)
     asked = times_for_type(times, chosen)

@@ -14,4 +14,6 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     """Format 1 knew nothing of a style's wording, of lost arguments, or of the training rows."""
     added = {"version": 2, "wording": {}, "forgotten": [], "checksums": {}, "grown_nodes": None}
     added |= {"formula": migrate_formula(state["formula"])}
+    if state["kind"] == "bag":
+        added |= {"mtry": None, "shrinkage": 0.0, "baseline": None, "permutation": None}
     return state | added | {"cuts": [], "curves": None}
