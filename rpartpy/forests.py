@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from .base.checks import whole_number
-from .base.types import ByRow, Data, Seed
+from .base.types import ByRow, Data, FormulaLike, Seed
 from .control import ControlArguments, ControlLike
 from .ensemble.growing import grow_ensemble, train
 from .ensemble.settings import (
@@ -28,7 +28,7 @@ _MOST_TREES = 10**6
 
 
 def bagging(
-    formula: Any,
+    formula: FormulaLike,
     data: Data,
     nbagg: int = 100,
     *,
@@ -108,7 +108,7 @@ def bagging(
 
 
 def forest(
-    formula: Any,
+    formula: FormulaLike,
     data: Data,
     ntree: int = 200,
     *,

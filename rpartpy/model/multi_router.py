@@ -10,7 +10,7 @@ from ..engine.workers import Workers
 from ..fit.threads import count_threads
 
 _CELLS_PER_CHUNK = 1 << 16  # Rows are copied a chunk at a time, which then stays in the cache.
-_ROWS_WORTH_THREADS = 1 << 14
+_ROWS_WORTH_THREADS = 1 << 16  # summed over the trees
 
 
 class MultiRouter:
