@@ -9,8 +9,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rpartpy import Method, anova, classification, rpart
-from rpartpy.sklearn import RpartClassifier, RpartRegressor
+from rpartpy import Method, anova, classification, forest, rpart
+from rpartpy.sklearn import (
+    RpartClassifier,
+    RpartForestClassifier,
+    RpartForestRegressor,
+    RpartRegressor,
+)
 
 from .support import METHODS, PREDICTORS, assert_same_tree, formula_for, mixed_data
 
@@ -18,7 +23,13 @@ EXPECTED = {"check_sample_weight_equivalence_on_dense_data": "minsplit counts ro
 
 
 @parametrize_with_checks(
-    [RpartClassifier(), RpartRegressor()], expected_failed_checks=lambda _: EXPECTED
+    [
+        RpartClassifier(),
+        RpartRegressor(),
+        RpartForestClassifier(ntree=10),
+        RpartForestRegressor(ntree=10),
+    ],
+    expected_failed_checks=lambda _: EXPECTED,
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
@@ -142,3 +153,30 @@ def test_groups_share_the_folds_that_prune():
     data, sites = mixed_data(0), np.arange(200) // 10
     estimator = RpartRegressor(prune="min").fit(data[PREDICTORS], data.value, groups=sites)
     assert_same_tree(estimator.tree_, rpart(formula_for("anova"), data, groups=sites).prune("min"))
+
+
+@pytest.mark.parametrize("method", ["anova", "ordinal"])
+def test_a_forest_estimator_grows_the_formulas_forest(method):
+    data, settings = mixed_data(0), {"ntree": 20, "mtry": 2, "minbucket": 4, "random_state": 5}
+    kind, y = (
+        (RpartForestRegressor, data.value)
+        if method == "anova"
+        else (RpartForestClassifier, data.grade)
+    )
+    estimator = kind(method, **settings).fit(data[PREDICTORS], y, groups=data.index // 2)
+    wanted = forest(formula_for(method), data, method=method, groups=data.index // 2, **settings)
+    for each in (estimator, pickle.loads(pickle.dumps(estimator))):
+        assert each.predict(data[PREDICTORS]).tolist() == wanted.predict(data).tolist()
+        assert each.apply(data[PREDICTORS]).shape == (200, 20)
+        assert PREDICTORS[each.feature_importances_.argmax()] == wanted.importance().index[0]
+
+
+def test_an_identifier_is_left_out_and_still_has_an_importance():
+    data = mixed_data(0).assign(name=[f"person {row}" for row in range(200)])
+    with pytest.warns(UserWarning, match="name"):
+        estimator = RpartRegressor().fit(data[["name", *PREDICTORS]], data.value)
+    without = RpartRegressor().fit(data[PREDICTORS], data.value)
+    assert estimator.feature_importances_.tolist() == [0, *without.feature_importances_]
+    assert (
+        estimator.predict(data[["name", *PREDICTORS]]) == without.predict(data[PREDICTORS])
+    ).all()

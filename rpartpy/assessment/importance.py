@@ -1,6 +1,6 @@
 """How much each predictor matters to a tree."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from ..model.recall import training_rows
 
 def importance(
     fit: Fit | Combined,
-    kind: str | None = None,
+    kind: Literal["rpart", "breiman", "permutation"] | None = None,
     by_node: bool = False,
     *,
     data: Data | None = None,

@@ -1,6 +1,5 @@
 """From the arguments of a call to the rows that trees are grown on."""
 
-import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +11,6 @@ import pandas as pd
 from ..formula.design import Design
 from ..formula.syntax import name_of
 from ..formula.terms import Term
-from ..formula.variables import note_held_levels
 from ..methods.binding import BoundMethod, initialise
 from ..methods.protocol import Method, as_method
 from .arguments import apply_na_action, read_costs
@@ -78,9 +76,7 @@ class FitInputs:
                 f"data must have {rule}; got none among the {len(self.rows)} rows chosen"
             )
         check_weights(self.weights[rows])
-        variables = note_held_levels(design.encoder.variables, design.x, rows)
-        if any(map(operator.is_not, variables, design.encoder.variables)):
-            design = replace(design, encoder=replace(design.encoder, variables=variables))
+        design = design.for_rows(rows)
         return replace(self, design=design, rows=rows, deleted=max(len(self.rows) - len(rows), 0))
 
     def train(self) -> TrainingRows:

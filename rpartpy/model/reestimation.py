@@ -15,13 +15,14 @@ from ..engine.tree import Tree
 from ..fit.calls import read_call
 from ..fit.inputs import FitInputs, TrainingRows
 from ..fit.threads import user_code_lock
-from ..formula.frames import as_frame
+from ..formula.frames import Table, as_frame
 from ..formula.namespace import callers_namespace
-from ..formula.syntax import name_of
+from ..formula.syntax import columns_of, name_of
 from ..formula.variables import Variable
 from ..methods.binding import BoundMethod
 from .description import Description, describe_model
 from .fit import Fit, Remembered
+from .new_rows import encode_new_rows
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
 
@@ -41,7 +42,7 @@ def reestimate(fit: AnyFit, data: Data, weights: ByRow | None = None, **argument
     ----------
     fit : Rpart
     data : DataFrame, dict of columns, or anything with ``to_pandas()``
-        It needs the response and every predictor.
+        It needs the response, and the columns that `predict` would ask for.
     weights : str or sequence, optional
         As for `rpart`. If the fit's were a column or an expression, that is the default.
     **arguments
@@ -80,8 +81,10 @@ def reestimate_in(
     arguments = defaults | arguments | ({} if weights is None else {"weights": weights})
     arguments = with_method(description, "reestimate", arguments)
     scope = scope_for(fit, frame, arguments, namespace)
-    inputs = read_call(description.encoder, frame, scope, **arguments).inputs
-    inputs = with_classes_of(description, inputs).usable()
+    absent = _absent_predictors(fit, frame)
+    blanks = {name: np.nan for names in absent.values() for name in names}
+    inputs = read_call(description.encoder, frame.assign(**blanks), scope, **arguments).inputs
+    inputs = _usable(with_classes_of(description, inputs), list(absent))
     with user_code_lock(inputs.method):
         training = inputs.train()
         tree = estimate_nodes(fit.tree, training)
@@ -103,6 +106,30 @@ def reestimate_in(
         remembered=Remembered(cuts=fit.cuts),
         grown_nodes=grown,
     )
+
+
+def _absent_predictors(fit: Fit, frame: pd.DataFrame) -> dict[int, list[str]]:
+    """The columns that each predictor lacks. Any that a row or the response needs is refused."""
+    encoder, table = fit.description.encoder, Table(frame, "data")
+    response, predictors, offsets = encoder.formula
+    table.require([name for source in (response, *offsets) for name in columns_of(source)])
+    lacking = [
+        [name for name in columns_of(each) if name not in table.places] for each in predictors
+    ]
+    if all(lacking):
+        table.require(lacking[0])
+    if any(lacking):
+        encode_new_rows(encoder, [fit.tree], fit.router.variables, table)
+    return {var: names for var, names in enumerate(lacking) if names}
+
+
+def _usable(inputs: FitInputs, absent: list[int]) -> FitInputs:
+    """Apply `na_action` to the predictors that the data has."""
+    x = inputs.design.x
+    x[absent] = np.where(np.isnan(x[np.setdiff1d(range(len(x)), absent)[0]]), np.nan, 0)
+    inputs = inputs.usable()
+    inputs.design.x[absent] = np.nan
+    return inputs
 
 
 def _still_excluded(old: Description, inputs: FitInputs) -> tuple[int, ...]:

@@ -12,11 +12,12 @@ from scipy.sparse import csr_matrix
 from sklearn.utils.validation import check_is_fitted
 
 from ..control import NAMES
-from ..fitted import Rpart
+from ..fitted import Bag, Rpart
+from ..forests import forest
 from ..trees import rpart
 from .base import Classifier, Estimator, Regressor
 
-__all__ = ["RpartClassifier", "RpartRegressor"]
+__all__ = ["RpartClassifier", "RpartForestClassifier", "RpartForestRegressor", "RpartRegressor"]
 
 _TREE = """
 
@@ -40,6 +41,24 @@ _TREE = """
         The fitted tree, to print or plot.
     feature_importances_ : numpy.ndarray
         R's importance, scaled to sum to 1.
+    """
+_FOREST = """
+
+    Parameters
+    ----------
+    method, ntree, mtry, shrinkage, parms, cost, random_state
+        As for `rpartpy.forest`. A search can tune one key of `parms`, as ``parms__key``.
+    minsplit, minbucket, cp, maxsurrogate, maxdepth : optional
+        As for `rpartpy.rpart_control`, with the defaults of `rpartpy.forest`.
+    n_jobs : int, optional
+        As for `RpartRegressor`.{}
+
+    Attributes
+    ----------
+    forest_ : Bag
+        The fitted forest, with its out-of-bag predictions and error.
+    feature_importances_ : numpy.ndarray
+        Permutation importance, with what is below 0 as 0, scaled to sum to 1.
     """
 _CLASS_WEIGHT = """
     class_weight : dict or "balanced", optional
@@ -112,4 +131,52 @@ class RpartRegressor(Regressor, _Tree):
     __doc__ = (
         'A regression tree. For "poisson" and "exp", `y` may hold times and events.'
         + _TREE.format("")
+    )
+
+
+@dataclass(repr=False, eq=False)
+class _Forest(Estimator):
+    method: Any = None
+    _: KW_ONLY
+    ntree: int = 200
+    mtry: Any = None
+    shrinkage: float | Literal["auto"] = "auto"
+    parms: Any = None
+    minsplit: int | None = None
+    minbucket: int | None = None
+    cp: float | None = None
+    maxsurrogate: int | None = None
+    maxdepth: int | None = None
+    cost: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def _grow(self, formula: str, data: pd.DataFrame, **arguments: Any) -> None:
+        control = {name: getattr(self, name, None) for name in NAMES}
+        arguments["control"] = {name: each for name, each in control.items() if each is not None}
+        arguments |= {
+            name: getattr(self, name) for name in ("mtry", "shrinkage", "cost", "random_state")
+        }
+        self.forest_ = forest(formula, data, self.ntree, **arguments)
+
+    @property
+    def _model(self) -> Bag:
+        return self.forest_
+
+
+@dataclass(repr=False, eq=False)
+class RpartForestClassifier(Classifier, _Forest):
+    __doc__ = (
+        "A classification or ordinal forest. An ordered categorical `y` keeps its order."
+        + _FOREST.format(_CLASS_WEIGHT)
+    )
+
+    _: KW_ONLY
+    class_weight: Any = None
+
+
+class RpartForestRegressor(Regressor, _Forest):
+    __doc__ = (
+        'A regression forest. For "poisson" and "exp", `y` may hold times and events.'
+        + _FOREST.format("")
     )

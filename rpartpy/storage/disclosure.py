@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ..engine.tree import Tree
-from ..formula.variables import withhold_levels
 from ..methods.classes import by_class
 from ..model.description import Description
 
@@ -16,8 +15,7 @@ from ..model.description import Description
 def without_secrets(description: Description, trees: Sequence[Tree]) -> Description:
     """The description as it may be saved."""
     mentioned = set(np.concatenate([tree.splits["var"] for tree in trees]).tolist())
-    variables = withhold_levels(description.encoder.variables, mentioned)
-    encoder = replace(description.encoder, variables=variables)
+    encoder = description.encoder.for_saving(mentioned)
     description = _without_arguments(replace(description, encoder=encoder))
     return _without_excluded_classes(description, trees)
 

@@ -93,3 +93,14 @@ def test_a_restored_model_asks_for_a_users_method_and_parms():
         restored.reestimate(data, method=method)
     again = restored.reestimate(data, method=method, parms={"scale": 2})
     pd.testing.assert_frame_equal(again.frame, fit.frame)
+
+
+@pytest.mark.parametrize("na_action", [None, "omit", "fail"])
+def test_another_cohort_needs_only_the_columns_that_the_tree_consults(na_action):
+    fit = rpart(ANOVA, mixed_data(0, missing=0), maxdepth=1, na_action=na_action)
+    other = mixed_data(1, missing=0)
+    honest = fit.reestimate(other[["value", "smooth"]])
+    assert honest.frame.equals(fit.reestimate(other).frame)
+    for columns, lacking in ((["value", "noise"], "smooth"), (["smooth"], "value")):
+        with pytest.raises(ValueError, match=f"data must have the column '{lacking}'"):
+            fit.reestimate(other[columns])
