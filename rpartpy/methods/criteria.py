@@ -1,8 +1,7 @@
 """`Method.with_criterion`: a compiled split's statistics, scored by a user's function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,7 @@ import numpy as np
 from ..base.checks import brief
 from ..engine.search.scoring import Scoring
 from ..engine.tracing.follow import UserFunction, takes_parms
-from ..engine.tracing.outside import texts_in
 from ..engine.tracing.standins import Trace
-from .parms import UnknownParm
 from .sides import Sides, UserScoring, UserSplit, extremes, read_stats, scoring_fields
 from .sums import Sums
 
@@ -32,32 +29,6 @@ def rescored(split: Any, goodness: Callable[..., float], stats: Any) -> UserSpli
         return replace(split, describe=replace(base, goodness=criterion))
     describe = _Rescored(base.base if isinstance(base, _Rescored) else base, criterion, stats)
     return UserSplit(describe, thread_safe=split.thread_safe and stats is None)
-
-
-def sharing_parms(init: Callable[..., Any], *readers: Any) -> Callable[..., Any]:
-    """An `init` that lets through the keys of `parms` that other functions mention.
-
-    A built-in `init` refuses any key that it does not know. It still refuses one that nothing
-    mentions, such as a misspelling.
-    """
-
-    @wraps(init)
-    def shared_init(y: Any, offset: Any, parms: Any, wt: np.ndarray, **others: Any) -> Any:
-        theirs: dict[str, Any] = {}
-        while True:
-            try:
-                result = init(y, offset, parms, wt, **others)
-                break
-            except UnknownParm as error:
-                if error.key not in parms or not any(error.key in texts_in(r) for r in readers):
-                    raise
-                parms = dict(parms)
-                theirs[error.key] = parms.pop(error.key)
-        if not theirs or not isinstance(result, Mapping):
-            return result
-        return {**result, "parms": {**theirs, **(result.get("parms", parms) or {})}}
-
-    return shared_init
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Reading the arguments that a method's `init` gets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from ..base.checks import brief
+from ..engine.tracing.outside import texts_in
 
 
 class UnknownParm(ValueError):
@@ -28,6 +30,33 @@ def read_parms(parms: Any, method: str, *keys: str) -> dict[str, Any]:
             allowed = f"only {', '.join(keys)}" if keys else "no parms"
             raise UnknownParm(f"parms: method {method!r} takes {allowed}; got {key!r}", key)
     return {key: value for key, value in (parms or {}).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class SharedInit:
+    """An `init` that passes on the keys of `parms` that the method's other functions mention.
+
+    A built-in `init` refuses any key that it does not know. It still refuses one that nothing
+    mentions, such as a misspelling.
+    """
+
+    __wrapped__: Callable[..., Any]
+    readers: tuple[Callable[..., Any] | None, ...]
+
+    @property
+    def thread_safe(self) -> bool:
+        return getattr(self.__wrapped__, "thread_safe", False)
+
+    def __call__(self, y: Any, offset: Any, parms: Any, *others: Any, **options: Any) -> Any:
+        try:
+            return self.__wrapped__(y, offset, parms, *others, **options)
+        except UnknownParm as error:
+            key = error.key
+            if key not in (parms or ()) or not any(key in texts_in(each) for each in self.readers):
+                raise
+        rest = {name: value for name, value in parms.items() if name != key}
+        result = self(y, offset, rest, *others, **options)
+        return {**result, "parms": {key: parms[key], **(result.get("parms", rest) or {})}}
 
 
 def refuse_offset(offset: Any, method: str) -> None:

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from ..base.checks import brief, one_of
 from ..engine.tracing.follow import UserFunction, takes_parms
-from .criteria import rescored, sharing_parms
+from .criteria import rescored
 from .init_result import read_names
+from .parms import SharedInit
 from .parts import CompiledEval
 from .plain import declares
 from .scores import InTurn, ScoresEval, ScoresSplit
@@ -200,7 +201,8 @@ class Method:
         )
         evaluate = CompiledEval(sums.bind, _style_for(names, probabilities), thread_safe=False)
         split = UserSplit(sums, thread_safe=False)
-        return cls(_plain_init if init is None else init, evaluate, split, error, name=name)
+        init = _init_for(init, stats, label, risk, goodness, error)
+        return cls(init, evaluate, split, error, name=name)
 
     @classmethod
     def from_scores(
@@ -247,7 +249,7 @@ class Method:
             if not callable(function):
                 raise TypeError(f"{role} must be a function; got {brief(function)}")
         return cls(
-            _plain_init if init is None else init,
+            _init_for(init, eval, scores, error),
             ScoresEval(eval, _style_for(names, False)),
             ScoresSplit(eval, scores),
             InTurn(error) if callable(error) else error,
@@ -285,9 +287,15 @@ class Method:
         """
         split, init = (
             rescored(self.split, goodness, stats),
-            sharing_parms(self.init, goodness, stats),
+            SharedInit(self.init, (goodness, stats)),
         )
         return replace(self, init=init, split=split, name="user", doc="")
+
+
+def _init_for(init: Any, *readers: Any) -> Any:
+    if init is None:
+        return _plain_init
+    return SharedInit(init, readers) if callable(init) else init  # which `Method` refuses
 
 
 def _plain_init(y: Any, offset: Any, parms: Any, wt: Any) -> dict[str, Any]:

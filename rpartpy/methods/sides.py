@@ -125,6 +125,16 @@ class UserSplit(CompiledSplit):
         search = CompiledSearcher(scoring, wt, names)
         return _Guarded(search, scoring, names) if isinstance(scoring, UserScoring) else search
 
+    def __call__(
+        self, y: Any, wt: Any, x: Any, parms: Any, continuous: bool, minbucket: int = 1
+    ) -> dict[str, np.ndarray]:
+        result = super().__call__(y, wt, x, parms, continuous, minbucket)
+        if continuous:  # A function need have no value for a cut that may not be made.
+            sizes, goodness = np.arange(1, len(x)), result["goodness"]
+            is_barred = (np.minimum(sizes, len(x) - sizes) < minbucket) | (np.diff(x) == 0)
+            goodness[is_barred & (goodness == math.inf)] = 0
+        return result
+
     def describe_node(self, y: Any, wt: np.ndarray, parms: Any) -> Scoring:
         scoring = self.describe(y, wt, parms)
         if isinstance(scoring, UserScoring):

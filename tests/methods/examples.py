@@ -22,15 +22,32 @@ def squared_error(y, label, parms):
     return (y - label) ** 2
 
 
+def plain_init(y, offset, parms, wt):
+    return {"y": y}
+
+
 def plain_eval(y, wt, parms):
     label = np.average(y, weights=wt)
     return {"label": label, "deviance": wt @ (y - label) ** 2}
+
+
+def plain_split(y, wt, x, parms, continuous):
+    y = y - np.average(y, weights=wt)
+    squares, sums, direction = wt @ y**2, wt * y, None
+    if not continuous:
+        means = pd.Series(sums).groupby(x).sum() / pd.Series(wt).groupby(x).sum()
+        direction = means.sort_values().index
+        sums, wt = np.bincount(x, sums)[direction], np.bincount(x, wt)[direction]
+    left, weight = sums.cumsum()[:-1], wt.cumsum()[:-1]
+    goodness = left**2 * (1 / weight + 1 / (wt.sum() - weight)) / (squares or 1)
+    return {"goodness": goodness, "direction": np.sign(left) if continuous else direction}
 
 
 def residuals(y, wt, label, parms):
     return y - label
 
 
+PLAIN = Method(plain_init, plain_eval, plain_split, squared_error, relative=True)
 SQUARES = Method.from_sums(moments, mean, squares, error=squared_error)
 RESIDUALS = Method.from_scores(plain_eval, residuals, error=squared_error)
 

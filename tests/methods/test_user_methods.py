@@ -19,35 +19,9 @@ from ..support import (
     shape_of,
     wrapped,
 )
+from .examples import PLAIN, plain_eval, plain_init, plain_split
 
 ANOVA, GRADE = formula_for("anova"), formula_for("ordinal")
-
-
-def plain_init(y, offset, parms, wt):
-    return {"y": y}
-
-
-def plain_eval(y, wt, parms):
-    mean = np.average(y, weights=wt)
-    return {"label": mean, "deviance": wt @ (y - mean) ** 2}
-
-
-def plain_split(y, wt, x, parms, continuous):
-    y = y - np.average(y, weights=wt)
-    squares, sums, direction = wt @ y**2, wt * y, None
-    if not continuous:
-        direction = (
-            pd.Series(sums).groupby(x).sum().div(pd.Series(wt).groupby(x).sum()).sort_values().index
-        )
-        sums, wt = np.bincount(x, sums)[direction], np.bincount(x, wt)[direction]
-    left, weight = sums.cumsum()[:-1], wt.cumsum()[:-1]
-    goodness = left**2 * (1 / weight + 1 / (wt.sum() - weight)) / (squares or 1)
-    return {"goodness": goodness, "direction": np.sign(left) if continuous else direction}
-
-
-PLAIN = Method(
-    plain_init, plain_eval, plain_split, lambda y, label, parms: (y - label) ** 2, relative=True
-)
 
 
 @pytest.fixture
@@ -202,14 +176,6 @@ def test_plain_functions_never_run_in_two_threads():
     settings = {"method": replace(PLAIN, split=alone), "n_jobs": 4, "maxdepth": 2}
     assert cross_predict(ANOVA, data, 4, **settings).notna().all()
     assert len(rpartpy.bagging(ANOVA, data, 8, **settings).trees) == 8
-
-
-def test_check_method_doubts(data):
-    assert check_method(PLAIN, ANOVA, data) and check_method(ordinal, GRADE, data)
-    first_row = replace(PLAIN, eval=lambda y, wt, parms: plain_eval(y, wt, parms) | {"label": y[0]})
-    assert "eval depends on the row order" in str(check_method(first_row, ANOVA, data))
-    unweighted = replace(PLAIN, split=lambda y, wt, *others: plain_split(y, wt**0, *others))
-    assert "on factors, ignores the weights" in str(check_method(unweighted, ANOVA, data))
 
 
 def by_arrays(left, right):

@@ -109,7 +109,7 @@ class Rebuilder:
         return copy
 
 
-def texts_in(function: Callable[..., Any]) -> set[str]:
+def texts_in(function: Callable[..., Any] | None) -> set[str]:
     """Every text that a function, or one that it calls, could use as a key."""
     rebuilder, texts = Rebuilder(), set()
     rebuilder.rebuild(function)
