@@ -1,9 +1,15 @@
 """Methods and comparisons that the tests of methods share."""
 
+import importlib.util
+import shutil
+import sys
+
 import numpy as np
 import pandas as pd
 
 from rpartpy import Method
+
+from ..support import ROOT
 
 
 def moments(y, wt, parms):
@@ -60,3 +66,14 @@ def assert_same_splits(got, wanted, rtol=1e-8):
         (got.splits.drop(columns="improve"), wanted.splits.drop(columns="improve")),
     ):
         pd.testing.assert_frame_equal(*frames, rtol=rtol, atol=1e-10)
+
+
+def copy_of_anova(folder):
+    """The method in a copy of anova's file, imported from outside the package."""
+    path = shutil.copy(
+        ROOT / "rpartpy" / "methods" / "builtin" / "anova.py", folder / "my_anova.py"
+    )
+    specification = importlib.util.spec_from_file_location("my_anova", path)
+    module = sys.modules["my_anova"] = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module.anova

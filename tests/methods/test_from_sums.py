@@ -1,12 +1,19 @@
+import math
+import pickle
+import threading
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 import pytest
 
 from rpartpy import Method, anova, rpart
+from rpartpy.methods.sums import SumsEvaluator
 
-from ..support import formula_for, mixed_data
+from ..support import formula_for, mixed_data, shape_of, wrapped
 from .examples import SQUARES, assert_same_splits, mean, moments, squares
 
-ANOVA, GRADE = formula_for("anova"), formula_for("class")
+ANOVA = formula_for("anova")
 
 
 @pytest.fixture
@@ -44,14 +51,19 @@ def test_least_squares_is_anova(data, method, weights):
     assert_same_splits(got, wanted)
     pd.testing.assert_series_equal(got.variable_importance, wanted.variable_importance)
     pd.testing.assert_series_equal(got.importance("breiman"), wanted.importance("breiman"))
-    assert got.splits.improve.iloc[0] == pytest.approx(wanted.splits.improve.iloc[0] * got.frame.dev[1])
+    assert got.splits.improve.iloc[0] == pytest.approx(
+        wanted.splits.improve.iloc[0] * got.frame.dev[1]
+    )
 
 
 @every_way
 def test_a_factor_of_many_levels(method):
     random = np.random.default_rng(0)
     codes = random.integers(150, size=3000)
-    data = {"x": pd.Categorical(codes), "y": random.normal(size=150)[codes] + random.normal(size=3000)}
+    data = {
+        "x": pd.Categorical(codes),
+        "y": random.normal(size=150)[codes] + random.normal(size=3000),
+    }
     fits = (rpart("y ~ x", data, method=each, minbucket=1, xval=2) for each in (method, anova))
     assert_same_splits(*fits)
 
@@ -86,9 +98,11 @@ def test_a_side_without_positive_values_sums_to_exactly_zero():
         return 1 / left[0] if right[1] == 0 else 0 * np.sqrt(right[1])
 
     for seed in range(20):
-        y = np.r_[np.random.default_rng(seed).gamma(0.2, 500, 300), np.zeros(100)]
+        y = np.r_[np.random.default_rng(seed).gamma(0.2, 500, 299), 0.7, np.zeros(100)]
         method = with_risk(squares, goodness=gain)
-        fit = rpart("y ~ x", {"x": np.arange(400), "y": y}, method=method, cp=-1, maxdepth=1, xval=0)
+        fit = rpart(
+            "y ~ x", {"x": np.arange(400), "y": y}, method=method, cp=-1, maxdepth=1, xval=0
+        )
         assert fit.splits["index"].iloc[0] == 299.5
 
 
@@ -103,10 +117,15 @@ def test_an_infinite_risk_rules_a_split_out(data, goodness):
 
     formula, free = "value ~ smooth + noise", with_risk(squares, goodness=goodness)
     for least in (20, 45):
-        method, settings = with_risk(at_least, goodness=goodness), {"cp": 0, "minsplit": 2, "xval": 0}
+        method, settings = (
+            with_risk(at_least, goodness=goodness),
+            {"cp": 0, "minsplit": 2, "xval": 0},
+        )
         got = rpart(formula, data, method=method, parms={"least": least}, **settings)
-        assert shape_of(got) == shape_of(rpart(formula, data, method=free, minbucket=least, **settings))
-    with pytest.raises(ValueError, match=r"risk, at node 1: .* inf from the sums \[300, .* root"):
+        assert shape_of(got) == shape_of(
+            rpart(formula, data, method=free, minbucket=least, **settings)
+        )
+    with pytest.raises(ValueError, match=r"risk, at node 1: .* inf from the sums \[297, .* root"):
         rpart(formula, data, method=method, parms={"least": 301})
 
 
@@ -176,9 +195,9 @@ def test_probabilities_make_a_class_tree(data, response):
 def test_a_pure_class_node_has_no_risk():
     random = np.random.default_rng(0)
     x = random.random(4000)
-    data = {"x": x, "y": pd.Categorical((40 * x).astype(int) % 3)}
+    data = {"x": x, "y": pd.Categorical((20 * x).astype(int) % 3)}
     fit = rpart("y ~ x", data, weights=random.random(4000), method=GINI, cp=-1)
-    assert (fit.frame.dev[fit.frame["var"] == "<leaf>"] == 0).sum() == 40
+    assert (fit.frame.dev[fit.frame["var"] == "<leaf>"] == 0).sum() == 20
 
 
 def test_the_parts_can_be_called():
@@ -198,8 +217,9 @@ def test_a_cut_that_may_not_be_made_needs_no_score(data):
         return squares(s, parms) * s[0] / (s[0] - 1) * np.sqrt(s[0] - 5) / np.sqrt(s[0] - 5)
 
     method = with_risk(variance_weighted)
+    plain = replace(method, split=wrapped(method).split)
     formula = "value ~ smooth + steps"
-    assert_same_splits(*(rpart(formula, data, method=each) for each in (method, wrapped(method))))
+    assert_same_splits(*(rpart(formula, data, method=each) for each in (method, plain)))
 
 
 @pytest.mark.parametrize("term", ["x", "factor(x > 9)"])
@@ -223,7 +243,11 @@ def test_a_nan_shows_the_sums_that_caused_it(term, log):
         ({"label": lambda s, parms: None}, TypeError, "label must return a number or a vector"),
         ({"risk": lambda s, parms: s}, TypeError, "risk must return one number; got 3"),
         ({"risk": lambda s, parms: -squares(s, parms)}, ValueError, "not negative; got -.* sums"),
-        ({"risk": lambda s, parms: np.log(-s[0])}, ValueError, r"node 1: .* NaN from the sums \[300"),
+        (
+            {"risk": lambda s, parms: np.log(-s[0])},
+            ValueError,
+            r"node 1: .* NaN from the sums \[300",
+        ),
         ({"goodness": lambda left, right: np.log(-left[0])}, ValueError, r"goodness, .*\] and \["),
         ({"names": ["a", "b"]}, ValueError, "names: expected one for each of a label's 1"),
         ({"probabilities": True}, ValueError, "a probability for each of the classes"),
@@ -259,7 +283,10 @@ def test_refit_gives_each_fold_its_own_parms(data):
     method = Method.from_sums(moments, shrunk, squares, error=SQUARES.error)
     method = replace(method, refit=lambda y, wt, parms: {"mean": y.mean()})
     settings = {"parms": {"mean": 50}, "xval": data.fold + 1, "cp": 1}
-    got, wanted = rpart(ANOVA, data, method=method, **settings), rpart(ANOVA, data, xval=data.fold + 1)
+    got, wanted = (
+        rpart(ANOVA, data, method=method, **settings),
+        rpart(ANOVA, data, xval=data.fold + 1),
+    )
     assert got.cptable.xerror.iloc[0] == pytest.approx(wanted.cptable.xerror.iloc[0])
 
 

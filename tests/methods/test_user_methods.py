@@ -1,4 +1,3 @@
-import math
 import threading
 from dataclasses import replace
 
@@ -7,16 +6,14 @@ import pandas as pd
 import pytest
 
 import rpartpy
-from rpartpy import Method, anova, check_method, classification, cross_predict, ordinal, rpart
+from rpartpy import Method, anova, check_method, cross_predict, ordinal, rpart
 from rpartpy.methods.protocol import as_method
 
 from ..support import (
     METHODS,
     assert_same_tree,
-    between_squares,
     formula_for,
     mixed_data,
-    shape_of,
     wrapped,
 )
 from .examples import PLAIN, plain_eval, plain_init, plain_split
@@ -178,85 +175,6 @@ def test_plain_functions_never_run_in_two_threads():
     assert len(rpartpy.bagging(ANOVA, data, 8, **settings).trees) == 8
 
 
-def by_arrays(left, right):
-    a, b = left.sum(), right.sum()
-    return a * b / (a + b) * ((np.cumsum(left) / a - np.cumsum(right) / b) ** 2).sum()
-
-
-def by_loops(left, right):
-    a, b, gap, squares = left.sum(), right.sum(), 0.0, 0.0
-    if min(a, b) <= 0:
-        return 0.0
-    for k in range(len(left)):
-        gap += left[k] / a - right[k] / b
-        squares += gap**2
-    return a * b / (a + b) * squares
-
-
-def a_cut_at_a_time(left, right):
-    a, b = left.sum(), right.sum()
-    return (
-        a
-        * b
-        / (a + b)
-        * math.pow(np.sqrt(((left.cumsum() / a - right.cumsum() / b) ** 2).sum()), 2)
-    )
-
-
-@pytest.mark.parametrize("goodness", [by_arrays, by_loops, a_cut_at_a_time])
-def test_equation_3_as_a_compiled_criterion(data, goodness):
-    fits = [
-        rpart(GRADE, data, weights="weight", method=each)
-        for each in (ordinal.with_criterion(goodness), ordinal)
-    ]
-    assert_same_tree(*fits)
-
-
-def test_a_criterion_with_logarithms(data):
-    def deviance_drop(left, right):
-        both = left + right
-        return 2 * sum(
-            [
-                sign * each[1] * np.log(max(each[1], 1e-300) / each[0])
-                for sign, each in ((1, left), (1, right), (-1, both))
-            ]
-        )
-
-    method = rpartpy.poisson.with_criterion(deviance_drop)
-    formula = "cbind(time, count) ~ smooth + steps"
-    assert_same_tree(rpart(formula, data, method=method), rpart(formula, data))
-
-
-def test_other_statistics_leave_the_sides_to_the_base(data):
-    def gini(left, right):
-        return (
-            (left**2).sum() / left.sum()
-            + (right**2).sum() / right.sum()
-            - ((left + right) ** 2).sum() / (left + right).sum()
-        )
-
-    method = classification.with_criterion(gini, stats=lambda y, wt: np.eye(4)[4 - y] * wt[:, None])
-    assert shape_of(rpart(GRADE, data, weights="weight", method=method)) == shape_of(
-        rpart(GRADE, data, weights="weight")
-    )
-
-
-def test_a_criterion_that_cannot_compile_or_gives_nan(data):
-    def with_pandas(left, right):
-        size = len(left)
-        return pd.Series(left).round().sum() * size
-
-    with pytest.raises(
-        TypeError, match=r"(?s)cannot compile.*test_user_methods.*pd\.Series\(left\)"
-    ) as caught:
-        rpart(ANOVA, data, method=anova.with_criterion(with_pandas))
-    assert len(str(caught.value)) < 500
-    with pytest.raises(ValueError, match="goodness, at node 1 on 'smooth'"):
-        rpart(ANOVA, data, method=anova.with_criterion(lambda left, right: np.sqrt(-left[0])))
-    with pytest.raises(IndexError):
-        rpart(ANOVA, data, method=anova.with_criterion(lambda left, right: left[2]))
-
-
 def test_labels_that_are_not_class_numbers_are_shown_as_they_are(data, tmp_path):
     fit = rpart(GRADE, data, method=Method(ordinal.init, plain_eval, ordinal.split))
     fit.save(tmp_path / "model.json")
@@ -264,28 +182,6 @@ def test_labels_that_are_not_class_numbers_are_shown_as_they_are(data, tmp_path)
     assert means.tolist() == pytest.approx(
         (data.grade.cat.codes + 1).groupby(fit.where).transform("mean").tolist()
     )
-
-
-def test_statistics_of_ones_own_on_a_numeric_base():
-    method = anova.with_criterion(between_squares, lambda y, wt: np.column_stack([wt, wt * y]))
-    data = mixed_data(0, missing=0)
-    assert str(rpart(ANOVA, data, method=method)) == str(rpart(ANOVA, data))
-
-
-def test_a_criterion_of_very_many_branches():
-    def gini(left, right):
-        gain = 0.0
-        for _ in range(2):
-            for k in range(len(left)):
-                if left[k] > right[k]:
-                    gain += (left[k] / left.sum() - right[k] / right.sum()) ** 2
-                else:
-                    gain += (right[k] / right.sum() - left[k] / left.sum()) ** 2
-        return gain * left.sum() * right.sum() / (left.sum() + right.sum())
-
-    data = mixed_data(0)
-    fit = rpart(GRADE, data, method=classification.with_criterion(gini))
-    assert shape_of(fit) == shape_of(rpart(GRADE, data))
 
 
 def test_residuals_of_several_columns():

@@ -1,0 +1,85 @@
+"""A part means the same beside any others, whoever wrote them."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rpartpy
+from rpartpy import Method, anova, classification, datasets, ordinal, rpart
+from rpartpy.methods.protocol import as_method
+
+from ..support import METHODS, assert_same_tree, formula_for, mixed_data, wrapped
+from .examples import PLAIN, RESIDUALS, SQUARES, assert_same_splits, copy_of_anova
+
+ANOVA = formula_for("anova")
+SOURCES = {"anova": anova, "plain": PLAIN, "sums": SQUARES, "scores": RESIDUALS}
+
+
+@pytest.fixture
+def data():
+    return mixed_data(1, rows=120)
+
+
+def assert_same_meaning(got, wanted):
+    assert_same_splits(got, wanted)
+    for kind in ("rpart", "breiman"):
+        pd.testing.assert_series_equal(got.importance(kind), wanted.importance(kind))
+
+
+@pytest.mark.parametrize(("evaluator", "splitter"), [*itertools.product(SOURCES, repeat=2)])
+def test_every_mix_of_least_squares_is_anova(data, evaluator, splitter):
+    settings = {"weights": "weight", "xval": 3, "minbucket": 1, "minsplit": 20}
+    wanted = rpart(ANOVA, data, **settings)
+    for other in (anova, PLAIN):
+        parts = (other.init, SOURCES[evaluator].eval, SOURCES[splitter].split, other.error)
+        method = Method(*parts, relative=splitter == "plain")
+        assert_same_meaning(rpart(ANOVA, data, method=method, **settings), wanted)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_each_part_of_a_built_in_may_be_plain(data, name):
+    own, settings = as_method(name), {"weights": "weight", "xval": 3}
+    wanted = rpart(formula_for(name), data, method=own, **settings)
+    for a, b, c, d in itertools.product((own, wrapped(own)), repeat=4):
+        method = Method(a.init, b.eval, c.split, d.error, own.refit, c.relative and c is not own)
+        got = rpart(formula_for(name), data, method=method, **settings)
+        assert_same_meaning(got, wanted)
+        assert str(got) == str(wanted) and got.predict(data).equals(wanted.predict(data))
+
+
+def test_a_copy_of_anova_outside_the_package_is_anova(data, tmp_path):
+    copy = copy_of_anova(tmp_path)
+    got, wanted = (rpart(ANOVA, data, weights="weight", method=each) for each in (copy, anova))
+    assert not copy.is_built_in and copy.is_thread_safe and got.training.bound.runs_compiled
+    assert_same_tree(got, wanted, rtol=0)
+    assert_same_meaning(got, wanted)
+    got.save(tmp_path / "tree.json")
+    assert str(rpartpy.load(tmp_path / "tree.json")) == str(got) == str(wanted)
+
+
+def test_refit_reaches_compiled_parts():
+    data, base = datasets.load("kyphosis"), classification
+    skewed = {"prior": [0.05, 0.95]}
+    other = base.init(pd.Categorical(data.Kyphosis), None, skewed, np.ones(len(data)))["parms"]
+    tables = [
+        rpart(
+            "Kyphosis ~ .", data, method=Method(base.init, m.eval, m.split, base.error, refit)
+        ).cptable
+        for m, refit in ((base, lambda *_: other), (wrapped(base), lambda *_: other), (base, None))
+    ]
+    pd.testing.assert_frame_equal(*tables[:2])
+    assert tables[0].xerror.iloc[0] != tables[2].xerror.iloc[0]
+
+
+def test_a_built_in_split_accepts_a_users_init(lowbwt):
+    def init(y, offset, parms, wt):
+        return {"y": y.codes + 1.0}
+
+    def median(y, wt, parms):
+        return {"label": np.median(y), "deviance": wt @ abs(y - np.median(y))}
+
+    formula = "Category ~ age + lwt + smoke"
+    mine = rpart(formula, lowbwt, method=Method(init, median, ordinal.split))
+    assert mine.splits.iloc[0].equals(rpart(formula, lowbwt, method=ordinal).splits.iloc[0])
