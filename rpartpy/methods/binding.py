@@ -36,6 +36,8 @@ class BoundMethod:
     style: Style
     formats: dict[str, Callable[..., Any]]  # those that are not the style's own
     survival: np.ndarray | None  # each row's time and status, or start, stop and status
+    # Under a label of probabilities: each row's class, from 1, whatever `init` made of `y`.
+    class_numbers: np.ndarray | None = None
 
     @property
     def runs_compiled(self) -> bool:
@@ -159,7 +161,7 @@ def initialise(
     extras = {"classes": classes()} if method.takes_classes else {}
     offset = None if offset is None else offset.copy()
     result = method.init(y.copy(), offset, deepcopy(parms), weights.copy(), **extras)
-    y = read_init_result(result, len(weights))
+    response, y = y, read_init_result(result, len(weights))
     style, ylevels = read_style(result, getattr(method.eval, "style", None), y, classes)
     return BoundMethod(
         method,
@@ -172,4 +174,12 @@ def initialise(
         style=style,
         formats=read_formats(result),
         survival=read_survival(result, len(weights)),
+        class_numbers=_class_numbers(response, ylevels, style),
     )
+
+
+def _class_numbers(response: Any, ylevels: pd.Index | None, style: Style) -> np.ndarray | None:
+    if ylevels is None or response.ndim > 1 or not isinstance(style, ProbabilityStyle):
+        return None
+    numbers = 1 + ylevels.get_indexer(response)
+    return numbers if numbers.all() else None

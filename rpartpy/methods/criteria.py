@@ -10,11 +10,12 @@ from ..base.checks import brief
 from ..engine.search.scoring import Scoring
 from ..engine.tracing.follow import UserFunction, takes_parms
 from ..engine.tracing.standins import Trace
-from .sides import Sides, UserScoring, UserSplit, extremes, read_stats, scoring_fields
+from .settling import SettledSplit
+from .sides import Sides, UserScoring, extremes, read_stats, scoring_fields
 from .sums import Sums
 
 
-def rescored(split: Any, goodness: Callable[..., float], stats: Any) -> UserSplit:
+def rescored(split: Any, goodness: Callable[..., float], stats: Any) -> SettledSplit:
     """A split that sums the same statistics, or `stats`, and scores them by `goodness`."""
     if not hasattr(split, "describe"):
         rule = "the split of a built-in method, or of one from Method.from_sums"
@@ -28,7 +29,7 @@ def rescored(split: Any, goodness: Callable[..., float], stats: Any) -> UserSpli
             raise ValueError(f"stats must be {rule}; got {brief(stats)}")
         return replace(split, describe=replace(base, goodness=criterion))
     describe = _Rescored(base.base if isinstance(base, _Rescored) else base, criterion, stats)
-    return UserSplit(describe, thread_safe=split.thread_safe and stats is None)
+    return SettledSplit(describe, thread_safe=split.thread_safe and stats is None)
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.search.scoring import Scoring
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.simd.compilation import kernel, unrolled
 from ..engine.simd.criterion import Criterion
 from ..engine.simd.lanes import Lanes
 from .gains import ROUNDING, balance
+
+_LAST_BITS = 2 * np.finfo(np.float64).eps  # Values that differ by no more than this are equal.
 
 
 @Criterion
@@ -25,46 +26,60 @@ def between_squares(left: np.ndarray, total: np.ndarray, weight: float, parms: A
 
 @kernel
 @unrolled
-def standardise(values: np.ndarray, wt: np.ndarray, stats: np.ndarray) -> None:
-    """Write a node's weights, and its weighted values, centred and with squares that sum to 1.
+def standardise(
+    values: np.ndarray,
+    wt: np.ndarray,
+    rows: np.ndarray,
+    open_nodes: np.ndarray,
+    stats: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Find each node's sum of squares about its means. `values` has a row for each output.
 
-    Measured from one of its own values, a constant column has no squares at all.
+    Unless `stats` is empty, write there by position each row's weight, and its weighted residuals
+    scaled so that the node's squares sum to 1.
     """
-    first, weight, squares = 0, 0.0, 0.0
-    while first < len(wt) - 1 and wt[first] == 0:
-        first += 1
-    for at in range(len(wt)):
-        stats[at, 0] = wt[at]
-        weight += wt[at]
-    for k in range(values.shape[1]):
-        origin, shift = values[first, k], 0.0
-        for at in range(len(wt)):
-            shift += wt[at] * (values[at, k] - origin)
-        shift = shift / weight if weight else 0.0
-        for at in range(len(wt)):
-            residual = values[at, k] - origin - shift
-            stats[at, k + 1] = wt[at] * residual
-            squares += wt[at] * residual * residual
-    scale = 1 / math.sqrt(squares) if squares else 0.0
-    for k in range(1, stats.shape[1]):
-        for at in range(len(wt)):
-            stats[at, k] *= scale
+    for index in range(len(open_nodes)):
+        start, stop = open_nodes[index].start, open_nodes[index].stop
+        own, first, total, size = rows[start:stop], 0, 0.0, 0.0
+        own_stats = stats[start:stop] if len(stats) else stats
+        while first < len(own) - 1 and wt[own[first]] == 0:
+            first += 1
+        for k in range(len(values)):
+            # Measured from one of the node's own values, a huge mean costs no precision.
+            column, weight, shift = values[k], 0.0, 0.0
+            origin = column[own[first]]
+            for at in range(len(own)):
+                weight += wt[own[at]]
+                shift += wt[own[at]] * (column[own[at]] - origin)
+            shift = shift / weight if weight else 0.0
+            for at in range(len(own)):
+                residual = column[own[at]] - origin - shift
+                total += wt[own[at]] * residual * residual
+                if len(own_stats):
+                    own_stats[at, 0], own_stats[at, k + 1] = wt[own[at]], wt[own[at]] * residual
+            size += weight * (_LAST_BITS * origin) ** 2
+        squares[index] = total = total if total > size else 0.0
+        scale = 1 / math.sqrt(total) if total else 0.0
+        for k in range(1, stats.shape[1]):
+            for at in range(len(own_stats)):
+                own_stats[at, k] *= scale
 
 
 def least_squares(
     outputs: int, restate: Callable[[np.ndarray, np.ndarray, np.ndarray], None]
-) -> Scoring:
-    """The `Scoring` of statistics that `restate` writes as `standardise` does."""
+) -> dict[str, Any]:
+    """The fields of a `Scoring` for statistics that `restate` writes as `standardise` does."""
     weights, means = np.eye(2, outputs + 1)
-    return Scoring(
-        np.empty((0, outputs + 1)),
-        weights,
-        means,
-        between_squares,
-        np.zeros(outputs + 1),
-        ROUNDING,
-        # With one column, the order of the levels' means holds the best split.
-        full_search_levels=MOST_LEVELS_TRIED_IN_FULL if outputs > 1 else 0,
-        restate=restate,
-        is_convex=True,
-    )
+    return {
+        "stats": np.empty((0, outputs + 1)),
+        "weights": weights,
+        "means": means,
+        "criterion": between_squares,
+        "noise": np.zeros(outputs + 1),
+        "floor": ROUNDING,
+        # With one output, the order of the levels' means holds the best split.
+        "full_search_levels": MOST_LEVELS_TRIED_IN_FULL if outputs > 1 else 0,
+        "restate": restate,
+        "is_convex": True,
+    }

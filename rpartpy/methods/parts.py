@@ -93,9 +93,11 @@ class CompiledSplit:
         """The search of these rows. `names` are the predictors', for messages."""
         return CompiledSearcher(self.describe(y, wt, parms), wt, names)
 
-    def describe_node(self, y: Any, wt: np.ndarray, parms: Any) -> Scoring:
-        """The `Scoring` of rows that are all one node's."""
-        return self.describe(y, wt, parms)
+    def score_node(
+        self, scoring: Scoring, x: np.ndarray, continuous: bool, minbucket: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The goodness and direction of a node that holds all of the scoring's rows."""
+        return scoring.score_one_node(x, continuous, minbucket)
 
     def __call__(
         self, y: Any, wt: Any, x: Any, parms: Any, continuous: bool, minbucket: int = 1
@@ -106,6 +108,6 @@ class CompiledSplit:
         if not continuous:
             require_all("x", "level codes", x, np.isfinite(x))
         least = max(whole_number("minbucket", minbucket), 1)
-        scoring = self.describe_node(y, wt, parms)
-        goodness, direction = scoring.score_one_node(x, bool(continuous), least)
+        scoring = self.describe(y, wt, parms)
+        goodness, direction = self.score_node(scoring, x, bool(continuous), least)
         return {"goodness": goodness, "direction": direction}

@@ -14,7 +14,7 @@ from .parms import SharedInit
 from .parts import CompiledEval
 from .plain import declares
 from .scores import InTurn, ScoresEval, ScoresSplit
-from .sides import UserSplit
+from .settling import SettledSplit
 from .style import Style
 from .styles import ProbabilityStyle
 from .sums import Sums
@@ -200,7 +200,7 @@ class Method:
             None if goodness is None else UserFunction("goodness", goodness, "left", "right"),
         )
         evaluate = CompiledEval(sums.bind, _style_for(names, probabilities), thread_safe=False)
-        split = UserSplit(sums, thread_safe=False)
+        split = SettledSplit(sums, thread_safe=False)
         init = _init_for(init, stats, label, risk, goodness, error)
         return cls(init, evaluate, split, error, name=name)
 

@@ -15,7 +15,7 @@ from ..base.checks import brief
 from ..engine.questions import Evaluator, Searcher
 from ..engine.search.scoring import CompiledSearcher, Scoring
 from .least_squares import least_squares, standardise
-from .parts import CompiledSplit
+from .parts import CompiledSplit, one_node
 from .plain import PlainEvaluator, declares, mistake
 from .style import Style
 
@@ -93,18 +93,20 @@ class ScoresSplit:
         def restate(rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray) -> None:
             for number, start, stop in open_nodes[["number", "start", "stop"]].tolist():
                 own = rows[start:stop].astype(np.intp)
-                standardise(*score(own, number, outputs), stats[start:stop])
+                scores = score(own, number, outputs)
+                standardise(*scores, *one_node(len(own)), stats[start:stop], np.empty(1))
 
-        outputs = score(np.arange(len(wt)), 1, None)[0].shape[1]
-        return least_squares(outputs, restate)
+        outputs = score(np.arange(len(wt)), 1, None)[0].shape[0]
+        return Scoring(**least_squares(outputs, restate))
 
 
 def _read_scores(
     given: Any, wt: np.ndarray, outputs: int | None, label: Any, number: int
 ) -> np.ndarray:
+    """What `scores` returned, checked, with a row for each output."""
     place = f"scores, at node {number}"
     try:
-        scores = np.require(given, np.float64, ["C", "W", "E"])
+        scores = np.require(given, np.float64, ["W", "E"])
     except (TypeError, ValueError):
         raise mistake(place, "numbers", brief(given)) from None
     if scores.ndim not in (1, 2) or len(scores) != len(wt) or not scores.size:
@@ -117,4 +119,4 @@ def _read_scores(
         scores = np.where(wt[:, None] > 0, scores, 0)
         for wrong in scores[~np.isfinite(scores)][:1]:
             raise mistake(place, "finite numbers", f"{wrong} under the label {brief(label)}")
-    return scores
+    return np.ascontiguousarray(scores.T)

@@ -6,16 +6,12 @@ Here the sums are made safe, gains that are only rounding are dropped, and a NaN
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..base.checks import brief, float_array
-from ..engine.frontier import Level
-from ..engine.questions import Searcher, SearchRequest
-from ..engine.search.candidates import Candidates
-from ..engine.search.scoring import CompiledSearcher, Scoring
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.tracing.emit import address_of
 from ..engine.tracing.follow import UserFunction
@@ -23,8 +19,9 @@ from ..engine.tracing.graph import LEFT, RIGHT, TOTAL
 from ..engine.tracing.node_sums import sum_nodes
 from ..engine.tracing.rounding import gain_floors
 from ..engine.tracing.standins import StandIn, Trace, select
-from .parts import CompiledSplit, one_node
+from .parts import one_node
 from .plain import mistake
+from .settling import SettledScoring
 
 _LEAST_RESOLVED = 1e-12  # the share of a total below which a difference of sums is rounding
 _MOST_LEVELS_TRIED_SLOWLY = 12  # in full, by a function that scores one cut at a time
@@ -90,18 +87,34 @@ def extremes(stats: np.ndarray, wt: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, kw_only=True)
-class UserScoring(Scoring):
+class UserScoring(SettledScoring):
     """A `Scoring` by a user's functions. The last three fields serve to explain a failure."""
 
     functions: Sequence[UserFunction]
     all_stats: np.ndarray  # as the functions know them, though the scan may need fewer
     parms: Any
 
-    def floors(self, rows: np.ndarray, open_nodes: np.ndarray) -> np.ndarray:
-        """For each node, the gain that rounding could produce."""
+    def settle(self, gains: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray) -> None:
+        """Drop the gains that rounding could produce."""
         nodes = sum_nodes(self.stats, len(self.weights), self.one_hot, rows, open_nodes)
         assert self.constants is not None
-        return gain_floors(nodes, self.criterion(), self.constants)
+        gains[gains <= gain_floors(nodes, self.criterion(), self.constants)[:, None]] = 0
+
+    def explain(self, rows: Sequence[np.ndarray], place: str) -> None:
+        """Sum the two sides, and ask Python which function fails on them."""
+        stats = self.all_stats
+        width = len(self.weights) if self.one_hot else stats.shape[1]
+        left, right = (
+            sum_nodes(stats, width, self.one_hot, own, one_node(len(own))[1]).sums[0]
+            for own in rows
+        )
+        for function in self.functions:
+            for sums in (
+                [[left, right]] if function.sides == 2 else [[left], [right], [left + right]]
+            ):
+                require_number(function, sums, self.parms, place)
+        shown = f"NaN or an overflow from the sums {show_sums(left)} and {show_sums(right)}"
+        raise mistake(f"{self.functions[-1].role}, {place}", "a number for every split", shown)
 
 
 def scoring_fields(goodness: StandIn) -> dict[str, Any]:
@@ -114,70 +127,6 @@ def scoring_fields(goodness: StandIn) -> dict[str, Any]:
         "constants": np.array(trace.constants, np.float64),
         "full_search_levels": _MOST_LEVELS_TRIED_SLOWLY if is_slow else MOST_LEVELS_TRIED_IN_FULL,
     }
-
-
-@dataclass(frozen=True)
-class UserSplit(CompiledSplit):
-    """A compiled `split` whose `describe` may return a `UserScoring`."""
-
-    def bind(self, y: np.ndarray, wt: np.ndarray, parms: Any, names: Sequence[str]) -> Searcher:
-        scoring = self.describe(y, wt, parms)
-        search = CompiledSearcher(scoring, wt, names)
-        return _Guarded(search, scoring, names) if isinstance(scoring, UserScoring) else search
-
-    def __call__(
-        self, y: Any, wt: Any, x: Any, parms: Any, continuous: bool, minbucket: int = 1
-    ) -> dict[str, np.ndarray]:
-        result = super().__call__(y, wt, x, parms, continuous, minbucket)
-        if continuous:  # A function need have no value for a cut that may not be made.
-            sizes, goodness = np.arange(1, len(x)), result["goodness"]
-            is_barred = (np.minimum(sizes, len(x) - sizes) < minbucket) | (np.diff(x) == 0)
-            goodness[is_barred & (goodness == math.inf)] = 0
-        return result
-
-    def describe_node(self, y: Any, wt: np.ndarray, parms: Any) -> Scoring:
-        scoring = self.describe(y, wt, parms)
-        if isinstance(scoring, UserScoring):
-            return replace(scoring, floor=scoring.floors(*one_node(len(wt)))[0])
-        return scoring
-
-
-@dataclass(frozen=True)
-class _Guarded:
-    search: Searcher
-    scoring: UserScoring
-    names: Sequence[str]
-
-    def __call__(self, level: Level, request: SearchRequest, found: Candidates) -> None:
-        self.search(level, request, found)
-        gains = found.splits["improve"]
-        if gains.max(initial=0) == math.inf:
-            index, column = np.argwhere(gains == math.inf)[0]
-            self._explain(level, level.open_nodes[index], found.splits[index, column], found.pool)
-        gains[gains <= self.scoring.floors(level.frontier.rows, level.open_nodes)[:, None]] = 0
-
-    def _explain(self, level: Level, open_node: Any, split: Any, pool: np.ndarray) -> None:
-        """Sum the sides of a split that had no score, and ask Python which function failed."""
-        scoring, rows = self.scoring, level.frontier.rows[open_node["start"] : open_node["stop"]]
-        values = level.columns.x[split["var"]][rows]
-        if split["level_count"]:
-            entries = pool[split["first_level"] :][: split["level_count"]]
-            masks = [np.isin(values, entries[entries % 2 == side] // 2) for side in (0, 1)]
-        else:
-            masks = [values < split["cut"], values >= split["cut"]]
-        width = len(scoring.weights) if scoring.one_hot else scoring.all_stats.shape[1]
-        left, right = (
-            sum_nodes(scoring.all_stats, width, scoring.one_hot, own, one_node(len(own))[1]).sums[0]
-            for own in (rows[masks[0]], rows[masks[1]])
-        )
-        place = f"at node {open_node['number']} on {self.names[split['var']]!r}"
-        for function in scoring.functions:
-            for sums in (
-                [[left, right]] if function.sides == 2 else [[left], [right], [left + right]]
-            ):
-                require_number(function, sums, scoring.parms, place)
-        shown = f"NaN or an overflow from the sums {show_sums(left)} and {show_sums(right)}"
-        raise mistake(f"{scoring.functions[-1].role}, {place}", "a number for every split", shown)
 
 
 def require_number(function: UserFunction, sums: list[np.ndarray], parms: Any, place: str) -> None:

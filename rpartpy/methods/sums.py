@@ -25,6 +25,7 @@ from .sides import (
     scoring_fields,
     show_sums,
 )
+from .squares import recognise_squares
 
 _SURELY_NEGATIVE = 1000  # times its estimated rounding error
 
@@ -43,13 +44,17 @@ class Sums:
         return read_stats(self.stats(y.copy(), wt.copy(), *extras), wt)
 
     def bind(self, y: Any, wt: np.ndarray, parms: Any) -> "SumsEvaluator":
-        return SumsEvaluator(self, self.table(y, wt, parms), parms)
+        return SumsEvaluator(self, self.table(y, wt, parms), wt, parms)
 
     def __call__(self, y: Any, wt: np.ndarray, parms: Any) -> Scoring:
         stats, trace = self.table(y, wt, parms), Trace()
         total = np.ones(len(stats)) @ stats
         label = self.label.follow(trace, total, parms)[0]
-        risk = _without_additive_terms(self.risk.follow_number(trace, total, parms))
+        risk = self.risk.follow_number(trace, total, parms)
+        squares = None if self.goodness else recognise_squares(risk, label, stats, wt)
+        if squares and squares.leads:
+            return squares.scoring()
+        risk = _without_additive_terms(risk)
         goodness = self.goodness.follow_number(trace, total, parms) if self.goodness else None
         formulas = [label, risk] if goodness is None else [label, risk, goodness]
         columns = sorted(trace.listing(each.place for each in formulas).columns())
@@ -93,14 +98,15 @@ def _without_additive_terms(risk: StandIn) -> StandIn:
 class SumsEvaluator:
     """Labels nodes. It refuses a risk that is not finite, which `lenient` does not."""
 
-    def __init__(self, functions: Sums, stats: np.ndarray, parms: Any) -> None:
+    def __init__(self, functions: Sums, stats: np.ndarray, wt: np.ndarray, parms: Any) -> None:
         self.risk, self.stats, self.parms = functions.risk, stats, parms
         trace, total = Trace(), np.ones(len(stats)) @ stats
         label = functions.label.follow(trace, total, parms)
         risk = functions.risk.follow_number(trace, total, parms)
         self.label_width, self.constants = len(label), np.array(trace.constants, np.float64)
         self.label_address = address_of(trace.listing(each.place for each in label))
-        self.risk_address = address_of(trace.listing([risk.place]))
+        self.squares = recognise_squares(risk, label[0], stats, wt)
+        self.risk_address = 0 if self.squares else address_of(trace.listing([risk.place]))
 
     def lenient(
         self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
@@ -123,6 +129,8 @@ class SumsEvaluator:
         width = self.stats.shape[1]
         nodes = sum_nodes(self.stats, width, False, rows, open_nodes)
         labels = nodes.values(self.label_address, self.constants, self.label_width)
+        if self.squares:
+            return labels, self.squares.risks(rows, open_nodes), nodes.sums
         risks, errors = risks_and_errors(nodes, self.risk_address, self.constants)
         is_rounding = (risks <= errors) & (risks >= -_SURELY_NEGATIVE * errors)
         return labels, np.where(is_rounding, 0, risks), nodes.sums

@@ -1,8 +1,12 @@
 """Methods and comparisons that the tests of methods share."""
 
+import contextlib
 import importlib.util
+import io
+import re
 import shutil
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -66,6 +70,15 @@ def assert_same_splits(got, wanted, rtol=1e-8):
         (got.splits.drop(columns="improve"), wanted.splits.drop(columns="improve")),
     ):
         pd.testing.assert_frame_equal(*frames, rtol=rtol, atol=1e-10)
+
+
+def gallery():
+    """Everything that the manual's gallery defines."""
+    names, text = {"__name__": "gallery"}, (ROOT / "vignettes" / "gallery.md").read_text("utf-8")
+    with contextlib.redirect_stdout(io.StringIO()):
+        for code in re.findall(r"^```python\n(.*?)^```", text, re.S | re.M):
+            exec(code, names)
+    return SimpleNamespace(**names)
 
 
 def copy_of_anova(folder):

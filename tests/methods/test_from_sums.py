@@ -10,7 +10,7 @@ import pytest
 from rpartpy import Method, anova, rpart
 from rpartpy.methods.sums import SumsEvaluator
 
-from ..support import formula_for, mixed_data, shape_of, wrapped
+from ..support import assert_same_tree, formula_for, mixed_data, shape_of, wrapped
 from .examples import SQUARES, assert_same_splits, mean, moments, squares
 
 ANOVA = formula_for("anova")
@@ -91,6 +91,38 @@ def test_a_gain_of_mere_rounding_is_no_gain(method, shift):
 def test_a_large_mean_costs_no_split(data, method):
     far = rpart(ANOVA, data.assign(value=data.value + 1e5), method=method, minbucket=1)
     assert shape_of(far) == shape_of(rpart(ANOVA, data, minbucket=1))
+
+
+@pytest.mark.parametrize("weights", [None, "weight"])
+def test_a_sum_of_squares_is_exact_however_large_the_mean(data, weights):
+    far = data.assign(value=data.value + 1e9)
+    fits = (rpart(ANOVA, far, weights=weights, method=each) for each in (SQUARES, anova))
+    assert_same_splits(*fits, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("label", "risk", "is_squares"),
+    [
+        (mean, lambda s, parms: parms["c"] * s[0] * (s[2] / s[0] - mean(s, parms) ** 2), True),
+        (lambda s, parms: -mean(s, parms), squares, True),
+        (mean, lambda s, parms: squares(s, parms) + 1, False),
+        (mean, lambda s, parms: squares(s, parms) + s[0] / 1e6, False),
+        (mean, lambda s, parms: s[2] - s[1] ** 2 / (s[0] + 1), False),
+        (mean, lambda s, parms: s[2] - 0.999999 * s[1] ** 2 / s[0], False),
+        (mean, lambda s, parms: s[2] + s[1] ** 2 / s[0], False),
+    ],
+)
+def test_recognising_a_sum_of_squares_changes_no_result(data, label, risk, is_squares):
+    def disguised(s, parms):
+        return risk(s, parms) if s[0] > 0 else 0.0
+
+    settings = {"parms": {"c": 3}, "weights": "weight", "minbucket": 1, "cp": -1, "maxdepth": 3}
+    got, wanted = (
+        rpart(ANOVA, data, method=Method.from_sums(moments, label, each), **settings)
+        for each in (risk, disguised)
+    )
+    assert_same_tree(got, wanted, 1e-7)
+    assert bool(got.training.bound.evaluator().squares) == is_squares
 
 
 def test_a_side_without_positive_values_sums_to_exactly_zero():

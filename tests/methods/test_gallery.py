@@ -1,10 +1,8 @@
 """The methods of the manual's gallery, each against an answer worked out in another way."""
 
 import contextlib
-import io
 import pickle
 import sqlite3
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -20,17 +18,12 @@ from rpartpy import rpart
 from rpartpy.engine.tracing import emit
 from rpartpy.sklearn import RpartClassifier
 
-from ..support import ROOT
-from ..test_manual import EXAMPLE
+from .examples import gallery
 
 
 @pytest.fixture(scope="module")
 def page():
-    names = {"__name__": "gallery"}
-    with contextlib.redirect_stdout(io.StringIO()):
-        for code, _ in EXAMPLE.findall((ROOT / "vignettes" / "gallery.md").read_text("utf-8")):
-            exec(code, names)
-    return SimpleNamespace(**names)
+    return gallery()
 
 
 # method: (formula, data, parms)

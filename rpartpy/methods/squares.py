@@ -1,0 +1,139 @@
+"""Recognising a risk that is a sum of squares, such as `s[2] - s[1] ** 2 / s[0]`.
+
+As written, such a formula loses its digits when the mean is large. Once recognised, it is worked
+out from residuals within each node. That is exact, and lets the scan pass over hopeless cuts.
+"""
+
+import operator
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.tracing.graph import CONSTANT, LEFT, Listing, Step, number_of
+from ..engine.tracing.standins import StandIn
+from .least_squares import least_squares, standardise
+from .settling import SettledScoring
+
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+}
+_HIGHEST_DEGREE = 12
+_ROW_ROUNDING = 16 * np.finfo(np.float64).eps
+
+
+class Squares(NamedTuple):
+    """Values whose weighted sum of squares about their means is a method's risk."""
+
+    values: np.ndarray  # (outputs, rows)
+    weights: np.ndarray
+    leads: bool  # whether the first label is the mean of the first output
+
+    def risks(self, rows: np.ndarray, open_nodes: np.ndarray) -> np.ndarray:
+        return self.restate(rows, open_nodes, np.empty((0, 0)))
+
+    def restate(self, rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray) -> Any:
+        squares = np.empty(len(open_nodes))
+        standardise(self.values, self.weights, rows, open_nodes, stats, squares)
+        return squares
+
+    def scoring(self) -> "SquaresScoring":
+        return SquaresScoring(**least_squares(len(self.values), self.restate), squares=self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SquaresScoring(SettledScoring):
+    squares: Squares
+
+    def settle(self, gains: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray) -> None:
+        """The scan finds shares of a node's risk."""
+        gains *= self.squares.risks(rows, open_nodes)[:, None]
+
+
+def recognise_squares(
+    risk: StandIn, label: StandIn, stats: np.ndarray, wt: np.ndarray
+) -> Squares | None:
+    """The values whose sum of squares a risk is, if it is one. `label` is the first label."""
+    generator = random.Random(0)
+    point = [Fraction(1 + generator.getrandbits(60)) for _ in range(stats.shape[1])]
+    exact_risk = _exactly(risk)
+    for weight in range(len(point)) if exact_risk(point) is not None else ():
+        if not np.array_equal(np.sign(stats[:, weight]), np.sign(wt)):
+            continue
+        found = _coefficients(exact_risk, point, weight)
+        if found is None:
+            continue
+        (slopes, factors), first = found, _exactly(label)(point)
+        leaders = [k for k in np.flatnonzero(factors) if first == point[k] / point[weight]]
+        order = sorted(np.flatnonzero(factors), key=lambda k: k not in leaders)
+        weights = stats[:, weight].copy()
+        divisors = np.where(weights > 0, weights, 1)
+        with np.errstate(all="ignore"):
+            values = np.array([stats[:, k] / divisors * factors[k] ** 0.5 for k in order])
+            # The linear terms must be just those that leave a single row with no risk.
+            squares = weights * np.einsum("ij,ij->j", values, values)
+            gaps = abs(np.einsum("ij,j->i", stats, slopes) - squares)
+            if (gaps <= _ROW_ROUNDING * len(order) * squares).all() and squares.sum() < np.inf:
+                return Squares(values, weights, bool(leaders))
+    return None
+
+
+def _coefficients(
+    risk: Callable[[list[Any]], Any], point: list[Fraction], weight: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The a and c for which a risk is the sum of a[k] s[k] - c[k] s[k]^2 / s[weight], if any.
+
+    Two ratios of polynomials that agree exactly at a random point are the same function.
+    """
+
+    def risk_at(column: int, value: int) -> Any:
+        sums = [0] * len(point)
+        sums[column], sums[weight] = value, 1
+        return risk(sums)
+
+    base, slopes, factors, wanted = risk_at(weight, 1), [], [], 0
+    for column, value in enumerate(point):
+        up, down = risk_at(column, 1), risk_at(column, -1)
+        if None in (base, up, down):
+            return None
+        slopes.append(base if column == weight else (up - down) / 2)
+        factors.append(base - (up + down) / 2)
+        wanted += slopes[-1] * value - factors[-1] * value**2 / point[weight]
+    if risk(point) != wanted or min(factors) < 0 or not any(factors):
+        return None
+    return np.array(slopes, np.float64), np.array(factors, np.float64)
+
+
+def _exactly(result: StandIn) -> Callable[[list[Any]], Fraction | None]:
+    """A result as a function of the sums, in fractions. It gives None for more than arithmetic."""
+    listing, constants = result.trace.listing([result.place]), result.trace.constants
+
+    def apply(sums: list[Any], step: Step, *operands: Fraction) -> Fraction:
+        if step.operation in (LEFT, CONSTANT):
+            return Fraction((sums if step.operation == LEFT else constants)[step.detail])
+        value = number_of(step)
+        return _ARITHMETIC[step.operation](*operands) if value is None else Fraction(value)
+
+    def work_out(sums: list[Any]) -> Fraction | None:
+        try:
+            return listing.run(partial(apply, sums))[0]
+        except (KeyError, ArithmeticError, ValueError):  # another operation, 0 / 0, or a NaN
+            return None
+
+    # Fractions double in length with each product, so a long formula is not even tried.
+    return work_out if _degree(listing) <= _HIGHEST_DEGREE else lambda sums: None
+
+
+def _degree(listing: Listing) -> int:
+    """A bound on the degree of the polynomials in a formula."""
+    return listing.run(
+        lambda step, *own: sum(own) if step.operation in ("mul", "div") else max(own, default=1)
+    )[0]
