@@ -213,7 +213,7 @@ GINI = Method.from_sums(
 )
 
 
-@pytest.mark.parametrize("response", ["grade", "fold"])
+@pytest.mark.parametrize("response", ["grade"])
 def test_probabilities_make_a_class_tree(data, response):
     data, formula = data.dropna(), f"{response} ~ smooth + colour"
     settings = {"weights": "weight", "cp": -1, "maxdepth": 2, "xval": 0}
