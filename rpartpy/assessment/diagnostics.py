@@ -51,6 +51,7 @@ def residuals(
     training = training_rows(fit, "residuals", data, **arguments)
     bound, labels = training.bound, plain_labels(fit.tree.labels)
     y = bound.y.codes + 1 if isinstance(bound.y, pd.Categorical) else bound.y
+    y = y if bound.class_numbers is None else bound.class_numbers
     values = bound.reading(fit.tree.labels).style.residuals(
         y, labels[route(fit.tree, training.x)], bound.parms, type
     )
