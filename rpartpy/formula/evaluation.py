@@ -21,14 +21,16 @@ class ReadsOtherRows(ValueError):
 
 
 class Evaluator:
-    """`columns` are vectors of `length` rows. `unseen` gathers values that lack a learnt level.
+    """`columns` are vectors of `length` rows. Python code may summarise only the training rows.
 
-    Python code may summarise the rows only if they are the training rows.
+    As it computes, it gathers in `unseen` the values that lack a learnt level, and in `returned`
+    the columns that Python code handed back.
     """
 
     def __init__(self, columns: Mapping[str, Any], length: int, is_training: bool = False) -> None:
         self.columns, self.length, self.is_training = columns, length, is_training
         self.unseen: list[Any] = []
+        self.returned: dict[Node, Any] = {}
 
     def compute(self, tree: Node) -> Computed:
         """The tree's values, one for each row."""
@@ -50,9 +52,12 @@ class Evaluator:
         return Computed(node, values if node.kind in (None, *FACTORS) else by_value(values))
 
     def as_vector(self, part: Computed) -> Computed:
-        if isinstance(part.node, PythonCall):
-            return Computed(part.node, python_calls.as_vector(part.node, part.values, self.length))
-        return Computed(part.node, vector_of(part.values)) if part.is_constant else part
+        node, values = part
+        if isinstance(node, PythonCall):
+            if node not in self.returned:
+                self.returned[node] = python_calls.as_vector(node, values, self.length)
+            return Computed(node, self.returned[node])
+        return Computed(node, vector_of(values)) if part.is_constant else part
 
     def options(self, node: Call, parts: Sequence[Computed]) -> dict[str, Any]:
         options = dict(zip(node.options, parts[len(node.operands) :]))

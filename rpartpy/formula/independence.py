@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .evaluation import Evaluator
-from .expressions import Constant, Node, PythonCall, children_of, walk
+from .expressions import Computed, Constant, Node, PythonCall, children_of, columns_in, walk
 from .levels import value_of
 from .values import array_of, as_floats, kind_of, plain
 from .vectors import kind, list_of
@@ -28,8 +28,14 @@ _METHODS_BY_VALUE = {"dt", "abs", "round", "clip", "between", "isin", "isna", "n
 Columns = Mapping[str, Any]
 
 
-def calls_unknown_code(tree: Node) -> bool:
-    return any(isinstance(node, PythonCall) and not _works_by_value(node) for node in walk(tree))
+def doubtful_parts(tree: Node, evaluator: Evaluator) -> list[Computed]:
+    """The parts of a computed tree whose values came from Python code of unknown habits."""
+    return [
+        Computed(part, evaluator.returned[part])
+        for part in (walk(tree) if evaluator.returned else ())
+        if part in evaluator.returned
+        and any(isinstance(node, PythonCall) and not _works_by_value(node) for node in walk(part))
+    ]
 
 
 def _works_by_value(node: PythonCall) -> bool:
@@ -46,9 +52,9 @@ def _works_by_value(node: PythonCall) -> bool:
     return is_known and all(isinstance(argument, Constant) for argument in arguments)
 
 
-def reads_other_rows(tree: Node, columns: Columns, values: Any, is_training: bool = False) -> bool:
-    """`values` are those that the tree gave on all of `columns`."""
-    count = len(values)
+def reads_other_rows(tree: Node, values: Any, columns: Columns, is_training: bool = False) -> bool:
+    """`values` are those that the tree gave on all the rows of `columns`."""
+    count, columns = len(values), {name: columns[name] for name in columns_in(tree)}
     if not count:
         return False
     telling = _telling_rows([values, *columns.values()])

@@ -68,7 +68,7 @@ class Learner(Evaluator):
             return super().call_python(node, parts)
         parts = [self.keep(part) if part.is_constant else part for part in parts]
         node = node.with_children([part.node for part in parts])
-        if python_calls.is_stateful(node):
+        if node.target and node.target.is_stateful:
             node = replace(node, state=python_calls.learn_state(node, parts))
         if (bins := python_calls.learn_bins(node, parts)) is not None:
             return self._compute_learnt(bins, {id(parts[0].node): parts[0]})

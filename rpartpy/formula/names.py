@@ -80,7 +80,7 @@ class Names:
         if name == token.text:  # As in pandas, @ marks a variable of the caller's.
             if is_called and name in NAMED and not _is_redefined(found):
                 return Call(name), []
-            if column := self._column_with_attributes(name):
+            if column := self.column_with_attributes(name):
                 return column
             if name in CONSTANTS and not is_called:
                 return Constant(CONSTANTS[name]), []
@@ -96,7 +96,8 @@ class Names:
             return self.column(text, token, name), []
         return Constant(Borrowed(name, found) if callable(found) else found), []
 
-    def _column_with_attributes(self, name: str) -> tuple[Node, list[str]] | None:
+    def column_with_attributes(self, name: str) -> tuple[Node, list[str]] | None:
+        """The column that a dotted name begins with, if the rest is an attribute of a Series."""
         parts = name.split(".")
         for length in range(min(len(parts) - 1, _MOST_DOTS), 0, -1):
             prefix = ".".join(parts[:length])

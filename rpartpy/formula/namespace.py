@@ -32,10 +32,13 @@ class Borrowed:
     """A function of the caller's, by the name that a formula gave it.
 
     `frozen` is the one to call: it reads outside variables as they were when it was borrowed.
+    A patsy stateful transform is held as its class, which unlike patsy's wrapper can be pickled.
     """
 
     def __init__(self, name: str, function: Any) -> None:
+        function = getattr(function, "__patsy_stateful_transform__", function)
         self.name, self.frozen = name, freeze(function)
+        self.is_stateful = inspect.isclass(function) and hasattr(function, "memorize_finish")
         # pickle finds a function by its name, and so takes only the original.
         self.picklable = function if isinstance(function, FunctionType) else self.frozen
 

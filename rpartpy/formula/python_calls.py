@@ -75,8 +75,9 @@ def run(node: PythonCall, parts: Sequence[Computed]) -> Any:
         return getattr(unnamed[0], node.function)
     if node.form == "method":
         return getattr(unnamed[0], node.function)(*unnamed[1:], **named)
-    if node.state is not None:
-        return _transform(node, unnamed, named)
+    if node.target.is_stateful:
+        state = learn_state(node, parts) if node.state is None else node.state
+        return _transform(node.target.frozen(), state, unnamed, named)
     result = node.target.frozen(*unnamed, **named)
     if isinstance(result, pd.Series) and _is_permuted(result.index, unnamed):
         return result.rename_axis(_POSITIONS)
@@ -95,22 +96,17 @@ def _is_permuted(index: pd.Index, arguments: Sequence[Any]) -> bool:
     return not is_lookup and any(index.sort_values().equals(each.index) for each in columns)
 
 
-def is_stateful(node: PythonCall) -> bool:
-    return node.form == "function" and hasattr(node.target.frozen, "__patsy_stateful_transform__")
-
-
 def learn_state(node: PythonCall, parts: Sequence[Computed]) -> Mapping[str, Any]:
     """Show a patsy stateful transform the training rows, and keep what it then holds."""
-    transform = node.target.frozen.__patsy_stateful_transform__()
+    transform = node.target.frozen()
     unnamed, named = arguments_of(node, parts)
     transform.memorize_chunk(*_without_gaps(transform, unnamed)[0], **named)
     transform.memorize_finish()
     return vars(transform)
 
 
-def _transform(node: PythonCall, unnamed: list[Any], named: dict[str, Any]) -> Any:
-    transform = node.target.frozen.__patsy_stateful_transform__()
-    vars(transform).update(copy.deepcopy(node.state))
+def _transform(transform: Any, state: Any, unnamed: list[Any], named: dict[str, Any]) -> Any:
+    vars(transform).update(copy.deepcopy(state))
     complete, is_kept = _without_gaps(transform, unnamed)
     result = transform.transform(*complete, **named)
     if is_kept is None:

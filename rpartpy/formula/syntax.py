@@ -226,7 +226,9 @@ class _Reader:
             name = column_name(first)
         if name in self.names.columns:
             return name  # type: ignore[return-value]
-        if name is not None and ".dt." not in name:
+        if name is not None and not (
+            first.kind == "name" and self.names.column_with_attributes(name)
+        ):
             self.names.column(self.text, first, name)
         typed = self.text.typed[first.start : tokens[-1].end]
         return Term(typed, parse_expression(self.text, tokens, self.names))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -12,6 +12,7 @@ from .evaluation import Evaluator, ReadsOtherRows, explained
 from .expressions import (
     Call,
     Column,
+    Computed,
     Node,
     PythonCall,
     call,
@@ -21,7 +22,7 @@ from .expressions import (
     unflatten,
 )
 from .frames import Table
-from .independence import calls_unknown_code, reads_other_rows
+from .independence import doubtful_parts, reads_other_rows
 from .learning import Learner
 from .values import as_factor, plain
 from .vectors import FACTORS, kind
@@ -53,19 +54,15 @@ class Term:
         """The name of the language's function that gives this term its value, if one does."""
         return self.tree.function if isinstance(self.tree, Call) else None
 
-    @cached_property
-    def _calls_unknown_code(self) -> bool:
-        return calls_unknown_code(self.tree)
-
     def learn(self, table: Table) -> tuple["Term", Any]:
         """The term as it is learnt from these rows, and its values on them."""
         written = self.written or self.tree
         columns = read_columns(table, columns_in(written))
+        learner, is_dependent = Learner(columns, table.length), False
         with explained(f"formula: {self.text}"):
-            tree, values = Learner(columns, table.length).compute(written)
-        is_dependent = False
-        if calls_unknown_code(tree):
-            tree, is_dependent = _made_independent(tree, columns, values)
+            tree, values = learner.compute(written)
+        if learner.returned:
+            tree, is_dependent = _made_independent(tree, doubtful_parts(tree, learner), columns)
         term = Term(self.text, tree, written, is_dependent)
         return term, term._settle(values)
 
@@ -79,8 +76,8 @@ class Term:
             with explained(f"formula: {self.text}"):
                 values = evaluator.compute(self.tree).values
             # New rows may show what the training rows did not.
-            is_tried = self._calls_unknown_code and not is_training
-            if is_tried and reads_other_rows(self.tree, columns, values):
+            doubtful = [] if is_training else doubtful_parts(self.tree, evaluator)
+            if any(reads_other_rows(*part, columns) for part in doubtful):
                 raise ReadsOtherRows
         except ReadsOtherRows:
             raise ValueError(
@@ -106,7 +103,9 @@ def read_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
     return {name: plain(table[name], name) for name in names}
 
 
-def _made_independent(tree: Node, columns: Mapping[str, Any], values: Any) -> tuple[Node, bool]:
+def _made_independent(
+    tree: Node, doubtful: Sequence[Computed], columns: Mapping[str, Any]
+) -> tuple[Node, bool]:
     """The tree, remembering any levels that its Python code needs, and whether it reads other rows.
 
     New data need not declare a factor's levels. So those of ordered factors are restored before
@@ -114,9 +113,9 @@ def _made_independent(tree: Node, columns: Mapping[str, Any], values: Any) -> tu
     """
     has_factor = any(kind(column) == "factor" for column in columns.values())
     for kinds in (["ordered"], FACTORS)[: 1 + has_factor]:
-        restored = _with_levels(tree, columns, kinds)
-        if not reads_other_rows(restored, columns, values, is_training=True):
-            return restored, False
+        restore = partial(_with_levels, columns=columns, kinds=kinds)
+        if not any(reads_other_rows(restore(n), values, columns, True) for n, values in doubtful):
+            return restore(tree), False
     return tree, True
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import rpart
+from rpartpy import load, rpart
 from rpartpy.formula.design import build_design
 
 DATA = pd.DataFrame(
@@ -199,3 +199,87 @@ def test_a_term_of_an_empty_column_survives_a_pickle():
 def test_what_is_no_column_is_refused(term):
     with pytest.raises(ValueError, match="give a value for each of the 3 rows"):
         rpart(f"y ~ {term}", {"y": [1.0, 2.0, 4.0], "x": [1.0, 2.0, 3.0]})
+
+
+def test_the_algebra_is_that_of_ordered_sets():
+    columns, random = list("abcdef"), np.random.default_rng(0)
+    data = pd.DataFrame(dict.fromkeys(["y", *columns], (1.0, 2.0)))
+
+    def draw(depth):
+        """A sum as text, and the terms that it leaves."""
+        text, left = "", []
+        for _ in range(random.integers(1, 6)):
+            name = random.choice([*columns, ".", "(" if depth else "a"])
+            part, terms = draw(depth - 1) if name == "(" else (name, [name])
+            part, terms = f"({part})" if name == "(" else part, columns if name == "." else terms
+            if random.random() < 0.65:
+                text, left = f"{text} + {part}", list(dict.fromkeys(left + terms))
+            else:
+                text, left = f"{text} - {part}", [each for each in left if each not in terms]
+        return text, left
+
+    for text, left in (draw(3) for _ in range(300)):
+        if left:
+            assert names(f"y ~ {text}", data) == left, text
+
+
+def test_long_removals_and_many_computed_terms():
+    data = pd.DataFrame(np.ones((2, 20_001))).add_prefix("v")
+    odd, even = list(data.columns[1::2]), list(data.columns[2::2])
+    assert names(f"v0 ~ . - {' - '.join(odd)}", data) == even
+    assert names(f"v0 ~ . - ({' + '.join(odd)})", data) == even
+    assert len(names("v0 ~ " + " + ".join(f"log({name})" for name in odd[:2000]), data)) == 2000
+    with pytest.raises(ValueError, match="put removals last"):
+        names("v0 ~ " + " + ".join(f"{a} - {b}" for a, b in zip(odd, even)), data)
+
+
+def test_a_long_sum_survives_a_file_and_a_pickle(tmp_path):
+    data = pd.DataFrame({"x": np.arange(40.0), "y": np.arange(40.0)})
+    fit = rpart("y ~ I(" + " + ".join(["x"] * 498) + ")", data)
+    fit.save(tmp_path / "model.json")
+    encoder = pickle.loads(pickle.dumps(fit.description.encoder))
+    assert encoder.names == fit.description.encoder.names
+    for restored in (load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fit))):
+        assert restored.predict(data).equals(fit.predict())
+
+
+def test_a_formula_is_read_afresh_when_the_caller_defines_its_names():
+    before = build_design("y ~ sqrt(x)", DATA, {}).x[0, 2]
+    assert (before, build_design("y ~ sqrt(x)", DATA, {"sqrt": lambda x: -x}).x[0, 2]) == (2, -4)
+
+
+PEOPLE = pd.DataFrame(
+    {
+        "y": np.arange(60.0),
+        "x": np.arange(60) % 7,
+        "Name": [f"Person {chr(65 + at % 26)}{at}" for at in range(60)],
+        "ticket no": [f"T-{at % 31}X" for at in range(60)],
+        "town": [f"Town {at % 30}X" for at in range(60)],
+    }
+)
+
+
+def test_a_dot_leaves_out_identifiers():
+    with pytest.warns(UserWarning, match=r"'Name', 'ticket no'.*write '\. \+ Name'") as caught:
+        encoder = build_design("y ~ .", PEOPLE, {}).encoder
+    assert len(caught) == 1 and caught[0].filename == __file__
+    assert encoder.names == ["x", "town"] and encoder.identifiers == ("Name", "ticket no")
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_identifier_that_is_named_or_declared_is_no_news():
+    assert names("y ~ . + Name - `ticket no`", PEOPLE) == ["x", "Name", "town"]
+    declared = PEOPLE.astype({"Name": "category", "ticket no": "category"})
+    assert len(names("y ~ .", declared)) == len(names("y ~ .", PEOPLE.head(20))) == 4
+
+
+def test_misread_numbers_are_not_taken_for_identifiers():
+    with pytest.raises(ValueError, match="holds numbers"):
+        names("y ~ .", PEOPLE.assign(price=[f"{at},5" for at in range(60)]))
+    with pytest.raises(ValueError, match=r"at least one predictor.*'Name'"):
+        names("y ~ .", PEOPLE[["y", "Name"]])
+
+
+def test_a_dot_leaves_out_reserved_columns_unless_they_are_named():
+    encoder = build_design("y ~ . + n", DATA[["y", "x", "n", "log"]], {}, ["x", "n"]).encoder
+    assert encoder.names == ["log", "n"]
