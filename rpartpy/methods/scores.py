@@ -4,6 +4,7 @@ The scans may run in threads. The user's functions take turns.
 """
 
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +21,7 @@ from .plain import PlainEvaluator, declares, mistake
 from .style import Style
 
 _TURN = threading.RLock()
+_NEW = (b"", None, None)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,32 @@ class InTurn:
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         with _TURN:
             return self.__wrapped__(*arguments, **options)
+
+
+class _NodeFitter(PlainEvaluator):
+    """Calls `eval` in turn. A search follows each level, and need not fit its nodes again."""
+
+    _latest = threading.local()
+
+    def __call__(
+        self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        with _TURN:
+            labels, risks = super().__call__(rows, open_nodes, parms)
+        places = open_nodes[["start", "stop", "tree"]].tolist()
+        known = {
+            (start, stop): (rows[start:stop].tobytes(), parms[tree], label)
+            for (start, stop, tree), label in zip(places, labels)
+        }
+        self._latest.level = (weakref.ref(self), known)
+        return labels, risks
+
+    def known_labels(self) -> dict[tuple[int, int], tuple[bytes, Any, np.ndarray]]:
+        """The rows, parms and label of each range that a fitter like this has just labelled."""
+        source, known = vars(self._latest).pop("level", (lambda: None, {}))
+        names = ("function", "y", "weights")
+        is_alike = all(getattr(source(), name, None) is getattr(self, name) for name in names)
+        return known if is_alike else {}
 
 
 @dataclass(frozen=True)
@@ -47,7 +75,7 @@ class ScoresEval:
         return self.function(y, wt, parms, **extras)
 
     def bind(self, y: Any, wt: np.ndarray, parms: Any, positions: np.ndarray) -> Evaluator:
-        return PlainEvaluator(InTurn(self.function), y, wt, positions, None)
+        return _NodeFitter(self.function, y, wt, positions, None)
 
 
 @dataclass(frozen=True)
@@ -79,24 +107,31 @@ class ScoresSplit:
 
     def _describe(self, y: Any, wt: np.ndarray, parms: Any, positions: Any) -> Scoring:
         positions = np.arange(len(wt)) if positions is None else positions
-        evaluator = PlainEvaluator(self.eval, y, wt, positions, None)
+        fitter = _NodeFitter(self.eval, y, wt, positions, None)
         takes_rows = declares(self.scores, "rows")
 
-        def score(rows: np.ndarray, number: int, outputs: int | None) -> tuple[np.ndarray, ...]:
+        def score(rows: np.ndarray, number: int, label: Any, outputs: int | None) -> Any:
             extras, own_wt = {"rows": positions[rows]} if takes_rows else {}, wt.take(rows)
-            with _TURN:
-                label, _ = evaluator.evaluate(rows, parms, f"eval, at node {number}")
-                label = label if len(label) > 1 else label[0]
-                given = self.scores(y.take(rows, axis=0), own_wt.copy(), label, parms, **extras)
+            if label is None:
+                label, _ = fitter.evaluate(rows, parms, f"eval, at node {number}")
+            label = label.copy() if len(label) > 1 else label[0]
+            given = self.scores(y.take(rows, axis=0), own_wt.copy(), label, parms, **extras)
             return _read_scores(given, own_wt, outputs, label, number), own_wt
 
         def restate(rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray) -> None:
-            for number, start, stop in open_nodes[["number", "start", "stop"]].tolist():
-                own = rows[start:stop].astype(np.intp)
-                scores = score(own, number, outputs)
-                standardise(*scores, *one_node(len(own)), stats[start:stop], np.empty(1))
+            known = fitter.known_labels()
+            with _TURN:
+                for number, start, stop in open_nodes[["number", "start", "stop"]].tolist():
+                    own, (fitted, own_parms, label) = (
+                        rows[start:stop],
+                        known.get((start, stop), _NEW),
+                    )
+                    label = label if own_parms is parms and fitted == own.tobytes() else None
+                    scores = score(own.astype(np.intp), number, label, outputs)
+                    standardise(*scores, *one_node(len(own)), stats[start:stop], np.empty(1))
 
-        outputs = score(np.arange(len(wt)), 1, None)[0].shape[0]
+        with _TURN:
+            outputs = len(score(np.arange(len(wt)), 1, None, None)[0])
         return Scoring(**least_squares(outputs, restate))
 
 

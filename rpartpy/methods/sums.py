@@ -1,6 +1,7 @@
 """`Method.from_sums`: an eval and a split, compiled from functions of summed statistics."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ..engine.tracing.graph import LEFT, is_additive_in
 from ..engine.tracing.node_sums import sum_nodes
 from ..engine.tracing.rounding import risks_and_errors
 from ..engine.tracing.standins import StandIn, Trace, select
+from .parts import one_node
 from .plain import mistake
 from .sides import (
     Sides,
@@ -28,6 +30,8 @@ from .sides import (
 from .squares import recognise_squares
 
 _SURELY_NEGATIVE = 1000  # times its estimated rounding error
+_LITTLE_VARIATION = 1e-3  # of a response's values
+_TOO_UNCERTAIN = 0.01  # of the root's risk
 
 
 @dataclass(frozen=True)
@@ -44,13 +48,13 @@ class Sums:
         return read_stats(self.stats(y.copy(), wt.copy(), *extras), wt)
 
     def bind(self, y: Any, wt: np.ndarray, parms: Any) -> "SumsEvaluator":
-        return SumsEvaluator(self, self.table(y, wt, parms), wt, parms)
+        return SumsEvaluator(self, y, wt, parms)
 
     def __call__(self, y: Any, wt: np.ndarray, parms: Any) -> Scoring:
         stats, trace = self.table(y, wt, parms), Trace()
         total = np.ones(len(stats)) @ stats
-        label = self.label.follow(trace, total, parms)[0]
-        risk = self.risk.follow_number(trace, total, parms)
+        label = _without_guards(self.label.follow(trace, total, parms)[0], stats, wt)
+        risk = _without_guards(self.risk.follow_number(trace, total, parms), stats, wt)
         squares = None if self.goodness else recognise_squares(risk, label, stats, wt)
         if squares and squares.leads:
             return squares.scoring()
@@ -87,6 +91,14 @@ class Sums:
         )
 
 
+def _without_guards(formula: StandIn, stats: np.ndarray, wt: np.ndarray) -> StandIn:
+    """A formula less its branches for a node of no weight, since every node has some."""
+    trace, heaviest = formula.trace, wt.argmax()
+    suspects = np.flatnonzero(stats[heaviest] == wt[heaviest]).tolist()
+    weights = [column for column in suspects if np.array_equal(stats[:, column], wt)]
+    return StandIn(trace, trace.assume_positive(formula.place, weights if wt.any() else []))
+
+
 def _without_additive_terms(risk: StandIn) -> StandIn:
     """The part of a risk that a split can change. A sum of squares, say, drops out."""
     trace, listing = risk.trace, risk.trace.listing([risk.place])
@@ -95,18 +107,39 @@ def _without_additive_terms(risk: StandIn) -> StandIn:
     return StandIn(trace, trace.substitute([risk.place], zeros)[0])
 
 
+def _has_huge_mean(y: Any) -> bool:
+    """Whether a column of the response varies, but only in its later digits."""
+    if not isinstance(y, np.ndarray) or y.dtype.kind != "f":
+        return False
+    columns = y.reshape(len(y), -1).T
+    return any(0 < np.ptp(column) < _LITTLE_VARIATION * abs(column[0]) for column in columns)
+
+
 class SumsEvaluator:
     """Labels nodes. It refuses a risk that is not finite, which `lenient` does not."""
 
-    def __init__(self, functions: Sums, stats: np.ndarray, wt: np.ndarray, parms: Any) -> None:
+    def __init__(self, functions: Sums, y: Any, wt: np.ndarray, parms: Any) -> None:
+        stats = functions.table(y, wt, parms)
         self.risk, self.stats, self.parms = functions.risk, stats, parms
         trace, total = Trace(), np.ones(len(stats)) @ stats
         label = functions.label.follow(trace, total, parms)
-        risk = functions.risk.follow_number(trace, total, parms)
+        risk = _without_guards(functions.risk.follow_number(trace, total, parms), stats, wt)
         self.label_width, self.constants = len(label), np.array(trace.constants, np.float64)
         self.label_address = address_of(trace.listing(each.place for each in label))
         self.squares = recognise_squares(risk, label[0], stats, wt)
         self.risk_address = 0 if self.squares else address_of(trace.listing([risk.place]))
+        if not self.squares and _has_huge_mean(y):
+            self._warn_if_lost(*one_node(len(wt)))
+
+    def _warn_if_lost(self, rows: np.ndarray, root: np.ndarray) -> None:
+        nodes = sum_nodes(self.stats, self.stats.shape[1], False, rows, root)
+        (risk,), (error,) = risks_and_errors(nodes, self.risk_address, self.constants)
+        if error > _TOO_UNCERTAIN * abs(risk):
+            warnings.warn(
+                f"the root's risk, {risk:.3g}, has a rounding error of up to {error:.3g}, so splits "
+                "may be missed. The response varies little about a huge mean: subtract that mean.",
+                stacklevel=2,
+            )
 
     def lenient(
         self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]

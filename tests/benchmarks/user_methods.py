@@ -57,13 +57,16 @@ def _plain_causal(page):
 def user_methods():
     """Users' methods, on 20 predictors with tenfold cross-validation"""
     guarded = Method.from_sums(
-        moments, mean, lambda s, parms: squares(s, parms) if s[0] > 0 else 0, error=SQUARES.error
+        moments,
+        mean,
+        lambda s, parms: squares(s, parms) if s[0] >= 5 else np.inf,
+        error=SQUARES.error,
     )
     with tempfile.TemporaryDirectory() as folder:
         methods = {
             "A copy of anova's file": copy_of_anova(Path(folder)),
             "Least squares by `from_sums`": SQUARES,
-            "The same, with a branch that hides its form": guarded,
+            "The same, with small nodes ruled out": guarded,
             "Least squares by `from_scores`": RESIDUALS,
         }
         for rows in SIZES:

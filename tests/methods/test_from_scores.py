@@ -1,4 +1,6 @@
 import threading
+from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -31,7 +33,7 @@ def test_several_scores_are_split_as_several_responses_are(data):
     by_sums = Method.from_sums(
         lambda y, wt: np.column_stack([wt, wt[:, None] * y, wt * (y**2).sum(axis=1)]),
         lambda s: s[1:3] / s[0],
-        lambda s: s[3] - s[1:3] @ s[1:3] / s[0] if s[0] > 0 else 0,
+        lambda s: s[3] - s[1:3] @ s[1:3] / s[0] if s[0] > 1e-9 else 0,
         names=["a", "b"],
     )
     by_scores = Method.from_scores(evaluate, residuals, names=["a", "b"])
@@ -42,14 +44,22 @@ def test_several_scores_are_split_as_several_responses_are(data):
 
 
 def test_python_runs_for_each_node_and_not_for_each_predictor(data):
-    calls = []
+    evaluate, scores = Mock(wraps=plain_eval), Mock(wraps=residuals)
+    fit = rpart(ANOVA, data, method=Method.from_scores(evaluate, scores), cp=0)
+    # The root is fitted twice more: for its risk, and to count the scores.
+    assert scores.call_count < len(fit.frame) <= evaluate.call_count <= len(fit.frame) + 2
 
-    def counted(y, wt, label, parms):
-        calls.append(len(y))
-        return y - label
 
-    fit = rpart(ANOVA, data, method=Method.from_scores(plain_eval, counted), cp=0)
-    assert len(calls) <= len(fit.frame)
+def test_a_split_fits_its_own_nodes_beside_another_eval(data):
+    def signs(y, wt, label, parms):
+        return np.sign(y - label)
+
+    def lowest(y, wt, parms):
+        return plain_eval(y, wt, parms) | {"label": y.min()}
+
+    own, other = Method.from_scores(plain_eval, signs), Method.from_scores(lowest, signs)
+    fits = [rpart(ANOVA, data, method=m) for m in (own, replace(own, eval=other.eval))]
+    assert fits[0].splits.equals(fits[1].splits)
 
 
 def test_rows_reach_both_functions(data):

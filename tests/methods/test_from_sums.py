@@ -22,7 +22,7 @@ def data():
 
 
 def guarded_squares(s, parms):
-    return squares(s, parms) if s[0] > 0 else 0.0
+    return squares(s, parms) if s[0] > 1e-9 else np.inf
 
 
 def slow_squares(s, parms):
@@ -105,6 +105,10 @@ def test_a_sum_of_squares_is_exact_however_large_the_mean(data, weights):
     [
         (mean, lambda s, parms: parms["c"] * s[0] * (s[2] / s[0] - mean(s, parms) ** 2), True),
         (lambda s, parms: -mean(s, parms), squares, True),
+        (mean, lambda s, parms: squares(s, parms) if s[0] > 0 else 0, True),
+        (mean, lambda s, parms: 0 if s[0] == 0 or s[0] < 0 else squares(s, parms), True),
+        (mean, lambda s, parms: squares(s, parms) if s[0] else 0, True),
+        (mean, lambda s, parms: squares(s, parms) if s[1] > 0 else 0, False),
         (mean, lambda s, parms: squares(s, parms) + 1, False),
         (mean, lambda s, parms: squares(s, parms) + s[0] / 1e6, False),
         (mean, lambda s, parms: s[2] - s[1] ** 2 / (s[0] + 1), False),
@@ -114,7 +118,7 @@ def test_a_sum_of_squares_is_exact_however_large_the_mean(data, weights):
 )
 def test_recognising_a_sum_of_squares_changes_no_result(data, label, risk, is_squares):
     def disguised(s, parms):
-        return risk(s, parms) if s[0] > 0 else 0.0
+        return risk(s, parms) if s[0] > 1e-9 else np.inf
 
     settings = {"parms": {"c": 3}, "weights": "weight", "minbucket": 1, "cp": -1, "maxdepth": 3}
     got, wanted = (
@@ -123,6 +127,11 @@ def test_recognising_a_sum_of_squares_changes_no_result(data, label, risk, is_sq
     )
     assert_same_tree(got, wanted, 1e-7)
     assert bool(got.training.bound.evaluator().squares) == is_squares
+
+
+def test_a_risk_that_is_lost_in_rounding_is_announced(data):
+    with pytest.warns(UserWarning, match="huge mean: subtract"):
+        rpart(ANOVA, data.assign(value=data.value + 1e9), method=with_risk(guarded_squares))
 
 
 def test_a_side_without_positive_values_sums_to_exactly_zero():
@@ -213,7 +222,7 @@ GINI = Method.from_sums(
 )
 
 
-@pytest.mark.parametrize("response", ["grade"])
+@pytest.mark.parametrize("response", ["grade", "fold"])
 def test_probabilities_make_a_class_tree(data, response):
     data, formula = data.dropna(), f"{response} ~ smooth + colour"
     settings = {"weights": "weight", "cp": -1, "maxdepth": 2, "xval": 0}

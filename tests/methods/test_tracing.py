@@ -143,6 +143,7 @@ IN_LANES = {
     "outside": lambda s, parms: (COSTS * s) ** SETTINGS["power"],
     "helpers": lambda s, parms: xlogx(s[1]) + helpers.xlogx(s[2]) + jitted(s[0]),
     "partial": partial(lambda s, parms, power: math.log(s[0]) ** power, power=2),
+    "many powers": lambda s, parms: sum(np.log1p(np.exp(-(s ** (k / 7)))) for k in range(1, 7)),
     "constant": lambda s, parms: 3,
     **{
         f.__name__: f

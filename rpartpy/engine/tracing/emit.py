@@ -13,7 +13,8 @@ from numba.core.registry import cpu_target
 
 from ..simd.criterion import STRIDE
 from ..simd.vector import FLOATS, LANES, Vector
-from .graph import CONSTANT, LEFT, TOTAL, Listing, Step, number_of
+from .functions import exp, instruction, power
+from .graph import COMPARISONS, CONSTANT, LEFT, TOTAL, Listing, Step, number_of
 
 _FLOAT, _INTEGER = ir.DoubleType(), ir.IntType(64)
 _POINTER, _INTEGERS = _FLOAT.as_pointer(), ir.VectorType(_INTEGER, LANES)
@@ -28,11 +29,13 @@ _ARITHMETIC: dict[str, Callable[..., Vector]] = {
     "mul": operator.mul,
     "div": operator.truediv,
     "neg": operator.neg,
-    "log": Vector.log,
 }
-# The natural logarithm of 2, as a part whose multiples are exact, and the rest.
-_LOG_2 = (6.93147180369123816490e-01, 1.90821492927058770002e-10)
-_WHOLE = 1.5 * 2**52  # Added to a whole number, this leaves it in the low bits.
+_LONG: dict[str, Callable[..., Vector]] = {
+    "lanes_log": Vector.log,
+    "lanes_exp": exp,
+    "lanes_pow": power,
+}
+_MOST_INLINED = 16
 
 
 def address_of(listing: Listing) -> int:
@@ -46,14 +49,18 @@ def _compile(listing: Listing) -> tuple[int, Any]:
     library = cpu_target.target_context.codegen().create_library("traced")
     module = library.create_ir_module("traced")
     function = ir.Function(module, _CRITERION, f"rpartpy_traced_{id(library)}")
-    _Emitter(function).emit(listing)
+    inlines = sum(f"lanes_{step.operation}" in _LONG for step in listing.steps) <= _MOST_INLINED
+    _Emitter(function, inlines).emit(listing)
     library.add_ir_module(module)
     library.finalize()
     return library.get_pointer_to_function(function.name), library
 
 
 class _Emitter:
-    def __init__(self, function: ir.Function) -> None:
+    """Writes the body of a criterion: a loop over the cuts, eight at a time."""
+
+    def __init__(self, function: ir.Function, inlines: bool) -> None:
+        self.inlines = inlines
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.left, self.total, _, _, self.constants, self.out, self.count = function.args
         self.zero = Vector(self.builder, ir.Constant(FLOATS, [0.0] * LANES))
@@ -92,25 +99,31 @@ class _Emitter:
             return Vector.repeat(self.builder, self.builder.load(self.at(source, step.detail)))
         if operation in _ARITHMETIC:
             return _ARITHMETIC[operation](*operands)
-        if operation in ("<", "<=", "==", "!="):
+        if operation in COMPARISONS:
             return zero.choose(operands[0].compare(operation, operands[1]), 1, 0)
         if operation == "select":
             return zero.choose(operands[0].compare("!=", 0), *operands[1:])
-        if operation in ("exp", "pow"):
-            return getattr(self, operation)(*operands)
+        if f"lanes_{operation}" in _LONG:
+            return self.call_own(f"lanes_{operation}", operands)
         if operation == "c":
             return self.call_c(step.detail, operands)
         if operation == "call":
             return self.call_scalar(operands, *step.detail)
         if operation == "item":
             return self.load(operands[0], step.detail * LANES)
-        return self.instruction(operation, *operands)
+        return instruction(operation, *operands)
 
-    def instruction(self, name: str, *operands: Vector) -> Vector:
-        kind = ir.FunctionType(FLOATS, [FLOATS] * len(operands))
-        name = f"llvm.{name}.v{LANES}f64"
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
-        return self.zero.wrap(self.builder.call(function, [each.value for each in operands]))
+    def call_own(self, name: str, operands: tuple[Vector, ...]) -> Vector:
+        """Each long function is written out once. Inlining many calls of it takes seconds."""
+        module = self.builder.module
+        if name not in module.globals:
+            function = ir.Function(module, ir.FunctionType(FLOATS, [FLOATS] * len(operands)), name)
+            function.linkage = "internal"
+            function.attributes.add("alwaysinline" if self.inlines else "noinline")
+            builder = ir.IRBuilder(function.append_basic_block())
+            builder.ret(_LONG[name](*(Vector(builder, each) for each in function.args)).value)
+        values = [each.value for each in operands]
+        return self.zero.wrap(self.builder.call(module.globals[name], values))
 
     def lane(self, operands: tuple[Vector, ...], lane: int) -> list[ir.Value]:
         return [self.builder.extract_element(each.value, _INTEGER(lane)) for each in operands]
@@ -137,27 +150,3 @@ class _Emitter:
         function = builder.inttoptr(_INTEGER(address), _SCALAR_CALL.as_pointer())
         builder.call(function, [sums, self.at(self.constants, first_constant), out])
         return out
-
-    def exp(self, x: Vector) -> Vector:
-        """With x as n log 2 + r, it is 2^n times a short series in r."""
-        x = x.choose(x.compare(">", 710), 710, x.maximum(-746))  # Beyond these it is inf or 0.
-        n = self.instruction("rint", x / math.log(2))
-        rest, series = x - n * _LOG_2[0] - n * _LOG_2[1], x.lift(0)
-        for power in range(13, -1, -1):
-            series = self.instruction("fmuladd", series, rest, x.lift(1 / math.factorial(power)))
-        half = self.instruction("floor", n * 0.5)  # 2^n alone might not be a float.
-        return series * self.power_of_two(half) * self.power_of_two(n - half)
-
-    def power_of_two(self, n: Vector) -> Vector:
-        bits = self.builder.bitcast((n + (_WHOLE + 1023)).value, _INTEGERS)
-        bits = self.builder.shl(bits, ir.Constant(_INTEGERS, [52] * LANES))
-        return n.wrap(self.builder.bitcast(bits, FLOATS))
-
-    def pow(self, base: Vector, exponent: Vector) -> Vector:
-        size = self.exp(exponent * abs(base).log())
-        parity = exponent - 2 * self.instruction("floor", exponent * 0.5)
-        odd = size.choose(parity.compare("==", 1), -size, math.nan)
-        signed = size.choose(parity.compare("==", 0), size, odd)
-        result = size.choose(base.compare("<", 0), signed, size)
-        result = size.choose(base.compare("==", 1), 1, result)
-        return size.choose(exponent.compare("==", 0), 1, result)

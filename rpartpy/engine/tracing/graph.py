@@ -1,13 +1,14 @@
 """A record of arithmetic: steps, each of which uses the results of earlier ones."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 Value = TypeVar("Value")
 
 # Where a formula's inputs come from. The detail of each is its place among its kind.
 LEFT, RIGHT, TOTAL, CONSTANT = "left", "right", "total", "constant"
+COMPARISONS = ("<", "<=", "==", "!=")
 
 
 class Step(NamedTuple):
@@ -89,6 +90,26 @@ class Graph:
             )
 
         return self.listing(results).run(copy)
+
+    def assume_positive(self, result: int, columns: Collection[int]) -> int:
+        """The same formula, less the branches that it takes only if some statistics are 0."""
+        zero, positive = self.number(0), {self.add(LEFT, detail=column) for column in columns}
+        outcomes: dict[tuple[Any, ...], float] = {}
+        for each in positive:
+            outcomes |= {(sign, zero, each): float(sign != "==") for sign in COMPARISONS}
+            outcomes |= {(sign, each, zero): float(sign == "!=") for sign in COMPARISONS}
+
+        def copy(step: Step, *operands: int) -> int:
+            if (step.operation, *operands) in outcomes:
+                return self.number(outcomes[step.operation, *operands])
+            if step.operation == "select":
+                if operands[0] in positive:
+                    return operands[1]
+                if (known := number_of(self.steps[operands[0]])) is not None:
+                    return operands[1 if known else 2]
+            return self.add(step.operation, *operands, detail=step.detail)
+
+        return self.listing([result]).run(copy)[0]
 
 
 def number_of(step: Step) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .graph import Graph
+from .graph import COMPARISONS, Graph
 
 _MOST_PATHS, _MOST_STEPS = 64, 50_000
 _HIGHEST_UNROLLED_POWER = 16
@@ -146,7 +146,7 @@ class StandInArray(np.ndarray):
 def _is_outcome(value: Any) -> bool:
     """Whether a value is what a comparison gave."""
     if isinstance(value, StandIn):
-        return value.trace.steps[value.place].operation in ("<", "<=", "==", "!=")
+        return value.trace.steps[value.place].operation in COMPARISONS
     return isinstance(value, bool | np.bool_)
 
 
