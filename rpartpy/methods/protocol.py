@@ -51,7 +51,8 @@ class Method:
         - ``panel``, the chart under a leaf: "shares", "box", "curve", or a function
           ``panel(ax, y, wt, label)``.
         - ``estimate``, a function ``estimate(y, wt, label, parms, confidence)`` of one leaf's
-          rows, which returns a dict of its columns in `leaves`.
+          rows, which returns a dict of its columns in `leaves`. It also gets `classes`, and each
+          row's number among the `groups`, if it declares them.
         - ``style``, a `rpartpy.toolkit.Style`, which holds all the wording at once.
         - ``numresp`` and ``numy``, the widths of a label and of `y`, which are checked.
     eval : callable

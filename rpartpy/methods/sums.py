@@ -136,8 +136,8 @@ class SumsEvaluator:
         (risk,), (error,) = risks_and_errors(nodes, self.risk_address, self.constants)
         if error > _TOO_UNCERTAIN * abs(risk):
             warnings.warn(
-                f"the root's risk, {risk:.3g}, has a rounding error of up to {error:.3g}, so splits "
-                "may be missed. The response varies little about a huge mean: subtract that mean.",
+                f"the root's risk, {risk:.3g}, has a rounding error of up to {error:.3g}, so "
+                "splits may be missed. The response varies little about a huge mean: subtract it.",
                 stacklevel=2,
             )
 

@@ -1,6 +1,5 @@
 """Turning a listing into machine code that the scan can call as a criterion."""
 
-import math
 import operator
 from collections.abc import Callable
 from functools import cache
