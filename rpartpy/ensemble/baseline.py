@@ -80,4 +80,5 @@ def predict_from_baseline(
             f"type={type!r}, for a bag, needs labels that start with a relative hazard. If yours "
             'do, say so: have init return names that start with "hazard".'
         )
-    raise lack_of_curves(description, f"type={type!r}", "bagging or forest again")
+    advice = "It was saved in format 1, or no row was out of bag. Grow it again, with enough trees."
+    raise lack_of_curves(description, f"type={type!r}", advice)

@@ -120,17 +120,15 @@ def curves_of(fit: Fit, verb: str) -> Curves:
             'own, but predict(newdata, type="survival", times=[...]) gives each row\'s curve.'
         )
     if fit.curves is None:
-        raise lack_of_curves(fit.description, verb, "fit.reestimate(data) on its training data")
+        advice = "It was saved in format 1. Call fit.reestimate(data) on its training data."
+        raise lack_of_curves(fit.description, verb, advice)
     return fit.curves
 
 
-def lack_of_curves(description: Description, verb: str, remedy: str) -> ValueError:
-    """The error for a model that has no curves. `remedy` gives them to one saved without."""
+def lack_of_curves(description: Description, verb: str, advice: str) -> ValueError:
+    """The error for a model that has no curves. `advice` is for one whose method gives them."""
     if description.method_name == "exp":
-        return ValueError(
-            f"{verb} needs survival curves, and this model was saved in format 1, which kept none. "
-            f"To get them, call {remedy}."
-        )
+        return ValueError(f"{verb} needs survival curves, and this model has none. {advice}")
     return ValueError(
         f"{verb} needs a survival model; got one of method {description.method_name!r}. Fit "
         '"Surv(time, status) ~ ..." by method "exp", or by one whose init returns "survival".'

@@ -99,6 +99,12 @@ def test_a_users_bag_has_curves_once_its_label_is_named_a_hazard():
     assert_frame_equal(*(bag.predict(data, "survival", times=TIMES) for bag in bags))
 
 
+def test_a_bag_without_a_baseline_says_why():
+    bag = bagging("Surv(time, died) ~ x", {"time": [1], "died": [1], "x": [1]}, 2)
+    with pytest.raises(ValueError, match="format 1, or no row was out of bag"):
+        bag.predict({"x": [1]}, "median")
+
+
 def test_bad_input_names_its_cause():
     data = mixed_data(0)
     with pytest.raises(ValueError, match="needs a survival model"):
