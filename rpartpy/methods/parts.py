@@ -13,6 +13,7 @@ A plain function is a complete part. By having these attributes, a part can say 
     relative        split         Its goodness is a share of the node's deviance.
     first_only      error         It reads only the first value of each label.
 
+An evaluator that refuses a risk which is not finite has `lenient`, another that does not.
 Called as R would call it, each class here runs its compiled code on one node.
 """
 
@@ -63,7 +64,8 @@ class CompiledEval:
 
     def __call__(self, y: Any, wt: Any, parms: Any) -> dict[str, Any]:
         y, wt = _read_node(y, wt)
-        labels, risks = self.bind(y, wt, parms)(*one_node(len(wt)), [parms])
+        evaluate = self.bind(y, wt, parms)
+        labels, risks = getattr(evaluate, "lenient", evaluate)(*one_node(len(wt)), [parms])
         return {"label": labels[0] if labels.shape[1] > 1 else labels[0, 0], "deviance": risks[0]}
 
 

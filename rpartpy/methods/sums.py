@@ -30,6 +30,7 @@ from .sides import (
 from .squares import recognise_squares
 
 _SURELY_NEGATIVE = 1000  # times its estimated rounding error
+_PROHIBITIVE = 1e300  # A node of this risk is never searched, and its parent's split is pruned.
 _LITTLE_VARIATION = 1e-3  # of a response's values
 _TOO_UNCERTAIN = 0.01  # of the root's risk
 
@@ -152,8 +153,10 @@ class SumsEvaluator:
     ) -> tuple[np.ndarray, np.ndarray]:
         labels, risks, sums = self._evaluate(rows, open_nodes)
         if not 0 <= risks.min() <= risks.max() < math.inf:
-            at = np.flatnonzero(~((risks >= 0) & (risks < math.inf)))[0]
-            self._refuse(risks[at], sums[at], open_nodes["number"][at])
+            # Rows that lack a split's predictor join its sides later, and may break a rule.
+            risks[(risks == math.inf) & (open_nodes["number"] > 1)] = _PROHIBITIVE
+            for at in np.flatnonzero(~((risks >= 0) & (risks < math.inf))):
+                self._refuse(risks[at], sums[at], open_nodes["number"][at])
         return labels, risks
 
     def _evaluate(
@@ -173,6 +176,6 @@ class SumsEvaluator:
         got = f"{risk:.6g} from the sums {show_sums(sums)}"
         if risk < 0:
             got += ". Add the statistics that make it 0 for a perfect fit"
-        elif risk == math.inf and number == 1:
+        elif risk == math.inf:
             got += ". A root cannot be ruled out: it needs more rows, or a looser rule"
         raise mistake(f"risk, at node {number}", "a deviance that is finite and not negative", got)

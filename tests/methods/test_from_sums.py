@@ -170,6 +170,24 @@ def test_an_infinite_risk_rules_a_split_out(data, goodness):
         rpart(formula, data, method=method, parms={"least": 301})
 
 
+@pytest.mark.parametrize("unit", [0.1, 0.3, 0.7, 1 / 3, 1 / 49])
+def test_a_rule_that_is_met_only_to_within_rounding(data, unit):
+    method = with_risk(lambda s, parms: squares(s, parms) if s[0] >= parms["least"] else np.inf)
+    for rows in (3, 7, 10, 49):
+        settings = {"parms": {"least": round(rows * unit, 14)}, "minsplit": 2, "cp": 0}
+        fit = rpart(ANOVA, data, weights=np.full(300, unit), method=method, **settings)
+        assert fit.frame.n.min() >= rows and fit.frame.dev.max() == fit.frame.dev[1]
+
+
+@pytest.mark.parametrize("cp", [0, -1])
+def test_a_rule_that_rows_with_missing_values_break(data, cp):
+    method = with_risk(lambda s, parms: np.inf if 15 < s[0] < 25 else squares(s, parms))
+    fit = rpart(ANOVA, data, method=method, cp=cp)
+    assert len(fit.frame) > 10 and not fit.frame.n.between(16, 24).any()
+    assert fit.frame.dev.max() == fit.frame.dev[1] and fit.cptable.abs().max().max() < 100
+    assert method.eval(np.arange(20), np.ones(20), None) == {"label": 9.5, "deviance": np.inf}
+
+
 def test_a_criterion_that_jumps_where_the_sides_are_alike(data):
     def rising(left, right, parms):
         is_rising = mean(left, parms) < mean(right, parms)

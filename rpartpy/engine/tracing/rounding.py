@@ -46,7 +46,9 @@ def risks_and_errors(
         spreads = trials.max(axis=1) - trials.min(axis=1)
     # A sum that sits on a threshold makes the risk jump, but only for nudges to one side.
     errors = 2 * np.fmin(*spreads)
-    return values[0], np.where(errors < np.inf, errors, 0)
+    # The scan's sums may have just passed a rule that these just fail.
+    risks = np.where(values[0] == np.inf, np.fmin.reduce(values), values[0])
+    return risks, np.where(errors < np.inf, errors, 0)
 
 
 def gain_floors(nodes: NodeSums, address: int, constants: np.ndarray) -> np.ndarray:
