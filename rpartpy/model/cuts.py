@@ -12,10 +12,10 @@ from ..formula.variables import Variable
 EXACT = 17
 """The significant digits that tell any two floats apart."""
 
-TIME_UNITS = (60.0, 1.0, 1e-3)
-"""What a cut of times is rounded to, in seconds, for 1, 2 and 3 `digits`. More leave it exact."""
-
 LARGEST_CODE = 99
+
+# With 1, 2 or 3 `digits`, a time is rounded to the minute, the second or the millisecond.
+_MILLISECONDS = (60_000, 1000, 1)
 
 # A rounded cut stops short of its neighbours, which a reader knows only to a few digits.
 _SHARE_OF_GAP = 0.9
@@ -33,9 +33,10 @@ class Cut(NamedTuple):
 def round_cut(cut: float, digits: int, is_time: bool) -> float:
     if not is_time:
         return float(f"{cut:.{digits}g}")
-    if digits > len(TIME_UNITS):
+    if digits > len(_MILLISECONDS):
         return cut
-    return round(cut / TIME_UNITS[digits - 1]) * TIME_UNITS[digits - 1]
+    unit = _MILLISECONDS[digits - 1]
+    return round(cut * 1000 / unit) * unit / 1000
 
 
 def cut_nodes(tree: Tree, variables: Sequence[Variable]) -> np.ndarray:

@@ -1,53 +1,90 @@
+"""Pictures of trees: they are legible, and each number in them says what it is."""
+
+import pickle
+import re
+
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.collections import PatchCollection
+from matplotlib.colors import to_hex, to_rgb
+from PIL import Image
 
-from rpartpy import datasets, plot, plotcp, post, rpart, text
-from rpartpy.display.plots.palette import class_colours
+from rpartpy import anova, datasets, plot, post, rpart, text
 
 from ..support import BIRTHWEIGHT, METHODS, formula_for, mixed_data
+from .legibility import assert_legible, drawn_texts, faults, tree_faults, words
+
+LONG_NAMES = {
+    "smooth": "Systolic blood pressure at admission (mmHg)",
+    "colour": "Referring_hospital_or_general_practice",
+    "steps": "Positive lymph nodes",
+}
+
+
+def tree_of(method, leaves, seed=0, **arguments):
+    data = mixed_data(seed, rows=3000)
+    fit = rpart(formula_for(method), data, method=method, cp=0, minbucket=2, xval=0, **arguments)
+    is_split = fit.frame["var"] != "<leaf>"
+    kept = fit.frame.complexity[is_split].sort_index().nlargest(leaves - 1).index
+    fit = fit.snip_rpart(fit.frame.index[is_split].difference(kept))
+    assert len(fit.rules()) == leaves
+    return fit
 
 
 def texts(ax):
     return [label.get_text() for label in ax.texts]
 
 
-def assert_legible(ax, smallest=7):
-    legend = ax.get_legend()
-    labels = [*ax.texts, *legend.get_texts(), legend.get_title()]
-    renderer = ax.figure.canvas.get_renderer()
-    legend.draw(renderer)
-    left, bottom, right, top = np.array(
-        [label.get_window_extent(renderer).extents for label in labels]
-    ).T
-    overlaps = (
-        (left[:, None] < right)
-        & (left < right[:, None])
-        & (bottom[:, None] < top)
-        & (bottom < top[:, None])
-    )
-    assert [(labels[a], labels[b]) for a, b in np.argwhere(np.triu(overlaps, 1))] == []
-    frame = ax.get_window_extent()
-    assert (
-        frame.x0 <= left.min()
-        and right.max() <= frame.x1
-        and frame.y0 <= bottom.min()
-        and top.max() <= frame.y1
-    )
-    assert min(label.get_fontsize() for label in labels) >= smallest
+def key(ax):
+    return " ".join(ax.get_legend().get_title().get_text().split())
 
 
-@pytest.mark.parametrize("leaves", [1, 2, 12, 200])
+def swatches(ax):
+    return [to_hex(each.get_facecolor()) for each in ax.get_legend().get_patches()]
+
+
+def box_colours(ax):
+    """In the order of the frame."""
+    (boxes,) = (each for each in ax.collections if isinstance(each, PatchCollection))
+    return boxes.get_facecolors()[:, :3]
+
+
+def lightness(colour):
+    return np.dot(to_rgb(colour), [0.299, 0.587, 0.114])
+
+
+def test_the_checks_find_each_kind_of_fault(iris):
+    ax = plot(rpart("Species ~ .", iris))
+    first, second, third, fourth = ax.texts[:4]
+    first.set(position=second.get_position(), ha=second.get_ha())
+    third.set_fontsize(6)
+    fourth.set(x=0, ha="center")
+    assert [each.split()[-1] for each in faults(ax.figure)][1:] == ["clipped", "small"]
+    assert "overlaps" in faults(ax.figure)[0]
+    third.set_position(ax.collections[0].get_segments()[0][-2])
+    ax.texts[4].set_fontsize(30)
+    assert re.search("leaves the Axes.*edge of a box.*runs through", str(tree_faults(ax)))
+
+
+@pytest.mark.parametrize(
+    "options", [{"width": 3.4, "node_numbers": True}, {"width": 7, "leaves": "panel"}], ids=str
+)
+@pytest.mark.parametrize("names", [None, LONG_NAMES], ids=["short", "long"])
 @pytest.mark.parametrize("method", METHODS)
+def test_eight_leaves_fit_a_journals_page(method, names, options):
+    ax = plot(tree_of(method, 8, seed=METHODS.index(method)), names=names, **options)
+    assert_legible(ax)
+    assert ax.figure.get_figwidth() == pytest.approx(options["width"])
+    assert sum(label.count("n = ") for label in texts(ax)) == 15
+
+
+@pytest.mark.parametrize("leaves", [1, 2, 12, 61])
+@pytest.mark.parametrize("method", ["anova", "ordinal", "exp"])
 def test_nothing_overlaps_or_is_clipped(method, leaves):
-    grown = rpart(
-        formula_for(method), mixed_data(0, rows=3000), method=method, cp=0, minbucket=2, xval=0
-    )
-    fit = grown.prune(nsplit=leaves - 1)
-    assert len(fit.frame) // 2 + 1 > 0.7 * leaves
-    assert_legible(plot(fit, use_n=leaves == 12))
+    assert_legible(plot(tree_of(method, leaves), use_n=leaves == 12))
 
 
 @pytest.mark.parametrize(
@@ -56,48 +93,84 @@ def test_nothing_overlaps_or_is_clipped(method, leaves):
         {"uniform": False},
         {"branch": 0},
         {"branch": 0.5, "uniform": False},
+        {"branch": 0, "leaves": "aligned"},
         {"compress": False},
         {"fancy": True},
-        {"fancy": True, "uniform": False, "branch": 0.3},
+        {"fancy": True, "uniform": False, "branch": 0.3, "node_numbers": True},
         {"margin": 0.2},
         {"minlength": 1},
+        {"orientation": "right"},
+        {"orientation": "right", "uniform": False, "leaves": "aligned"},
+        {"orientation": "right", "leaves": "panel", "max_depth": 3},
+        {
+            "fontsize": 14,
+            "title": "A title that is much too long for one line. " * 4,
+            "max_depth": 2,
+        },
     ],
+    ids=lambda options: "-".join(options),
 )
-def test_rs_options_stay_legible(options):
-    assert_legible(plot(rpart("Price ~ .", datasets.load("car90"), cp=0, minsplit=6), **options))
+def test_every_option_stays_legible(options):
+    assert_legible(plot(rpart("Price ~ .", datasets.load("car90"), cp=0, minsplit=10), **options))
 
 
-def test_text_relabels_the_same_picture(lowbwt):
-    fit = rpart(BIRTHWEIGHT, lowbwt, method="ordinal")
-    ax = plot(fit)
-    plain, counts = texts(ax), "/".join(map(str, np.bincount(lowbwt.Category.cat.codes)))
-    assert text(fit, pretty=True, use_n=True, all=True) is text(fit, use_n=True) is ax
-    assert (
-        len(texts(ax)) == len(plain)
-        and f"{counts}\n100%" in texts(ax)
-        and len(plt.get_fignums()) == 1
+@pytest.mark.parametrize("options", [{}, {"width": 3.4}, {"width": 7, "leaves": "panel"}], ids=str)
+def test_many_classes_with_long_names_priors_and_weights(options):
+    data = mixed_data(1, 2000)
+    data["grade"] = pd.qcut(
+        data.value, 12, [f"Diagnosis {code} (unspecified)" for code in range(12)]
     )
+    prior = {"prior": np.arange(1, 13) / 78}
+    fit = rpart(formula_for("class"), data, weights="weight", parms=prior, cp=0.001).prune(nsplit=5)
+    assert_legible(plot(fit, use_n=True, names=LONG_NAMES, **options))
+
+
+def test_a_tree_turns_only_when_it_must():
+    def runs_down(ax):
+        return "yes" in texts(ax)
+
+    fit = tree_of("anova", 12)
+    assert runs_down(plot(fit)) and runs_down(plot(fit, width=12))
+    assert not runs_down(plot(fit, width=3.4))
+    assert not runs_down(plot(fit, width=12, orientation="right"))
+
+
+@pytest.mark.parametrize(
+    "options", [{"width": 2.5}, {"width": 3.4, "orientation": "down"}], ids=str
+)
+def test_a_tree_that_cannot_fit_names_a_depth_that_does(options):
+    fit = tree_of("anova", 61)
+    with pytest.raises(ValueError, match="7-point text") as refusal:
+        plot(fit, **options)
+    assert not plt.get_fignums()
+    depth = int(re.search(r"max_depth=(\d+)", str(refusal.value))[1])
+    assert_legible(plot(fit, max_depth=depth, **options))
+    with pytest.raises(ValueError, match="max_depth"):
+        plot(fit, max_depth=depth + 1, **options)
+
+
+@pytest.mark.parametrize("size", [5, 12])
+def test_fontsize_is_that_of_all_the_text(iris, size):
+    ax = plot(rpart("Species ~ .", iris), fontsize=size, leaves="panel")
+    assert {each.get_fontsize() for each in drawn_texts(ax.figure)} == {size}
+    assert_legible(ax, size)
+
+
+@pytest.mark.parametrize("layout", [None, "constrained", "tight"])
+def test_given_axes_are_filled_and_remembered(iris, layout):
+    fit = rpart("Species ~ .", iris)
+    _, (first, second) = plt.subplots(1, 2, figsize=(7, 4), layout=layout)
+    assert plot(fit, ax=first, title="Iris") is text(fit, use_n=True) is first and not second.texts
+    assert_legible(first)
+
+
+def test_small_axes_keep_the_leaves_figures_and_smaller_are_refused():
+    fit = tree_of("class", 8)
+    ax = plot(fit, ax=plt.subplots()[1])
     assert_legible(ax)
-    assert "100%" not in texts(text(fit, all=False, use_n=False))
-    assert "yes" in plain and "lwt ≥ 109.5" in plain and "lwt ≥ 110" in texts(text(fit, digits=2))
-
-
-def test_given_axes_are_filled_and_remembered(iris):
-    fit, (_, (first, second)) = rpart("Species ~ .", iris), plt.subplots(1, 2, figsize=(5, 3))
-    assert plot(fit, ax=first) is text(fit, use_n=True) is first and not second.texts
-    assert_legible(first, smallest=4)
-
-
-def test_uniform_and_compress_keep_their_meaning(cars):
-    fit = rpart("Price ~ .", cars)
-
-    def heights(ax):
-        return {
-            round(label.get_position()[1]) for label in ax.texts if label.get_fontweight() == "bold"
-        }
-
-    assert len(heights(plot(fit))) == 5 < len(heights(plot(fit, uniform=False)))
-    assert plot(fit, margin=0.5).figure.get_figheight() > 1.8 * plot(fit).figure.get_figheight()
+    assert sum(label.count("n = ") for label in texts(ax)) == 8
+    with pytest.raises(ValueError, match=r"an ax of 2.3\d by 2.31 inches.*max_depth="):
+        plot(fit, ax=plt.subplots(figsize=(3, 3))[1])
 
 
 def test_deep_branches_fold_and_huge_trees_are_refused():
@@ -112,71 +185,237 @@ def test_deep_branches_fold_and_huge_trees_are_refused():
     assert fit._repr_png_().startswith(b"\x89PNG")
 
 
+def test_a_leaf_shows_its_risk_and_the_key_its_loss_matrix():
+    data = {"x": [0] * 20 + [1] * 180, "y": ["case"] * 9 + ["well"] * 191}
+    ax = plot(rpart("y ~ x", data, parms={"loss": [[0, 5], [1, 0]]}))
+    assert "case: 45%\nwell: 55%\nn = 20 (10%)" in texts(ax)
+    assert "loss matrix" in key(ax) and "prior" not in key(ax)
+
+
+def test_priors_are_explained_and_set_apart_from_counts():
+    data = {"x": [0] * 20 + [1] * 180, "y": ["case"] * 9 + ["well"] * 191}
+    ax = plot(rpart("y ~ x", data, parms={"prior": [0.5, 0.5]}), use_n=True)
+    assert "case: 9 (prob. 50%)\nwell: 191 (prob. 50%)\nn = 200 (100%)" in texts(ax)
+    assert "priors (case 50%, well 50%)" in key(ax) and "loss" not in key(ax)
+
+
+def test_a_class_node_prints_its_probability(iris):
+    ax = plot(rpart("Species ~ .", iris))
+    assert texts(ax)[-2:] == ["virginica", "prob. 98%\nn = 46 (31%)"]
+    assert not re.search("prior|loss|weight|surrogate", key(ax))
+
+
+def test_shares_follow_the_weights():
+    data = pd.DataFrame({"x": range(40), "y": [0.0] * 20 + [1.0] * 20, "w": [1] * 20 + [3] * 20})
+    ax = plot(rpart("y ~ x", data, weights="w"))
+    assert texts(ax)[-3:] == ["mean", "1", "n = 20 (75% of weight)"] and "weighted" in key(ax)
+
+
+def test_events_and_rows_are_named(stagec):
+    ax = plot(rpart("Surv(pgtime, pgstat) ~ grade + g2", stagec))
+    assert {"relative hazard", "events = 54\nn = 146 (100%)"} <= set(texts(ax))
+    assert "log scale" in key(ax) and "surrogate" in key(ax)
+
+
+def test_a_node_without_rows_says_whose_estimate_it_has(iris):
+    ax = plot(rpart("Species ~ .", iris).reestimate(iris[50:]), leaves="panel")
+    assert any("n = 0 (0%)" in label for label in texts(ax)) and "parent's estimate" in key(ax)
+    assert_legible(ax)
+
+
+def test_rates_are_coloured_on_a_log_scale():
+    data = {
+        "x": np.repeat(range(4), 100),
+        "t": np.full(400, 10),
+        "y": np.repeat([1, 6, 36, 216], 100),
+    }
+    fit = rpart("cbind(t, y) ~ x", data, cp=0)
+    greys = box_colours(plot(fit, palette="gray_r"))[fit.frame["var"] == "<leaf>", 0]
+    assert np.diff(greys) == pytest.approx(np.diff(greys).mean(), rel=0.05)
+    colours = box_colours(plot(fit))[fit.frame["var"] == "<leaf>"]
+    assert abs(np.diff(colours, axis=0)).max(axis=1).min() > 0.05
+
+
+@pytest.mark.parametrize("orientation", ["down", "right"])
+def test_node_numbers_are_the_frames(iris, orientation):
+    fit = rpart("Species ~ .", iris)
+    ax = plot(fit, node_numbers=True, orientation=orientation)
+    assert [int(label) for label in texts(ax) if label.isdigit()] == fit.frame.index.tolist()
+
+
+def test_names_reach_terms_and_the_response(cars):
+    names = {"Mileage": "Miles per gallon", "Price": "Price ($)", "Colour": "not in this model"}
+    ax = plot(rpart("Price ~ log(Mileage)", cars), names=names)
+    assert any(each.startswith("log(Miles per gallon) ") for each in words(ax.figure))
+    assert "mean Price ($)" in key(ax)
+
+
+def test_the_key_names_a_factor_by_its_column(iris):
+    fit = rpart("ordered(Species, levels=['virginica', 'versicolor', 'setosa']) ~ .", iris)
+    assert key(plot(fit)).startswith("Species: ")
+
+
+def test_aligned_leaves_are_on_one_line(cars):
+    def levels(**options):
+        ax = plot(fit, **options)
+        labels = [each for each in ax.texts if each.get_fontweight() == "bold"]
+        return np.array([round(each.get_position()[1]) for each in labels])
+
+    fit = rpart("Price ~ .", cars)
+    assert len(set(levels())) == 5 < len(set(levels(uniform=False)))
+    assert len(set(levels(leaves="aligned")[fit.frame["var"] == "<leaf>"])) == 1
+    assert plot(fit, margin=0.5).figure.get_figheight() > 1.8 * plot(fit).figure.get_figheight()
+
+
+def test_text_relabels_the_same_picture(lowbwt):
+    fit = rpart(BIRTHWEIGHT, lowbwt, method="ordinal")
+    ax = plot(fit, leaves="panel")
+    plain = texts(ax)
+    assert text(fit, pretty=True, use_n=True, all=True) is text(fit, use_n=True) is ax
+    assert len(texts(ax)) == len(plain) and len(plt.get_fignums()) == 1 and len(ax.child_axes) == 9
+    assert any("class 3: 59 (31%)\nn = 189 (100%)" in label for label in texts(ax))
+    assert_legible(ax)
+    assert "n = 189" not in str(texts(text(fit, all=False, use_n=False)))
+    assert "lwt ≥ 110" in plain and "lwt" not in str(texts(text(fit, splits=False)))
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_text_after_its_figure_is_closed(iris, is_replaced):
+    fit = rpart("Species ~ .", iris)
+    closed = fit.plot()
+    plt.close("all")
+    if is_replaced:
+        plt.figure()
+    figure = fit.text().figure
+    assert figure is not closed.figure and plt.figure(figure.number) is figure
+
+
 def test_awkward_text_stays_text(tmp_path):
     name, long = "$\\bad_{<'\"$", "a very long name indeed " * 9
     codes = np.arange(400) % 40
     classes = np.array(["_$\\bad{$", "<b>"])[(codes < 20) & (np.arange(400) < 300) ^ 0]
-    fit = rpart(
-        "y ~ .",
-        {
-            name: np.arange(400) * 1000 + 123456,
-            long: [f"level {code}" for code in codes],
-            "y": classes,
-        },
-    )
-    ax = plot(fit)
+    levels = [f"$level {code}^$" for code in codes]
+    fit = rpart("y ~ .", {name: np.arange(400) * 1000 + 123456, long: levels, "y": classes})
+    ax = plot(fit, leaves="panel", title=name, names={"y": name})
     assert_legible(ax)
-    assert any(name in label and label.endswith("432956") for label in texts(ax))
+    assert any(re.fullmatch(rf"{re.escape(name)} [≤≥] 43295[56]", each) for each in texts(ax))
+    assert ax.get_title() == name
     assert any("…" in label and "more" in label for label in texts(ax))
     assert "_$\\bad{$" in [label.get_text() for label in ax.get_legend().get_texts()]
-    post(fit, tmp_path / "tree.svg", title=name)
-    fit.plot_importance().figure.savefig(tmp_path / "bars.png")
+    with mpl.rc_context({"text.usetex": True}):
+        post(fit, tmp_path / "tree.svg", title=name)
+    assert name in words(fit.plot_importance().figure)
 
 
-def test_dates_read_as_dates():
-    data = pd.DataFrame({"y": [0] * 20 + [1] * 20, "day": pd.date_range("2021-03-01", periods=40)})
-    assert "day < 2021-03-21" in texts(plot(rpart("y ~ day", data)))
+def test_a_methods_own_text_labels_its_nodes(cars):
+    def init(y, offset, parms, wt):
+        def own(yval, dev, wt, ylevel, digits, n, use_n):
+            return [f"${value:,.0f}\nlist price" for value in yval]
+
+        return anova.init(y, offset, parms, wt) | {"text": own}
+
+    fit = rpart("Price ~ .", cars, method={"init": init, "eval": anova.eval, "split": anova.split})
+    for model in fit, pickle.loads(pickle.dumps(fit)):
+        assert {"$15,743", "list price\nn = 117 (100%)"} <= set(texts(plot(model)))
 
 
 @pytest.mark.parametrize(
-    ("kind", "start"), [("ps", b"%!PS"), ("pdf", b"%PDF"), ("svg", b"<?xml"), ("png", b"\x89PNG")]
+    ("palette", "wanted"),
+    [
+        (["red", "lime", "blue", "white"], ["#ff0000", "#00ff00", "#0000ff"]),
+        ({"virginica": "r", "setosa": "b", "versicolor": "k"}, ["#0000ff", "#000000", "#ff0000"]),
+        ("tab10", ["#1f77b4", "#ff7f0e", "#2ca02c"]),
+        (mpl.colormaps["viridis"], ["#440154", "#21918c", "#fde725"]),
+    ],
+)
+def test_a_palette_colours_the_classes(iris, palette, wanted):
+    assert swatches(plot(rpart("Species ~ .", iris), palette=palette)) == wanted
+
+
+@pytest.mark.parametrize("count", range(2, 9))
+@pytest.mark.parametrize(("palette", "is_ordered"), [(None, False), (None, True), ("grey", False)])
+def test_classes_can_be_told_apart_in_grey(count, palette, is_ordered):
+    x = np.repeat(range(count), 20)
+    ax = plot(rpart("y ~ x", {"x": x, "y": pd.Categorical(x, ordered=is_ordered)}), palette=palette)
+    greys = list(map(lightness, swatches(ax)))
+    assert np.diff(np.sort(greys)).min() > 0.035
+    if palette and count > 3:
+        hatches = [each.get_hatch() for each in ax.get_legend().get_patches()]
+        assert all(first != second for first, second in zip(hatches, hatches[1:]))  # noqa: RUF007
+
+
+@pytest.mark.parametrize("method", ["anova", "class", "exp"])
+def test_grey_has_no_colour(method):
+    figure = plot(tree_of(method, 4), palette="grey", leaves="panel").figure
+    figure.canvas.draw()
+    assert np.ptp(np.asarray(figure.canvas.buffer_rgba())[..., :3], axis=2).max() == 0
+
+
+def test_colours_follow_the_style_in_force(iris):
+    fit = rpart("Species ~ .", iris)
+    with plt.style.context("dark_background"):
+        styled = plot(fit, leaves="panel", title="Iris")
+        assert swatches(styled) == [to_hex(f"C{at}") for at in range(3)]
+    on_navy = plot(fit, ax=plt.subplots(facecolor="navy")[1])
+    for ax in styled, on_navy:
+        assert min(lightness(each.get_color()) for each in drawn_texts(ax.figure)) > 0.7
+        assert max(map(lightness, box_colours(ax))) < 0.35
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"leaves": "panels"}, ValueError, "leaves must be one of"),
+        ({"orientation": "left"}, ValueError, "orientation must be one of"),
+        ({"width": 0}, ValueError, "width must be in inches"),
+        ({"width": "3in"}, TypeError, "width must be a number"),
+        ({"fontsize": -1}, ValueError, "fontsize must be in points"),
+        ({"title": 3}, TypeError, "title must be text"),
+        ({"palette": "rainbows"}, ValueError, "palette must be 'grey'"),
+        ({"palette": ["red", "nonsense", "blue"]}, ValueError, "palette must be 'grey'"),
+        ({"palette": ["red"]}, ValueError, "a colour for each"),
+        ({"palette": {"setosa": "red"}}, ValueError, r"\['versicolor', 'virginica'\]"),
+        ({"names": ["Petal"]}, TypeError, "names must be a dict"),
+        ({"names": {"petal.length": "Petal"}}, ValueError, "names must have a key among"),
+        ({"names": {"Species": None}}, TypeError, "must be text"),
+        ({"ax": "left"}, TypeError, "ax must be"),
+        ({"pallete": "grey"}, TypeError, "no argument 'pallete'"),
+    ],
+)
+def test_bad_arguments_are_refused_before_there_is_a_figure(iris, options, error, message):
+    with pytest.raises(error, match=message):
+        plot(rpart("Species ~ .", iris), **options)
+    assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize(
+    ("kind", "start"),
+    [
+        ("ps", b"%!PS"),
+        ("pdf", b"%PDF"),
+        ("svg", b"<?xml"),
+        ("png", b"\x89PNG"),
+        ("jpg", b"\xff\xd8"),
+    ],
 )
 def test_post_writes_by_extension_and_leaves_nothing_behind(iris, tmp_path, kind, start):
     settings, path = dict(mpl.rcParams), tmp_path / f"tree.{kind}"
-    post(rpart("Species ~ .", iris), filename=path, use_n=False, title="", horizontal=False)
+    post(rpart("Species ~ .", iris), filename=path, use_n=False, title="", horizontal=True)
     assert path.read_bytes().startswith(start)
     assert not plt.get_fignums() and dict(mpl.rcParams) == settings
 
 
-def test_plotcp_draws_the_one_se_line(cars):
-    fit = rpart("Price ~ .", cars)
-    best = fit.cptable.loc[fit.cptable.xerror.idxmin()]
-    (line,) = (each for each in plotcp(fit).lines if "1 SE" in each.get_label())
-    assert line.get_ydata()[0] == pytest.approx(best.xerror + best.xstd)
+@pytest.mark.parametrize(("dpi", "pixels"), [(None, 1020), (600, 2040)])
+def test_a_tiff_has_exactly_the_width_asked_for(iris, tmp_path, dpi, pixels):
+    with mpl.rc_context({"savefig.bbox": "tight"}):
+        post(rpart("Species ~ .", iris), tmp_path / "tree.tiff", width=3.4, dpi=dpi)
+    with Image.open(tmp_path / "tree.tiff") as image:
+        assert (image.format, image.width) == ("TIFF", pixels)
 
 
-@pytest.mark.parametrize("count", range(2, 9))
-def test_colours_differ_in_grey(count):
-    def greys(is_ordered):
-        return class_colours(count, is_ordered)[:, :3] @ [0.299, 0.587, 0.114]
-
-    assert np.diff(np.sort(greys(False))).min() > 0.035
-    assert (np.diff(greys(True)) < -0.035).all()
-
-
-def test_the_legend_names_a_factor_by_its_column(iris):
-    fit = rpart("ordered(Species, levels=['virginica', 'versicolor', 'setosa']) ~ .", iris)
-    assert plot(fit).get_legend().get_title().get_text().startswith("Species ")
-
-
-def test_meanvar_draws_its_numbers(cars):
-    ax = plt.subplots()[1]
-    numbers = rpart("Price ~ .", cars).meanvar(ax=ax)
-    np.testing.assert_array_equal(ax.collections[0].get_offsets(), numbers[["x", "y"]])
-    assert texts(ax) == [str(label) for label in numbers.label]
-
-
-def test_plotcp_draws_a_long_table():
-    fit = rpart(formula_for("anova"), mixed_data(0, 3000), cp=0)
-    assert len(fit.cptable) > 100
-    assert any(np.array_equal(line.get_ydata(), fit.cptable.xerror) for line in plotcp(fit).lines)
+@pytest.mark.parametrize(("kind", "mark"), [("pdf", b"/FontFile2"), ("eps", b"/FontType 42")])
+def test_fonts_are_embedded_as_truetype(iris, tmp_path, kind, mark):
+    fit, path = rpart("Species ~ .", iris), tmp_path / f"tree.{kind}"
+    for write in fit.post, fit.plot().figure.savefig, fit.plotcp().figure.savefig:
+        write(path)
+        assert mark in path.read_bytes() and not re.search(rb"Type ?3\b", path.read_bytes())

@@ -1,126 +1,194 @@
-"""What a picture of a tree says at each node."""
+"""What a picture of a tree says at each node. Every number comes with a word for what it is."""
 
-import textwrap
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...base.checks import real_number, whole_number
-from ...engine.tree import LEFT, RIGHT
-from ...formula.syntax import bare_name_of
+from ...base import rformat
+from ...methods.styles import STYLES
 from ...model.fit import Fit
 from ...model.node_texts import node_texts
-from ..text.words import Phrases, read_digits
+from ..text.conditions import Conditions, shorten
+from .naming import Naming
+from .options import Options
 
 MOST_LEAVES = 500
-_LINE, _MOST_LINES, _LONGEST_LEVEL = 26, 4, 22
-_SPACE = "\u00a0"  # keeps a sign on one line with its cut, while wrapping
+_MOST_LEAVES_IN_FULL = 32
+_MOST_CLASSES_COUNTED, _MOST_OWN_LINES, _LONGEST_LINE = 6, 7, 80
+
+Phrases = Sequence[str]
+"""One statement, in pieces that a line should break between, if it must break."""
 
 
-@dataclass(frozen=True)
-class Options:
-    """The arguments of `plot` and `text`."""
+class Estimate(NamedTuple):
+    """A node's label in words."""
 
-    uniform: bool = True
-    branch: float = 1
-    compress: bool = True
-    margin: float = 0
-    max_depth: int | None = None
-    digits: int = 4
-    minlength: int = 0
-    splits: bool = True
-    use_n: bool = False
-    all: bool = True
-    fancy: bool = False
-
-    def __post_init__(self) -> None:
-        if real_number("branch", self.branch, 0) > 1:
-            raise ValueError(f"branch must be from 0 to 1; got {self.branch}")
-        real_number("margin", self.margin, 0)
-        whole_number("max_depth", 0 if self.max_depth is None else self.max_depth)
-        whole_number("minlength", self.minlength)
-        read_digits(self.digits)
+    quantity: str  # what the headline measures, if it is a number
+    headline: str
+    details: list[Phrases]
 
 
 class Caption(NamedTuple):
-    """The texts of one node that is shown. Any may be empty."""
+    """The texts of one node that is shown."""
 
-    node: int
-    children: tuple[int, ...]
-    prediction: str
-    detail: str
-    question: str  # the condition for going left, or what a stub hides
-    lead: str  # on the branch into the node
-    is_stub: bool
-
-
-def shorten(text: str, length: int) -> str:
-    """One line, with its middle left out if it is too long."""
-    text = " ".join("".join(each if each.isprintable() else " " for each in text).split())
-    return (
-        text if len(text) <= length else f"{text[: length * 2 // 3]}…{text[-(length // 3) + 1 :]}"
-    )
+    node: int  # its index in the tree
+    number: int
+    depth: int
+    children: tuple[int, ...]  # their indexes among the captions
+    condition: Phrases  # that leads into it
+    estimate: Estimate
+    size: Phrases
+    hidden: str  # what `max_depth` has folded away beneath it
 
 
-def _wrap(text: str, most_lines: int) -> str:
-    lines = textwrap.wrap(shorten(text, _LINE * most_lines), _LINE, break_on_hyphens=False)
-    return "\n".join(lines).replace(_SPACE, " ")
+def percent(share: float) -> str:
+    """Only none reads as 0%, and only all as 100%."""
+    if 0 < share <= 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
 
 
-def _condition(phrases: Phrases, split: int, side: int) -> str:
-    name, var = shorten(phrases.name(split), 2 * _LINE), phrases.vars[split]
-    if not phrases.encoder.variables[var].has_levels or phrases.minlength == 1:
-        sign, value = phrases.test(split, side).replace(">=", "≥", 1).split(None, 1)
-        test = f"{sign} {shorten(value, _LINE - 2)}"
-        return f"{name} {test}" if len(name) + len(test) < _LINE else f"{_wrap(name, 2)}\n{test}"
-    names, codes = phrases.levels(var), phrases.fit.level_sides(split)[side]
-    levels = [shorten(names[code], _LONGEST_LEVEL) or '""' for code in codes[: _LINE * _MOST_LINES]]
-    for count in range(len(levels), 0, -1):
-        more = [f"… {len(codes) - count} more"] if count < len(codes) else []
-        listing = ", ".join(level.replace(" ", _SPACE) for level in levels[:count] + more)
-        lines = textwrap.wrap(f"{name} = {listing}", _LINE, break_on_hyphens=False)
-        if len(lines) <= _MOST_LINES:
-            break
-    return "\n".join(lines).replace(_SPACE, " ")
+def is_large(nodes: int) -> bool:
+    """Whether a picture is wider than any page, so that each node leaves more to the key."""
+    return nodes // 2 + 1 > _MOST_LEAVES_IN_FULL
 
 
-def _percent(share: float) -> str:
-    return "<1%" if share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+def shows_shares(fit: Fit, nodes: int) -> bool:
+    return is_weighted(fit) or not is_large(nodes)
 
 
-def write_captions(fit: Fit, options: Options) -> list[Caption]:
+def class_names(fit: Fit) -> list[str]:
+    return [shorten(name, 60) or '""' for name in fit.description.class_names or []]
+
+
+def has_own_text(fit: Fit) -> bool:
+    """Whether the method has a `text` format that is not the package's."""
+    is_inherited = type(fit.description.style).text in {style.text for style in STYLES.values()}
+    return "text" in fit.description.formats or not is_inherited
+
+
+def is_weighted(fit: Fit) -> bool:
+    return not np.allclose(fit.tree.nodes["weight"], fit.tree.nodes["n"], rtol=1e-9, atol=0)
+
+
+def has_priors(fit: Fit) -> bool:
+    """Whether class probabilities are other than the classes' shares of a node."""
+    root, classes = fit.tree.labels[:1], len(fit.description.class_names or [])
+    counts = fit.description.style.counts(root, classes)
+    shares = fit.description.shares(root)
+    if counts is None or shares is None:
+        return False
+    return not np.allclose(shares * counts.sum(), counts, rtol=1e-6, atol=0)
+
+
+def write_captions(fit: Fit, options: Options, naming: Naming) -> list[Caption]:
     nodes, depths = fit.tree.nodes, fit.tree.depths()
     deepest = depths.max() if options.max_depth is None else options.max_depth
     shown = np.flatnonzero(depths <= deepest)
     if len(shown) // 2 + 1 > MOST_LEAVES:
         raise ValueError(
             f"a picture may have at most {MOST_LEAVES} leaves; got {len(shown) // 2 + 1}. "
-            "Prune the tree, or pass max_depth=."
+            f"Prune the tree, or pass max_depth={depth_for_leaves(fit, MOST_LEAVES)} or less."
         )
-    phrases = Phrases(fit, options.digits, options.minlength, readable=True)
-    texts = node_texts(fit, "text", options.digits, options.use_n, shown)
+    conditions = Conditions(fit, options.digits, options.minlength, naming.predictor)
     places = {node: place for place, node in enumerate(shown.tolist())}
-    captions, leads = [], {}
-    for at, text, after in zip(places, texts, [*shown[1:], len(nodes)]):
-        node, is_open = nodes[at], nodes[at]["left"] in places
-        children = (places[node["left"]], places[node["right"]]) if is_open else ()
-        hidden, question = (after - at) // 2, ""
-        if is_open and options.splits and options.fancy:
-            for side, child in zip((LEFT, RIGHT), children):
-                leads[child] = _condition(phrases, node["first_split"], side)
-        elif is_open and options.splits:
-            question = _condition(phrases, node["first_split"], LEFT)
-        elif hidden:
-            question = f"… {hidden} more split{'s' * int(hidden > 1)}"
-        first, *others = text.strip().split("\n")
-        lines = [*(_wrap(line, 3) for line in others[:6]), _percent(node["n"] / nodes["n"][0])]
-        label = (_wrap(first, 2), "\n".join(lines)) if options.all or not is_open else ("", "")
+    of_weight = " of weight" * is_weighted(fit)
+    is_terse = not shows_shares(fit, len(shown))
+    captions = []
+    for at, estimate, after in zip(
+        places, _estimates(fit, shown, options), [*shown[1:], len(nodes)]
+    ):
+        node, hidden = nodes[at], (after - at) // 2
+        share = percent(node["weight"] / nodes["weight"][0])
         captions.append(
-            Caption(at, children, *label, question, leads.get(places[at], ""), hidden > 0)
+            Caption(
+                node=at,
+                number=int(node["number"]),
+                depth=int(depths[at]),
+                children=tuple(places[each] for each in node[["left", "right"]] if each in places),
+                condition=conditions.into(at) if at and options.splits else [],
+                estimate=estimate,
+                size=[f"n = {node['n']}", *([] if is_terse else [f"({share}{of_weight})"])],
+                hidden=f"… {hidden} more split{'s' * int(hidden > 1)}" if hidden else "",
+            )
         )
     return captions
 
 
-def response_caption(fit: Fit) -> str:
-    return shorten(bare_name_of(fit.description.encoder.formula.response), 40)
+def depth_for_leaves(fit: Fit, most: int) -> int:
+    """The greatest `max_depth` that shows no more than so many leaves."""
+    leaves = np.bincount(fit.tree.depths()).cumsum() // 2 + 1
+    return int(np.sum(leaves <= most)) - 1
+
+
+def _estimates(fit: Fit, shown: np.ndarray, options: Options) -> list[Estimate]:
+    if has_own_text(fit):
+        texts = node_texts(fit, "text", options.digits, options.use_n, shown)
+        return list(map(_in_own_words, texts))
+    if fit.ylevels is None:
+        return _of_values(fit, fit.tree.labels[shown], options.digits)
+    return _of_classes(fit, fit.tree.labels[shown], options)
+
+
+def _in_own_words(text: str) -> Estimate:
+    lines = [shorten(line, _LONGEST_LINE) for line in text.strip().split("\n")]
+    if len(lines) > _MOST_OWN_LINES:
+        lines[_MOST_OWN_LINES - 1 :] = ["…"]
+    return Estimate("", lines[0], [[line] for line in lines[1:] if line])
+
+
+def _of_values(fit: Fit, labels: np.ndarray, digits: int) -> list[Estimate]:
+    style = fit.description.style
+    quantity = style.names[0] if style.names else style.quantity.format("").strip() or "estimate"
+    if is_large(len(labels)) and labels.shape[1] == 1:
+        quantity = ""
+    names = [shorten(name, _LONGEST_LINE) for name in fit.description.label_names(labels.shape[1])]
+    estimates = []
+    for label in labels.tolist():
+        first, *others = (rformat.readable(value, digits) for value in label)
+        details: list[Phrases] = [[f"{name} = {text}"] for name, text in zip(names[1:], others)]
+        estimates.append(Estimate(shorten(quantity, _LONGEST_LINE), first, details))
+    return estimates
+
+
+def _of_classes(fit: Fit, labels: np.ndarray, options: Options) -> list[Estimate]:
+    names, predicted = class_names(fit), labels[:, 0].astype(np.intp) - 1
+    if not any(letter.isalpha() for name in names for letter in name):
+        names = [f"class {name}" for name in names]  # A bare 2 would read as a quantity.
+    shares = fit.description.shares(labels)
+    if shares is None:
+        return [Estimate("", names[code], []) for code in predicted]
+    counts = fit.description.style.counts(labels, len(names)) if options.use_n else None
+    # Weights keep counts from adding up to n, and priors keep a probability from following them.
+    form = "wt. " * is_weighted(fit) + "{} (" + "prob. " * has_priors(fit) + "{})"
+    estimates = []
+    for at, code in enumerate(predicted):
+        details: list[Phrases]
+        if counts is not None:
+            details = _counted(names, code, counts[at], shares[at], form, options.digits)
+        elif len(names) == 2 and not is_large(len(labels)):
+            # A reader wants the risk of the event in every node, and either class may be that.
+            details = [[f"{name}:", percent(share)] for name, share in zip(names, shares[at])]
+        else:
+            details = [[f"prob. {percent(shares[at, code])}"]]
+        estimates.append(Estimate("", names[code], details))
+    return estimates
+
+
+def _counted(
+    names: list[str], predicted: int, counts: np.ndarray, shares: np.ndarray, form: str, digits: int
+) -> list[Phrases]:
+    """A line for each class, or for the predicted one, the likeliest, and the rest together."""
+
+    def line(name: str, codes: Sequence[int]) -> Phrases:
+        count, share = counts.take(codes).sum(), shares.take(codes).sum()
+        return [f"{name}:", form.format(rformat.readable(count, digits), percent(share))]
+
+    if len(names) <= _MOST_CLASSES_COUNTED:
+        return [line(name, [code]) for code, name in enumerate(names)]
+    order = np.argsort(-shares, kind="stable")
+    ranked = [predicted, *order[(order != predicted) & (counts[order] > 0)]]
+    listed, rest = ranked[:3], ranked[3:]
+    lines = [line(names[code], [code]) for code in listed]
+    return [*lines, line("others", rest)] if rest else lines

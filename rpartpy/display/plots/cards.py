@@ -1,103 +1,209 @@
-"""The room that each node's texts and bar take, in points."""
+"""How a node's texts and bar are set within its box, in points from the box's top left."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-import numpy as np
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
+from .captions import Caption
+from .options import Options
+from .ruler import Block, Ruler
 
-from ...model.fit import Fit
-from .captions import Caption, Options
-from .layout import Shape
+# In ems.
+PAD, BAR, _ABOUT_BAR, _LEAST_BAR, _DOT = 0.4, 0.55, 0.22, 3.6, 0.6
+_BETWEEN, _SPACE, _AROUND_NUMBER = 1.0, 0.25, 0.3
+ELLIPSE = 1.35  # how much larger than its contents
 
-FONTS: dict[str, dict[str, Any]] = {
-    "prediction": {"size": 9.5, "weight": "bold"},
-    "detail": {"size": 8},
-    "question": {"size": 9},
-    "answer": {"size": 8, "style": "italic"},
-}
-_LINE_HEIGHT, PAD, BAR_HEIGHT, _LEAST_BAR, _DOT = 1.3, 4.0, 5.0, 36.0, 6.0
-STEM, DESCENT = 7.0, 13.0
-_LEAST_SPREAD, _ROOM_TO_SLOPE = 56.0, 14.0
-ELLIPSE = 1.3  # how much larger than its contents
+Align = Literal["left", "center", "right"]
+_EMPTY, _HANG = Block(), "   "
 
 
-class _Size(NamedTuple):
-    width: float
-    height: float
+class Line(NamedTuple):
+    """A block of text in its place."""
+
+    block: Block
+    top: float
+    align: Align = "center"
+    is_faint: bool = False
+    indent: float = 0  # to the right of where `align` would put it
 
 
-def _measure(text: str, font: str) -> _Size:
-    if not text:
-        return _Size(0, 0)
-    properties, lines = FontProperties(**FONTS[font]), text.split("\n")
-    widths = [
-        text_to_path.get_text_width_height_descent(line, properties, False)[0] for line in lines
-    ]
-    # Hinting makes text on a screen a little wider than its outlines.
-    return _Size(1.07 * max(widths) + 1, _LINE_HEIGHT * FONTS[font]["size"] * len(lines))
-
-
-class Card(NamedTuple):
-    """A caption, measured."""
+@dataclass
+class Card:
+    """A caption, measured. A card without lines is a dot."""
 
     caption: Caption
-    box: _Size
-    prediction: _Size
-    detail: _Size
-    question: _Size
-    lead: _Size
-    is_ellipse: bool
+    width: float = 0
+    height: float = 0
+    lines: list[Line] = field(default_factory=list)
+    bar_top: float | None = None
+    number: Block = _EMPTY  # in a frame: above a tall card, or in the corner of a wide one
+    beneath: Block = _EMPTY  # the condition for going left
+    above: Block = _EMPTY  # the condition on the branch into it
+    is_ellipse: bool = False
+    is_ragged: bool = False  # some of its list of figures had to be wrapped
 
-    @property
-    def height(self) -> float:
-        return self.box.height + self.question.height + 2 * bool(self.caption.question)
+    def stack(self, block: Block, align: Align = "center", is_faint: bool = False) -> None:
+        if block.text:
+            self.lines.append(Line(block, self.height, align, is_faint))
+            self.width, self.height = max(self.width, block.width), self.height + block.height
+
+    def stack_pair(self, word: Block, value: Block, space: float) -> None:
+        """A faint word and its value, centred together on one line."""
+        self.lines.append(Line(word, self.height, "center", True, -(value.width + space) / 2))
+        self.lines.append(Line(value, self.height, "center", False, (word.width + space) / 2))
+        self.width = max(self.width, word.width + space + value.width)
+        self.height += value.height
+
+    def stack_bar(self, em: float) -> None:
+        self.bar_top = self.height + _ABOUT_BAR * em
+        self.width = max(self.width, _LEAST_BAR * em)
+        self.height += (BAR + 2 * _ABOUT_BAR) * em
 
 
-def measure_cards(captions: list[Caption], fancy: bool) -> list[Card]:
-    sizes = [
-        (_measure(each.prediction, "prediction"), _measure(each.detail, "detail"))
-        for each in captions
-    ]
-    widths = [max(first.width, second.width, _LEAST_BAR) + 2 * PAD for first, second in sizes]
-    # Cards of one width make their bars comparable, unless that would waste much room.
-    common = min(max(widths), 1.5 * min(widths))
-    cards = []
-    for caption, (prediction, detail), width in zip(captions, sizes, widths):
-        is_ellipse = fancy and bool(caption.children)
-        box = np.array(
-            [max(width, common), prediction.height + detail.height + BAR_HEIGHT + 2 * PAD + 2]
-        )
-        box = box * (ELLIPSE if is_ellipse else 1) if caption.detail else np.array([_DOT, _DOT])
-        others = _measure(caption.question, "question"), _measure(caption.lead, "question")
-        cards.append(Card(caption, _Size(*box), prediction, detail, *others, is_ellipse))
+def number_frame(number: Block, em: float) -> tuple[float, float]:
+    """The width and height of the frame round a node's number."""
+    return (number.width + 2 * _AROUND_NUMBER * em, number.height) if number.text else (0, 0)
+
+
+def tall_cards(
+    captions: Sequence[Caption],
+    options: Options,
+    ruler: Ruler,
+    limits: tuple[float, float],
+    is_brief: bool,
+) -> list[Card]:
+    """Cards for a tree that runs down, with lines up to `limits`: for leaves, and for the others.
+
+    With `is_brief`, a node that is split shows only its condition.
+    """
+    cards = [_numbered(caption, options, ruler) for caption in captions]
+    leaves = [card for card in cards if not card.caption.children]
+    inner = [card for card in cards if card.caption.children]
+    if is_brief:
+        _fill_tall(leaves, ruler, limits[0])
+        for card in inner:
+            card.width = _DOT * ruler.em
+            card.height = max(card.width, card.number.height / 2)
+    elif limits[0] == limits[1]:
+        _fill_tall(cards, ruler, limits[0])
+    else:
+        _fill_tall(leaves, ruler, limits[0])
+        _fill_tall(inner, ruler, limits[1])
+    # Conditions lie in the open, so they can be wider than the boxes.
+    for card in inner:
+        first, second = (cards[child] for child in card.caption.children)
+        if options.fancy:
+            for child in first, second:
+                limit = limits[bool(child.caption.children)]
+                child.above = ruler.wrap(child.caption.condition, 1.2 * limit)
+            _make_ellipse(card)
+        else:
+            card.beneath = ruler.wrap(first.caption.condition, 1.5 * limits[1])
     return cards
 
 
-def shapes_of(fit: Fit, cards: list[Card], options: Options) -> list[Shape]:
-    shown = [card.caption.node for card in cards]
-    depths, risks = fit.tree.depths()[shown], fit.tree.nodes["risk"][shown]
-    drops, gains = np.zeros(len(cards)), np.zeros(len(cards))
-    for at, card in enumerate(cards):
-        if card.caption.children:
-            lead = max(cards[child].lead.height for child in card.caption.children)
-            drops[at] = card.height + STEM + DESCENT + lead + _ROOM_TO_SLOPE * (options.branch < 1)
-            gains[at] = max(risks[at] - risks[list(card.caption.children)].sum(), 0)
-    if options.uniform:
-        drops = np.array([drops[depths == depth].max() for depth in range(depths.max() + 1)])[
-            depths
-        ]
-    else:
-        # As in R, a branch's length shows the risk that its split removes, above a minimum.
-        drops = np.maximum(drops, 3 * drops.max() * gains / (gains.max() or 1))
-    return [
-        Shape(
-            max(card.box.width, card.question.width),
-            card.height,
-            card.caption.children,
-            drop,
-            _LEAST_SPREAD,
-            card.lead.width,
+def _numbered(caption: Caption, options: Options, ruler: Ruler) -> Card:
+    return Card(caption, number=ruler.block([str(caption.number)] if options.node_numbers else []))
+
+
+def _fill_tall(cards: Sequence[Card], ruler: Ruler, limit: float) -> None:
+    """What fits on one line is judged once for all these cards, so that they look alike."""
+    em, estimates = ruler.em, [card.caption.estimate for card in cards]
+    longest_size = ruler.block(" ".join(card.caption.size) for card in cards).width
+    quantities = [ruler.wrap([each.quantity], limit) for each in estimates]
+    headlines = [ruler.wrap([each.headline], limit, "bold") for each in estimates]
+    longest_pair = max((a.width + b.width for a, b in zip(quantities, headlines)), default=0)
+    is_ragged = any(
+        len(each.details) > 1 and ruler.block(map(" ".join, each.details)).width > limit
+        for each in estimates
+    )
+    for card, quantity, headline in zip(cards, quantities, headlines):
+        caption, card.is_ragged = card.caption, is_ragged
+        card.height = 0.8 * PAD * em + card.number.height / 2.5
+        if quantity.text and longest_pair + _SPACE * em <= min(limit, longest_size + em):
+            card.stack_pair(quantity, headline, _SPACE * em)
+        else:
+            card.stack(quantity, is_faint=True)
+            card.stack(headline)
+        card.stack_bar(em)
+        if is_ragged:
+            # Indents show which lines belong together.
+            details = [*caption.estimate.details, caption.size]
+            blocks = [ruler.wrap(each, limit, hang=_HANG) for each in details]
+        else:
+            sizes = [caption.size] if longest_size <= limit else [[each] for each in caption.size]
+            blocks = [ruler.wrap(each, limit) for each in [*caption.estimate.details, *sizes]]
+        card.stack(ruler.join(blocks), "left" if is_ragged else "center", is_faint=True)
+        card.stack(ruler.wrap([caption.hidden], limit, "italic"), is_faint=True)
+        card.width, card.height = card.width + 2 * PAD * em, card.height + 0.8 * PAD * em
+    _equalise(cards)
+
+
+def _make_ellipse(card: Card) -> None:
+    if card.bar_top is None:
+        return
+    shift = card.height * (ELLIPSE - 1) / 2
+    card.lines = [line._replace(top=line.top + shift) for line in card.lines]
+    card.width, card.height = card.width * ELLIPSE, card.height * ELLIPSE
+    card.bar_top, card.is_ellipse = card.bar_top + shift, True
+
+
+def wide_cards(
+    captions: Sequence[Caption], options: Options, ruler: Ruler, limit: float, is_brief: bool
+) -> list[Card]:
+    """Cards for a tree that runs right. Each starts with the condition that leads into it."""
+    em, cards = ruler.em, []
+    for caption in captions:
+        card = _numbered(caption, options, ruler)
+        card.height = PAD * em * 0.7
+        indent = number_frame(card.number, em)[0] + PAD * em if card.number.text else 0
+        condition = ruler.wrap(caption.condition if caption.depth else ["All rows"], limit - indent)
+        if is_brief and caption.children:
+            _add_row(card, [condition], _EMPTY, limit, em, indent)
+        else:
+            estimate = caption.estimate
+            _add_row(card, [condition], ruler.wrap(caption.size, limit), limit, em, indent)
+            label = [ruler.wrap([estimate.quantity], limit)]
+            label.append(ruler.wrap([estimate.headline], limit, "bold"))
+            details = [" ".join(each) for each in estimate.details]
+            details = [f"{each}," for each in details[:-1]] + details[-1:]
+            _add_row(card, label, ruler.wrap(details, limit), limit, em)
+            card.stack(ruler.wrap([caption.hidden], limit, "italic"), "left", is_faint=True)
+            card.stack_bar(em)
+        card.width, card.height = card.width + 2 * PAD * em, card.height + PAD * em * 0.6
+        cards.append(card)
+    _equalise(cards, slack=float("inf"))
+    return cards
+
+
+def _add_row(
+    card: Card, left: Sequence[Block], right: Block, limit: float, em: float, indent: float = 0
+) -> None:
+    """Set blocks side by side, the last against the right edge, or beneath where they must be."""
+    top = card.height
+    card.height += card.number.height * bool(indent)
+    for block in (block for block in left if block.text):
+        if indent + block.width > limit:
+            top, indent = card.height, 0
+        is_faint = block is not left[-1]
+        card.lines.append(Line(block, top, "left", is_faint, indent))
+        card.width = max(card.width, indent + block.width)
+        card.height, indent = (
+            max(card.height, top + block.height),
+            indent + block.width + _SPACE * em,
         )
-        for card, drop in zip(cards, drops)
-    ]
+    if indent + _BETWEEN * em + right.width > limit:
+        card.stack(right, "left", is_faint=True)
+    elif right.text:
+        card.lines.append(Line(right, top, "right", is_faint=True))
+        card.width = max(card.width, indent + _BETWEEN * em + right.width)
+        card.height = max(card.height, top + right.height)
+
+
+def _equalise(cards: Sequence[Card], slack: float = 1.35) -> None:
+    """Cards of one width make their bars comparable, unless that would waste much room."""
+    full = [card for card in cards if card.bar_top is not None]
+    widths = [card.width for card in full]
+    common = min(max(widths), slack * min(widths)) if full else 0
+    for card in full:
+        card.width = max(card.width, common)

@@ -1,6 +1,7 @@
 """Charts about a tree. matplotlib is imported only when one is drawn."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -8,43 +9,56 @@ import pandas as pd
 from ...assessment.importance import importance
 from ...base import rformat
 from ...base.checks import one_of, whole_number
+from ...ensemble.bag import Ensemble
 from ...model.fit import Fit
 from ...model.pruning import best_row
-from .captions import shorten
+from .naming import Naming
+from .options import Palette
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BLUE, _GOLD, _ROSE = "#004488", "#ddaa33", "#bb5566"
-_MOST_TICKS, _MOST_MARKED = 10, 60
+    from .axes import Chart
+
+_WIDTH, _ASPECT = 5.5, 0.68  # in inches; and height over width
+_MOST_MARKED = 60
+_ROW = 1.9  # of a bar, in ems
+_MEASURES = {
+    "rpart": "Importance (improvement by splits and surrogates)",
+    "breiman": "Breiman's importance",
+    "permutation": "Permutation importance (rise in out-of-bag loss)",
+}
 
 
-def _axes(ax: Any, columns: int = 1, height: float = 3.8) -> Any:
-    if ax is None:
-        import matplotlib.pyplot as plt
+def _chart(ax: "Axes | None", *look: Any) -> "Chart":
+    from .axes import Chart
 
-        _, ax = plt.subplots(
-            1, columns, figsize=(1.5 + 4.2 * columns, height), layout="constrained"
-        )
-    for each in np.ravel(ax):
-        each.spines[["top", "right"]].set_visible(False)
-    return ax
+    return Chart(ax, _WIDTH, *look)
 
 
-def _draw_xerror(ax: "Axes", places: np.ndarray, fit: Fit) -> None:
+def _draw_xerror(ax: "Axes", chart: "Chart", places: np.ndarray, fit: Fit) -> None:
     errors, spreads = fit.table["xerror"], np.nan_to_num(fit.table["xstd"], posinf=0)
+    colour = chart.theme.accents()[0]
+    line: dict[str, Any] = {"color": colour, "linewidth": 1.3}
     if len(places) <= _MOST_MARKED:
-        ax.errorbar(
-            places, errors, spreads, fmt="o-", color=_BLUE, markersize=4, elinewidth=1, capsize=2
-        )
+        ax.errorbar(places, errors, spreads, fmt="o-", ms=3.5, elinewidth=0.8, capsize=2, **line)
     else:
-        ax.fill_between(places, errors - spreads, errors + spreads, color="#c9d8e8", linewidth=0)
-        ax.plot(places, errors, color=_BLUE)
-    ax.set_ylabel("Cross-validated relative error")
+        band = chart.theme.tint(colour, 0.25)
+        ax.fill_between(places, errors - spreads, errors + spreads, color=band, linewidth=0)
+        ax.plot(places, errors, **line)
+    ax.set_ylabel(chart.wrap("Cross-validated relative error ± 1 SE", 0.5 * chart.width))
 
 
 def plotcp(
-    fit: Fit, minline: bool = True, upper: str = "size", *, ax: "Axes | None" = None
+    fit: Fit,
+    minline: bool = True,
+    upper: Literal["size", "splits", "none"] = "size",
+    *,
+    ax: "Axes | None" = None,
+    palette: Palette = None,
+    width: float | None = None,
+    fontsize: float | None = None,
+    title: str | None = None,
 ) -> "Axes":
     """Chart the cross-validated error of each subtree.
 
@@ -56,36 +70,51 @@ def plotcp(
     upper : {"size", "splits", "none"}
         What the top axis counts.
     ax : Axes, optional
+    palette, width, fontsize, title
+        As for `plot`.
 
     Returns
     -------
     Axes
     """
+    from .axes import dress_ticks
+
     one_of("upper", upper, ("size", "splits", "none"))
     least, chosen, table = best_row(fit, "min"), best_row(fit, "1se"), fit.table
-    ax, places = _axes(ax), np.arange(1, len(table["CP"]) + 1)
-    _draw_xerror(ax, places, fit)
+    chart, places = _chart(ax, width, fontsize, title, palette), np.arange(1, len(table["CP"]) + 1)
+    em, colour = chart.ruler.em, chart.theme.accents()[1]
+    ax = chart.open(0.5 * chart.width + 8 * em)
+    _draw_xerror(ax, chart, places, fit)
     if minline:
         bar = table["xerror"][least] + table["xstd"][least]
-        ax.axhline(bar, color=_ROSE, linestyle="--", linewidth=1, label="minimum + 1 SE")
-        ring = {"markersize": 11, "markerfacecolor": "none", "label": "smallest tree within it"}
-        ax.plot(places[chosen], table["xerror"][chosen], "o", color=_ROSE, **ring)
-        ax.legend(frameon=False)
+        ax.axhline(bar, color=colour, linestyle="--", linewidth=1, label="minimum + 1 SE")
+        ring: dict[str, Any] = {"ms": 10, "mfc": "none", "label": "smallest tree within it"}
+        ax.plot(places[chosen], table["xerror"][chosen], "o", color=colour, **ring)
+        chart.add_legend(ax)
     # As in R, a subtree is named by the geometric mean of its interval of cp.
-    cps = np.append(np.inf, np.sqrt(np.maximum(table["CP"][1:] * table["CP"][:-1], 0)))
-    ticks = slice(None, None, -(-len(places) // _MOST_TICKS))
-    ax.set_xticks(places[ticks], [rformat.general(cp, 2) for cp in cps[ticks]], fontsize="small")
-    ax.set_xlabel("cp")
+    means = np.sqrt(np.maximum(table["CP"][1:] * table["CP"][:-1], 0))
+    for digits in (2, 3, 4):
+        labels = [rformat.general(cp, digits) for cp in (np.inf, *means)]
+        if len(set(labels)) == len(labels):
+            break
+    pitch = 0.9 * (chart.width - 6 * em) / len(places)
+    ticks = slice(
+        None, None, int(np.ceil((chart.ruler.block(labels).width + em) / max(pitch, 0.01)))
+    )
+    ax.set_xticks(places[ticks], labels[ticks])
+    ax.set_xlabel("Complexity parameter (cp)")
     if upper != "none":
         top = ax.secondary_xaxis("top")
-        top.set_xticks(
-            places[ticks], map(str, table["nsplit"][ticks] + (upper == "size")), fontsize="small"
-        )
+        top.set_xticks(places[ticks], map(str, table["nsplit"][ticks] + (upper == "size")))
         top.set_xlabel("Leaves" if upper == "size" else "Splits")
+        top.spines[:].set(color=chart.theme.line, linewidth=0.6)
+        dress_ticks(top, chart.theme, em)
     return ax
 
 
-def rsq_rpart(fit: Fit, *, ax: Any = None, plot: bool = True) -> pd.DataFrame:
+def rsq_rpart(
+    fit: Fit, *, ax: "Axes | Sequence[Axes] | None" = None, plot: bool = True
+) -> pd.DataFrame:
     """R-squared against the number of splits, and the cross-validated error beside it.
 
     Parameters
@@ -108,20 +137,29 @@ def rsq_rpart(fit: Fit, *, ax: Any = None, plot: bool = True) -> pd.DataFrame:
             **{"cross-validated": 1 - table["xerror"]}, xerror=table["xerror"], xstd=table["xstd"]
         )
     if plot:
-        panels = np.ravel(_axes(ax, 1 + ("xerror" in table)))
-        marker = "o" if len(table) <= _MOST_MARKED else ""
-        for name, colour, line in zip(result.columns[1:3], (_GOLD, _BLUE), ("--", "-")):
-            panels[0].plot(
-                table["nsplit"], result[name], line + marker, color=colour, markersize=4, label=name
-            )
-        panels[0].set_ylabel("R-squared")
-        panels[0].legend(frameon=False)
-        for panel in panels[1:2] if "xerror" in table else ():
-            _draw_xerror(panel, fit.table["nsplit"], fit)
-        for panel in panels:
-            panel.set_xlabel("Splits")
-            panel.locator_params(axis="x", integer=True)
+        _draw_rsq(fit, result, ax)
     return result
+
+
+def _draw_rsq(fit: Fit, result: pd.DataFrame, given: Any) -> None:
+    from .figures import new_figure
+
+    count = 1 + ("xerror" in result)
+    if given is None:
+        given = new_figure(figsize=(1 + 3.6 * count, 3.2), layout="constrained").subplots(1, count)
+    charts = [_chart(each) for each in np.ravel(given)[:count]]
+    axes = [chart.open(0) for chart in charts]
+    marker = "o" if len(result) <= _MOST_MARKED else ""
+    colours = charts[0].theme.accents()[::-1]
+    for name, colour, line in zip(result.columns[1:3], colours, ("--", "-")):
+        axes[0].plot(result["nsplit"], result[name], line + marker, c=colour, ms=3.5, label=name)
+    axes[0].set_ylabel("R-squared")
+    charts[0].add_legend(axes[0])
+    if len(axes) == 2:
+        _draw_xerror(axes[1], charts[1], fit.table["nsplit"], fit)
+    for ax in axes:
+        ax.set_xlabel("Splits")
+        ax.locator_params(axis="x", integer=True)
 
 
 def meanvar(fit: Fit, *, ax: "Axes | None" = None, plot: bool = True) -> pd.DataFrame:
@@ -144,49 +182,84 @@ def meanvar(fit: Fit, *, ax: "Axes | None" = None, plot: bool = True) -> pd.Data
         raise ValueError(
             f"meanvar needs a regression tree; got method {fit.description.method_name!r}"
         )
-    leaves = fit.frame[~fit.tree.is_split]
+    is_leaf = ~fit.tree.is_split
+    leaves = fit.frame[is_leaf]
     result = pd.DataFrame(
-        {"x": leaves["yval"], "y": leaves["dev"] / leaves["n"], "label": leaves.index}
+        {"x": fit.tree.labels[is_leaf, 0], "y": leaves["dev"] / leaves["n"], "label": leaves.index}
     )
     if plot:
-        ax = _axes(ax)
-        ax.scatter(result["x"], result["y"], s=16, color=_BLUE)
+        chart = _chart(ax)
+        ax = chart.open(_ASPECT * chart.width)
+        ax.scatter(result["x"], result["y"], s=16, color=chart.theme.accents()[0])
+        style: dict[str, Any] = {"size": chart.ruler.em, "color": chart.theme.faint_ink}
         for x, y, label in result.itertuples(index=False) if len(result) <= _MOST_MARKED else ():
-            ax.annotate(str(label), (x, y), (4, 3), textcoords="offset points", fontsize="small")
-        ax.set(xlabel="Mean", ylabel="Deviance per row")
+            ax.annotate(str(label), (x, y), (4, 3), textcoords="offset points", **style)
+        ax.set(xlabel="Mean of each leaf, by its number", ylabel="Deviance per row")
         ax.margins(0.1)
     return result
 
 
 def plot_importance(
-    fit: Any, kind: str = "rpart", top: int = 20, *, ax: "Axes | None" = None
+    fit: Fit | Ensemble,
+    kind: Literal["rpart", "breiman", "permutation"] | None = None,
+    top: int = 20,
+    *,
+    ax: "Axes | None" = None,
+    names: Mapping[str, str] | None = None,
+    palette: Palette = None,
+    width: float | None = None,
+    fontsize: float | None = None,
+    title: str | None = None,
 ) -> "Axes":
     """Draw the importance of the predictors as bars.
+
+    For a bag, a bar is the mean over the trees, and a line spans the middle half of them.
 
     Parameters
     ----------
     fit : Rpart or Bag
-    kind : {"rpart", "breiman"}
+    kind : {"rpart", "breiman", "permutation"}, optional
         As for `importance`.
     top : int
         The most predictors to show.
     ax : Axes, optional
+    names, palette, width, fontsize, title
+        As for `plot`.
 
     Returns
     -------
     Axes
     """
+    from .ruler import AS_TYPED
+
+    chart, naming = _chart(ax, width, fontsize, title, palette), Naming(fit.description, names)
     scores = importance(fit, kind)
-    shown = scores.head(whole_number("top", top, 1))
-    ax = _axes(ax, height=1 + 0.26 * max(len(shown), 2))
-    ax.barh(range(len(shown)), shown, color=_BLUE, height=0.7)
-    ax.set_yticks(
-        range(len(shown)),
-        [shorten(name, 36) for name in shown.index],
-        parse_math=False,
-        usetex=False,
-    )
-    ax.set_ylim(max(len(shown), 1) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
-    ax.set_xlabel("Importance" + f" (the largest {top} of {len(scores)})" * (len(scores) > top))
+    shown, em = scores.head(whole_number("top", top, 1)), chart.ruler.em
+    places = {name: var for var, name in enumerate(fit.description.encoder.names)}
+    labels = [
+        chart.ruler.wrap([naming.predictor(places[name])], 0.36 * chart.width)
+        for name in shown.index
+    ]
+    notes = [_MEASURES[kind or (fit.default_importance if isinstance(fit, Ensemble) else "rpart")]]
+    if isinstance(fit, Ensemble):
+        notes.append("Bar: mean over the trees. Line: their middle half.")
+    if len(scores) > top:
+        notes.append(f"The largest {top} of {len(scores)} are shown.")
+    widest = max((label.width for label in labels), default=0)
+    room = chart.width - widest - 2 * em
+    note = "\n".join(chart.wrap(each, room) for each in notes)
+    # A name of several lines takes a taller row.
+    rows = np.array([max(_ROW, label.height / em + 0.5) for label in labels])
+    middles, total = rows.cumsum() - rows / 2, max(rows.sum(), _ROW)
+    colour = chart.theme.accents()[0]
+    ax = chart.open((total + 5 + 1.3 * note.count("\n")) * em, grid="x", labels=widest)
+    ax.barh(middles, shown, color=chart.theme.tint(colour, 0.55), height=0.68 * _ROW, linewidth=0)
+    if isinstance(fit, Ensemble) and len(shown):
+        by_tree = fit.importance_by_tree(kind, top)  # type: ignore[arg-type]
+        first, third = np.quantile(by_tree, [0.25, 0.75], axis=0)
+        ax.hlines(middles, first, third, color=[chart.theme.ink], linewidth=1.1)
+    ax.set_yticks(middles, [label.text for label in labels], color=chart.theme.ink, **AS_TYPED)
+    ax.tick_params(axis="y", length=0, pad=0.5 * em)
+    ax.locator_params(axis="x", nbins=max(2, min(6, int(room / (6 * em)))))
+    ax.set(ylim=(total, 0), xlabel=note)
     return ax

@@ -1,101 +1,191 @@
-"""What a picture's colours and bars stand for, and the legend that says so."""
+"""What a picture's colours and bars stand for, and the words of the key that says so."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.legend import Legend
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ...base import rformat
+from ...model.description import Description
 from ...model.fit import Fit
-from .captions import response_caption, shorten
-from .palette import INK, class_colours, sequential
+from ..text.conditions import shorten
+from .captions import (
+    Caption,
+    class_names,
+    has_own_text,
+    has_priors,
+    is_large,
+    is_weighted,
+    percent,
+    shows_shares,
+)
+from .options import Options
+from .theme import Fill, Theme
 
-_MOST_ENTRIES = 30
-_FONT_SIZE = 8
+_MOST_ENTRIES, _MOST_PRIORS, _LONGEST_QUANTITY = 30, 4, 80
+_SLIVER = 0.015  # the least of a bar that shows
+
+
+class Segment(NamedTuple):
+    """Part of a node's bar, which runs from 0 to 1."""
+
+    begin: float
+    end: float
+    fill: Fill
 
 
 class Key(NamedTuple):
-    colours: np.ndarray  # of each node shown
-    bars: list[list[tuple[float, float, Any]]]  # each node's segments: begin, end and colour
-    title: str
-    entries: list[tuple[str, Any]]
-
-    def add_legend(self, ax: Axes, width: float, scale: float) -> Legend:
-        names = [name for name, _ in self.entries]
-        across = max(1, int(width / (0.62 * _FONT_SIZE * max(map(len, names)) + 24)))
-        rows = -(-len(names) // across)
-        legend = ax.legend(
-            [Patch(facecolor=colour, linewidth=0) for _, colour in self.entries],
-            ["class"] * len(names),
-            title=self.title,
-            loc="upper center",
-            ncols=-(-len(names) // rows),
-            fontsize=_FONT_SIZE * scale,
-            title_fontsize=_FONT_SIZE * scale,
-            frameon=False,
-            handlelength=1,
-            handleheight=1,
-            handletextpad=0.45,
-            columnspacing=1.3,
-            borderpad=0,
-            borderaxespad=0,
-        )
-        # Set afterwards, because a legend would drop a name that begins with an underscore.
-        for text, name in zip([*legend.get_texts(), legend.get_title()], [*names, self.title]):
-            text.set(text=name, parse_math=False, usetex=False, color=INK)
-        legend.set_in_layout(False)
-        return legend
+    fills: list[Fill]  # of each node shown
+    bars: list[list[Segment]]
+    swatches: list[tuple[str, Fill | None]]
+    subject: str  # what the swatches are of; it stands for the notes where they have no room
+    notes: list[str]  # sentences on how to read a node
+    cautions: list[str]  # sentences on what a reader could not guess, which are never left out
 
 
-def make_key(fit: Fit, shown: Sequence[int], digits: int) -> Key:
-    labels = fit.tree.labels[list(shown)]
-    response = response_caption(fit)
+def make_key(
+    fit: Fit, captions: list[Caption], options: Options, theme: Theme, response: str
+) -> Key:
+    shown = [caption.node for caption in captions]
+    labels = fit.tree.labels[shown]
     if fit.ylevels is not None:
-        return _key_of_classes(fit, labels, response)
-    return _key_of_values(fit, labels[:, 0], response, digits)
+        key = _key_of_classes(fit, labels, theme, response, options.use_n)
+    else:
+        style = fit.description.style
+        quantity = style.quantity.format(response)
+        if style.names:
+            quantity = shorten(style.names[0], _LONGEST_QUANTITY)
+        elif quantity == response:
+            quantity = f"the method's estimate for {response}"
+        colour = _key_of_ratios if style.is_ratio and labels[0, 0] > 0 else _key_of_values
+        key = colour(fit, labels[:, 0], theme, quantity, options.digits)
+    whole = "the total weight" if is_weighted(fit) else "all rows"
+    share = f" (and share of {whole})" * shows_shares(fit, len(shown))
+    notes = [*key.notes, f"n: rows{share}."]
+    cautions = key.cautions + ["All figures but n are weighted."] * is_weighted(fit)
+    notes += _where_missing_values_go(fit, [each.node for each in captions if each.children])
+    if not fit.tree.nodes["n"][shown].all():
+        cautions.append("A node without rows takes its parent's estimate.")
+    if options.node_numbers:
+        notes.append("Nodes are numbered in the small frames.")
+    return key._replace(notes=notes, cautions=cautions)
 
 
-def _key_of_classes(fit: Fit, labels: np.ndarray, response: str) -> Key:
+def _where_missing_values_go(fit: Fit, inner: list[int]) -> list[str]:
+    """Such rows are counted in nodes whose conditions do not describe them."""
+    nodes = fit.as_grown.nodes[inner]
+    if (fit.tree.splits["count"][nodes["first_split"]] >= nodes["n"]).all():
+        return []
+    fate = "follow surrogate splits" if fit.control.usesurrogate else "go no further"
+    return [f"Rows that lack a split's predictor {fate}."]
+
+
+def class_fills(fit: Fit, theme: Theme) -> list[Fill]:
+    description = fit.description
+    assert description.ylevels is not None
+    is_ordered = description.style.is_ordinal or bool(description.is_ordered)
+    return theme.fills(description.ylevels.tolist(), is_ordered)
+
+
+def _key_of_classes(fit: Fit, labels: np.ndarray, theme: Theme, response: str, use_n: bool) -> Key:
     description, predicted = fit.description, labels[:, 0].astype(np.intp) - 1
-    names = description.class_names or []
-    colours = class_colours(
-        len(names), description.style.is_ordinal or bool(description.is_ordered)
-    )
-    shares = description.shares(labels)
-    shares = np.eye(len(names))[predicted] if shares is None else shares
+    names, fills, shares = class_names(fit), class_fills(fit, theme), description.shares(labels)
+    if shares is None:
+        shares, notes = np.eye(len(names))[predicted], [f"{response}: the predicted class."]
+    else:
+        reading = "predicted class in bold; bars show class probabilities"
+        if has_own_text(fit):
+            reading = "bars show class probabilities"
+        elif use_n and description.style.counts(labels, len(names)) is not None:
+            reading = "predicted class in bold, then each class's count (and probability)"
+        elif len(names) == 2 and not is_large(len(labels)):
+            reading = "predicted class in bold, then each class's probability"
+        notes = [f"{response}: {reading}."]
+    cautions = []
+    if has_priors(fit):
+        priors = ", ".join(f"{name} {percent(share)}" for name, share in zip(names, shares[0]))
+        listed = f" ({priors})" if len(names) <= _MOST_PRIORS else ", shown at the root"
+        cautions.append(f"Probabilities assume priors{listed}; counts do not.")
+    cautions += _how_a_class_is_chosen(description)
     bars = [
-        [
-            (end - share, end, colour)
-            for share, end, colour in zip(row, row.cumsum(), colours)
-            if share > 0
-        ]
-        for row in shares
+        [Segment(end - share, end, fill) for share, end, fill in zip(row, ends, fills) if share > 0]
+        for row, ends in zip(shares.tolist(), shares.cumsum(axis=1).tolist())
     ]
-    listed = (
-        range(len(names)) if len(names) <= _MOST_ENTRIES else np.unique(predicted)[:_MOST_ENTRIES]
-    )
-    entries = [(shorten(names[code], 30), colours[code]) for code in listed]
-    entries += [(f"… {len(names) - len(listed)} more", "none")] * (len(listed) < len(names))
-    return Key(
-        colours[predicted], bars, f"{response}  (bar: class shares; %: share of rows)", entries
-    )
+    codes = np.unique(predicted) if len(names) > _MOST_ENTRIES else np.arange(len(names))
+    swatches: list[tuple[str, Fill | None]]
+    swatches = [(names[code], fills[code]) for code in codes[:_MOST_ENTRIES]]
+    if len(swatches) < len(names):
+        swatches.append((f"… {len(names) - len(swatches)} more", None))
+    return Key([fills[code] for code in predicted], bars, swatches, response, notes, cautions)
 
 
-def _key_of_values(fit: Fit, values: np.ndarray, response: str, digits: int) -> Key:
-    values = np.nan_to_num(values, posinf=0, neginf=0)
-    least, most = values.min(), values.max()
+def _how_a_class_is_chosen(description: Description) -> list[str]:
+    """Nothing needs saying where it is the likeliest."""
+    loss = description.loss
+    if loss is None or np.array_equal(loss, 1 - np.eye(len(loss))):
+        return []
+    distances = abs(np.subtract(*np.indices(loss.shape)))
+    if description.style.is_ordinal and np.array_equal(loss, distances):
+        return ["The predicted class is the median one."]
+    return ["A loss matrix picks the class, which need not be the likeliest."]
+
+
+def _key_of_values(fit: Fit, values: np.ndarray, theme: Theme, quantity: str, digits: int) -> Key:
+    """Colours span the nodes' values. Bars span the response, or else start from 0."""
+    finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    least, most = finite.min(), finite.max()
+    values = np.clip(np.nan_to_num(values, nan=least), least, most)
     low, high = fit.description.span or (min(least, 0), max(most, 0))
-    colours = sequential((values - least) / ((most - least) or 1))
-    places = np.clip((values - low) / ((high - low) or 1), 0.02, 1)
-    bars = [[(0.0, place, colour)] for place, colour in zip(places, colours)]
-    marks = MaxNLocator(6).tick_values(least, most)
-    marks = marks[(marks >= least) & (marks <= most)] if most > least else values[:1]
-    steps = (marks - least) / ((most - least) or 1)
-    names = [rformat.readable(mark, digits) for mark in marks]
-    scale = " to ".join(rformat.readable(end, digits) for end in (low, high))
-    title = f"{fit.description.style.quantity.format(response)}  (bar: {scale}; %: share of rows)"
-    return Key(colours, bars, title, list(dict(zip(names, sequential(steps))).items()))
+    origin = 0 if fit.description.span else -low / ((high - low) or 1)
+    marks = np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(least, most))
+    marks = marks[(marks >= least) & (marks <= most)] if most > least else finite[:1]
+    fills, swatches = (
+        _from_ramp(theme, (each - least) / ((most - least) or 1)) for each in (values, marks)
+    )
+    bars = _bars((values - low) / ((high - low) or 1), origin, fills)
+    ends = " to ".join(rformat.readable(end, digits) for end in (low, high))
+    note = f"Each node shows {quantity}, also by colour and by a bar from {ends}."
+    return Key(fills, bars, _swatches(marks, swatches, max(digits, 6)), quantity, [note], [])
+
+
+def _key_of_ratios(fit: Fit, values: np.ndarray, theme: Theme, quantity: str, digits: int) -> Key:
+    """Half the root's value is as far to one side as twice it is to the other."""
+    root = values[0]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = np.log(values / root)
+    reach = max(abs(logs[np.isfinite(logs)]).max(), np.log(1.5))
+    places = 0.5 + np.clip(np.nan_to_num(logs), -reach, reach) / (2 * reach)
+    low, high = root * np.exp(reach * (2 * np.array([places.min(), places.max()]) - 1))
+    marks = _ratio_marks(min(low, root / 1.2), max(high, root * 1.2))
+    fills, swatches = (
+        _from_ramp(theme, each, is_diverging=True)
+        for each in (places, 0.5 + np.log(marks / root) / (2 * reach))
+    )
+    centre = Segment(0.5 - _SLIVER / 2, 0.5 + _SLIVER / 2, Fill(theme.faint_ink))
+    bars = [[*bar, centre] for bar in _bars(places, 0.5, fills)]
+    note = (
+        f"Each node shows {quantity}. Colours and bars are on a log scale, centred on that of "
+        f"all rows ({rformat.readable(root, digits)})."
+    )
+    return Key(fills, bars, _swatches(marks, swatches, 6), f"{quantity} (log scale)", [note], [])
+
+
+def _ratio_marks(low: float, high: float) -> np.ndarray:
+    """A handful of round numbers between two positive ones."""
+    locators = (MaxNLocator(5), LogLocator(subs=(1, 2, 5), numticks=9), LogLocator(numticks=7))
+    marks = np.array(locators[int(high > 6 * low) + int(high > 200 * low)].tick_values(low, high))
+    return marks[(marks >= low) & (marks <= high)]
+
+
+def _from_ramp(theme: Theme, places: np.ndarray, is_diverging: bool = False) -> list[Fill]:
+    return list(map(Fill, theme.ramp(is_diverging)(np.clip(places, 0.0, 1.0))[:, :3]))
+
+
+def _bars(places: np.ndarray, origin: float, fills: list[Fill]) -> list[list[Segment]]:
+    begins = np.clip(np.minimum(places, origin - _SLIVER), 0, 1)
+    ends = np.clip(np.maximum(places, origin + _SLIVER), 0, 1)
+    return [[Segment(*each)] for each in zip(begins.tolist(), ends.tolist(), fills)]
+
+
+def _swatches(marks: np.ndarray, fills: list[Fill], digits: int) -> list[tuple[str, Fill | None]]:
+    return list({rformat.readable(mark, digits): fill for mark, fill in zip(marks, fills)}.items())

@@ -2,23 +2,24 @@
 
 import io
 import weakref
-from dataclasses import replace
+from collections.abc import Mapping, MutableMapping
+from dataclasses import fields, replace
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ...base.checks import one_of
+from ...base.checks import brief
 from ...model.fit import Fit
+from ...model.recall import ARGUMENTS
 from ..text.words import read_minlength
-from .captions import Options, response_caption, write_captions
+from .captions import depth_for_leaves
+from .naming import Naming
+from .options import Leaves, Options, Orientation, Palette, Rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_LEAVES_IN_A_NOTEBOOK = 40
-_LAST_AXES: "weakref.WeakKeyDictionary[Fit, weakref.ref[Axes]]" = weakref.WeakKeyDictionary()
+_MOST_LEAVES_IN_A_NOTEBOOK, _NOTEBOOK_DPI = 40, 110
+_LAST_AXES: "MutableMapping[Fit, tuple[weakref.ref[Axes], bool]]" = weakref.WeakKeyDictionary()
 
 
 def plot(
@@ -34,8 +35,22 @@ def plot(
     minlength: int = 0,
     use_n: bool = False,
     fancy: bool = False,
+    names: Mapping[str, str] | None = None,
+    node_numbers: bool = False,
+    leaves: Leaves = "box",
+    palette: Palette = None,
+    width: float | None = None,
+    fontsize: float | None = None,
+    title: str | None = None,
+    orientation: Orientation | None = None,
+    data: Any = None,
+    **arguments: Any,
 ) -> "Axes":
-    """Draw the tree. Rows that meet a condition go left.
+    """Draw the tree, with a key that says what each number is.
+
+    To fit `width` or `ax`, text shrinks as far as 7 points and wraps, then the tree turns to run
+    right, and at last only the leaves keep their figures. If that is not enough, a ValueError
+    names a `max_depth` that fits.
 
     Parameters
     ----------
@@ -43,17 +58,35 @@ def plot(
     uniform : bool
         Space the levels evenly. Otherwise a branch's length shows the risk that its split removes.
     branch : float
-        From 1 for square shoulders to 0 for a V.
+        From 1 for square shoulders to 0 for a V, in a tree that runs down.
     compress : bool
         Let subtrees tuck under one another.
     margin : float
         Extra white space on each side, as a share of the picture.
     ax : Axes, optional
-        Where to draw; the text is scaled to fit. By default a new figure is sized to the tree.
+        Where to draw. By default a new figure is sized to the tree.
     max_depth : int, optional
         Fold deeper branches into stubs.
     digits, minlength, use_n, fancy
         As for `text`.
+    names : dict, optional
+        Readable names and units, by column or term, for the predictors and the response.
+    node_numbers : bool
+        Number the nodes, as `frame`, `rules` and `leaves` do.
+    leaves : {"box", "aligned", "panel"}
+        Each leaf at its own depth; all on one line; or on one line, each with the method's chart:
+        class shares, a box plot or a survival curve.
+    palette : "grey", colour map or its name, list of colours, or dict by class, optional
+        By default, colours follow matplotlib's style in force.
+    width : float, optional
+        The figure's, in inches.
+    fontsize : float, optional
+        In points, for all text but the title. By default from 9 down to 7.
+    title : str, optional
+    orientation : {"down", "right"}, optional
+        By default "down", unless only "right" fits.
+    data, **arguments
+        As for `residuals`. A restored model needs them for panels that are drawn from rows.
 
     Returns
     -------
@@ -68,9 +101,26 @@ def plot(
     True
     >>> plt.close(ax.figure)
     """
-    labelling = {"digits": digits, "minlength": minlength, "use_n": use_n, "fancy": fancy}
-    options = Options(uniform, branch, compress, margin, max_depth, **labelling)  # type: ignore[arg-type]
-    return _draw(fit, options, ax)
+    options = Options(
+        uniform=uniform,
+        branch=branch,
+        compress=compress,
+        margin=margin,
+        max_depth=max_depth,
+        digits=digits,
+        minlength=minlength,
+        use_n=use_n,
+        fancy=fancy,
+        names=names,
+        node_numbers=node_numbers,
+        leaves=leaves,
+        palette=palette,
+        width=width,
+        fontsize=fontsize,
+        title=title,
+        orientation=orientation,
+    )
+    return _show(fit, options, _read_rows("plot", data, arguments), ax)
 
 
 def text(
@@ -97,9 +147,10 @@ def text(
     pretty : bool or 0, optional
         Spell levels in full, whatever `minlength` the picture had.
     digits : int, optional
-        Significant digits, 4 at first. Whole units are never rounded away.
+        Significant digits, 4 at first. Whole units are never rounded away, and a cut gets more if
+        it needs them to part the training values on either side of it.
     use_n : bool, optional
-        Add each node's counts.
+        Add each class's count.
     fancy : bool, optional
         Draw inner nodes as ellipses, with a condition on each branch.
     minlength : int, optional
@@ -111,52 +162,42 @@ def text(
     -------
     Axes
     """
-    if ax is None and fit in _LAST_AXES:
-        ax = _LAST_AXES[fit]()
-        ax = ax if ax is None or _is_open(ax) else None
-    drawing = getattr(ax, "rpartpy_drawing", None)
-    options = drawing.options if drawing else Options()
+    from .sheets import sheet_of
+
+    ax = _last_axes(fit) if ax is None else ax
+    sheet = sheet_of(ax)
+    options, rows = (sheet.options, sheet.rows) if sheet else (Options(), Rows())
     minlength = read_minlength(minlength, None if pretty is None else 0, options.minlength)
     changes: dict[str, Any] = {"digits": digits, "use_n": use_n, "fancy": fancy}
     changes = {name: value for name, value in changes.items() if value is not None}
-    return _draw(fit, replace(options, splits=splits, all=all, minlength=minlength, **changes), ax)
+    options = replace(options, splits=splits, all=all, minlength=minlength, **changes)
+    return _show(fit, options, rows, ax)
 
 
-def _is_open(ax: "Axes") -> bool:
-    import matplotlib.pyplot as plt
+def _read_rows(verb: str, data: Any, arguments: Mapping[str, Any]) -> Rows:
+    for name in arguments.keys() - ARGUMENTS:
+        raise TypeError(f"{verb} has no argument {name!r}; got {name}={brief(arguments[name])}")
+    return Rows(data, arguments)
 
-    manager = ax.figure.canvas.manager if ax.figure else None
-    return ax.figure is not None and (manager is None or plt.fignum_exists(manager.num))
 
+def _show(fit: Fit, options: Options, rows: Rows, ax: "Axes | None") -> "Axes":
+    from .figures import is_in_pyplot
+    from .sheets import draw_tree
 
-def _draw(fit: Fit, options: Options, ax: "Axes | None", figure: Any = None) -> "Axes":
-    from .drawing import Drawing
-
-    drawing = getattr(ax, "rpartpy_drawing", None)
-    if ax is None:
-        write_captions(fit, options)  # Refuse, if need be, before there is a figure to leak.
-        if figure is None:
-            import matplotlib.pyplot as plt
-
-            figure = plt.figure(layout="none", facecolor="white")
-        ax = figure.add_axes((0, 0, 1, 1))
-        drawing = Drawing(fit, ax, owns_figure=True)
-    drawing = drawing or Drawing(fit, ax, owns_figure=False)
-    drawing.fit = fit
-    drawing.draw(options)
-    vars(ax)["rpartpy_drawing"] = drawing
-    if figure is None or figure.canvas.manager:
-        _LAST_AXES[fit] = weakref.ref(ax)
+    ax = draw_tree(fit, options, rows, ax)
+    _LAST_AXES[fit] = weakref.ref(ax), is_in_pyplot(ax)
     return ax
 
 
-def _draw_apart(fit: Fit, options: Options) -> "Axes":
-    """Draw on a figure that pyplot does not know of, and so does not keep."""
-    from matplotlib.figure import Figure
+def _last_axes(fit: Fit) -> "Axes | None":
+    """Where a tree was last drawn, unless that has since been closed or removed."""
+    from .figures import is_in_pyplot
 
-    figure = Figure()
-    figure.set_layout_engine("none")
-    return _draw(fit, options, None, figure)
+    if fit not in _LAST_AXES:
+        return None
+    reference, was_in_pyplot = _LAST_AXES[fit]
+    ax = reference()
+    return ax if ax and ax.figure and is_in_pyplot(ax) == was_in_pyplot else None
 
 
 def post(
@@ -167,43 +208,47 @@ def post(
     pretty: Any = True,
     use_n: bool = True,
     horizontal: bool = False,
+    *,
+    dpi: float | None = None,
+    data: Any = None,
     **options: Any,
 ) -> None:
-    """Write the picture to a file.
+    """Write the picture to a file. PDF and PostScript embed TrueType fonts.
 
     Parameters
     ----------
     fit : Rpart
     filename : path
-        Its extension gives the format: .ps, .eps, .pdf, .svg or .png.
+        Its extension gives the format: .pdf, .eps, .svg, .png, .tiff, or any other of matplotlib's.
     title : str, optional
         By default it names the response; "" gives none.
     digits, pretty, use_n
         As for `text`.
     horizontal : bool
         Turn a PostScript page to landscape.
-    **options
-        Other arguments of `plot` and `text`.
+    dpi : float, optional
+        For formats made of pixels: 300, or less for a picture that is larger than a page.
+    data, **options
+        Other arguments of `plot` and `text`, such as `names`, `width` and `leaves`.
     """
-    kind = one_of(
-        "filename's extension",
-        Path(filename).suffix.lower(),
-        (".ps", ".eps", ".pdf", ".svg", ".png"),
-    )
-    ax = _draw_apart(fit, Options(digits=digits, use_n=use_n, **options))
-    response = response_caption(fit)
-    title = f"Endpoint = {response}" if title is None else title
-    ax.set_title(title, fontsize=11, parse_math=False, usetex=False)
-    turned: Any = {"orientation": "landscape"} if horizontal and kind == ".ps" else {}
-    # A long title may be wider than a small tree.
-    dpi = min(200, 30_000 / max(ax.figure.bbox_inches.size))  # type: ignore[union-attr]
-    ax.figure.savefig(filename, dpi=dpi, bbox_inches="tight", facecolor="white", **turned)  # type: ignore[union-attr]
+    from .figures import figure_of, read_format, write_figure
+    from .sheets import draw_tree
+
+    kind = read_format(filename)
+    known = {each.name: options.pop(each.name) for each in fields(Options) if each.name in options}
+    if title is None:
+        title = f"Endpoint = {Naming(fit.description, known.get('names')).response}"
+    settings = Options(digits=digits, use_n=use_n, title=title, **known)
+    ax = draw_tree(fit, settings, _read_rows("post", data, options), is_shown=False)
+    write_figure(figure_of(ax), filename, kind, dpi, horizontal)
 
 
 def notebook_picture(fit: Fit) -> bytes:
     """A PNG, folded to a width that a page can show."""
-    depths, image = fit.tree.depths(), io.BytesIO()
-    leaves = np.bincount(depths).cumsum() // 2 + 1
-    ax = _draw_apart(fit, Options(max_depth=int(np.sum(leaves <= _MOST_LEAVES_IN_A_NOTEBOOK)) - 1))
-    ax.figure.savefig(image, format="png", dpi=110, facecolor="white")  # type: ignore[union-attr]
+    from .figures import figure_of, write_figure
+    from .sheets import draw_tree
+
+    options = Options(max_depth=depth_for_leaves(fit, _MOST_LEAVES_IN_A_NOTEBOOK), title="")
+    ax, image = draw_tree(fit, options, Rows(), is_shown=False), io.BytesIO()
+    write_figure(figure_of(ax), image, "png", _NOTEBOOK_DPI)
     return image.getvalue()

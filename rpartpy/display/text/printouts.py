@@ -27,8 +27,8 @@ def _write(text: str, file: Destination) -> None:
         print(text, file=file)
 
 
-def _count_line(fit: Fit) -> str:
-    n, deleted = fit.tree.nodes["n"][0], fit.description.deleted
+def _count_line(fit: Fit, n: int) -> str:
+    deleted = fit.description.deleted
     if not deleted:
         return f"n= {n} "
     return f"n={n} ({deleted} observation{'s' * (deleted > 1)} deleted due to missingness)"
@@ -61,7 +61,7 @@ def tree_text(fit: Fit, minlength: int = 0, spaces: int = 2, digits: int = 7) ->
         for depth, number, split, n, risk, label, mark in zip(*columns)
     ]
     heading = [fit.description.style.heading, "      * denotes terminal node"]
-    return "\n".join([_count_line(fit), "", *heading, "", *lines])
+    return "\n".join([_count_line(fit, nodes["n"][0]), "", *heading, "", *lines])
 
 
 def print_rpart(
@@ -102,7 +102,7 @@ def printcp(fit: Fit, digits: int = 5, file: Destination = None) -> None:
     file : path or file object, optional
         Where to write, in place of standard output.
     """
-    root, title, digits = fit.tree.nodes[0], fit.description.style.title, read_digits(digits)
+    root, title, digits = fit.as_grown.nodes[0], fit.description.style.title, read_digits(digits)
     used = np.unique(fit.tree.splits["var"][fit.tree.nodes["first_split"][fit.tree.is_split]])
     names = sorted((fit.description.encoder.names[var] for var in used), key=str.casefold)
     risk, mean = (rformat.number(root["risk"] / n, digits) for n in (1, root["n"]))
@@ -115,7 +115,7 @@ def printcp(fit: Fit, digits: int = 5, file: Destination = None) -> None:
         "",
         f"Root node error: {risk}/{root['n']} = {mean}",
         "",
-        _count_line(fit),
+        _count_line(fit, root["n"]),
         "",
         *_cp_lines(fit, digits),
     ]
@@ -140,7 +140,8 @@ def summary(
         Say why each leaf was not split.
     """
     cp, digits = real_number("cp", cp), read_digits(digits)
-    lines = ["Call:", _call_line(fit), "  " + _count_line(fit), "", *_cp_lines(fit, digits)]
+    count = _count_line(fit, fit.tree.nodes["n"][0])
+    lines = ["Call:", _call_line(fit), f"  {count}", "", *_cp_lines(fit, digits)]
     percents = (100 * fit.variable_importance / fit.variable_importance.sum()).round()
     if percents.any():
         percents = percents[percents > 0]

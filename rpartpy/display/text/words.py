@@ -1,4 +1,4 @@
-"""A split put into words, for printouts, rules and pictures."""
+"""A split put into R's words, for the printouts."""
 
 import string
 from collections.abc import Sequence
@@ -28,21 +28,25 @@ def read_minlength(minlength: int | None, pretty: Any, default: int) -> int:
 
 
 def moment_text(variable: Variable, cut: float) -> str:
-    """A cut between dates or durations."""
+    """A cut between durations, or between dates as the clocks of their own zone show it."""
     moment = variable.decode(cut)
     if not isinstance(moment, pd.Timestamp):
         return str(moment).removesuffix(" 00:00:00")
     local = moment.tz_localize(None)
-    # Where dates are whole days, the next midnight parts them just as the cut does.
-    return level_name(local.ceil("D") if variable.is_daily else local)
+    if variable.is_daily:
+        # The next midnight parts whole days just as the cut does.
+        return level_name(local.ceil("D"))
+    # When clocks go back they show an hour twice, and only the offset tells which is meant.
+    is_repeated = pd.isna(local.tz_localize(moment.tz, ambiguous="NaT"))
+    return str(moment) if is_repeated else level_name(local)
 
 
 class Phrases:
-    """The two sides of each split. R's way is terse; the readable way is for pictures and rules."""
+    """The two sides of each split, as R prints them. A split is its index in the tree's."""
 
-    def __init__(self, fit: Fit, digits: int, minlength: int = 0, readable: bool = False) -> None:
+    def __init__(self, fit: Fit, digits: int, minlength: int = 0) -> None:
         self.fit, self.digits, self.minlength = fit, read_digits(digits), minlength
-        self.readable, self.encoder = readable, fit.description.encoder
+        self.encoder = fit.description.encoder
         self._spellings: dict[int, Sequence[str]] = {}
         fields = (fit.tree.splits[name].tolist() for name in ("var", "cut", "low_side"))
         self.vars, self.cuts, self.low_sides = fields
@@ -50,48 +54,38 @@ class Phrases:
     def name(self, split: int) -> str:
         return self.encoder.names[self.vars[split]]
 
+    def is_lettered(self, var: int) -> bool:
+        return self.minlength == 1 and len(self.encoder.variables[var].levels) <= len(_LETTERS)
+
     def levels(self, var: int) -> Sequence[str]:
+        """A factor's levels, spelt as `minlength` asks."""
         if var not in self._spellings:
             names = list(map(level_name, self.encoder.variables[var].levels))
-            if self.minlength == 1 and len(names) <= len(_LETTERS):
+            if self.is_lettered(var):
                 names = list(_LETTERS[: len(names)])
             elif self.minlength > 1:
                 names = rformat.abbreviate(names, self.minlength)
             self._spellings[var] = names
         return self._spellings[var]
 
-    def list_levels(self, var: int, codes: Sequence[int]) -> str:
-        names = self.levels(var)
-        is_lettered = self.minlength == 1 and len(names) <= len(_LETTERS)
-        separator = "" if is_lettered else ", " if self.readable else ","
-        return separator.join(names[code] for code in codes)
-
-    def cut(self, var: int, cut: float) -> str:
-        variable = self.encoder.variables[var]
-        if variable.kind in ("date", "duration"):
-            return moment_text(variable, cut)
-        return (rformat.readable if self.readable else rformat.general)(cut, self.digits)
-
     def test(self, split: int, side: int) -> str:
         """What sends a row to this side, without the predictor's name."""
-        var, is_low = self.vars[split], side == self.low_sides[split]
+        var, cut = self.vars[split], self.cuts[split]
         variable = self.encoder.variables[var]
         if variable.has_levels:
-            levels = self.list_levels(var, self.fit.level_sides(split)[side])
-            return f" = {levels}" if self.readable else f"={levels}"
-        if not self.readable:
-            return ("< " if is_low else ">=") + self.cut(var, self.cuts[split])
-        if variable.kind == "boolean":
-            return f" = {not is_low}"
-        return (" < " if is_low else " >= ") + self.cut(var, self.cuts[split])
+            names, separator = self.levels(var), "" if self.is_lettered(var) else ","
+            return "=" + separator.join(names[code] for code in self.fit.level_sides(split)[side])
+        sign = "< " if side == self.low_sides[split] else ">="
+        if variable.kind in ("date", "duration"):
+            return sign + moment_text(variable, cut)
+        return sign + rformat.general(cut, self.digits)
 
     def into_nodes(self) -> list[str]:
         """The condition that leads into each node."""
         tree, texts = self.fit.tree, ["root"] * len(self.fit.tree.nodes)
-        for split, left, right in tree.nodes[["first_split", "left", "right"]][
+        for split, *children in tree.nodes[["first_split", "left", "right"]][
             tree.is_split
         ].tolist():
-            texts[left], texts[right] = (
-                self.name(split) + self.test(split, side) for side in (LEFT, RIGHT)
-            )
+            for side, child in zip((LEFT, RIGHT), children):
+                texts[child] = self.name(split) + self.test(split, side)
         return texts
