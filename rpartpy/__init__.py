@@ -14,6 +14,7 @@ from .display.plots.charts import (
     rsq_rpart,
 )
 from .display.plots.pictures import plot, post, text
+from .display.plots.survival import plot_survival
 from .display.sql.tree import to_sql
 from .display.text.leaf_rules import rules
 from .display.text.leaf_table import leaves
@@ -68,6 +69,7 @@ __all__ = [
     "path_rpart",
     "plot",
     "plot_importance",
+    "plot_survival",
     "plotcp",
     "poisson",
     "post",

@@ -7,7 +7,7 @@ from typing import Any
 
 from .assessment import diagnostics, importance as variable_importance
 from .base.checks import brief
-from .display.plots import charts, pictures
+from .display.plots import charts, pictures, survival as survival_plots
 from .display.sql import tree as sql
 from .display.text import leaf_rules, leaf_table, printouts
 from .ensemble.bag import Ensemble
@@ -149,7 +149,7 @@ class Rpart(_Stored, Fit):
     labels, path_rpart = printouts.labels, printouts.path_rpart
     plot, text, post = pictures.plot, pictures.text, pictures.post
     plotcp, rsq_rpart, meanvar = charts.plotcp, charts.rsq_rpart, charts.meanvar
-    plot_importance = charts.plot_importance
+    plot_importance, plot_survival = charts.plot_importance, survival_plots.plot_survival
     leaves, survival_curves = leaf_table.leaves, survival.survival_curves
     rules, to_sql = leaf_rules.rules, sql.to_sql
     _repr_png_ = pictures.notebook_picture
