@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
 import numba
@@ -40,11 +41,19 @@ def count_threads(n_jobs: int | None) -> int:
         elif isinstance(backend, joblib.parallel.SequentialBackend):
             n_jobs = 1
         elif n_jobs is None:
-            n_jobs = min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)
+            n_jobs = min(_count_cores(), numba.config.NUMBA_NUM_THREADS)
     wanted = whole_number("n_jobs", n_jobs, -(2**20))
     if wanted == 0:
         raise ValueError("n_jobs must be None or a whole number other than 0; got 0")
-    return wanted if wanted > 0 else max(joblib.cpu_count() + 1 + wanted, 1)
+    return wanted if wanted > 0 else max(_count_cores() + 1 + wanted, 1)
+
+
+@cache
+def _count_cores() -> int:
+    """joblib reads the container's limits from files, which takes as long as a small fit."""
+    import joblib
+
+    return joblib.cpu_count()
 
 
 def start_workers(
