@@ -1,127 +1,348 @@
-"""The SQL must equal `predict` in real databases."""
+"""The SQL must equal `predict` in real databases, or be refused by the term's name."""
 
+import re
 import sqlite3
-from contextlib import closing
+import sys
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+import sqlglot
 
-from rpartpy import rpart
+from rpartpy import Method, bagging, rpart
 
 from ..support import METHODS, formula_for, mixed_data
+from . import databases, sql_cases
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:levels that the fit never saw"),
+    pytest.mark.filterwarnings("ignore:.*differ only by case"),
+]
+IN_FULL = {"cp": 0, "minsplit": 2, "minbucket": 1, "xval": 0}
 
 
-def in_sqlite(expression, data):
-    with closing(sqlite3.connect(":memory:")) as connection:
-        data.to_sql("rows", connection, index=False)
-        return [value for (value,) in connection.execute(f'SELECT {expression} FROM "rows"')]
+@pytest.fixture(scope="module", params=databases.NAMES)
+def database(request):
+    with databases.opened(request.param) as opened:
+        yield opened
 
 
-def in_duckdb(expression, data):
-    with duckdb.connect() as connection:
-        connection.register("rows", data)
-        return [
-            value for (value,) in connection.execute(f'SELECT {expression} FROM "rows"').fetchall()
-        ]
+def run(database, fit, data, *arguments, **options):
+    database.store(data)
+    return database.select(fit.to_sql(*arguments, dialect=database.dialect, **options))
 
 
-@pytest.fixture(params=[in_sqlite, in_duckdb])
-def run(request):
-    return request.param
-
-
-def assert_routes_alike(run, fit, data):
+def assert_routes_alike(database, fit, data):
     assert len(fit.frame) > 1
-    assert run(fit.to_sql("node"), data) == fit.predict(data, "node").tolist()
+    assert run(database, fit, data, "node") == fit.predict(data, "node").tolist()
+
+
+def tables(database, seed):
+    """Tidy training rows, and new rows that hold those too, with mistyped text among the rest."""
+    training = sql_cases.table(seed, 120, database.has_infinity)
+    others = sql_cases.table(seed + 1, 120, database.has_infinity, is_tidy=False)
+    new = pd.concat([training.astype({"kind": object}), others], ignore_index=True)
+    return training, new.astype({"kind": "category"})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_generated_terms(database, seed):
+    random, (training, new) = np.random.default_rng(seed), tables(database, seed)
+    database.store(new)
+    compared = 0
+    for _ in range(60):
+        term = f"I({sql_cases.term(random, 3)})"
+        try:
+            fit = rpart(f"y ~ {term}", training, **IN_FULL)
+        except ValueError as error:
+            assert re.search("usable row|factor\\(", str(error)), term
+            continue
+        try:
+            sql = fit.to_sql("node", dialect=database.dialect)
+        except ValueError as error:
+            # Standard SQL cannot compute with dates or parse text, and none writes a date as text.
+            reason = "as.character.*day" if database.dialect else "day|hour|numeral"
+            assert f"cannot express the term {term}" in str(error) and re.search(reason, term)
+            continue
+        assert database.select(sql) == fit.predict(new, "node").tolist(), term
+        compared += len(fit.frame) > 1
+    assert compared >= 40
 
 
 @pytest.mark.parametrize("usesurrogate", [0, 1, 2])
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_with_missing_values(run, method, usesurrogate):
-    fit = rpart(formula_for(method), mixed_data(0), method=method, usesurrogate=usesurrogate, cp=0)
-    new = mixed_data(1, missing=0.4)
-    assert (
-        run(fit.to_sql(), new)
-        == fit.predict(new, "vector" if fit.ylevels is None else "class").tolist()
+def test_every_kind_of_column(database, usesurrogate):
+    training, new = tables(database, usesurrogate)
+    columns = training.columns.drop(
+        ["y", "long", "numeral"] + ["wait"] * (not database.has_intervals)
     )
-
-
-def test_a_probability(run, iris):
-    fit = rpart("Species ~ .", iris)
-    assert run(fit.to_sql("prob", "virginica"), iris) == fit.predict(iris).virginica.tolist()
-
-
-def test_awkward_names_and_levels(run):
-    levels = np.array(["O'Brien", '"; DROP TABLE rows; --', "back\\slash", "{0}%s", "größe"])
-    codes = np.arange(200) % 5
-    data = pd.DataFrame(
-        {
-            'a "b" --': levels[codes],
-            "select": np.arange(200) * 0.1,
-            "y": levels[(codes + np.arange(200) // 100) % 5],
-        }
-    )
-    fit = rpart("y ~ .", data)
-    assert run(fit.to_sql(), data) == fit.predict(data, "class").tolist()
-
-
-def test_a_tree_thirty_deep(run):
-    random, x = np.random.default_rng(0), np.repeat(np.arange(40.0), 4)
-    data = pd.DataFrame({"y": 4.0**x, "x": x, "z": x + random.normal(size=160) / 9, "w": -x})
-    fit = rpart("y ~ .", data, cp=-1, minsplit=2, minbucket=2, xval=0)
-    assert fit.frame.index.max() >= 2**30 and fit.frame.nsurrogate.max() == 2
-    assert_routes_alike(run, fit, data.mask(random.random(data.shape) < 0.3))
-    assert len(fit.to_sql()) < 100 * len(fit.frame) * 30
-
-
-def test_more_branches_than_sqlite_allows_columns():
-    data = mixed_data(0, rows=2500)
-    fit = rpart("value ~ time", data, cp=0, minsplit=2, xval=0)
-    assert_routes_alike(in_sqlite, fit, data.head(50))
-
-
-@pytest.mark.parametrize(
-    "pair", [(1, 1 + 2**-52), (0.1, 0.1 + 2**-56), (1e308, np.inf), (-np.inf, -3)]
-)
-def test_cuts_have_full_precision(run, pair):
-    data = pd.DataFrame({"x": np.repeat(pair, 10), "y": [0] * 10 + [1] * 10})
-    assert_routes_alike(run, rpart("y ~ x", data), data)
+    for formula in [*columns, "factor(long)", "factor(zoned)", " + ".join(columns)]:
+        fit = rpart(f"y ~ {formula}", training, usesurrogate=usesurrogate, **IN_FULL)
+        if formula == columns[0]:
+            database.store(new)
+        got = database.select(fit.to_sql("node", dialect=database.dialect))
+        assert len(fit.frame) > 1 and got == fit.predict(new, "node").tolist(), formula
 
 
 @pytest.mark.parametrize(
     "term",
     [
-        "log(steps)",
-        "sqrt(steps)",
-        "I(smooth^2 - 1)",
-        "I(count / fold)",
-        "I(steps > 1)",
-        "factor(steps)",
-        "factor(steps > 1)",
-        "is.na(smooth)",
-        "center(smooth)",
-        "I((smooth > 0) | (colour == 'b'))",
-        "exp(-abs(smooth))",
-        "flag",
-        "day",
-        "moment",
+        *(f"{name}(a)" for name in ("exp", "expm1", "log", "log2", "log10", "log1p")),
+        *(f"{name}(a)" for name in ("sin", "cos", "tan")),
+        *("a^3", "a^-1", "a^0.5", "a^-2.5", "a^0", "2^a", "(-2)^a", "0^a", "a^Inf", "sign(b)^a"),
+        *(
+            "log(a, 3)",
+            "log(a) / 2 - 1",
+            "exp(a) * 1e10",
+            "np.log(a)",
+            "floor(log2(2^(count + 26)))",
+            "floor(log10(abs(a)))",
+        ),
     ],
 )
-def test_terms_and_kinds_of_column(run, term):
+def test_functions_whose_last_digit_is_the_databases_own(database, term):
+    # Negated, so that the function is computed rather than inverted.
+    data = sql_cases.table(0, has_infinity=database.has_infinity)
+    fit = rpart(f"y ~ I(-({term})) + flag", data, maxsurrogate=0, cost=[1, 1e9], **IN_FULL)
+    assert_routes_alike(database, fit, data)
+
+
+@pytest.mark.parametrize(
+    "term", ["log10(x)", "log1p(x - 1)", "scale(log(x + 1, 3))", "I(2 * exp(sqrt(x) / 9))"]
+)
+def test_a_rising_function_is_exact_on_the_doubles_around_each_cut(database, term):
+    x = np.array([0, 3, 7, 12, 28, 48, 75.0])
+    fit = rpart(f"y ~ {term}", {"x": x, "y": x}, **IN_FULL)
+    low, high = np.r_[-2, x[:-1]], x.copy()
+    for _ in range(60):
+        middle = (low + high) / 2
+        is_above = fit.predict({"x": middle}).to_numpy() == x
+        low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+    assert_routes_alike(database, fit, pd.DataFrame({"x": np.r_[low, high, x, -1, -2, np.nan]}))
+
+
+@pytest.mark.parametrize("usesurrogate", [0, 1, 2])
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_with_missing_values(database, method, usesurrogate):
+    fit = rpart(formula_for(method), mixed_data(0), method=method, usesurrogate=usesurrogate, cp=0)
+    new = mixed_data(1, missing=0.4)
+    wanted = fit.predict(new, "vector" if fit.ylevels is None else "class")
+    assert run(database, fit, new) == wanted.tolist()
+
+
+def test_a_probability_and_a_column_of_the_label(database, iris):
+    fit = rpart("Species ~ .", iris)
+    assert run(database, fit, iris, "prob", "virginica") == fit.predict(iris).virginica.tolist()
+    name, column = list(fit.predict(iris, "matrix").items())[2]
+    assert run(database, fit, iris, label=name) == column.tolist()
+
+
+def test_a_label_of_several_values_is_picked_by_name(database):
+    means = Method.from_sums(
+        lambda y, wt, parms: wt[:, None] * np.column_stack([np.ones(len(y)), y, y[:, 0] ** 2]),
+        lambda sums, parms: (sums[1] / sums[0], sums[2] / sums[0]),
+        lambda sums, parms: sums[3] - sums[1] ** 2 / sums[0],
+        names=["mean value", "mean time"],
+    )
     data = mixed_data(0)
-    data["flag"] = (data.smooth > 0).astype("boolean").mask(data.smooth.isna())
-    data["moment"] = pd.Timestamp("2020-01-01") + pd.to_timedelta((data.smooth * 1e6).round(), "s")
-    data["day"] = data.moment.dt.normalize()
-    assert_routes_alike(run, rpart(f"value ~ {term}", data, cp=0, minsplit=6), data)
+    fit = rpart("cbind(value, time) ~ smooth + colour", data, method=means, xval=0)
+    assert run(database, fit, data, label="mean time") == fit.predict(data)["mean time"].tolist()
+    with pytest.raises(ValueError, match=r"label .* \['mean value', 'mean time'\]; got None"):
+        fit.to_sql()
 
 
-def test_a_term_that_sql_lacks_is_refused_by_name():
-    with pytest.raises(ValueError, match=r"cannot express the term np\.tanh\(smooth\)"):
-        rpart("value ~ np.tanh(smooth)", mixed_data(0)).to_sql()
+def test_a_tree_of_a_bag(database):
+    data = mixed_data(0)
+    tree = bagging(formula_for("anova"), data, 2)[1]
+    assert run(database, tree, data) == tree.predict(data).tolist()
 
 
-def test_a_constant_of_the_callers(run):
+def test_a_reestimated_tree_with_empty_nodes(database):
+    data = mixed_data(0)
+    fit = rpart(formula_for("anova"), data, cp=0).reestimate(mixed_data(1, rows=9))
+    assert fit.frame.n.min() == 0
+    assert run(database, fit, data) == fit.predict(data).tolist()
+
+
+def test_awkward_names_and_levels(database):
+    levels = [
+        "O'Brien",
+        '"; DROP TABLE t; --',
+        "back\\",
+        "\\' OR 1",
+        "{0}%s",
+        "größe\U0001f332",
+        "a\x01",
+    ]
+    codes = np.arange(280) % 7
+    data = pd.DataFrame(
+        {
+            'a "b" `c` {x} --': np.array(levels)[codes],
+            "select": np.arange(280) * 0.1,
+            "y": np.array(levels)[(codes + np.arange(280) // 140) % 7],
+        }
+    )
+    fit = rpart("y ~ .", data)
+    assert run(database, fit, data) == fit.predict(data, "class").tolist()
+
+
+def test_codes_stored_as_numbers_match_levels_of_text(database):
+    training = pd.DataFrame({"c": ["3"] * 20 + ["7"] * 20 + ["x"] * 30, "y": np.arange(70) // 20})
+    for codes in ([3, 7, 9], [3.0, 7.0, np.nan]):
+        assert_routes_alike(database, rpart("y ~ c", training), pd.DataFrame({"c": codes}))
+
+
+def test_a_format_1_model_with_two_spellings_of_a_level(database):
+    fit = rpart("y ~ g", {"g": list("abcd") * 10, "y": [0, 1, 2, 3] * 10}, **IN_FULL)
+    variables = fit.description.encoder.variables
+    variables[0] = type(variables[0])("factor", ("Bar ", "Bar", "Cafe\u0301", "Caf\u00e9"))
+    new = pd.DataFrame({"g": [*variables[0].levels, " Bar", "Cafe\u0301 "]})
+    assert run(database, fit, new) == fit.predict(new).tolist() == [0, 1, 2, 3, 1, 3]
+
+
+def test_a_tree_thirty_deep(database):
+    random, x = np.random.default_rng(0), np.repeat(np.arange(40.0), 4)
+    data = pd.DataFrame({"y": 4.0**x, "x": x, "z": x + random.normal(size=160) / 9, "w": -x})
+    fit = rpart("y ~ .", data, cp=-1, minsplit=2, minbucket=2, xval=0)
+    assert fit.frame.index.max() >= 2**30 and fit.frame.nsurrogate.max() == 2
+    assert_routes_alike(database, fit, data.mask(random.random(data.shape) < 0.3))
+    assert len(fit.to_sql()) < 250 * len(fit.frame)
+
+
+@pytest.mark.parametrize("usesurrogate", [0, 2])
+def test_a_full_tree_of_many_leaves(database, usesurrogate):
+    names = np.array([f"level {n:03}" for n in range(512)])
+    data = pd.DataFrame({"y": np.arange(512.0), "x": np.arange(512.0), "g": names})
+    for name in "xg":
+        fit = rpart(f"y ~ {name}", data, usesurrogate=usesurrogate, **IN_FULL)
+        assert len(fit.frame) == 1023
+        assert_routes_alike(database, fit, data.mask(data.y % 50 == 0)[::5])
+
+
+def test_an_ordered_factor_costs_little_more_than_its_codes(database):
+    random, codes = np.random.default_rng(0), np.repeat(np.arange(600), 8)
+    levels = [f"L{code:04}" for code in random.permutation(600)]
+    data = pd.DataFrame({"value_1_1": pd.Categorical.from_codes(codes, levels, True), "x": codes})
+    data = data.assign(z=random.normal(size=len(data)), y=random.normal(size=600)[codes])
+    ordered, numeric = (rpart(f"y ~ z + {x}", data, cp=0, xval=0) for x in ("value_1_1", "x"))
+    sizes = [len(fit.to_sql(dialect=database.dialect)) for fit in (ordered, numeric)]
+    assert sizes[0] < 1.5 * sizes[1]
+    new = data[::37].astype({"value_1_1": object}).replace(levels[0], "L0300x")
+    assert_routes_alike(database, ordered, new)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("", " + x"), ("(1 / ", " + a)"), ("(", " > 0 & (a > 0 | flag))")]
+)
+def test_a_terms_sql_grows_with_its_length(database, before, after):
+    data, sizes = sql_cases.table(0, has_infinity=database.has_infinity), []
+    for length in (10, 20):
+        fit = rpart(f"y ~ I({before * length}x{after * length})", data, cp=0, maxdepth=2)
+        sizes.append(len(fit.to_sql(dialect=database.dialect)))
+    assert sizes[1] < 2.5 * sizes[0]
+    assert_routes_alike(database, fit, data)
+
+
+@pytest.mark.parametrize(
+    "pair", [(1, 1 + 2**-52), (0.1, 0.1 + 2**-56), (1e308, np.inf), (-np.inf, -3), (0, 1e-300)]
+)
+def test_cuts_have_full_precision(database, pair):
+    data = pd.DataFrame({"x": np.repeat(pair, 10), "y": [0] * 10 + [1] * 10})
+    fit = rpart("y ~ x", data)
+    assert_routes_alike(database, fit, data if database.has_infinity else data[np.isfinite(data.x)])
+
+
+def test_values_have_full_precision(database):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": range(1500), "y": np.sort(random.lognormal(sigma=2, size=1500))})
+    fit = rpart("y ~ x", data, **IN_FULL)
+    assert run(database, fit, data) == fit.predict(data).tolist()
+
+
+@pytest.mark.parametrize("year", [1601, 1969, 2024, 9999])
+def test_times_around_a_cut(database, year):
+    start = np.datetime64(f"{year}-12-30T23:59:58", "us")
+    training = pd.DataFrame({"t": start + np.repeat([0, 4], 10).astype("m8[s]"), "y": range(20)})
+    micros = np.array([-(10**6), -40, -17, -1, 0, 1, 40, 10**6]) + 2 * 10**6
+    assert_routes_alike(database, rpart("y ~ t", training), pd.DataFrame({"t": start + micros}))
+
+
+@pytest.mark.parametrize("dialect", [None, "duckdb"])
+@pytest.mark.parametrize("stored", ["DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"])
+def test_duckdbs_types_of_time(dialect, stored):
+    days = pd.DataFrame({"t": pd.date_range("2024", periods=40), "y": np.arange(40) ** 2})
+    fit = rpart("y ~ t", days.drop(range(1, 20, 2)), **IN_FULL)
+    with databases.opened("duckdb") as database:
+        database.store(days)
+        database.cursor.execute(f"ALTER TABLE t ALTER t TYPE {stored}")
+        assert database.select(fit.to_sql(dialect=dialect)) == fit.predict(days).tolist()
+
+
+def test_standard_sql_reads_iso_times_with_a_t():
+    data = pd.DataFrame(
+        {"t": pd.date_range("2024", periods=48, freq="h"), "y": np.arange(48) // 20}
+    )
+    with databases.opened("sqlite") as database:
+        database.store(data)
+        assert database.select(rpart("y ~ t", data).to_sql()) == data.y.tolist()
+
+
+def test_two_columns_of_text_are_compared_where_unicode_can_be_normalised(database):
+    training, new = tables(database, 0)
+    fit = rpart("y ~ I(town == other)", training, **IN_FULL)
+    if database.dialect in ("duckdb", "postgres"):
+        assert_routes_alike(database, fit, new)
+    else:
+        with pytest.raises(ValueError, match=r"the term I\(town == other\).*Unicode"):
+            fit.to_sql(dialect=database.dialect)
+
+
+def test_a_constant_of_the_callers(database):
     data, shift = mixed_data(0), -0.3  # noqa: F841
-    assert_routes_alike(run, rpart("value ~ I((smooth - shift)^2)", data), data)
+    assert_routes_alike(database, rpart("value ~ I((smooth - shift)^2)", data), data)
+
+
+def test_sqlite_fails_on_a_column_that_is_not_there(iris):
+    query = rpart("Species ~ .", iris).to_sql(dialect="sqlite")
+    with databases.opened("sqlite") as database, pytest.raises(sqlite3.OperationalError):
+        database.store(iris.rename(columns=lambda name: name.replace(".", "_")))
+        database.select(query)
+
+
+@pytest.mark.parametrize(
+    "term", ["np.tanh(x)", "I(x.rank())", "wait", "as.numeric(town)", "as.numeric(hour)"]
+)
+def test_a_term_that_sql_lacks_is_refused_by_name(term):
+    data = sql_cases.table(0).assign(town=list("123") * 50)
+    with pytest.raises(ValueError, match=f"cannot express the term {re.escape(term)};"):
+        rpart(f"y ~ {term}", data, **IN_FULL).to_sql()
+
+
+@pytest.mark.parametrize(
+    "dialect", ["bigquery", "clickhouse", "oracle", "snowflake", "spark", "trino", "tsql"]
+)
+def test_other_dialects_parse_and_keep_text_as_text(dialect):
+    levels = ["O'Neil", "back\\", 'say "no"']
+    data = sql_cases.table(0).assign(town=np.resize(levels, 150))
+    fit = rpart(
+        "y ~ town + log(a / b) + day + flag",
+        data.assign(y=data.y + np.resize([0, 3, 9], 150)),
+        cp=0,
+        maxsurrogate=1,
+    )
+    tree = sqlglot.parse_one(fit.to_sql(dialect=dialect), dialect)
+    texts = {node.this for node in tree.find_all(sqlglot.exp.Literal, sqlglot.exp.National)}
+    assert texts >= set(levels)
+    assert {column.name for column in tree.find_all(sqlglot.exp.Column)} >= {"town", "a", "b"}
+
+
+def test_bad_arguments(iris, monkeypatch):
+    fit = rpart("Species ~ .", iris)
+    with pytest.raises(ValueError, match=r"dialect must be one of .*'postgres'.*; got 'postgre'"):
+        fit.to_sql(dialect="postgre")
+    with pytest.raises(ValueError, match=r"level goes with type='prob'.*'setosa'.*got 'rose'"):
+        fit.to_sql("prob", "rose")
+    assert fit.to_sql(dialect="MariaDB") == fit.to_sql(dialect="mysql")
+    monkeypatch.setitem(sys.modules, "sqlglot", None)
+    assert fit.to_sql().startswith("CASE")
+    with pytest.raises(ImportError, match=r"rpartpy\[sql\]"):
+        fit.to_sql(dialect="mysql")

@@ -1,147 +1,363 @@
-"""Names, values and computed terms, in standard SQL."""
+"""A term's syntax tree as a value in SQL, one function at a time."""
 
-import ast
 import math
-import sys
+import operator
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
+from ...formula.expressions import Call, Column, Constant, Node, columns_in, fold
+from ...formula.functions.arithmetic import as_numeric
+from ...formula.functions.factors import NA_LEVEL
+from ...formula.levels import LevelIndex
+from ...formula.vectors import text_in_r, vector_of
+from . import arithmetic
+from .arithmetic import compute, constant
+from .scopes import Inexpressible, Scope
+from .texts import Interaction, Numeral, Text
+from .values import (
+    Choice,
+    Coded,
+    Number,
+    Time,
+    Truth,
+    Value,
+    case,
+    is_gap,
+    is_time,
+    micros_of,
+)
 
-from ...base.checks import brief
-from ...formula.functions import FACTOR_MAKERS
-from ...formula.terms import Term
-
-LARGEST = f"{sys.float_info.max:.17e}"  # stands in for infinity, which SQL cannot write
-_LONGEST_TERM = 100_000
-_SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
-_COMPARISONS = {
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Eq: "=",
-    ast.NotEq: "<>",
-}
-_LOG = f"CASE WHEN {{0}} > 0 THEN LN({{0}}){{divisor}} WHEN {{0}} = 0 THEN -{LARGEST} END"
-# Outside its domain a function gives a missing value, where some databases would raise an error.
-_FUNCTIONS = {
-    "abs": "ABS({0})",
-    "exp": "EXP({0})",
-    "floor": "FLOOR({0})",
-    "ceiling": "CEILING({0})",
-    "sqrt": "CASE WHEN {0} >= 0 THEN SQRT({0}) END",
-    "log": _LOG.replace("{divisor}", ""),
-    "log2": _LOG.replace("LN({0}){divisor}", "LOG2({0})"),
-    "log10": _LOG.replace("LN({0}){divisor}", "LOG10({0})"),
-}
+_MICROS_PER_DAY = 86_400e6
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_TIME = re.compile(r"\d{4}|\d[-/:]\d|\d ?(day|h|min|s)", re.I)
+_SIGNS = {"==": "=", "!=": "<>"}
 
 
-def _quote(text: str, mark: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"SQL cannot express a NUL character; got {brief(text)}")
-    return mark + text.replace(mark, 2 * mark) + mark
+@dataclass(frozen=True)
+class Literal(Value):
+    """A constant, which takes the type of whatever it meets."""
+
+    value: Any
+
+    def number(self) -> Number:
+        if not (is_gap(self.value) or isinstance(self.value, int | float)):
+            raise Inexpressible
+        number = constant(self.scope, math.nan if is_gap(self.value) else float(self.value))
+        return replace(number, exact=str(self.value)) if type(self.value) is int else number
+
+    def coded(self) -> Coded:
+        return Coded(self.scope, "NULLIF(0, 0)" if is_gap(self.value) else "0", [self.value])
+
+    def is_missing(self) -> str:
+        return self.coded().is_missing()
+
+    def code(self, index: LevelIndex) -> str:
+        return self.coded().code(index)
 
 
-def identifier(name: str) -> str:
-    return _quote(name, '"')
+@dataclass(frozen=True)
+class Untyped(Text):
+    """A column of a format-1 term, whose kind was not saved. Its use shows what it holds."""
+
+    def number(self) -> Number:
+        return _number_column(self.scope, self.column)
+
+    def is_missing(self) -> str:
+        return f"({self.column} IS NULL OR {self.exact()} IN ('NaN', 'nan'))"
 
 
-def literal(value: Any) -> str:
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int):
-        return str(value)
-    if not isinstance(value, float):
-        return _quote(str(value), "'")
-    if not math.isfinite(value):
-        return "NULL" if math.isnan(value) else "-" * (value < 0) + LARGEST
-    # With an exponent it is read as a float; without, as a decimal that may round otherwise.
-    return repr(value) if "e" in repr(value) else f"{value!r}e0"
+def _number_column(scope: Scope, column: str) -> Number:
+    return Number(scope, scope.dialect.apply("double", column), may_be_nan=True, exact=column)
 
 
-class TermWriter:
-    """Numbers and truths are floats, and NULL passes through them as a missing value does."""
+def column_value(scope: Scope, name: str, kind: str | None) -> Value:
+    column = scope.dialect.identifier(name)
+    if kind == "number":
+        return _number_column(scope, column)
+    if kind == "boolean":
+        return Truth(scope, f"({scope.dialect.apply('integer', column)} <> 0)")
+    if kind in ("date", "duration"):
+        return Time(scope, kind, column)
+    return (Text if kind else Untyped)(scope, column)
 
-    def __init__(self, term: Term) -> None:
-        self.term = term
 
-    def refusal(self) -> ValueError:
-        return ValueError(f"SQL cannot express the term {self.term.text}; make it a column of data")
+def kind_of_levels(levels: Sequence[Any]) -> str:
+    """The kind of column that holds such values."""
+    if levels and all(map(is_time, levels)):
+        return "duration" if hasattr(levels[0], "total_seconds") else "date"
+    if levels and all(isinstance(level, bool) for level in levels):
+        return "boolean"
+    return "number" if levels and all(hasattr(level, "real") for level in levels) else "text"
 
-    def value(self, node: ast.AST) -> str:
-        """A node of any type."""
-        parts = self.term.parts
-        if isinstance(node, ast.Name) and node.id in parts.columns:
-            return identifier(parts.columns[node.id])
-        if isinstance(node, ast.Name | ast.Constant):
-            return literal(self._constant(node))
-        unchanged = FACTOR_MAKERS if node is self.term.syntax else ()
-        if isinstance(node, ast.Call) and self.term.called(node) in ("I", *unchanged) and node.args:
-            return self.value(node.args[0])
-        text = self._compute(node)
-        if len(text) > _LONGEST_TERM:
-            raise self.refusal()
-        return text
 
-    def number(self, node: ast.AST) -> str:
-        text = self.value(node)
-        is_float = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare)
-        return text if is_float else f"CAST({text} AS DOUBLE PRECISION)"
+def term_value(scope: Scope, tree: Node, kind: str | None) -> Value:
+    """`kind` is that of the term's values, for a term that only passes an untyped column on."""
 
-    def _constant(self, node: ast.AST) -> Any:
-        parts = self.term.parts
-        if isinstance(node, ast.Name) and node.id in parts.borrowed:
-            value = parts.objects[parts.borrowed[node.id]]
-        else:
-            value = node.value if isinstance(node, ast.Constant) else None
-        if not isinstance(value, str | int | float | np.number):
-            raise self.refusal()
-        return value
+    def visit(node: Node, children: list[Value]) -> Value:
+        if isinstance(node, Column):
+            return column_value(scope, node.name, node.value_kind)
+        if isinstance(node, Constant):
+            return Literal(scope, node.value)
+        if not isinstance(node, Call):
+            raise Inexpressible
+        return _call(node, children[: len(node.operands)])
 
-    def _compute(self, node: ast.AST) -> str:
-        if isinstance(node, ast.UnaryOp):
-            return (
-                f"(- {self.number(node.operand)})"
-                if isinstance(node.op, ast.USub)
-                else self.number(node.operand)
-            )
-        if isinstance(node, ast.Compare):
-            sign = _COMPARISONS[type(node.ops[0])]
-            return _truth(f"{self.value(node.left)} {sign} {self.value(node.comparators[0])}")
-        if isinstance(node, ast.BinOp):
-            return self._operate(node)
-        name = self.term.called(node)
-        if not isinstance(node, ast.Call) or len(node.args) != 1 or node.keywords:
-            raise self.refusal()
-        if name == "is.na" and not any(isinstance(each, ast.Compare) for each in ast.walk(node)):
-            return _truth(f"{self.value(node.args[0])} IS NULL")
-        if getattr(node.func, "id", None) in self.term.learnt:
-            centre, spread = map(literal, self.term.learnt[node.func.id])  # type: ignore[attr-defined]
-            return f"(({self.number(node.args[0])} - {centre}) / {spread})"
-        if name not in _FUNCTIONS:
-            raise self.refusal()
-        return _FUNCTIONS[name].format(self.number(node.args[0]))
+    value = fold(tree, visit)
+    if isinstance(value, Untyped):
+        (name,) = columns_in(tree)
+        return column_value(scope, name, kind)
+    return value
 
-    def _operate(self, node: ast.BinOp) -> str:
-        a, b = self.number(node.left), self.number(node.right)
-        if type(node.op) in _SIGNS:
-            return f"({a} {_SIGNS[type(node.op)]} {b})"
-        if isinstance(node.op, ast.Div):
-            infinite = f"WHEN {b} = 0 AND {a} <> 0 THEN {a} / ABS({a}) * {LARGEST}"
-            return f"CASE WHEN {b} <> 0 THEN {a} / {b} {infinite} END"
-        if isinstance(node.op, ast.BitAnd | ast.BitOr):
-            sign = "*" if isinstance(node.op, ast.BitAnd) else "+"
-            return _truth(f"{_truth(f'{a} <> 0')} {sign} {_truth(f'{b} <> 0')} > 0")
-        power = self._constant(node.right)
-        if isinstance(power, str) or not 0 < power < math.inf:
-            raise self.refusal()
-        return (
-            f"POWER({a}, {b})"
-            if power == int(power)
-            else f"CASE WHEN {a} >= 0 THEN POWER({a}, {b}) END"
+
+def _call(call: Call, operands: list[Value]) -> Value:
+    if call.function in _WRITERS:
+        return _WRITERS[call.function](call, *operands)
+    if call.function not in arithmetic.FUNCTIONS:
+        raise Inexpressible
+    function = arithmetic.FUNCTIONS[call.function]
+    if not any(map(_is_time, operands)):
+        return function(*(operand.number() for operand in operands))
+    # pandas rounds a multiple of a duration to the column's own unit, which SQL cannot know.
+    if call.function not in ("+", "-", "/", "%%", "%/%"):
+        raise Inexpressible
+    return _of_kind(call, function(*map(_micros, operands)))
+
+
+def _is_time(value: Value) -> bool:
+    return isinstance(value, Time) or (isinstance(value, Literal) and is_time(value.value))
+
+
+def _micros(value: Value) -> Number:
+    if isinstance(value, Time):
+        return value.micros()
+    if not isinstance(value, Literal) or not (is_time(value.value) or is_gap(value.value)):
+        raise Inexpressible
+    return constant(
+        value.scope, math.nan if is_gap(value.value) else micros_of(value.value)[0] * 1.0
+    )
+
+
+def _of_kind(call: Call, number: Number) -> Value:
+    if call.kind in ("date", "duration"):
+        return Time(number.scope, call.kind, computed=number)
+    return Truth.of(number) if call.kind == "boolean" else number
+
+
+def _numbers(operands: Sequence[Value]) -> list[Number]:
+    read = _micros if any(map(_is_time, operands)) else operator.methodcaller("number")
+    return list(map(read, operands))
+
+
+def _is_label(value: Value) -> bool:
+    """Whether it is text, or a factor that a term made."""
+    if isinstance(value, Literal):
+        return isinstance(value.value, str)
+    return not isinstance(value, Number | Truth | Time | Untyped)
+
+
+def _compare(call: Call, left: Value, right: Value) -> Truth:
+    sign, scope = call.function, left.scope
+    if isinstance(left, Literal):
+        sign, left, right = _MIRRORED[sign], right, left
+    if isinstance(right, Literal) and is_gap(right.value):
+        return Truth.of(right)
+    if isinstance(left, Untyped) and isinstance(right, Untyped):
+        return Truth(scope, f"({left.column} {_SIGNS.get(sign, sign)} {right.column})")
+    if _is_label(left) or _is_label(right):
+        if sign in _ORDERINGS or call.option("exact"):
+            return _compare_spellings(sign, left, right)
+        is_same = _is_same_level(left, right)
+        return is_same if sign == "==" else Truth(scope, f"(NOT {is_same.sql})")
+    if isinstance(left, Time) and isinstance(right, Literal) and is_time(right.value):
+        return _compare_to_time(sign, left, *micros_of(right.value))
+    if isinstance(left, Time) and isinstance(right, Time) and not scope.dialect.has(left.kind):
+        sides = [left.column, right.column]
+    else:
+        numbers = _numbers([left, right])
+        is_long = any(abs(number.value or 0) >= 2**53 for number in numbers)
+        is_exact = is_long and all(number.exact for number in numbers)
+        sides = [number.exact if is_exact else number.sql for number in numbers]
+    return Truth(scope, f"({sides[0]} {_SIGNS.get(sign, sign)} {sides[1]})")
+
+
+def _compare_to_time(sign: str, time: Time, micros: int, is_zoned: bool) -> Truth:
+    if sign in _ORDERINGS:
+        condition = time.is_at_most(micros - (sign in ("<", ">=")), is_zoned)
+    else:
+        condition = time.equals(micros, is_zoned)
+    return Truth(time.scope, f"(NOT ({condition}))" if sign[0] in ">!" else f"({condition})")
+
+
+def _compare_spellings(sign: str, left: Value, right: Value) -> Truth:
+    """By code point, with no allowance for stray spaces."""
+    scope = left.scope
+    if isinstance(left, Untyped) and isinstance(right, Literal) and _TIME.search(right.value):
+        raise Inexpressible("the column may hold times. Fit the model again, to record its type")
+    if isinstance(left, Coded) and isinstance(right, Literal):
+        test = {"==": operator.eq, "!=": operator.ne, **_ORDERINGS}[sign]
+        results = (int(test(label, right.value)) for label in left.labels)
+        return Truth(scope, f"({left.recoded(enumerate(results))} = 1)")
+    return Truth(scope, f"({_spelling(left)} {_SIGNS.get(sign, sign)} {_spelling(right)})")
+
+
+def _spelling(value: Value) -> str:
+    if isinstance(value, Text):
+        return value.exact()
+    if isinstance(value, Literal) and isinstance(value.value, str):
+        return value.scope.dialect.text(value.value)
+    raise Inexpressible
+
+
+def _is_same_level(left: Value, right: Value) -> Truth:
+    scope = left.scope
+    if isinstance(left, Text) and isinstance(right, Text):
+        if not scope.dialect.has("composed"):
+            raise Inexpressible("it needs a database that can normalise Unicode; make it a column")
+        return Truth(scope, f"({left.tidied()} = {right.tidied()})")
+    if isinstance(right, Literal):
+        is_same = left.is_among(LevelIndex([right.value]), [0])
+        return Truth.either(scope, is_same, f"NOT ({left.is_missing()})")
+    left, right = (right, left) if isinstance(left, Coded) else (left, right)
+    if not isinstance(right, Coded):
+        raise Inexpressible
+    index = LevelIndex(list(dict.fromkeys(right.labels)))
+    is_present = f"NOT ({left.is_missing()} OR {right.is_missing()})"
+    return Truth.either(scope, f"{left.code(index)} = {right.code(index)}", is_present)
+
+
+def _join(word: str, call: Call, left: Value, right: Value) -> Truth:
+    return Truth(left.scope, f"({Truth.of(left).sql} {word} {Truth.of(right).sql})")
+
+
+def _is_in(call: Call, x: Value) -> Truth:
+    table = call.option("table")
+    levels = list(dict.fromkeys(each for each in table if not is_gap(each)))
+    is_found = x.is_among(LevelIndex(levels), range(len(levels)))
+    has_gap = any(map(is_gap, table))
+    return Truth.either(x.scope, f"{is_found} OR {x.is_missing()}" if has_gap else is_found)
+
+
+def _ifelse(call: Call, test: Value, yes: Value, no: Value) -> Value:
+    choice = Choice(test.scope, Truth.of(test).number().sql, yes, no)
+    if not (_is_label(yes) or _is_label(no)):
+        numbers = _numbers([yes, no])
+        picked = test.scope.apply("double", x=choice.pick(*(number.sql for number in numbers)))
+        return _of_kind(call, Number(test.scope, picked))
+    branches = [each.coded() if isinstance(each, Literal) else each for each in (yes, no)]
+    if not (isinstance(branches[0], Coded) and isinstance(branches[1], Coded)):
+        return choice
+    labels = [*branches[0].labels, *branches[1].labels]
+    second = f"{branches[1].sql} + {len(branches[0].labels)}"
+    return Coded(test.scope, choice.pick(branches[0].sql, second), labels)
+
+
+def _parallel(sign: str, call: Call, *operands: Value) -> Value:
+    return _of_kind(call, arithmetic.parallel(sign, _numbers(operands), call.option("na_rm")))
+
+
+def _as_numeric(call: Call, x: Value) -> Number:
+    if isinstance(x, Text):
+        return x.parsed()
+    if isinstance(x, Numeral):
+        return x.inner
+    if isinstance(x, Coded):
+        return replace(x, labels=as_numeric(vector_of(x.labels)).tolist()).number()
+    if not isinstance(x, Time):
+        return x.number()
+    # Whole seconds and their fraction are added as `predict` adds them.
+    whole, unit = "FLOOR({x} / 1e6)", constant(x.scope, float(call.option("seconds", 1)))
+    return compute(
+        f"(({whole} + ({{x}} - {whole} * 1e6) / 1e6) / {{unit}})", x=x.micros(), unit=unit
+    )
+
+
+def _as_date(call: Call, x: Value) -> Time:
+    if not isinstance(x, Time) or call.option("zoned"):
+        raise Inexpressible
+    day = constant(x.scope, _MICROS_PER_DAY)
+    return Time(
+        x.scope, "date", computed=compute("(FLOOR({x} / {day}) * {day})", x=x.micros(), day=day)
+    )
+
+
+def _as_character(x: Value) -> Value:
+    if isinstance(x, Literal):
+        return x if is_gap(x.value) else Literal(x.scope, text_in_r(x.value))
+    if isinstance(x, Truth):
+        x = Coded(x.scope, x.number().sql, [False, True])
+    if isinstance(x, Coded):
+        return replace(x, labels=[each if is_gap(each) else text_in_r(each) for each in x.labels])
+    if isinstance(x, Choice):
+        return replace(x, yes=_as_character(x.yes), no=_as_character(x.no))
+    if isinstance(x, Time):
+        raise Inexpressible
+    return Numeral(x.scope, x) if isinstance(x, Number) else x
+
+
+def _factor(call: Call, x: Value) -> Value:
+    levels = call.option("levels")
+    if levels is None:
+        return x
+    if isinstance(x, Untyped) and kind_of_levels(levels) == "number":
+        x = x.number()
+    if call.option("exact") and isinstance(x, Text):
+        code = case(
+            x.exact(), ((x.scope.dialect.literal(each), at) for at, each in enumerate(levels))
         )
+        return Coded(x.scope, code, levels)
+    return Coded(x.scope, x.code(LevelIndex(levels)), call.option("labels") or levels)
 
 
-def _truth(condition: str) -> str:
-    return f"CASE ({condition}) WHEN TRUE THEN 1e0 WHEN FALSE THEN 0e0 END"
+def _level_code(call: Call, x: Value) -> Number:
+    code = x.code(LevelIndex(call.option("levels")))
+    return Number(x.scope, x.scope.apply("double", x=f"{code} + 1"))
+
+
+def _add_na(call: Call, x: Value) -> Choice:
+    is_missing = case("", [(x.is_missing(), 1), ("1 = 1", 0)])
+    return Choice(x.scope, x.scope.bounded(is_missing), Literal(x.scope, NA_LEVEL), x)
+
+
+def _cut(call: Call, x: Value) -> Value:
+    scope, labels, is_closed = x.scope, call.option("labels"), call.option("include_lowest")
+    subject, edges = x.number().shared().sql, list(map(scope.dialect.number, call.option("breaks")))
+    signs = ["<=" if call.option("right") else "<"] * len(edges)
+    if is_closed:
+        signs[0], signs[-1] = "<", "<="
+    codes = ["NULL", *range(len(edges) - 1)]
+    tests = [f"{subject} {sign} {edge}" for sign, edge in zip(signs, edges)]
+    code = scope.bounded(case("", zip(tests, codes)))
+    if labels is False:
+        return Number(scope, scope.apply("double", x=f"{code} + 1"))
+    return Coded(scope, code, labels)
+
+
+_WRITERS: dict[str, Callable[..., Value]] = {
+    **dict.fromkeys(_MIRRORED, _compare),
+    "&": partial(_join, "AND"),
+    "|": partial(_join, "OR"),
+    "!": lambda call, x: Truth(x.scope, f"(NOT {Truth.of(x).sql})"),
+    "%in%": _is_in,
+    "is.na": lambda call, x: Truth(x.scope, f"({x.is_missing()})"),
+    "ifelse": _ifelse,
+    "pmin": partial(_parallel, "<"),
+    "pmax": partial(_parallel, ">"),
+    "round": lambda call, x: arithmetic.round_as_r(x.number(), call.option("digits", 0)),
+    "as.numeric": _as_numeric,
+    "as.Date": _as_date,
+    "as.character": lambda call, x: _as_character(x),
+    "factor": _factor,
+    "as.factor": lambda call, x: x,
+    "relevel": lambda call, x: x,
+    "level_code": _level_code,
+    "addNA": _add_na,
+    "interaction": lambda call, *parts: Interaction(
+        parts[0].scope, list(map(_as_character, parts)), call.option("sep", ".")
+    ),
+    "cut": _cut,
+}
+"""By R's names, the functions that take options, or more than numbers."""

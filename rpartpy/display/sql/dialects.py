@@ -1,0 +1,277 @@
+"""How each database spells names, constants, and the few operations that differ between them.
+
+The rest of this package writes small templates in standard SQL, such as "LN({x})". sqlglot
+translates each template once, and operands are put in afterwards. So a user's text is never parsed,
+and a long tree costs no parsing.
+"""
+
+import math
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ...base.checks import brief, one_of
+
+LARGEST = f"{sys.float_info.max:.17e}"
+_ALIASES = {"postgresql": "postgres", "mariadb": "mysql"}
+
+_STANDARD = {
+    "double": "CAST({x} AS DOUBLE PRECISION)",
+    "integer": "CAST({x} AS INTEGER)",
+    # PostgreSQL and DuckDB rank NaN above every number.
+    "nan to null": "NULLIF({x}, CAST('NaN' AS DOUBLE PRECISION))",
+    "infinity": "CAST('Infinity' AS DOUBLE PRECISION)",
+    "log2": "LOG2({x})",
+    "log10": "LOG10({x})",
+    "remainder": "MOD({x}, {y})",
+    "ceiling": "CEILING({x})",
+    "text": "CAST({x} AS TEXT)",
+    "trim": "LTRIM(RTRIM({x}, {spaces}), {spaces})",
+    "time at most": "CAST({x} AS TIMESTAMP) <= CAST({time} AS TIMESTAMP)",
+    "zoned time at most": "{x} <= CAST({utc} AS TIMESTAMPTZ)",
+}
+"""Those for which a dialect has no spelling of its own are translated. A dialect may also have:
+
+- "constant": a float's literal, typed as a double.
+- "bytes": text, made to compare byte by byte.
+- "composed": text in Unicode's form NFC.
+- "parsed": the finite number that a trimmed text spells, or NULL.
+- "date" and "duration": one of those as a number of microseconds, from 1970 for a date.
+"""
+
+# SQLite holds times as ISO text, and its functions round them to milliseconds. So the seconds'
+# fraction is cut out, which leaves any offset for STRFTIME to apply, and is put back afterwards.
+_OFFSET = "LTRIM(SUBSTR({x}, 20), '.0123456789')"
+_WHOLE_SECONDS = f"SUBSTR({{x}}, 1, 19) || {_OFFSET}"
+_FRACTION = f"REPLACE(SUBSTR({{x}}, 20), {_OFFSET}, '')"
+_IN_UTC = f"STRFTIME('%Y-%m-%d %H:%M:%S', {_WHOLE_SECONDS}) || {_FRACTION}"
+
+_NUMERAL = "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$'"
+_TWO = "CAST(2 AS DOUBLE PRECISION)"
+
+
+def _exact_at_powers(logarithm: str, base: str, most: int) -> str:
+    """A ratio of logarithms gives 2.9999999999999996 for log10(1000)."""
+    power = f"CASE WHEN {logarithm} < {most} THEN ROUND({logarithm}) ELSE {most} END"
+    return f"CASE WHEN {{x}} = POWER({base}, {power}) THEN {power} ELSE {logarithm} END"
+
+
+_SQLITE_LOGARITHMS = {
+    "log2": _exact_at_powers("LOG2({x})", "2e0", 1023),
+    "log10": _exact_at_powers("LOG10({x})", "1e1", 308),
+}
+
+# PostgreSQL has no MOD for doubles. But a double is an integer times a power of two, and NUMERIC
+# gives the exact remainder of those.
+_EXPONENTS = [f"GREATEST(FLOOR(LN(ABS({{{x}}})) / LN({_TWO})) - 54, -1074)" for x in "xy"]
+_MANTISSAS = [f"CAST({{{x}}} / POWER({_TWO}, {at}) AS BIGINT)" for x, at in zip("xy", _EXPONENTS)]
+_SHIFT = f"POWER(CAST(2 AS NUMERIC), CAST({_EXPONENTS[0]} - {_EXPONENTS[1]} AS INTEGER))"
+_EPOCH = "CAST(EXTRACT(EPOCH FROM {x}) * 1000000 AS DOUBLE PRECISION)"
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    """A database's spellings. The name None is standard SQL, which needs no sqlglot."""
+
+    name: str | None
+    own: Mapping[str, str] = field(default_factory=dict)
+    is_ieee: bool = False  # whether an overflow gives infinity, rather than an error
+
+    def has(self, operation: str) -> bool:
+        return operation in self.own or operation in _STANDARD
+
+    def template(self, operation: str) -> str:
+        """An operation that has no spelling leaves its operand as it is."""
+        own = self.own.get(operation)
+        return own or translate(_STANDARD.get(operation, "{x}"), self.name)
+
+    def apply(self, operation: str, x: str = "", **others: str) -> str:
+        return self.template(operation).format(x=x, **others)
+
+    def identifier(self, name: str) -> str:
+        # SQLite takes an unknown "name" for a string, but not an unknown `name`.
+        if self.name in (None, "sqlite"):
+            return _quote(name, "`" if self.name else '"')
+        return _sqlglot().exp.to_identifier(_without_nul(name), quoted=True).sql(self.name)
+
+    def text(self, text: str) -> str:
+        """A backslash is written so that no setting of the server changes its meaning."""
+        is_plain = _without_nul(text).isprintable() and "\\" not in text
+        if self.name == "mysql" and not (is_plain and text.isascii()):
+            return f"_utf8mb4 X'{text.encode().hex()}'"
+        if self.name == "postgres" and not is_plain:
+            return "E" + _quote("".join(map(_escaped, text)), "'")
+        if self.name == "sqlite" and not text.isprintable() and len(text) < 100:
+            return f"CHAR({', '.join(str(ord(each)) for each in text)})"
+        if self.name is None or (is_plain and "'" not in text and text.isascii()):
+            return _quote(text, "'")
+        make = _sqlglot().exp
+        literal = make.National(this=text) if self.name == "tsql" else make.Literal.string(text)
+        return literal.sql(self.name)
+
+    def number(self, value: float) -> str:
+        if math.isnan(value):
+            return "NULL"
+        if math.isinf(value):
+            return "-" * (value < 0) + self.apply("infinity")
+        text = repr(value)
+        # SQLite may read a decimal that lies almost midway between two doubles as the wrong one.
+        if abs(Decimal(text) - Decimal(value)) > Decimal(math.ulp(value)) / Decimal("2.1"):
+            return f"{value:.17e}"
+        # With an exponent it is read as a float; without, as a decimal that may round otherwise.
+        return text if "e" in text else f"{text}e0"
+
+    def literal(self, value: Any) -> str:
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, bool):
+            return translate(str(value).upper(), self.name)
+        if isinstance(value, int | Decimal):
+            return str(value)
+        return self.number(value) if isinstance(value, float) else self.text(str(value))
+
+
+_UNCHANGED = "{x}"
+_DIALECTS = [
+    Dialect(
+        None,
+        {
+            "nan to null": "NULLIF({x}, 'NaN')",
+            # The standard has no infinity. SQLite reads the first of these as 0.
+            "infinity": "COALESCE(NULLIF(CAST('Infinity' AS DOUBLE PRECISION), 0), 1e999)",
+            **_SQLITE_LOGARITHMS,
+            "text": "CAST({x} AS VARCHAR)",
+            "bytes": "({x} || '')",
+            # As text, since SQLite has no type for times, and DuckDB would round the bound.
+            "time at most": "REPLACE(CAST({x} AS VARCHAR), 'T', ' ') <= {time}",
+            "zoned time at most": "{x} <= {utc}",
+        },
+        is_ieee=True,
+    ),
+    Dialect(
+        "sqlite",
+        {
+            "nan to null": _UNCHANGED,
+            "infinity": "1e999",
+            **_SQLITE_LOGARITHMS,
+            # The comparison converts the text only if all of it is a number.
+            "parsed": "CASE WHEN CAST({x} AS REAL) = {x} THEN CAST({x} AS REAL) END",
+            "remainder": "MOD({x}, {y})",
+            "trim": "TRIM({x}, {spaces})",
+            "text": "CAST({x} AS TEXT) COLLATE BINARY",
+            "time at most": f"{_IN_UTC} <= {{time}}",
+            "zoned time at most": f"{_IN_UTC} <= {{time}}",
+            "date": f"(STRFTIME('%s', {_WHOLE_SECONDS}) * 1e6"
+            f" + ROUND(CAST('0' || {_FRACTION} AS REAL) * 1e6))",
+        },
+        is_ieee=True,
+    ),
+    Dialect(
+        "duckdb",
+        {
+            "nan to null": "NULLIF({x}, 'NaN')",
+            "log2": "LOG2({x})",
+            "log10": "LOG10({x})",
+            "trim": "TRIM({x}, {spaces})",
+            "text": 'CAST({x} AS TEXT) COLLATE "C"',
+            "parsed": f"CASE WHEN REGEXP_MATCHES({{x}}, {_NUMERAL}) THEN CAST({{x}} AS DOUBLE) END",
+            "composed": "NFC_NORMALIZE({x})",
+            "zoned time at most": "EPOCH_US({x}) <= EPOCH_US(TIMESTAMP {time})",
+            "date": "CAST(EPOCH_US({x}) AS DOUBLE)",
+            "duration": "CAST(EPOCH_US({x}) AS DOUBLE)",
+        },
+        is_ieee=True,
+    ),
+    Dialect(
+        "postgres",
+        {
+            "constant": "CAST({x} AS DOUBLE PRECISION)",
+            "nan to null": "NULLIF({x}, 'NaN')",
+            "log2": _exact_at_powers(f"LN({{x}}) / LN({_TWO})", _TWO, 1023),
+            "parsed": f"CASE WHEN {{x}} ~ {_NUMERAL} THEN CAST({{x}} AS DOUBLE PRECISION) END",
+            "log10": "LOG({x})",
+            "remainder": f"CAST(MOD({_MANTISSAS[0]} * {_SHIFT}, {_MANTISSAS[1]})"
+            f" AS DOUBLE PRECISION) * POWER({_TWO}, {_EXPONENTS[1]})",
+            "trim": "BTRIM({x}, {spaces})",
+            "text": 'CAST({x} AS TEXT) COLLATE "C"',
+            "composed": "NORMALIZE({x}, NFC)",
+            # The bound takes the column's type, so a column without a zone is read as UTC.
+            "zoned time at most": "{x} <= {utc}",
+            "date": _EPOCH,
+            "duration": _EPOCH,
+        },
+    ),
+    Dialect(
+        "mysql",
+        {
+            "nan to null": _UNCHANGED,
+            "infinity": LARGEST,
+            "log2": "LOG2({x})",
+            "log10": "LOG10({x})",
+            "remainder": "MOD({x}, {y})",
+            "ceiling": "(FLOOR({x} * -1e0) * -1e0)",  # Its own loses the sign of a zero.
+            "text": "CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin",
+            "parsed": f"CASE WHEN {{x}} REGEXP {_NUMERAL} THEN CAST({{x}} AS DOUBLE) END",
+            "trim": "REGEXP_REPLACE({x}, {ends}, '')",
+            "bytes": "CAST({x} AS BINARY)",  # Even its binary collations ignore trailing spaces.
+            "time at most": "CAST({x} AS DATETIME(6)) <= {time}",
+            "zoned time at most": "CAST({x} AS DATETIME(6)) <= {time}",
+            "date": "CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {x}) AS DOUBLE)",
+        },
+    ),
+    Dialect(
+        "tsql",
+        {
+            "nan to null": _UNCHANGED,
+            "infinity": LARGEST,
+            "text": "CAST({x} AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2",
+        },
+    ),
+]
+
+
+def read_dialect(name: str | None) -> Dialect:
+    if name is not None:
+        names = {each.value for each in _sqlglot().Dialects if each.value} | _ALIASES.keys()
+        name = one_of("dialect", name.lower() if isinstance(name, str) else name, sorted(names))
+        name = _ALIASES.get(name, name)
+    return next((each for each in _DIALECTS if each.name == name), None) or Dialect(name)
+
+
+def _sqlglot() -> Any:
+    try:
+        import sqlglot
+    except ImportError as error:
+        raise ImportError("dialect= needs sqlglot: pip install 'rpartpy[sql]'") from error
+    return sqlglot
+
+
+@cache
+def translate(template: str, dialect: str | None) -> str:
+    """A template of ours in a dialect. Its fields pass through sqlglot as columns."""
+    if dialect is None:
+        return template
+    tree = _sqlglot().parse_one(re.sub(r"\{(\w+)\}", r"field_\1", template))
+    return re.sub(r"field_(\w+)", r"{\1}", tree.sql(dialect))
+
+
+def _escaped(character: str) -> str:
+    if character.isprintable():
+        return character.replace("\\", "\\\\")
+    code = ord(character)
+    return f"\\u{code:04x}" if code < 1 << 16 else f"\\U{code:08x}"
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError(f"SQL cannot express a NUL character; got {brief(text)}")
+    return text
+
+
+def _quote(text: str, mark: str) -> str:
+    return mark + _without_nul(text).replace(mark, 2 * mark) + mark
