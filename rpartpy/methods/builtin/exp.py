@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rpartpy.toolkit import Method, SurvivalStyle, read_parms, require_all, thread_safe
+from rpartpy.toolkit import Method, SurvivalStyle, kernel, read_parms, require_all, thread_safe
 
 from .poisson import poisson
 
@@ -19,28 +19,41 @@ def _quantiles(ascending: np.ndarray, parts: int) -> np.ndarray:
     return (1 - share) * low + share * high
 
 
+@kernel
+def _find_intervals(knots: np.ndarray, times: np.ndarray, intervals: np.ndarray) -> None:
+    """Each time's interval between knots. Unlike numpy's search, it has no branch to mispredict."""
+    span = len(knots) - 1
+    while span > 1:
+        half = span >> 1
+        for row in range(len(times)):
+            intervals[row] += half * (knots[np.uintp(intervals[row] + half)] < times[row])
+        span -= half
+
+
+def _place(knots: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each time's interval between knots, and how far into it the time lies."""
+    intervals = np.zeros(len(times), np.intp)
+    _find_intervals(knots, times, intervals)
+    return intervals, times - knots.take(intervals)
+
+
 def _exposures(start: np.ndarray | None, stop: np.ndarray, died: np.ndarray) -> np.ndarray:
     """The pooled cumulative hazard over each row's follow-up. It is constant between knots."""
-    event_times = np.unique(stop[died])
+    event_times = np.unique(stop.compress(died))
     if len(event_times) > _MOST_EVENT_TIMES:
         event_times = _quantiles(event_times, _MOST_EVENT_TIMES)
     knots = np.concatenate([[0 if start is None else start.min()], event_times[:-1], [stop.max()]])
     widths = np.diff(knots)
 
-    def place(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each time's interval between knots, and how far into it the time lies."""
-        interval = np.searchsorted(knots[1:], times)
-        return interval, times - knots[interval]
-
-    def time_at_risk(interval: np.ndarray, within: np.ndarray) -> np.ndarray:
+    def time_at_risk(intervals: np.ndarray, within: np.ndarray) -> np.ndarray:
         """In each interval, if everyone were followed from the first knot."""
-        outlasting = len(interval) - np.bincount(interval, minlength=len(widths)).cumsum()
-        return np.bincount(interval, within, len(widths)) + outlasting * widths
+        outlasting = len(intervals) - np.bincount(intervals, minlength=len(widths)).cumsum()
+        return np.bincount(intervals, within, len(widths)) + outlasting * widths
 
-    def cumulative_hazard(interval: np.ndarray, within: np.ndarray) -> np.ndarray:
-        return before[interval] + hazard[interval] * within
+    def cumulative_hazard(intervals: np.ndarray, within: np.ndarray) -> np.ndarray:
+        return before.take(intervals) + hazard.take(intervals) * within
 
-    exits, entries = place(stop), None if start is None else place(start)
+    exits, entries = _place(knots, stop), None if start is None else _place(knots, start)
     at_risk = time_at_risk(*exits) - (0 if entries is None else time_at_risk(*entries))
     events = np.bincount(exits[0], died, len(widths))
     hazard = events / np.where(events > 0, at_risk, 1)
@@ -57,7 +70,7 @@ def _check_follow_up(y: Any) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]
         found = "one column" if np.ndim(y) == 1 else f"{np.shape(y)[1]} columns"
         rule = "a response of Surv(time, status) or Surv(start, stop, status)"
         raise ValueError(f"method 'exp' needs {rule}; got {found}")
-    *starts, stop, status = y.T
+    *starts, stop, status = np.array(y.T, np.float64, order="C")
     if starts:
         require_all("start", "finite", starts[0], np.isfinite(starts[0]))
         require_all("stop", "finite and after start", stop, np.isfinite(stop) & (stop > starts[0]))
