@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import brief, float_array, one_of, require_all
+from ..engine.simd.compilation import kernel
 from ..fit.arguments import by_row
 from ..formula.values import array_of, as_factor, kind_of, plain
 from ..methods.classes import MOST_CLASSES, by_class, require_order
 from ..methods.intervals import normal_quantile, read_confidence
 
-_MOST_CELLS = 1 << 20
 
-
-def _ranked(values: Any, name: str) -> pd.Categorical:
+def _ordered(values: Any, name: str) -> Any:
+    """One column, of a kind that has an order."""
     if np.ndim(values) != 1:
         raise TypeError(f"{name} must be one column of values; got {brief(values)}")
     values = plain(array_of(pd.Series(values)), name)
     require_order(as_factor(values) if kind_of(values) == "text" else values, name)
-    return as_factor(values)
+    return values
 
 
 def loss_matrix(
@@ -48,7 +48,7 @@ def loss_matrix(
     [[0.0, 1.0, 4.0], [1.0, 0.0, 1.0], [4.0, 1.0, 0.0]]
     """
     power = 1 if one_of("method", method, ("linear", "quad", "quadratic")) == "linear" else 2
-    classes = _ranked(y, "y").categories
+    classes = as_factor(_ordered(y, "y")).categories
     if len(classes) > MOST_CLASSES:
         raise ValueError(f"y may have at most {MOST_CLASSES} classes; got {len(classes)}")
     ranks = np.arange(float(len(classes)))
@@ -133,40 +133,50 @@ def _read_table(table: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, np.nd
             f"weights needs both x and y, since a table has counts; got {brief(weights)}"
         )
     _require_counts("counts", counts)
-    rows, columns = np.nonzero(counts)
+    rows, columns = np.array(np.nonzero(counts))
     return rows, columns, counts[rows, columns]
 
 
 def _read_pairs(x: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The two ranks, and the weight, of each row that has both values."""
-    first = _ranked(x, "x")
+    """The two ranks and the weight of each row that has both values, or of each cell of them."""
+    first = pd.Categorical(_ordered(x, "x"))
     indexes = [each.index for each in (x, y, weights) if isinstance(each, pd.Series)]
     index = next((each for each in indexes if len(each) == len(first)), pd.RangeIndex(len(first)))
-    second = _ranked(by_row("y", y, index), "y")
+    second = pd.Categorical(_ordered(by_row("y", y, index), "y"))
     is_whole = (first.codes >= 0) & (second.codes >= 0)
-    counts = np.ones(len(index)) if weights is None else by_row("weights", weights, index)
-    counts = float_array("weights", counts)[is_whole]
-    _require_counts("weights", counts)
-    return first.codes[is_whole].astype(np.int64), second.codes[is_whole].astype(np.int64), counts
+    rows, columns = (each.codes[is_whole].astype(np.int64) for each in (first, second))
+    counts = None
+    if weights is not None:
+        counts = float_array("weights", by_row("weights", weights, index))[is_whole]
+        _require_counts("weights", counts)
+    height, width = len(first.categories), len(second.categories)
+    if height * width > len(rows):
+        return rows, columns, np.ones(len(rows)) if counts is None else counts
+    table = np.bincount(rows * width + columns, counts, height * width)
+    return _read_table(table.reshape(height, width), None)
 
 
 def _weight_below(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each point, the weight of the points that have both a lower row and a lower column."""
-    height, width = rows.max(initial=0) + 2, columns.max(initial=0) + 2
-    if height * width <= _MOST_CELLS:
-        cells = rows * width + columns
-        table = np.bincount(cells + width + 1, weights, height * width).reshape(height, width)
-        return table.cumsum(axis=0).cumsum(axis=1).take(cells)
-    # Too many values for a table. In order of row, count each pair at the highest bit in which
-    # its columns differ; tied rows come with columns descending, so that they never count.
-    if width > height:
-        rows, columns, width = columns, rows, height
-    order, below = np.argsort(rows * width - columns), np.zeros(len(rows))
-    for bit in reversed(range(int(width).bit_length())):
-        high_bits = columns[order] >> bit
-        is_low, opens_group = high_bits & 1 == 0, np.diff(high_bits >> 1, prepend=-1) != 0
-        lows_before = np.append(0, np.cumsum(weights[order] * is_low)[:-1])
-        in_group = lows_before - np.maximum.accumulate(lows_before * opens_group)
-        below[order[~is_low]] += in_group[~is_low]
-        order = np.concatenate([order[is_low], order[~is_low]])
+    width, below = columns.max(initial=0) + 1, np.zeros(len(rows))
+    # Tied rows come with their columns descending, and so never count one another.
+    _sum_earlier_and_lower(
+        np.argsort(rows * width - columns), columns, weights, np.zeros(width + 1), below
+    )
     return below
+
+
+@kernel
+def _sum_earlier_and_lower(
+    order: np.ndarray, columns: np.ndarray, weights: np.ndarray, sums: np.ndarray, below: np.ndarray
+) -> None:
+    """`sums` is a Fenwick tree of the weight met so far, by column."""
+    for point in order:
+        at = columns[point]
+        while at > 0:
+            below[point] += sums[at]
+            at &= at - 1
+        at = columns[point] + 1
+        while at < len(sums):
+            sums[at] += weights[point]
+            at += at & -at
