@@ -100,7 +100,8 @@ class BoundMethod:
         """The parms of a tree that holds each row so many times."""
         if self.method.refit is None:
             return self.parms
-        rows = np.repeat(np.arange(len(copies)), copies)
+        is_mask = copies.dtype == bool
+        rows = np.flatnonzero(copies) if is_mask else np.repeat(np.arange(len(copies)), copies)
         return self.method.refit(
             self.y.take(rows, axis=0), self.weights[rows], deepcopy(self.parms)
         )
