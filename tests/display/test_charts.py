@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
 
-from rpartpy import bagging, plotcp, rpart, survival_curves
-from rpartpy.display.plots.survival import plot_survival
+from rpartpy import bagging, plot_survival, plotcp, rpart, survival_curves
 
 from ..support import formula_for, mixed_data
 from .legibility import assert_legible, drawn_texts, words

@@ -205,6 +205,11 @@ def test_a_class_node_prints_its_probability(iris):
     assert not re.search("prior|loss|weight|surrogate", key(ax))
 
 
+def test_two_probabilities_add_up():
+    ax = plot(rpart("y ~ x", {"x": [0] * 40, "y": ["a"] * 17 + ["b"] * 23}))
+    assert "a: 42%\nb: 58%\nn = 40 (100%)" in texts(ax)
+
+
 def test_shares_follow_the_weights():
     data = pd.DataFrame({"x": range(40), "y": [0.0] * 20 + [1.0] * 20, "w": [1] * 20 + [3] * 20})
     ax = plot(rpart("y ~ x", data, weights="w"))

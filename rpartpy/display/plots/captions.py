@@ -46,7 +46,8 @@ def percent(share: float) -> str:
     """Only none reads as 0%, and only all as 100%."""
     if 0 < share <= 0.005:
         return "<1%"
-    return ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
+    # Halves go to the even digit whatever their last bit, so that two shares add up to 100%.
+    return ">99%" if 0.995 <= share < 1 - 1e-12 else f"{round(100 * share, 9):.0f}%"
 
 
 def is_large(nodes: int) -> bool:

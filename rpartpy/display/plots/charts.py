@@ -24,9 +24,9 @@ _WIDTH, _ASPECT = 5.5, 0.68  # in inches; and height over width
 _MOST_MARKED = 60
 _ROW = 1.9  # of a bar, in ems
 _MEASURES = {
-    "rpart": "Importance (improvement by splits and surrogates)",
-    "breiman": "Breiman's importance",
-    "permutation": "Permutation importance (rise in out-of-bag loss)",
+    "rpart": ["Importance", "(improvement by splits and surrogates)"],
+    "breiman": ["Breiman's importance"],
+    "permutation": ["Permutation importance", "(rise in out-of-bag loss)"],
 }
 
 
@@ -242,12 +242,12 @@ def plot_importance(
     ]
     notes = [_MEASURES[kind or (fit.default_importance if isinstance(fit, Ensemble) else "rpart")]]
     if isinstance(fit, Ensemble):
-        notes.append("Bar: mean over the trees. Line: their middle half.")
+        notes.append(["Bar: mean over the trees.", "Line: their middle half."])
     if len(scores) > top:
-        notes.append(f"The largest {top} of {len(scores)} are shown.")
+        notes.append([f"The largest {top} of {len(scores)} are shown."])
     widest = max((label.width for label in labels), default=0)
     room = chart.width - widest - 2 * em
-    note = "\n".join(chart.wrap(each, room) for each in notes)
+    note = "\n".join(chart.ruler.wrap(each, room).text for each in notes)
     # A name of several lines takes a taller row.
     rows = np.array([max(_ROW, label.height / em + 0.5) for label in labels])
     middles, total = rows.cumsum() - rows / 2, max(rows.sum(), _ROW)
@@ -258,8 +258,10 @@ def plot_importance(
         by_tree = fit.importance_by_tree(kind, top)  # type: ignore[arg-type]
         first, third = np.quantile(by_tree, [0.25, 0.75], axis=0)
         ax.hlines(middles, first, third, color=[chart.theme.ink], linewidth=1.1)
+    ax.spines["left"].set_visible(False)
+    ax.axvline(0, color=chart.theme.line, linewidth=0.6, clip_on=False)
     ax.set_yticks(middles, [label.text for label in labels], color=chart.theme.ink, **AS_TYPED)
     ax.tick_params(axis="y", length=0, pad=0.5 * em)
-    ax.locator_params(axis="x", nbins=max(2, min(6, int(room / (6 * em)))))
+    ax.locator_params(axis="x", nbins=max(2, min(6, int(room / (4.5 * em)))))
     ax.set(ylim=(total, 0), xlabel=note)
     return ax

@@ -12,7 +12,6 @@ from matplotlib.patches import Ellipse, FancyBboxPatch, Patch
 from .branches import branches_of
 from .cards import BAR, ELLIPSE, PAD, Align, Card, number_frame
 from .fitting import Picture, Room
-from .keys import Segment
 from .legends import add_legend
 from .options import Options
 from .panels import Panels
@@ -21,7 +20,7 @@ from .ruler import AS_TYPED, FONTS, Block
 from .theme import Fill, Theme
 
 _MOST_ANSWERED_SPLITS = 15  # beyond that, only the root's branches say "yes" and "no"
-_LEAF_TINT = 0.24
+_LEAF_TINT = 0.21
 _BELOW_BASELINE = 0.35  # in ems
 
 
@@ -117,21 +116,25 @@ class Painter:
         )
 
     def _draw_bars(self) -> None:
-        track = Segment(0, 1, Fill(self.theme.track))
         by_hatching = defaultdict(list)  # A collection has one pattern.
+        outlines = []
         for card, x, top, segments in zip(*self.tree[:3], self.picture.key.bars):
             if card.bar_top is not None:
                 length = _inner_width(card, self.em)
                 upper, lower = top + card.bar_top, top + card.bar_top + BAR * self.em
-                for begin, end, fill in [track, *segments]:
+                outlines.append(_corners(x - length / 2, x + length / 2, upper, lower))
+                for begin, end, fill in segments:
                     left, right = x + length * (begin - 0.5), x + length * (end - 0.5)
-                    corners = [(left, upper), (left, lower), (right, lower), (right, upper)]
+                    corners = _corners(left, right, upper, lower)
                     hatching = (fill.hatch, self.theme.hatching(fill) if fill.hatch else "none")
                     by_hatching[hatching].append((corners, fill.colour))
+        # A rim of paper keeps a bar clear of a box of much the same shade.
+        for colour, rim in (self.theme.paper, 0.16 * self.em), (self.theme.track, 0):
+            self._add(PolyCollection(outlines, color=tuple(colour), linewidths=rim, zorder=3))
         for (hatch, edge), parts in by_hatching.items():
             shapes, colours = zip(*parts)
             style: dict[str, Any] = {"hatch": hatch or None, "edgecolors": edge, "linewidths": 0}
-            self._add(PolyCollection(shapes, facecolors=colours, zorder=3, **style))
+            self._add(PolyCollection(shapes, facecolors=colours, zorder=4, **style))
 
     def _write_card(self, card: Card, x: float, top: float) -> None:
         half = _inner_width(card, self.em) / 2
@@ -167,6 +170,10 @@ class Painter:
             if not card.caption.children
         ]
         panels.draw(charts, leaves, self.picture.ruler, size, tree.is_down)
+
+
+def _corners(left: float, right: float, top: float, bottom: float) -> list[tuple[float, float]]:
+    return [(left, top), (left, bottom), (right, bottom), (right, top)]
 
 
 def _inner_width(card: Card, em: float) -> float:

@@ -62,6 +62,8 @@ def _each_fits(labels: Sequence[str], ruler: Ruler, width: float) -> bool:
 
 
 class BoxPanels(Panels):
+    has_x_ticks = False
+
     def __init__(self, fit: Fit, theme: Theme, training: TrainingRows, response: str) -> None:
         super().__init__(fit, theme)
         y, self.y_title = np.asarray(training.bound.y, np.float64), response
@@ -70,7 +72,7 @@ class BoxPanels(Panels):
         self.values, self.weights = y.reshape(len(y), -1)[:, 0], training.bound.weights
         self.rows_in = _row_finder(fit, training)
         self.note = (
-            f"Panels: {self.y_title}, by median, quartiles, and whiskers to 1.5 times their range."
+            f"Panels: {self.y_title} (median, quartiles, whiskers within 1.5 IQR)."
         )
         counted = self.values[(self.weights > 0) & np.isfinite(self.values)]
         ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(counted.min(), counted.max())

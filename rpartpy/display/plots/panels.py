@@ -24,6 +24,7 @@ class Panels(ABC):
 
     note = ""  # for the key
     x_title = y_title = ""
+    has_x_ticks = True
     y_ticks: Ticks | None = _PERCENTS  # None leaves them to matplotlib
 
     def __init__(self, fit: Fit, theme: Theme) -> None:
@@ -47,7 +48,8 @@ class Panels(ABC):
         em, labels = ruler.em, ["0.0000"] if self.y_ticks is None else self.y_ticks.values()
         beside = ruler.block(labels).width + _TICK * em
         beside += (self._y_title(ruler).height + 0.4 * em) * is_down
-        beneath = _TICK * em + ruler.line + (ruler.line + 0.3 * em) * bool(self.x_title)
+        beneath = _TICK * em + ruler.line * self.has_x_ticks
+        beneath += (ruler.line + 0.3 * em) * bool(self.x_title)
         return PanelRoom(width * em, height * em, beside, beneath)
 
     def _y_title(self, ruler: Ruler) -> Block:
