@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from itertools import pairwise
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -12,7 +13,7 @@ from matplotlib.collections import PatchCollection
 from matplotlib.colors import to_hex, to_rgb
 from PIL import Image
 
-from rpartpy import anova, datasets, plot, post, rpart, text
+from rpartpy import Method, anova, datasets, plot, post, rpart, text
 
 from ..support import BIRTHWEIGHT, METHODS, formula_for, mixed_data
 from .legibility import assert_legible, drawn_texts, faults, tree_faults, words
@@ -216,6 +217,30 @@ def test_shares_follow_the_weights():
     assert texts(ax)[-3:] == ["mean", "1", "n = 20 (75% of weight)"] and "weighted" in key(ax)
 
 
+def test_means_that_are_close_do_not_read_alike():
+    ax = plot(rpart("y ~ x", {"x": range(40), "y": np.repeat([1000.012, 1000.046], 20)}))
+    assert {"1000.029", "1000.012", "1000.046"} <= set(texts(ax))
+
+
+def test_named_values_are_named_in_the_nodes():
+    method = Method.from_sums(
+        lambda y, wt, parms: wt[:, None] * np.column_stack([np.ones(len(y)), y, y**2]),
+        lambda sums, parms: np.array([sums[1] / sums[0], sums[1]]),
+        lambda sums, parms: sums[2] - sums[1] ** 2 / sums[0],
+        names=["effect", "total"],
+    )
+    ax = plot(rpart("y ~ x", {"x": range(40), "y": [-1] * 20 + [2] * 20}, method=method))
+    assert texts(ax)[-3:] == ["effect", "2", "total = 40\nn = 20 (50%)"]
+    assert "a bar from 0, on a scale of -1 to 2" in key(ax)
+
+
+@pytest.mark.parametrize("y", [3.0, 0.0, "one class"])
+def test_a_constant_response_can_be_drawn(y):
+    fit = rpart("y ~ x", {"x": range(30), "y": [y] * 30})
+    for ax in plot(fit, leaves="panel"), fit.plot_importance(), fit.plotcp():
+        assert_legible(ax)
+
+
 def test_events_and_rows_are_named(stagec):
     ax = plot(rpart("Surv(pgtime, pgstat) ~ grade + g2", stagec))
     assert {"relative hazard", "events = 54\nn = 146 (100%)"} <= set(texts(ax))
@@ -346,7 +371,7 @@ def test_classes_can_be_told_apart_in_grey(count, palette, is_ordered):
     assert np.diff(np.sort(greys)).min() > 0.035
     if palette and count > 3:
         hatches = [each.get_hatch() for each in ax.get_legend().get_patches()]
-        assert all(first != second for first, second in zip(hatches, hatches[1:]))  # noqa: RUF007
+        assert all(first != second for first, second in pairwise(hatches))
 
 
 @pytest.mark.parametrize("method", ["anova", "class", "exp"])

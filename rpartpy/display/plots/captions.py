@@ -15,6 +15,7 @@ from .options import Options
 
 MOST_LEAVES = 500
 _MOST_LEAVES_IN_FULL = 32
+_MOST_SHARED_DIGITS = 12  # values that share more differ only by rounding
 _MOST_CLASSES_COUNTED, _MOST_OWN_LINES, _LONGEST_LINE = 6, 7, 80
 
 Phrases = Sequence[str]
@@ -57,6 +58,15 @@ def is_large(nodes: int) -> bool:
 
 def shows_shares(fit: Fit, nodes: int) -> bool:
     return is_weighted(fit) or not is_large(nodes)
+
+
+def digits_for(values: np.ndarray, digits: int) -> int:
+    """More than were asked for if the values are so close that they would all read alike."""
+    finite = values[np.isfinite(values)]
+    if not len(finite) or not np.ptp(finite):
+        return digits
+    shared = int(np.log10(abs(finite).max() / np.ptp(finite)))
+    return max(digits, shared + 3) if 1 < shared < _MOST_SHARED_DIGITS else digits
 
 
 def class_names(fit: Fit) -> list[str]:
@@ -145,9 +155,9 @@ def _of_values(fit: Fit, labels: np.ndarray, digits: int) -> list[Estimate]:
     if is_large(len(labels)) and labels.shape[1] == 1:
         quantity = ""
     names = [shorten(name, _LONGEST_LINE) for name in fit.description.label_names(labels.shape[1])]
-    estimates = []
+    estimates, by_column = [], [digits_for(column, digits) for column in labels.T]
     for label in labels.tolist():
-        first, *others = (rformat.readable(value, digits) for value in label)
+        first, *others = map(rformat.readable, label, by_column)
         details: list[Phrases] = [[f"{name} = {text}"] for name, text in zip(names[1:], others)]
         estimates.append(Estimate(shorten(quantity, _LONGEST_LINE), first, details))
     return estimates

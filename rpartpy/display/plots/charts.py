@@ -250,7 +250,7 @@ def plot_importance(
     note = "\n".join(chart.ruler.wrap(each, room).text for each in notes)
     # A name of several lines takes a taller row.
     rows = np.array([max(_ROW, label.height / em + 0.5) for label in labels])
-    middles, total = rows.cumsum() - rows / 2, max(rows.sum(), _ROW)
+    middles, total = rows.cumsum() - rows / 2, max(rows.sum(), 2 * _ROW)
     colour = chart.theme.accents()[0]
     ax = chart.open((total + 5 + 1.3 * note.count("\n")) * em, grid="x", labels=widest)
     ax.barh(middles, shown, color=chart.theme.tint(colour, 0.55), height=0.68 * _ROW, linewidth=0)
@@ -264,4 +264,6 @@ def plot_importance(
     ax.tick_params(axis="y", length=0, pad=0.5 * em)
     ax.locator_params(axis="x", nbins=max(2, min(6, int(room / (4.5 * em)))))
     ax.set(ylim=(total, 0), xlabel=note)
+    if not shown.any():
+        ax.set_xlim(0, 1)
     return ax

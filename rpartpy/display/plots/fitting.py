@@ -158,7 +158,7 @@ class Fitter:
         if self.panels is None:
             return [None]
         least = self.panels.room_beneath(ruler)
-        pitch = 9 * ruler.em if math.isinf(width) else (width - least.beside) / leaves
+        pitch = 11 * ruler.em if math.isinf(width) else (width - least.beside) / leaves
         widest = np.clip(pitch - 1.5 * GAP * ruler.em, least.width, 13 * ruler.em)
         return [least._replace(width=each) for each in np.linspace(widest, least.width, 4)]
 

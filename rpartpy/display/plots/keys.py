@@ -12,6 +12,7 @@ from ..text.conditions import shorten
 from .captions import (
     Caption,
     class_names,
+    digits_for,
     has_own_text,
     has_priors,
     is_large,
@@ -58,7 +59,7 @@ def make_key(
         elif quantity == response:
             quantity = f"the method's estimate for {response}"
         colour = _key_of_ratios if style.is_ratio and labels[0, 0] > 0 else _key_of_values
-        key = colour(fit, labels[:, 0], theme, quantity, options.digits)
+        key = colour(fit, labels[:, 0], theme, quantity, digits_for(labels[:, 0], options.digits))
     whole = "the total weight" if is_weighted(fit) else "all rows"
     share = f" (and share of {whole})" * shows_shares(fit, len(shown))
     notes = [*key.notes, f"n: rows{share}."]
@@ -131,20 +132,24 @@ def _how_a_class_is_chosen(description: Description) -> list[str]:
 
 
 def _key_of_values(fit: Fit, values: np.ndarray, theme: Theme, quantity: str, digits: int) -> Key:
-    """Colours span the nodes' values. Bars span the response, or else start from 0."""
+    """Bars span the response if the method says so. Otherwise they start from 0, as effects do."""
     finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-    least, most = finite.min(), finite.max()
+    least, most, span = finite.min(), finite.max(), fit.description.span
     values = np.clip(np.nan_to_num(values, nan=least), least, most)
-    low, high = fit.description.span or (min(least, 0), max(most, 0))
-    origin = 0 if fit.description.span else -low / ((high - low) or 1)
     marks = np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(least, most))
     marks = marks[(marks >= least) & (marks <= most)] if most > least else finite[:1]
+    is_signed = span is None and least < 0 < most
+    first, last = (-max(-least, most), max(-least, most)) if is_signed else (least, most)
     fills, swatches = (
-        _from_ramp(theme, (each - least) / ((most - least) or 1)) for each in (values, marks)
+        _from_ramp(theme, (each - first) / ((last - first) or 1), is_signed)
+        for each in (values, marks)
     )
-    bars = _bars((values - low) / ((high - low) or 1), origin, fills)
+    low, high = span or (min(least, 0), max(most, 0))
+    origin = 0 if span else -low / ((high - low) or 1)
+    bars = _bars((values - low) / ((high - low) or 1), origin, fills, theme)
     ends = " to ".join(rformat.readable(end, digits) for end in (low, high))
-    note = f"Each node shows {quantity}, also by colour and by a bar from {ends}."
+    scale = f"from 0, on a scale of {ends}" if origin else f"from {ends}"
+    note = f"Each node shows {quantity}, also by colour and by a bar {scale}."
     return Key(fills, bars, _swatches(marks, swatches, max(digits, 6)), quantity, [note], [])
 
 
@@ -161,8 +166,7 @@ def _key_of_ratios(fit: Fit, values: np.ndarray, theme: Theme, quantity: str, di
         _from_ramp(theme, each, is_diverging=True)
         for each in (places, 0.5 + np.log(marks / root) / (2 * reach))
     )
-    centre = Segment(0.5 - _SLIVER / 2, 0.5 + _SLIVER / 2, Fill(theme.faint_ink))
-    bars = [[*bar, centre] for bar in _bars(places, 0.5, fills)]
+    bars = _bars(places, 0.5, fills, theme)
     note = (
         f"Each node shows {quantity}. Colours and bars are on a log scale, centred on that of "
         f"all rows ({rformat.readable(root, digits)})."
@@ -181,10 +185,15 @@ def _from_ramp(theme: Theme, places: np.ndarray, is_diverging: bool = False) -> 
     return list(map(Fill, theme.ramp(is_diverging)(np.clip(places, 0.0, 1.0))[:, :3]))
 
 
-def _bars(places: np.ndarray, origin: float, fills: list[Fill]) -> list[list[Segment]]:
+def _bars(
+    places: np.ndarray, origin: float, fills: list[Fill], theme: Theme
+) -> list[list[Segment]]:
+    """Each runs from the origin, which is marked unless it is at an end."""
+    mark = Segment(origin - _SLIVER / 2, origin + _SLIVER / 2, Fill(theme.faint_ink))
+    marks = [mark] if 0 < origin < 1 else []
     begins = np.clip(np.minimum(places, origin - _SLIVER), 0, 1)
     ends = np.clip(np.maximum(places, origin + _SLIVER), 0, 1)
-    return [[Segment(*each)] for each in zip(begins.tolist(), ends.tolist(), fills)]
+    return [[Segment(*each), *marks] for each in zip(begins.tolist(), ends.tolist(), fills)]
 
 
 def _swatches(marks: np.ndarray, fills: list[Fill], digits: int) -> list[tuple[str, Fill | None]]:

@@ -71,15 +71,13 @@ class BoxPanels(Panels):
             y, self.y_title = y[:, 1] / y[:, 0], "Events per unit of exposure"
         self.values, self.weights = y.reshape(len(y), -1)[:, 0], training.bound.weights
         self.rows_in = _row_finder(fit, training)
-        self.note = (
-            f"Panels: {self.y_title} (median, quartiles, whiskers within 1.5 IQR)."
-        )
+        self.note = f"Panels: {self.y_title} (median, quartiles, whiskers within 1.5 IQR)."
         counted = self.values[(self.weights > 0) & np.isfinite(self.values)]
-        ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(counted.min(), counted.max())
-        margin = 0.05 * (np.ptp(counted) or 1)
+        margin = 0.05 * (np.ptp(counted) or abs(counted[0]) or 1)
         self.limits = counted.min() - margin, counted.max() + margin
+        ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(*self.limits)
         ticks = [each for each in ticks if self.limits[0] <= each <= self.limits[1]]
-        self.y_ticks = {each: rformat.readable(each, 10) for each in ticks}
+        self.y_ticks = {each: rformat.readable(each, 14) for each in ticks}
 
     def draw_leaf(self, ax: Axes, node: int, fill: Fill, ruler: Ruler, room: PanelRoom) -> None:
         rows = self.rows_in(node)

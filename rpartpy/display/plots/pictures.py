@@ -147,8 +147,8 @@ def text(
     pretty : bool or 0, optional
         Spell levels in full, whatever `minlength` the picture had.
     digits : int, optional
-        Significant digits, 4 at first. Whole units are never rounded away, and a cut gets more if
-        it needs them to part the training values on either side of it.
+        Significant digits, 4 at first. Whole units are never rounded away. A cut gets more if it
+        needs them to part its neighbours, and so do estimates that would all read alike.
     use_n : bool, optional
         Add each class's count.
     fancy : bool, optional
