@@ -7,18 +7,25 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..base.checks import brief
 from .spellings import OUTER_SPACES
+from .texts import Coded
 from .values import in_formula
 
 _MISSING_MARKS = {"", "?", ".", "..", "-", "--", "*", "na", "n/a", "n.a.", "#n/a", "nan", "null"}
+_MISSING_MARKS |= {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}  # a spreadsheet's
 _MOST_NUMERIC_LEVELS = 20
 _NEARLY_ALL = 0.9
+_RARE = 0.02
 _MOST_EXAMINED = 1000
 
 _NUMBER = re.compile(
     r"[-+\u2212(]?[$€£]?\s?-?(\d+([.,'\s]\d+)*[.,]?|[.,]\d+|inf)(e[-+]?\d+)?\s?[%$€£]?\)?", re.I
 )
+_PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+", re.A)
+_DECIMAL = re.compile(r"[-+]?\d+[.,]\d+")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d{1,2}(st|nd|rd|th|\.)?"
 _TIME = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?\s?([ap]m)?\s?(z|utc|gmt|[-+]\d\d:?\d\d)?"
@@ -37,12 +44,15 @@ _GROUPED = {
 }
 
 
-def check_text(name: str, levels: Sequence[str], label: Any) -> None:
+def check_text(name: str, coded: Coded, label: Any) -> None:
     """Refuse text that holds numbers or dates. `label` is the column's, or None for a term."""
+    levels = coded.distinct
     marks = _marks_among_numbers(levels)
     if marks:
         raise _refusal(name, "numbers and a mark for missing", marks[0], levels, label)
     if len(levels) <= _MOST_NUMERIC_LEVELS:
+        if (flaw := _flaw_among_decimals(coded)) is not None:
+            raise _refusal(name, "numbers", flaw, levels, label)
         return
     sample = _present(levels[:: 1 + len(levels) // _MOST_EXAMINED])
     for kind, pattern in (("dates", _DATE), ("numbers", _NUMBER)):
@@ -67,6 +77,20 @@ def _marks_among_numbers(levels: Sequence[str]) -> list[str]:
         elif not _NUMBER.fullmatch(text):
             return []
     return marks if len(marks) < len(levels) else []
+
+
+def _flaw_among_decimals(coded: Coded) -> str | None:
+    """What kept a few distinct decimals from being read as numbers: a comma, or a rare stray cell.
+
+    Sound decimals as text, such as doses, were made text on purpose.
+    """
+    texts = [text.strip(OUTER_SPACES) for text in coded.distinct]
+    if sum(bool(_DECIMAL.fullmatch(text)) for text in texts) < 2:
+        return None
+    flaws = [at for at, text in enumerate(texts) if not _PLAIN_NUMBER.fullmatch(text)]
+    misfits = [at for at in flaws if not _DECIMAL.fullmatch(texts[at])]
+    is_rare = np.isin(coded.codes, misfits).sum() <= _RARE * len(coded.codes)
+    return coded.distinct[(misfits or flaws)[0]] if flaws and is_rare else None
 
 
 def _few_misfits(pattern: re.Pattern[str], texts: Sequence[str]) -> list[str] | None:
@@ -115,6 +139,9 @@ def conversion_advice(kind: str, texts: Sequence[str], argument: str, label: Any
 def _number_conversions(column: str, texts: Sequence[str]) -> dict[str, str]:
     numbers = [text for text in texts if _NUMBER.fullmatch(text)]
     characters = set("".join(numbers))
+    if any(each.isdigit() and not each.isascii() for each in characters):
+        column += ".str.normalize('NFKC')"
+        characters.add(" ")
     for minus in sorted(characters & set("(\u2212")):
         column += f".str.replace({minus!r}, '-')"
     ornaments = "".join(sorted(each for each in characters if each in "$€£%')" or each.isspace()))

@@ -39,11 +39,16 @@ def merge_spellings(values: Sequence[Any], counts: Sequence[int]) -> tuple[list[
     return [places[key] for key in keys], [value for _, _, value in best.values()]
 
 
-def case_variants(texts: Sequence[str]) -> list[list[str]]:
-    """The groups of texts that differ only by case."""
-    if len(set(map(str.casefold, texts))) == len(texts) and are_tidy(texts):
+def look_alikes(texts: Sequence[str]) -> list[list[str]]:
+    """The groups of texts that differ only by case, by their letters' width, or by a final point.
+
+    These may be meant to differ, as the genotypes "Aa" and "aa" are, so they are never joined.
+    """
+    is_plain = (joined := " ".join([*texts, ""])).isascii() and ". " not in joined
+    if is_plain and len(set(map(str.lower, texts))) == len(texts) and are_tidy(texts):
         return []
     groups: dict[str, list[str]] = {}
     for text in texts:
-        groups.setdefault(tidy(text).casefold(), []).append(text)
+        key = unicodedata.normalize("NFKC", tidy(text)).casefold()
+        groups.setdefault(key.removesuffix(".") or key, []).append(text)
     return [group for group in groups.values() if len(group) > 1]

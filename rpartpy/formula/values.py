@@ -139,9 +139,9 @@ def _may_be_rounded(values: Any, floats: np.ndarray) -> bool:
 
 def _merged_pair(values: Any) -> list[int]:
     """Two of these integers that have the same float, if any do."""
-    distinct = np.unique(np.asarray(values[~pd.isna(values)]))
-    merged = np.flatnonzero(np.diff(distinct.astype(np.float64)) == 0)
-    return distinct[merged[0] : merged[0] + 2].tolist() if len(merged) else []
+    ordered = np.sort(np.asarray(values[~pd.isna(values)]))
+    is_merged = (np.diff(ordered.astype(np.float64)) == 0) & (ordered[1:] != ordered[:-1])
+    return ordered[is_merged.argmax() :][:2].tolist() if is_merged.any() else []
 
 
 def _refuse_to_merge(integers: Any, name: str, remedy: str) -> None:

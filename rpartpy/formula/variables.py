@@ -12,7 +12,7 @@ from ..base.checks import brief, warn
 from .frames import Table
 from .levels import NO_LEVEL, LevelIndex, Withheld
 from .misread import check_text, describe_text
-from .spellings import case_variants
+from .spellings import look_alikes
 from .texts import Coded, code_text
 from .times import from_seconds, is_daily, zone_name
 from .values import (
@@ -157,7 +157,7 @@ def learn_variable(values: Any, name: str, out: np.ndarray, label: Any = None) -
     if coded is not None:
         variable = _learn_levels(values, coded, out)
         if not is_identifier(values, variable, out):
-            _warn_of_case(name, variable.levels)
+            _warn_of_look_alikes(name, variable.levels)
         return variable
     out[:] = distinct_floats(values, name)
     if kind_of(values) == "number":
@@ -173,7 +173,7 @@ def settle_text(values: Any, name: str, label: Any = None) -> Any:
     if coded is None:
         return values
     factor = as_factor(values, coded)
-    _warn_of_case(name, coded.distinct if factor is values else factor.categories.tolist())
+    _warn_of_look_alikes(name, coded.distinct if factor is values else factor.categories.tolist())
     return factor
 
 
@@ -186,7 +186,7 @@ def _read(values: Any, name: str, label: Any) -> tuple[Any, Coded | None]:
         values = plain(values, name)
         coded = code_values(values, name) if kind_of(values) in ("text", "factor") else None
     if coded is not None and not isinstance(values, pd.Categorical):
-        check_text(name, coded.distinct, label)
+        check_text(name, coded, label)
     return values, coded
 
 
@@ -208,12 +208,13 @@ def is_identifier(values: Any, variable: Variable, codes: np.ndarray) -> bool:
     return is_many and 2 * count > int(np.count_nonzero(codes == codes))
 
 
-def _warn_of_case(name: str, levels: Sequence[Any]) -> None:
-    groups = case_variants([level for level in levels if isinstance(level, str)])
+def _warn_of_look_alikes(name: str, levels: Sequence[Any]) -> None:
+    groups = look_alikes([level for level in levels if isinstance(level, str)])
     if groups:
         warn(
-            f"{name!r} has levels that differ only by case, and they count as distinct: "
-            f"{brief(groups)}. To join them, apply .str.lower() to the column."
+            f"{name!r} has levels that differ only by case, width or a final point, and they count "
+            f"as distinct: {brief(groups)}. To join them, apply "
+            ".str.normalize('NFKC').str.lower().str.rstrip('.') to the column."
         )
 
 

@@ -51,6 +51,26 @@ def test_numbers_read_as_text(spell, label):
     np.testing.assert_array_equal(followed(advice, data)[label], [*AMOUNTS, np.nan])
 
 
+@pytest.mark.parametrize(
+    ("texts", "wanted"),
+    [
+        (["0,5", "1,5", "2"] * 40, [0.5, 1.5, 2]),
+        (["1", "2", "#DIV/0!"] * 40, [1, 2, np.nan]),
+        (["about 2", *["0.5", "1.5"] * 60], [np.nan, 0.5, 1.5]),
+        (["\uff12.\uff15", *["0.5", "1.5"] * 60], [2.5, 0.5, 1.5]),
+    ],
+)
+def test_a_few_numbers_read_as_text(texts, wanted):
+    data = pd.DataFrame({"y": range(len(texts)), "x": texts})
+    (advice,) = advice_from(lambda: rpart("y ~ x", data))
+    np.testing.assert_array_equal(followed(advice, data).x[:3], wanted)
+
+
+@pytest.mark.parametrize("doses", [["0.5", "1.5", "2"], ["0.5", "1.5", "control"]])
+def test_a_few_numbers_that_are_text_on_purpose_are_levels(doses):
+    assert rpart("y ~ x", {"y": [0, 5, 0] * 40, "x": doses * 40}).frame.n.tolist() == [120, 80, 40]
+
+
 def test_a_comma_that_could_be_either_gets_both_readings():
     data = pd.DataFrame({"y": range(30), "x": [f"{n},500" for n in range(1, 31)]})
     readings = advice_from(lambda: rpart("y ~ x", data))

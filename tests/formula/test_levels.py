@@ -85,6 +85,12 @@ def test_levels_that_differ_by_case_stay_apart_and_are_named(formula, dtype):
     assert len(fit.frame) == 5 and [each.filename for each in caught] == [__file__]
 
 
+@pytest.mark.parametrize("other", ["USA.", "\uff35\uff33\uff21"])
+def test_other_look_alikes_are_named_too(other):
+    with pytest.warns(UserWarning, match=other):
+        rpart("y ~ g", by_level(["USA", other, "."]))
+
+
 def test_an_exact_match_comes_first():
     levels = ["Bar ", "Bar", "Cafe\u0301", " Cafe\u0301", 3, "3"]
     values = np.array(["Bar ", "Bar", " Bar", " Cafe\u0301", "Caf\u00e9", "3", "bar", None], object)
