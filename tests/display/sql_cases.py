@@ -47,6 +47,7 @@ def table(seed, rows=150, has_infinity=True, is_tidy=True):
         "single": pick([0.1, 0.2, 0.3, 0.5, 16777217]).astype(np.float32),
         "count": pd.array(random.integers(-3, 9, rows), "Int64"),
         "long": pd.array(2**60 + random.integers(4, size=rows), "Int64"),
+        "longer": pd.array(2**60 + random.integers(4, size=rows), "Int64"),
         "flag": pd.array(random.random(rows) < 0.5, "boolean"),
         "town": pick(towns),
         "numeral": pick(
@@ -115,6 +116,7 @@ _GRAMMAR = {
             "(grade == 5)",
             f"(long == {2**60 + 1})",
             "(hour > day)",
+            "(long < longer)",
         ],
     ),
     "date": (["day", "hour"], ["pmax(day, hour)", "ifelse({truth}, day, hour)", "as.Date(hour)"]),

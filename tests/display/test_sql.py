@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 import sqlglot
 
-from rpartpy import Method, bagging, rpart
+from rpartpy import Method, bagging, load, rpart
 
-from ..support import METHODS, formula_for, mixed_data
+from ..support import METHODS, ROOT, formula_for, mixed_data
 from . import databases, sql_cases
 
 pytestmark = [
@@ -73,7 +73,7 @@ def test_generated_terms(database, seed):
 def test_every_kind_of_column(database, usesurrogate):
     training, new = tables(database, usesurrogate)
     columns = training.columns.drop(
-        ["y", "long", "numeral"] + ["wait"] * (not database.has_intervals)
+        ["y", "long", "longer", "numeral"] + ["wait"] * (not database.has_intervals)
     )
     for formula in [*columns, "factor(long)", "factor(zoned)", " + ".join(columns)]:
         fit = rpart(f"y ~ {formula}", training, usesurrogate=usesurrogate, **IN_FULL)
@@ -192,10 +192,8 @@ def test_codes_stored_as_numbers_match_levels_of_text(database):
 
 
 def test_a_format_1_model_with_two_spellings_of_a_level(database):
-    fit = rpart("y ~ g", {"g": list("abcd") * 10, "y": [0, 1, 2, 3] * 10}, **IN_FULL)
-    variables = fit.description.encoder.variables
-    variables[0] = type(variables[0])("factor", ("Bar ", "Bar", "Cafe\u0301", "Caf\u00e9"))
-    new = pd.DataFrame({"g": [*variables[0].levels, " Bar", "Cafe\u0301 "]})
+    fit = load(ROOT / "tests" / "models" / "two_spellings.json")
+    new = pd.DataFrame({"g": ["Bar ", "Bar", "Cafe\u0301", "Caf\u00e9", " Bar", "Cafe\u0301 "]})
     assert run(database, fit, new) == fit.predict(new).tolist() == [0, 1, 2, 3, 1, 3]
 
 

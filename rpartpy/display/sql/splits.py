@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from ...formula.levels import Withheld
 from ...model.fit import Fit
+from .operands import column_value, kind_of_levels
 from .scopes import Inexpressible, Scope
-from .terms import column_value, kind_of_levels, term_value
+from .terms import term_value
 from .thresholds import rising_chain
 from .values import Time, Truth, Value, is_one_of
 

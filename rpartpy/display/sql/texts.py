@@ -70,6 +70,8 @@ class Text(Value):
     def _subject(self, index: LevelIndex) -> str:
         """A level that shares its tidy text with another is found first, by its exact spelling."""
         everything, write = "".join(index.by_text), self.scope.dialect.text
+        if " " in everything and "\x1f" in everything:  # It is what marks a space.
+            raise Inexpressible("remove the character U+001F from its levels")
         tidied = self.tidied(" " in everything, not everything.isascii())
         owners = set(index.by_text.values())
         exact = [
