@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import require_all, warn
+from .expressions import Call
 from .frames import Table
 from .syntax import Formula, Source, columns_of, formula_text, name_of, parse_formula
 from .terms import Term
@@ -17,14 +18,13 @@ from .values import array_of, as_floats, as_response, in_formula, kind_of, plain
 from .variables import (
     Variable,
     encode_variables,
+    is_identifier,
     learn_variables,
     note_held_levels,
     settle_text,
     withhold_levels,
 )
 from .withholding import remembers_levels, without_excluded_levels, without_levels
-
-_FEWEST_IDENTIFIERS = 21
 
 
 def _one_column(source: Source, values: Any) -> Any:
@@ -50,6 +50,12 @@ class Encoder:
     def terms(self) -> list[Term]:
         sources = (self.formula.response, *self.formula.predictors, *self.formula.offsets)
         return [source for source in sources if isinstance(source, Term)]
+
+    @property
+    def has_duration_times(self) -> bool:
+        """Whether the response is a `Surv` of durations, so that its times are in seconds."""
+        tree = getattr(self.formula.response, "tree", None)
+        return isinstance(tree, Call) and bool(tree.option("durations"))
 
     def encode(
         self, table: Table, wanted: Sequence[int], is_quiet: bool = False
@@ -213,10 +219,10 @@ def _without_identifiers(design: Design, table: Table, named: Collection[str]) -
     found = {
         var: source
         for var, (source, variable) in enumerate(zip(sources, encoder.variables))
-        if len(variable.levels) >= _FEWEST_IDENTIFIERS
+        if variable.levels
         and isinstance(source, str)
         and source not in named
-        and 2 * len(variable.levels) > np.count_nonzero(~np.isnan(design.x[var]))
+        and is_identifier(None, variable, design.x[var])  # Only then is the column read again.
         and kind_of(plain(table[source], source)) == "text"
     }
     if not found:

@@ -80,7 +80,7 @@ class Learner(Evaluator):
     def keep(self, argument: Computed) -> Computed:
         """A constant that the model will hold, out of reach of the caller's later changes."""
         value = argument.values
-        if getattr(value, "shape", ())[:1] == (self.length,) and self.length > 1:
+        if isinstance(value, python_calls.ARRAYS) and value.shape[:1] == (self.length,) != (1,):
             # It could not follow the rows into a prediction.
             raise ValueError("a vector with a value for each row must be a column of data")
         value = value if isinstance(value, Borrowed) else freeze(value)

@@ -1,7 +1,10 @@
 """The caller's variables, which a formula may name, and copies that later changes cannot reach."""
 
 import copy
+import dis
 import inspect
+import re
+import site
 import sys
 import sysconfig
 from collections import ChainMap
@@ -10,6 +13,12 @@ from contextlib import suppress
 from functools import cache, partial, reduce
 from types import CellType, CodeType, FunctionType
 from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_DUNDER = re.compile(r"__\w+__")
+_READS = ("LOAD_GLOBAL", "LOAD_NAME")
 
 
 class _Namespace(ChainMap[str, Any]):
@@ -49,7 +58,7 @@ class Borrowed:
 def freeze(value: Any, frozen: dict[int, Any] | None = None) -> Any:
     """A deep copy. That of a function has its own copies of the outside variables that it reads.
 
-    `frozen` holds the functions copied so far, since they may call each other.
+    `frozen` holds the copies made so far, so that what was one object stays one.
     """
     frozen = {} if frozen is None else frozen
     if isinstance(value, FunctionType):
@@ -59,35 +68,55 @@ def freeze(value: Any, frozen: dict[int, Any] | None = None) -> Any:
         keywords = {name: freeze(each, frozen) for name, each in value.keywords.items()}
         function, *arguments = (freeze(each, frozen) for each in (value.func, *value.args))
         return partial(function, *arguments, **keywords)
-    with suppress(Exception):  # A module, a lock or a connection has no copy, and is shared.
-        return copy.deepcopy(value)
-    return value
+    if type(value) is object:  # A sentinel, which only its identity can stand for.
+        return value
+    try:
+        twin = copy.deepcopy(value, frozen)
+    except Exception:  # A module, a lock or a connection has no copy, and is shared.
+        frozen[id(value)] = value
+        return value
+    if isinstance(twin, np.vectorize):
+        twin.pyfunc = freeze(twin.pyfunc, frozen)
+    return twin
 
 
 @cache
 def _library_folders() -> tuple[str, ...]:
-    return tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return (*installed, *np.__path__, *pd.__path__)
 
 
 def _freeze_function(function: FunctionType, frozen: dict[int, Any]) -> FunctionType:
     outside, closure = function.__globals__, function.__closure__ or ()
     # The module's own dunder names serve imports and warnings.
-    variables = {name: outside[name] for name in list(outside) if name.startswith("__")}
+    shared = _words_in_texts(function.__code__) | {*filter(_DUNDER.fullmatch, list(outside))}
+    variables = {name: outside[name] for name in shared & outside.keys()}
     cells = tuple(CellType() for _ in closure)
     twin = FunctionType(function.__code__, variables, function.__name__, None, cells)
     frozen[id(function)] = twin
-    for name in outside.keys() & set(_names_read(function.__code__)):
+    for name in outside.keys() & _names_read(function.__code__):
         variables[name] = freeze(outside[name], frozen)
     for cell, original in zip(cells, closure):
         with suppress(ValueError):  # The variable has no value yet.
             cell.cell_contents = freeze(original.cell_contents, frozen)
     twin.__defaults__ = tuple(freeze(each, frozen) for each in function.__defaults__ or ())
-    twin.__kwdefaults__ = freeze(function.__kwdefaults__)
+    twin.__kwdefaults__ = freeze(function.__kwdefaults__, frozen)
     vars(twin).update(vars(function))
     return twin
 
 
-def _names_read(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _code_within(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for inner in filter(inspect.iscode, code.co_consts):
-        yield from _names_read(inner)
+        yield from _code_within(inner)
+
+
+def _names_read(code: CodeType) -> set[str]:
+    steps = (step for each in _code_within(code) for step in dis.get_instructions(each))
+    return {step.argval for step in steps if step.opname in _READS}
+
+
+def _words_in_texts(code: CodeType) -> set[str]:
+    """A function may also name a variable in a text, as in `frame.query("x > @limit")`."""
+    texts = (text for each in _code_within(code) for text in each.co_consts if type(text) is str)
+    return set(re.findall(r"\w+", " ".join(texts)))

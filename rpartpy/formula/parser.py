@@ -62,7 +62,6 @@ class _Parser:
         self.tokens = [*tokens, Token("end", "", tokens[-1].end, 0)]
         self.at = self.depth = 0
         self.subscript_depth: int | None = None  # where a colon makes a slice, not a range
-        self.is_query = text.heading != "formula"
 
     @property
     def next(self) -> Token:
@@ -115,7 +114,7 @@ class _Parser:
             sign = self.take()
             if sign.text == "not":
                 self.expect("in")
-            if self.text.typed.startswith("<-", sign.start) and not self.is_query:
+            if self.text.typed.startswith("<-", sign.start) and not self.text.is_query:
                 message = "'<-' is not supported; to compare with a negative number, write '< -'"
                 raise self.text.refusal(message, sign, self.next)
             signs.append(sign.text)
@@ -129,7 +128,7 @@ class _Parser:
 
     def comparison(self, sign: str, left: Node, right: Node) -> Node:
         is_membership = sign in ("in", "not")
-        if self.is_query and sign in ("==", "!=", "in", "not"):
+        if self.text.is_query and sign in ("==", "!=", "in", "not"):
             # pandas reads `x == [1, 2]` as membership, and takes the list on either side.
             if _is_list(left) or (isinstance(left, Constant) and isinstance(right, Column)):
                 left, right = right, left
@@ -242,7 +241,9 @@ class _Parser:
             bounds.append(Constant(None) if self.next.text in (":", "]") else self.expression())
         self.subscript_depth = outer
         self.expect("]")
-        is_mask = self.is_query and isinstance(node, Column) and not isinstance(bounds[0], Constant)
+        is_mask = (
+            self.text.is_query and isinstance(node, Column) and not isinstance(bounds[0], Constant)
+        )
         if isinstance(node, Column | Call) and not is_mask:
             message = "indexing is not supported; to choose rows, use ifelse() or subset="
             raise self.text.refusal(message, bracket)

@@ -16,7 +16,7 @@ from .namespace import Borrowed
 from .values import array_of, plain
 
 _POSITIONS = "<row>"  # The index's name, by which a result is known to be labelled by our rows.
-_ARRAYS = (np.ndarray, pd.Series, pd.DataFrame, pd.Index, pd.api.extensions.ExtensionArray)
+ARRAYS = (np.ndarray, pd.Series, pd.DataFrame, pd.Index, pd.api.extensions.ExtensionArray)
 _MAKERS = {"list": list, "tuple": tuple, "slice": lambda bounds: slice(*bounds)}
 
 
@@ -156,7 +156,7 @@ def is_summary(node: PythonCall, result: Any, length: int) -> bool:
         return False
     if isinstance(result, np.ndarray) and not result.ndim:
         return True
-    if isinstance(result, (*_ARRAYS, list, tuple)):
+    if isinstance(result, (*ARRAYS, list, tuple)):
         return len(result) != length
     return pd.api.types.is_scalar(result) or isinstance(result, Mapping | set | frozenset)
 
@@ -167,7 +167,7 @@ def _is_labelled_by_row(result: Any) -> bool:
 
 def as_vector(node: PythonCall, result: Any, length: int) -> Any:
     """A result that is no summary, as a value for each row."""
-    if node.form in _MAKERS or not isinstance(result, (*_ARRAYS, list, tuple)):
+    if node.form in _MAKERS or not isinstance(result, (*ARRAYS, list, tuple)):
         raise not_by_row(length, f"a {type(result).__name__}")
     if _is_labelled_by_row(result):
         result = _aligned(result, length)

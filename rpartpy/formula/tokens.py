@@ -43,6 +43,11 @@ class Text(NamedTuple):
     typed: str
     heading: str = "formula"
 
+    @property
+    def is_query(self) -> bool:
+        """Whether it is `subset` or `weights`, which take all that a pandas query does."""
+        return self.heading != "formula"
+
     def refusal(self, message: str, first: Token, last: Token | None = None) -> ValueError:
         """An error with carets under the tokens from `first` to `last`."""
         begin = max(first.start - _CONTEXT, 0)

@@ -4,11 +4,12 @@ Format 1 differed from R in these ways, and each is spelt out in the new tree:
 - `&`, `|` and `^` were missing if either side was.
 - Inside `is.na` and Python code, a comparison with a missing value was false, as in pandas.
 - `round` was numpy's, and `log(x, base)` always a ratio of logarithms.
+- A single-precision column was compared with a constant in single precision.
 - Text was equal only if it was spelt the same, and `factor` kept unused levels.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,7 +111,7 @@ def _folded(tree: Node) -> Node:
 def _translate_call(node: Call, is_inside: bool) -> Node:
     name, operands = node.function, node.operands
     if name in COMPARISONS:
-        exact = replace(node, options={"exact": Constant(True)})
+        exact = call(name, *operands, exact=True, narrow=_has_constant(operands))
         return as_in_pandas(exact) if is_inside else exact
     if name in ("&", "|"):
         truths = [call("!", call("!", operand)) for operand in operands]
@@ -132,6 +133,10 @@ def _translate_call(node: Call, is_inside: bool) -> Node:
         return call("Surv", operands[0], 1)
     require(name in ROW_FUNCTIONS, "a term calls an unknown function")
     return node
+
+
+def _has_constant(operands: Sequence[Node]) -> bool:
+    return any(isinstance(operand, Constant) for operand in operands)
 
 
 def _strict_power(node: Call) -> Node:

@@ -99,6 +99,8 @@ def test_what_a_term_computes(term, wanted):
         ("I(x %in% y)", "table must be a constant"),
         ("I(g + 1)", "arithmetic needs numbers.*'a'"),
         ("I(g & x)", "true or false"),
+        ("I(day + 30)", r"dates and numbers.*as\.numeric"),
+        ("as.Date(g)", "2024-03-31.*'a'"),
         ("I(g > 1)", "cannot be compared"),
         ("I(f > 'u')", "no order"),
         ("I(o > 'huge')", "one of the levels"),
@@ -157,6 +159,15 @@ def test_surv_with_a_start_and_a_stop():
 def test_surv_names_the_cause(response, message):
     with pytest.raises((TypeError, ValueError), match=message):
         design_of(f"{response} ~ single")
+
+
+def test_surv_remembers_whether_its_times_were_durations():
+    data = DATA.assign(wait=pd.to_timedelta(DATA.y, "D"))
+    design = design_of("Surv(0, wait, y > 2) ~ f", data)
+    assert design.encoder.has_duration_times and design.response[0, 1] == 86400
+    assert not design_of("Surv(y, y > 2) ~ f").encoder.has_duration_times
+    with pytest.raises(TypeError, match="must be a duration"):
+        design.encoder.terms[0].evaluate(Table(data.assign(wait=data.y), "data"))
 
 
 def test_the_coding_of_status_is_remembered(stagec):

@@ -219,16 +219,32 @@ def test_later_changes_do_not_reach_a_fit(data, monkeypatch):
         return shifted(values) > CUTOFF + 1
 
     among = functools.partial(np.isin, test_elements=keep)
-    terms = ["np.isin(g, keep)", "I(g %in% keep)", "above(x)", "among(g)", "I(x > CUTOFF)"]
+
+    def queried(values):
+        return values.to_frame("value").eval("value > @CUTOFF")
+
+    each = np.vectorize(above)
+    terms = ["np.isin(g, keep)", "I(g %in% keep)", "I(x > CUTOFF)"]
+    terms += ["above(x)", "among(g)", "each(x)", "queried(x)"]
     fits = []
     for term in terms:
         fits.append(rpart(f"y ~ {term}", data, **SETTINGS))
     keep.append("b")
     shifts["k"] = 5
     monkeypatch.setitem(globals(), "CUTOFF", 2.0)
-    assert among(["b"]).all() and above(-1)
+    assert among(["b"]).all() and each(-1) and not queried(pd.Series([1.0])).any()
     for fit in fits:
         assert len(fit.frame) == 3 and fit.predict(data).equals(fit.predict())
+
+
+def test_a_frozen_function_keeps_its_sentinels_and_its_recursion(data):
+    unset, shared = object(), []
+
+    def halved(values, times=unset, log=shared):
+        assert log is shared
+        return halved(values, 2) if times is unset else values / times
+
+    assert rpart("y ~ halved(x)", data).predict(data).equals(rpart("y ~ x", data).predict(data))
 
 
 def test_a_function_cannot_change_the_data(data):

@@ -68,7 +68,6 @@ def chosen(query):
         "g.str.contains(r'\\d')",
         "g.str.startswith('a') | g.str.len() == 1",
         "g.str[0] == 'c'",
-        "g.str[:-1] == 'a'",
         "g > 'b'",
         "size >= 'm'",
         "day >= '2020-02-01'",
@@ -103,6 +102,7 @@ def test_a_pandas_query_chooses_what_pandas_does(query):
         ("x > median(x) & day < as.Date('2020-02-03')", [3]),
         ("zoned < '2020-02-01'", [0, 1]),
         ("day > Timestamp('2020-02-02')", [4, 5]),
+        ("g.str[:-1] == 'a'", [0, 3]),
         ("arm > NA", []),
     ],
 )

@@ -27,6 +27,7 @@ TERMS = [
     "round(100 * x, digits=-1)",
     "I(center(scale(x) * z) + standardize(k))",
     "pmin(x, z, CUTOFF)",
+    "I(single > 0.1)",
     "I(g == 'a')",
     "I(g != 'b')",
     "I(g > 'a')",
@@ -98,4 +99,5 @@ def make_data(seed):
         }
     )
     y = random.normal(size=rows)
-    return data.mask(random.rand(*data.shape) < 0.15).assign(y=y, y0=y.round(1))
+    single = (y / 5).round(1).astype(np.float32)
+    return data.mask(random.rand(*data.shape) < 0.15).assign(y=y, y0=y.round(1), single=single)

@@ -26,7 +26,12 @@ def on_numbers_or_times(operation: Callable[..., Any]) -> Callable[..., Any]:
 
     def compute(*operands: Any) -> Any:
         ready = [each if kind_of(each) in TIMES else numbers(each) for each in operands]
-        return plain(operation(*ready), "result")
+        try:
+            return plain(operation(*ready), "result")
+        except TypeError:
+            kinds = " and ".join(f"{kind(each)}s" for each in ready)
+            message = f"this arithmetic has no meaning for {kinds}; convert with as.numeric()"
+            raise TypeError(message) from None
 
     return compute
 
@@ -162,5 +167,7 @@ def as_date(x: Any, /, zoned: bool = False) -> Any:
     if kind_of(x) != "date":
         if kind_of(x) != "text" and not is_blank(x):
             raise TypeError(f"expected dates, or text such as '2024-03-31'; got {x.dtype}")
-        x = pd.to_datetime(np.asarray(x, object), format="ISO8601").array
+        texts, x = x, pd.to_datetime(np.asarray(x, object), "coerce", format="ISO8601").array
+        for text in texts[x.isna() & ~pd.isna(texts)][:1]:
+            raise ValueError(f"a date must be written as in '2024-03-31'; got {brief(text)}")
     return x.tz_localize(None).normalize()

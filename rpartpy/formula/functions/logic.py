@@ -20,6 +20,7 @@ from ..vectors import (
     list_of,
     logical,
     numbers,
+    single,
     vector_of,
 )
 
@@ -63,8 +64,14 @@ def is_na(x: Any, /) -> np.ndarray:
 
 
 def comparison(sign: str) -> Callable[..., Any]:
-    def compute(left: Any, right: Any, /, exact: bool = False) -> Any:
-        """Text is equal if it is the same level. With `exact`, values compare as in pandas."""
+    def compute(left: Any, right: Any, /, exact: bool = False, narrow: bool = False) -> Any:
+        """Text is equal if it is the same level. With `exact`, values compare as in pandas.
+
+        With `narrow`, one side is a constant, which takes the other's precision, as in pandas too.
+        """
+        sides = (left, right)
+        if narrow and any(side.dtype == np.float32 for side in sides):
+            left, right = (numbers(side).astype(np.float32) for side in sides)
         is_missing = is_na(left) | is_na(right)
         is_true = np.zeros(len(left), bool)
         if not is_missing.all():
@@ -137,15 +144,16 @@ def _rank(side: Computed, factors: list[pd.Categorical]) -> Node:
         raise TypeError("ordered factors can be compared only if they have the same levels")
     if not side.is_constant:
         return call("level_code", side.node, levels=levels)
-    code = int(find_levels(side.values[:1], levels)[0])
-    if code == NO_LEVEL and not is_blank(side.values):
-        raise ValueError(f"{brief(side.values[0])} must be one of the levels {brief(levels)}")
+    level = single("the level to compare with", side.values)
+    code = int(find_levels(side.values, levels)[0])
+    if code == NO_LEVEL and not pd.isna(level):
+        raise ValueError(f"{brief(level)} must be one of the levels {brief(levels)}")
     return Constant(np.nan if code == NO_LEVEL else code + 1)
 
 
 def _as_time(side: Computed, other: Any) -> Node:
     if side.is_constant and kind(other) in TIMES:
-        return Constant(_times_like(other, list_of(side.values[:1]))[0])
+        return Constant(_times_like(other, [single("the time to compare with", side.values)])[0])
     return side.node
 
 

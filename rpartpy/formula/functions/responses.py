@@ -15,11 +15,11 @@ def cbind(first: Any, /, *others: Any) -> np.ndarray:
     return np.column_stack([numbers(column) for column in (first, *others)])
 
 
-def surv(*columns: Any, dead: int | None = None) -> np.ndarray:
+def surv(*columns: Any, dead: int | None = None, durations: bool | None = None) -> np.ndarray:
     """The time, or the start and the stop, and then a status of 1 for an event and 0 for none.
 
     `dead` is the status that marks an event: 1 or 2. Unless the fit remembered it, it is the larger
-    one at hand.
+    one at hand. `durations` is whether the fit's times were those, which count in seconds.
     """
     *times, status = columns
     status = numbers(status)
@@ -27,6 +27,12 @@ def surv(*columns: Any, dead: int | None = None) -> np.ndarray:
     if not _holds_only(status, dead):
         codes = brief(np.unique(status[~np.isnan(status)]))
         raise ValueError(f"status must be {dead - 1} and {dead}, as in the fit; got {codes}")
+    for time in times:
+        # A start of 0 is the same in any unit.
+        is_other = durations not in (None, kind_of(time) == "duration")
+        if is_other and np.any(abs(_seconds_or_numbers(time)) > 0):
+            wanted = "duration" if durations else "number"
+            raise TypeError(f"a time must be a {wanted}, like the others; got {time.dtype}")
     times = list(map(_seconds_or_numbers, times))
     if len(times) == 2:
         times[0] = np.where(times[0] < times[1], times[0], np.nan)
@@ -69,15 +75,17 @@ def learn_surv(
             raise TypeError(f"a time must be a number or a duration; got {_example(each)}{hint}")
     if len(times) == 2:
         _warn_of_empty_spells(*(_seconds_or_numbers(each.values) for each in times))
+    durations = kind_of(times[-1].values) == "duration"
     if status is None:
-        return call("Surv", time.node, 1, dead=1)
+        return call("Surv", time.node, 1, dead=1, durations=durations)
     if kind_of(status.values) != "number" and not is_blank(status.values):
         name = in_formula(status.node.name) if isinstance(status.node, Column) else "status"
         raise TypeError(
             f"status must be 0 and 1, 1 and 2, or true and false; got {_example(status)}. Say "
             f"which is the event, as in {name} == {_example(status, -1)}"
         )
-    return call("Surv", *(part.node for part in given), dead=_event_code(numbers(status.values)))
+    dead = _event_code(numbers(status.values))
+    return call("Surv", *(part.node for part in given), dead=dead, durations=durations)
 
 
 def _warn_of_empty_spells(start: np.ndarray, stop: np.ndarray) -> None:
