@@ -11,6 +11,7 @@ import pandas as pd
 from ..formula.design import Design
 from ..formula.syntax import name_of
 from ..formula.terms import Term
+from ..formula.values import distinct_floats
 from ..methods.binding import BoundMethod, initialise
 from ..methods.protocol import Method, as_method
 from .arguments import apply_na_action, read_costs
@@ -95,6 +96,9 @@ class FitInputs:
             # A method sees only numbers, and so cannot name their column.
             response = name_of(design.encoder.formula.response)
             raise ValueError(f"{str(error).rstrip('.')}. The response is {response}.") from None
+        if bound.ylevels is None and y.dtype.kind in "iuO" and isinstance(y, np.ndarray):
+            # Integers that floats would merge were kept whole, in case they were classes.
+            distinct_floats(design.response, name_of(design.encoder.formula.response))
         return TrainingRows(x, bound, self.costs, self.index, self.group_numbers())
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..base.checks import brief, require_all, whole_number
 from ..formula.frames import Table
-from ..formula.values import as_floats, kind_of
+from ..formula.values import as_factor, as_floats, kind_of
 from .arguments import by_row
 
 MOST_COUNTED_ROWS, MOST_COUNTED_CELLS = 2 * 10**7, 2 * 10**8
@@ -41,7 +41,8 @@ def read_counts(counts: Any, frame: pd.DataFrame) -> np.ndarray:
 
 def number_labels(name: str, labels: Any) -> np.ndarray:
     """Each row's label as a number from 0, in the labels' sorted order."""
-    codes, _ = pd.factorize(labels, sort=True)
+    # As a factor, so that "site 1" and "site 1 " are not taken for two groups.
+    codes = as_factor(labels).remove_unused_categories().codes.astype(np.intp)
     if codes.min(initial=0) < 0:
         raise ValueError(f"{name} must have a label for each row used; got a missing label")
     return codes

@@ -159,3 +159,17 @@ def test_folds_are_seeded():
 def test_a_cost_beyond_floats_is_refused(iris):
     with pytest.raises(ValueError, match="cost must be finite"):
         rpart("Species ~ Sepal.Length", iris, cost=[10**400])
+
+
+def test_a_response_of_integers_that_floats_would_merge_is_refused():
+    with pytest.raises(ValueError, match="'y' must hold integers that floats can tell apart"):
+        rpart("y ~ x", {"x": range(40), "y": 2**60 + np.arange(40) // 20})
+
+
+@pytest.mark.parametrize(
+    ("ours", "rs"),
+    [("omit", "na.omit"), ("omit", "na.exclude"), (None, "na.rpart"), (None, "na.pass")],
+)
+def test_na_action_takes_rs_names(ours, rs):
+    air = datasets.load("airquality")
+    assert_same_tree(rpart("Ozone ~ .", air, na_action=rs), rpart("Ozone ~ .", air, na_action=ours))

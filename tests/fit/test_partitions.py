@@ -109,3 +109,9 @@ def test_random_folds_are_drawn_among_the_rows_that_weigh_something(visits):
         fit = rpart("y ~ x", visits, weights=visits.index % 300 == 0, random_state=seed, xval=3)
         assert fit.training.folds[0] != fit.training.folds[300]
     assert "xerror" not in rpart("y ~ x", visits, weights=visits.index == 0).cptable
+
+
+def test_a_groups_stray_spaces_do_not_part_it(visits):
+    names = "patient " + visits.patient.astype(str)
+    typed = names.where(visits.index % 10 > 2, names + " ")
+    assert_same_tree(rpart("y ~ x", visits, groups=typed), rpart("y ~ x", visits, groups=names))
