@@ -14,7 +14,20 @@ from .expressions import Call, Column, Computed, Constant, Node, PythonCall, chi
 from .functions import LEARNERS
 from .functions.summaries import STATISTICS
 from .namespace import Borrowed, freeze
+from .values import distinct_floats
 from .vectors import FACTORS, kind, list_of, single, vector_of
+
+# These would give two long integers one value, where their difference may be the point.
+_ROUND_LONG_INTEGERS = {
+    "+",
+    "-",
+    "cut",
+    "as.numeric",
+    "as.double",
+    "center",
+    "scale",
+    "standardize",
+}
 
 
 class Learner(Evaluator):
@@ -36,6 +49,9 @@ class Learner(Evaluator):
     def call(self, node: Call, parts: Sequence[Computed]) -> Computed:
         operands = [self.as_vector(part) for part in parts[: len(node.operands)]]
         options = self.options(node, parts)
+        for operand, values in operands if node.function in _ROUND_LONG_INTEGERS else ():
+            if isinstance(operand, Column) and values.dtype.kind in "iu":
+                distinct_floats(values, operand.name)
         if node.function in LEARNERS:
             learnt = LEARNERS[node.function](*operands, **options)
         else:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ...base.checks import brief, one_of, whole_number
 from ..expressions import Computed, Node, call
-from ..values import as_floats, code_values, kind_of, plain
-from ..vectors import TIMES, by_value, flag, is_blank, kind, numbers, single
+from ..values import EXACT_INTEGERS, as_floats, code_values, kind_of, plain
+from ..vectors import TIMES, by_value, flag, is_blank, kind, list_of, numbers, single
 
 _LARGEST_INTEGER = 2**31 - 1  # R's
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
@@ -60,6 +60,31 @@ def quotient(dividend: Any, divisor: Any) -> Any:
     if kind_of(dividend) in TIMES:
         return result
     return np.where(np.isinf(dividend), dividend / divisor, result + 0.0)
+
+
+def learn_division(sign: str) -> Callable[..., Node]:
+    """`%%` or `%/%`. These may ask for the last digits of a long code, which a double loses."""
+
+    def learn(x: Computed, y: Computed, /) -> Node:
+        is_whole = x.values.dtype.kind in "iu" and y.values.dtype.kind in "iu"
+        is_long = is_whole and np.any(abs(numbers(x.values)) >= EXACT_INTEGERS)
+        return call(f"{sign} of integers" if is_long else sign, x.node, y.node)
+
+    return learn
+
+
+def on_integers(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """In Python's own integers, which have no limit. A divisor of 0 gives a missing value."""
+
+    def compute(x: Any, y: Any, /) -> Any:
+        if x.dtype.kind == "f" and np.any(abs(x) >= EXACT_INTEGERS):
+            raise ValueError("expected integers, as in the fit; got floats that have lost digits")
+        is_defined = np.isfinite(numbers(x) / numbers(y))
+        result = np.full(len(x), None, object)
+        result[is_defined] = [*map(operation, list_of(x[is_defined]), list_of(y[is_defined]))]
+        return plain(result, "result")
+
+    return compute
 
 
 def round_as_r(x: Any, /, digits: int = 0) -> np.ndarray:
