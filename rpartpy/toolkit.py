@@ -7,6 +7,7 @@ Most methods need only `Method.from_sums`, `Method.from_scores` or a plain tripl
 from .base.checks import brief, one_of, real_number, require_all
 from .engine.questions import Evaluator
 from .engine.search.scoring import Scoring
+from .engine.search.statistics import moments
 from .engine.simd.compilation import helper, inlined, kernel, unrolled
 from .engine.simd.criterion import Criterion
 from .engine.simd.lanes import Lanes, maximum
@@ -53,6 +54,7 @@ __all__ = [
     "inlined",
     "kernel",
     "maximum",
+    "moments",
     "number_classes",
     "one_of",
     "parm",

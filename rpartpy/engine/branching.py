@@ -1,217 +1,203 @@
-"""The steps that turn a level of open nodes into the next. `weights` is empty if they are all 1."""
+"""The end of a level: keep each node's best splits, and send its rows to two children."""
 
 from typing import Any
 
 import numpy as np
 
-from .frontier import HeldOutRows
-from .routing import child_for, side_of, side_without_primary
-from .simd.compilation import inlined, kernel
+from .growth import LEVELS, NODES, SPLITS, Growth
+from .routing import side_of, side_without_primary
+from .simd.compilation import helper, kernel, unrolled
 from .simd.memory import prefetch
-from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE, Reason, Tables
+from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE, Reason
 
 _AHEAD = 16  # rows to look ahead, so that their values have arrived from memory when needed
-_PURE, _TOO_FEW_ROWS = int(Reason.PURE), int(Reason.TOO_FEW_ROWS)
-_AT_MAXDEPTH, _BELOW_CP = int(Reason.AT_MAXDEPTH), int(Reason.BELOW_CP)
-_NO_VALID_SPLIT, _SPLIT = int(Reason.NO_VALID_SPLIT), int(Reason.SPLIT)
+_SPLIT = int(Reason.SPLIT)
 
 
-@kernel
-def record_nodes(
-    open_nodes: np.ndarray,
-    risks: np.ndarray,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    alphas: np.ndarray,
-    cp: float,
-    minsplit: int,
-    is_deepest: bool,
-    nodes: np.ndarray,
-    searchable: np.ndarray,
-) -> tuple[int, int]:
-    """Enter the open nodes as leaves, and list those worth a search. Returns nodes and rows."""
-    count = size = 0
-    for index in range(len(open_nodes)):
-        open_node, risk = open_nodes[index], risks[index]
-        own = rows[open_node.start : open_node.stop]
-        weight = 0.0 if len(weights) else len(own) + 0.0
-        for position in range(len(own) if len(weights) else 0):
-            weight += weights[own[position]]
-        if alphas[open_node.tree] != alphas[open_node.tree]:
-            alphas[open_node.tree] = cp * risk
-        node, alpha = nodes[open_node.node], alphas[open_node.tree]
-        node.number, node.n, node.weight, node.risk = open_node.number, len(own), weight, risk
-        node.left = node.right = NONE
-        if open_node.number > 1 and open_node.number & 1:
-            # The most that R can allow a right child, whatever its sibling goes on to achieve.
-            above = nodes[node.parent].risk
-            open_node.bound = min(open_node.bound, max(above / 2, above - risks[index - 1]) - alpha)
-        node.complexity, open_node.bound = alpha, min(risk, open_node.bound)
-        if len(own) < minsplit:
-            node.reason = _TOO_FEW_ROWS
-        elif is_deepest:
-            node.reason = _AT_MAXDEPTH
-        elif open_node.bound <= alpha + TOLERANCE * risk:
-            node.reason = _BELOW_CP
-        else:
-            node.reason, open_node.may_split = _NO_VALID_SPLIT, True
-            searchable[count] = open_node
-            count += 1
-            size += len(own)
-        if risk == 0:
-            node.reason = _PURE
-    return count, size
+@helper
+def _keep_best(growth: Growth, index: int, most: int, floor: float, costs: np.ndarray) -> int:
+    """Append to the tree an open node's best candidates, best first. Returns their number.
 
-
-@inlined
-def _take_sides(
-    split: Any,
-    levels: np.ndarray,
-    values: np.ndarray,
-    level_count: int,
-    rows: np.ndarray,
-    table: np.ndarray,
-    sides: np.ndarray,
-) -> None:
-    """A factor of few levels is asked about each level once, and not about each row."""
-    is_tabled, last = 0 < level_count <= min(len(rows), len(table)), len(rows) - 1
-    for code in range(level_count if is_tabled else 0):
-        table[code] = side_of(split, levels, code + 0.0)
-    for position in range(len(rows)):
-        prefetch(values, rows[np.uintp(min(position + _AHEAD, last))])
-        value = values[rows[position]]
-        is_known = is_tabled and value == value
-        sides[position] = table[np.uint32(value)] if is_known else side_of(split, levels, value)
-
-
-@kernel
-def apply_primaries(
-    open_nodes: np.ndarray,
-    tables: Tables,
-    x: np.ndarray,
-    variables: np.ndarray,
-    rows: np.ndarray,
-    sides: np.ndarray,
-    weights: np.ndarray,
-    held_out: HeldOutRows,
-    is_detailed: np.ndarray,
-    usesurrogate: int,
-    table: np.ndarray,
-    wanting: np.ndarray,
-) -> tuple[int, int]:
-    """Move the open nodes that found a split to the front, and send their rows by it.
-
-    Lists in `wanting` those that need surrogates: all of a detailed tree, and otherwise those
-    where a row, held out or not, is left undecided. Returns the lengths of both lists.
+    Each must improve by more than `floor`, and is divided by its cost, unless `costs` is empty.
     """
-    nodes, splits, levels = tables
-    count, wanted, is_doubtful = 0, 0, False
-    for index in range(len(open_nodes)):
-        if not open_nodes[index].may_split:
+    candidates, counts, kept = growth.found.splits[index], growth.counts, 0
+    best = growth.splits[counts[SPLITS] :]
+    for slot in range(len(candidates)):
+        split = candidates[slot]
+        if split.improve <= floor:
             continue
-        open_nodes[count] = open_nodes[index]
-        open_node, count = open_nodes[count], count + 1
-        node = nodes[open_node.node]
-        split = splits[node.first_split]
-        values, own_rows, own_sides = (
-            x[split.var],
-            rows[open_node.start : open_node.stop],
-            sides[open_node.start :],
-        )
-        _take_sides(split, levels, values, variables[split.var].levels, own_rows, table, own_sides)
-        # In arithmetic, and apart from that loop: otherwise the compiler branches on the side.
-        rights = undecided = 0
-        for position in range(len(own_rows)):
-            rights = rights + (own_sides[position] & 1)
-            undecided = undecided + (own_sides[position] >> 1)
-        open_node.lefts, open_node.rights = len(own_rows) - rights - undecided, rights
-        left, right = (0.0, 0.0) if len(weights) else (open_node.lefts + 0.0, rights + 0.0)
-        for position in range(len(own_rows) if len(weights) else 0):
-            side, weight = own_sides[position], weights[own_rows[position]]
-            left, right = left + weight * (2 - side >> 1), right + weight * (side & 1)
-        is_tied = abs(left - right) <= TOLERANCE * max(left, right)
-        node.fallback = STAY if usesurrogate < 2 or is_tied else LEFT if left > right else RIGHT
-        node.reason, node.nrouting, open_node.primary = _SPLIT, undecided > 0, split.var
-        may_lack = (
-            variables[split.var].has_missing or split.level_count < variables[split.var].levels
-        )
-        is_doubtful |= may_lack and not undecided
-    for held in range(len(held_out.rows) if usesurrogate and is_doubtful else 0):
-        node = nodes[held_out.nodes[held]]
-        if node.reason == _SPLIT and node.left == NONE and not node.nrouting:
-            split = splits[node.first_split]
-            node.nrouting = side_of(split, levels, x[split.var, held_out.rows[held]]) == STAY
-    for index in range(count):
-        if is_detailed[open_nodes[index].tree] or (
-            usesurrogate and nodes[open_nodes[index].node].nrouting
-        ):
-            wanting[wanted] = open_nodes[index]
-            wanted += 1
-    return count, wanted
+        split.improve /= costs[split.var] if len(costs) else 1.0
+        rank = kept
+        while rank and split.improve * (1 - TOLERANCE) > best[rank - 1].improve:
+            rank -= 1
+        if rank < most:
+            kept = min(kept + 1, most)
+            best[rank + 1 : kept] = best[rank:]
+            best[rank] = split
+    for rank in range(kept):
+        split, first = best[rank], counts[LEVELS]
+        growth.levels[first : first + split.level_count] = growth.found.pool[split.first_level :]
+        split.first_level, counts[LEVELS] = first, first + split.level_count
+    counts[SPLITS] += kept
+    return kept
 
 
 @kernel
-def divide(
-    open_nodes: np.ndarray,
-    tables: Tables,
-    node_count: int,
-    x: np.ndarray,
+def apply_primaries(growth: Growth) -> int:
+    """Keep each open node's primary split and competitors, and take the sides of its rows.
+
+    A detailed tree needs surrogates at every split. Any other needs them only where the primary
+    leaves a row undecided. Returns how many rows the nodes that need them hold.
+    """
+    open_nodes, wanting = growth.level.open_nodes, 0
+    for index in range(len(open_nodes)):
+        open_node, candidates = open_nodes[index], growth.found.splits[index]
+        node, tree = growth.nodes[open_node.node], growth.trees[open_node.tree]
+        for slot in range(len(candidates) if open_node.number == 1 else 0):
+            tree.floor = max(tree.floor, TOLERANCE * candidates[slot].improve)
+        node.first_split, most = growth.counts[SPLITS], growth.request.wanted[open_node.tree]
+        kept = _keep_best(growth, index, most, tree.floor, growth.request.costs)
+        open_node.may_split = kept > 0
+        if not kept:
+            continue
+        node.reason, node.ncompete = _SPLIT, kept - 1
+        is_decided = _ask_primary(growth, open_node, growth.splits[node.first_split])
+        left, right = _weigh_sides(growth, open_node)
+        is_tied = abs(left - right) <= TOLERANCE * max(left, right)
+        heavier = LEFT if left > right else RIGHT
+        node.fallback = STAY if growth.usesurrogate < 2 or is_tied else heavier
+        if growth.maxsurrogate and (tree.is_detailed or (growth.usesurrogate and not is_decided)):
+            open_node.needs_surrogates, wanting = True, wanting + open_node.stop - open_node.start
+    return wanting
+
+
+@helper
+def _ask_primary(growth: Growth, open_node: Any, split: Any) -> bool:
+    """Take the sides of a node's rows, held-out ones too. Returns whether each has a side."""
+    columns, table = growth.level.columns, growth.sides_of_bins
+    variable, size = columns.variables[split.var], open_node.stop - open_node.start
+    # Where bins are fewer than rows, the split is asked about each bin once.
+    table = table[: variable.bins if variable.bins <= min(size, len(table)) else 0]
+    for code in range(len(table)):
+        table[code] = side_of(split, growth.levels, columns.bin_values[variable.first_value + code])
+    open_node.primary = split.var
+    open_node.lefts, open_node.rights = _take_sides(
+        growth, split, table, open_node.start, open_node.stop
+    )
+    open_node.held_lefts, open_node.held_rights = _take_sides(
+        growth, split, table, open_node.held_start, open_node.held_stop
+    )
+    placed = open_node.lefts + open_node.rights + open_node.held_lefts + open_node.held_rights
+    return placed == size + open_node.held_stop - open_node.held_start
+
+
+@helper
+def _take_sides(
+    growth: Growth, split: Any, table: np.ndarray, start: int, stop: int
+) -> tuple[int, int]:
+    """Write the sides of a range of positions. Returns how many go left, and how many right."""
+    columns, frontier = growth.level.columns, growth.level.frontier
+    rows, sides = frontier.rows[start:stop], frontier.sides[start:stop]
+    codes, values, levels = columns.encoded[split.var], columns.x[split.var], growth.levels
+    rights = undecided = 0
+    if len(table):
+        for at in range(len(rows)):
+            side = sides[at] = table[codes[rows[at]]]
+            rights, undecided = rights + (side & 1), undecided + (side >> 1)
+    else:
+        for at in range(len(rows)):
+            prefetch(values, rows[min(at + _AHEAD, len(rows) - 1)])
+            side = sides[at] = side_of(split, levels, values[rows[at]])
+            rights, undecided = rights + (side & 1), undecided + (side >> 1)
+    return len(rows) - rights - undecided, rights
+
+
+@helper
+def _weigh_sides(growth: Growth, open_node: Any) -> tuple[float, float]:
+    weights, frontier, left, right = growth.weights, growth.level.frontier, 0.0, 0.0
+    if not len(weights):
+        return float(open_node.lefts), float(open_node.rights)
+    for position in range(open_node.start, open_node.stop):
+        side, weight = frontier.sides[position], weights[frontier.rows[position]]
+        left, right = left + weight * (2 - side >> 1), right + weight * (side & 1)
+    return left, right
+
+
+@kernel
+def divide(growth: Growth) -> int:
+    """Keep the surrogates, and give each node that has a split two children.
+
+    Those nodes are moved to the front of the level. Returns their number.
+    """
+    open_nodes, count = growth.level.open_nodes, 0
+    for index in range(len(open_nodes)):
+        parent = open_nodes[index]
+        if not parent.may_split:
+            continue
+        node, first_child = growth.nodes[parent.node], growth.counts[NODES]
+        if parent.needs_surrogates:
+            node.first_surrogate, most = growth.counts[SPLITS], growth.maxsurrogate
+            node.nsurrogate = _keep_best(growth, index, most, np.float64(0), growth.weights[:0])
+            node.nrouting = node.nsurrogate if growth.usesurrogate else 0
+        start, held = parent.start, parent.held_start
+        middle, stop = _send_rows(growth, node, start, parent.stop, parent.lefts, parent.rights)
+        held_middle, held_stop = _send_rows(
+            growth, node, held, parent.held_stop, parent.held_lefts, parent.held_rights
+        )
+        left, right = growth.children[2 * count], growth.children[2 * count + 1]
+        left.start, left.stop, left.held_start, left.held_stop = start, middle, held, held_middle
+        right.start, right.stop = middle, stop
+        right.held_start, right.held_stop = held_middle, held_stop
+        for side in range(2):
+            child = growth.children[2 * count + side]
+            child.number, child.node = 2 * parent.number + side, first_child + side
+            child.tree, child.bound = parent.tree, parent.bound - growth.trees[parent.tree].alpha
+            child.centre, child.scale = parent.centre, parent.scale
+            growth.nodes[child.node].parent = parent.node
+        heir, other = (left, right) if middle - start > stop - middle else (right, left)
+        heir.histogram = parent.histogram
+        if stop == parent.stop:  # Rows that stay at the parent could not be subtracted.
+            heir.sibling_start, heir.sibling_stop = other.start, other.stop
+        node.left, node.right, growth.counts[NODES] = first_child, first_child + 1, first_child + 2
+        open_nodes[count], count = parent, count + 1
+    return count
+
+
+@helper
+def _send_rows(
+    growth: Growth, node: Any, start: int, stop: int, lefts: int, rights: int
+) -> tuple[int, int]:
+    """Place the undecided rows of a range, and move its rows into two. Returns where those end."""
+    frontier, x = growth.level.frontier, growth.level.columns.x
+    rows, sides = frontier.rows[start:stop], frontier.sides[start:stop]
+    is_training = start < frontier.order.shape[1]  # Held-out rows lie beyond the orders.
+    for at in range(len(rows) if lefts + rights < len(rows) else 0):
+        if sides[at] == STAY:
+            side, surrogate = side_without_primary(node, growth.splits, growth.levels, x, rows[at])
+            sides[at], lefts, rights = side, lefts + (side == LEFT), rights + (side == RIGHT)
+            if is_training and surrogate != NONE:
+                growth.splits[surrogate].count += 1
+    _partition(rows, sides, growth.spare, frontier.moved[start:stop], start, lefts, rights)
+    return start + lefts, start + lefts + rights
+
+
+@helper
+@unrolled
+def _partition(
     rows: np.ndarray,
     sides: np.ndarray,
-    moved: np.ndarray,
-    held_out: HeldOutRows,
-    alphas: np.ndarray,
-    usesurrogate: int,
     spare: np.ndarray,
-    children: np.ndarray,
+    moved: np.ndarray,
+    start: int,
+    lefts: int,
+    rights: int,
 ) -> None:
-    """Place the undecided rows, and move all rows into two children for each open node."""
-    nodes, splits, levels = tables
-    for index in range(len(open_nodes)):
-        open_node = open_nodes[index]
-        node, start = nodes[open_node.node], np.intp(open_node.start)
-        node.nrouting = node.nsurrogate if usesurrogate else 0
-        own_rows, own_sides, own_moved = rows[start : open_node.stop], sides[start:], moved[start:]
-        doubtful = len(own_rows) if open_node.lefts + open_node.rights < len(own_rows) else 0
-        standby = x[splits[node.first_surrogate].var]
-        for position in range(doubtful):
-            ahead = min(position + 4 * _AHEAD, doubtful - 1)
-            prefetch(standby, own_rows[ahead] * (own_sides[ahead] >> 1))
-            if own_sides[position] == STAY:
-                side, surrogate = side_without_primary(
-                    node, splits, levels, x, np.intp(own_rows[position])
-                )
-                own_sides[position] = side
-                open_node.lefts = open_node.lefts + (side == LEFT)
-                open_node.rights = open_node.rights + (side == RIGHT)
-                if surrogate != NONE:
-                    splits[surrogate].count += 1
-        middle, end = start + open_node.lefts, start + open_node.lefts + open_node.rights
-        for side in range(2):
-            child = children[2 * index + side]
-            child.number, child.tree = 2 * open_node.number + side, open_node.tree
-            child.node, child.bound = (
-                node_count + 2 * index + side,
-                open_node.bound - alphas[open_node.tree],
-            )
-            child.start, child.stop = (middle, end) if side else (start, middle)
-            nodes[child.node].parent = open_node.node
-        node.left, node.right = node_count + 2 * index, node_count + 2 * index + 1
-        # Each row is written to both sides and kept by one. One that stays moves past them both.
-        lefts = rights = np.uintp(0)
-        for position in range(len(own_rows)):
-            side = own_sides[position]
-            own_rows[lefts] = spare[rights] = own_rows[position]
-            target = start + np.intp(lefts) if side == LEFT else middle + np.intp(rights)
-            own_moved[position] = target + (side >> 1) * open_node.rights
-            lefts, rights = lefts + np.uintp(side == LEFT), rights + np.uintp(side & 1)
-        own_rows = rows[middle:end]
-        for position in range(len(own_rows)):
-            own_rows[position] = spare[position]
-    for held in range(len(held_out.rows)):
-        ahead = min(held + _AHEAD, len(held_out.rows) - 1)
-        prefetch(x[splits[nodes[held_out.nodes[ahead]].first_split].var], held_out.rows[ahead])
-        node = nodes[held_out.nodes[held]]
-        if node.left >= node_count:
-            child = child_for(node, splits, levels, x, held_out.rows[held])
-            held_out.nodes[held] = max(child, held_out.nodes[held])
+    """Put the rows that go left before those that go right, and note where each position went."""
+    left, right, beyond = 0, lefts, lefts + rights
+    # In arithmetic, since a branch would be a guess. Rows that stay all go to one place.
+    for at in range(len(rows)):
+        is_right, stays = sides[at] & 1, sides[at] >> 1
+        target = left + (-is_right & right - left) + (-stays & beyond - left)
+        spare[target], moved[at] = rows[at], start + target
+        left, right = left + 1 - is_right - stays, right + is_right
+    rows[:beyond] = spare

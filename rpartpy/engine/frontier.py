@@ -8,165 +8,191 @@ each sorted predictor lists the open node's positions in its own order, over tha
     order[v]   2  0  3  1 | 5  6  4
 
 A split moves the rows into its children's ranges and renumbers the orders. So whatever is kept by
-position lies together for each node, and soon fits the cache.
+position lies together for each node, and soon fits the cache. The held-out rows that reach a node
+have a second range, after the positions of all training rows.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 
 import numpy as np
 
 from .columns import Columns
-from .search.groups import Scratch
-from .simd.compilation import kernel, unrolled
+from .simd.compilation import helper, kernel, unrolled
 from .simd.memory import prefetch
+from .simd.structs import Bytes, Flags, FloatTable, Indexes, IndexTable, Struct
 from .workers import Workers
 
 OPEN_NODE = np.dtype(
     [
-        ("number", "i8"),
-        ("bound", "f8"),  # the most complexity that the node can have
-        ("node", "i4"),
-        ("tree", "i4"),
-        ("start", "i4"),
-        ("stop", "i4"),
-        ("may_split", "i4"),  # it may yet be split
-        ("primary", "i4"),  # the predictor that splits it
-        ("lefts", "i4"),  # how many rows go each way
-        ("rights", "i4"),
+        ("number", "i8"),  # R's
+        ("node", "i8"),  # its index among the batch's nodes
+        ("tree", "i8"),
+        ("start", "i8"),  # of its training rows' positions
+        ("stop", "i8"),
+        ("held_start", "i8"),  # of its held-out rows' positions
+        ("held_stop", "i8"),
+        ("risk", "f8"),
+        ("bound", "f8"),  # R's bound on its complexity
+        ("may_split", "i8"),
+        # Once it has a split:
+        ("primary", "i8"),  # the predictor
+        ("needs_surrogates", "i8"),
+        ("lefts", "i8"),  # how many training rows go each way
+        ("rights", "i8"),
+        ("held_lefts", "i8"),
+        ("held_rights", "i8"),
+        # What the compiled search hands down from a node to its children:
+        ("histogram", "i8"),  # the number of the one that it keeps, or 0
+        ("sibling_start", "i8"),  # the rows that an inherited histogram must lose
+        ("sibling_stop", "i8"),
+        ("centre", "f8"),  # by which a response is standardised
+        ("scale", "f8"),
     ]
 )
+OpenNodes = Annotated[np.ndarray, OPEN_NODE, 1]
+
+NO_OPEN_NODES = np.empty(0, OPEN_NODE)
+_NO_HISTOGRAMS = np.empty((0, 0))
 
 
-class Frontier(NamedTuple):
-    rows: np.ndarray
-    order: np.ndarray  # (sorted predictors, positions)
-    moved: np.ndarray  # where each position went in the last split
-    sides: np.ndarray  # and to which side
+@dataclass(eq=False, repr=False)
+class Frontier(Struct):
+    rows: Indexes
+    order: IndexTable  # (sorted predictors, positions of training rows)
+    sides: Bytes  # where the latest split sent each position
+    moved: Indexes  # and the position that it became
 
 
-class Level(NamedTuple):
-    """Open nodes to be searched."""
+@dataclass(eq=False, repr=False)
+class Level(Struct):
+    """The open nodes to be searched. One object serves all the levels of a batch of trees."""
 
     columns: Columns
     frontier: Frontier
-    open_nodes: np.ndarray
-    size: int  # at least as many as their rows
-    scratch: Scratch
     workers: Workers
+    halt: Flags  # raised when the fit has been abandoned
+    open_nodes: OpenNodes = field(default_factory=lambda: NO_OPEN_NODES)
+    size: int = 0  # how many training rows they hold
+    # Those that large nodes keep, end to end: see `search.histograms`.
+    histograms: FloatTable = field(default_factory=lambda: _NO_HISTOGRAMS)
+    scratch: dict[Any, Any] = field(default_factory=dict)  # what searchers keep between levels
 
     def sorted_rows(self, index: int, var: int) -> np.ndarray:
         """An open node's rows, in the order of a predictor, with missing values last."""
-        open_node = self.open_nodes[index]
-        order = self.frontier.order[var, open_node["start"] : open_node["stop"]]
-        return self.frontier.rows.take(order).astype(np.intp)
+        open_node, variable = self.open_nodes[index], self.columns.variables[var]
+        own, rows = slice(open_node["start"], open_node["stop"]), self.frontier.rows
+        if not variable["bins"]:
+            return rows.take(self.frontier.order[variable["place"], own]).astype(np.intp)
+        # numpy sorts the narrowest integers in linear time.
+        codes = self.columns.encoded[var].take(rows[own])
+        order = codes.astype(np.min_scalar_type(variable["bins"])).argsort(kind="stable")
+        return rows[own].take(order).astype(np.intp)
 
 
-class HeldOutRows(NamedTuple):
-    """The rows that a fold's tree does not hold, and the node that each has reached."""
+@dataclass(eq=False, repr=False)
+class _Planting(Struct):
+    columns: Columns
+    frontier: Frontier
+    roots: OpenNodes
+    copies: Annotated[np.ndarray, np.uint8, 2]
+    holds_out: Flags
+    firsts: IndexTable  # (trees, rows + 1): the position of each row's first copy
 
-    rows: np.ndarray
-    nodes: np.ndarray
 
+def plant(
+    columns: Columns, copies: np.ndarray, holds_out: np.ndarray, workers: Workers
+) -> tuple[Frontier, np.ndarray]:
+    """Start a tree for each row of `copies`, which says how often it holds each row of the data.
 
-def plant(columns: Columns, copies: np.ndarray, workers: Workers) -> tuple[Frontier, np.ndarray]:
-    """Start a tree for each row of `copies`, which says how often it holds each row of data."""
-    size = int(copies.sum())
-    rows, moved = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    order = np.empty((len(columns.order), size), np.uint32)
-    open_nodes = np.zeros(len(copies), OPEN_NODE)
-    first_positions = np.empty((len(copies), copies.shape[1] + 1), np.uint32)
-    _place_rows(copies, rows, first_positions, open_nodes)
-
-    def filter_some(part: slice) -> None:
-        _filter_orders(columns.order[part], first_positions, order[part])
-
-    workers.run(filter_some, workers.slices(len(order), size))
-    return Frontier(rows, order, moved, np.empty(size, np.uint8)), open_nodes
+    The trees marked in `holds_out` also take along the rows that they do not hold. Returns the
+    frontier and the roots.
+    """
+    roots, sorted_count = np.zeros(len(copies), OPEN_NODE), len(columns.sorted_vars)
+    size, held = _count_rows(copies, holds_out)
+    frontier = Frontier(
+        # Rows are written one past the last that is kept, which saves a branch.
+        rows=np.empty(size + held + 2, np.uint32),
+        order=np.empty((sorted_count, size + 1), np.uint32),
+        sides=np.empty(size + held + 2, np.uint8),
+        moved=np.empty(size + held + 2, np.uint32),
+    )
+    firsts = np.empty((len(copies) if sorted_count else 1, copies.shape[1] + 1), np.uint32)
+    planting = _Planting(columns, frontier, roots, copies, holds_out, firsts)
+    _place_rows(planting, size + 1)
+    if sorted_count:
+        workers.share(_filter_orders, workers.shares(size * sorted_count), planting)
+    return frontier, roots
 
 
 @kernel
-def _place_rows(
-    copies: np.ndarray, rows: np.ndarray, first_positions: np.ndarray, open_nodes: np.ndarray
-) -> None:
-    position = 0
+def _count_rows(copies: np.ndarray, holds_out: np.ndarray) -> tuple[int, int]:
+    size = held = 0
     for tree in range(len(copies)):
-        open_node = open_nodes[tree]
-        open_node.number, open_node.bound, open_node.node, open_node.tree, open_node.start = (
-            1,
-            np.inf,
-            tree,
-            tree,
-            position,
-        )
+        absent = 0
         for row in range(copies.shape[1]):
-            first_positions[tree, row] = position
-            for _ in range(copies[tree, row]):
-                rows[position] = row
-                position += 1
-        first_positions[tree, copies.shape[1]] = open_node.stop = position
+            size, absent = size + copies[tree, row], absent + (copies[tree, row] == 0)
+        held += absent if holds_out[tree] else 0
+    return size, held
+
+
+@kernel
+def _place_rows(planting: _Planting, held: int) -> None:
+    rows, position = planting.frontier.rows, 0
+    for tree in range(len(planting.roots)):
+        root, copies, holds_out = (
+            planting.roots[tree],
+            planting.copies[tree],
+            planting.holds_out[tree],
+        )
+        firsts = planting.firsts[min(tree, len(planting.firsts) - 1)]
+        root.number, root.bound, root.node, root.tree = 1, np.inf, tree, tree
+        root.start, root.held_start = position, held
+        for row in range(len(copies)):
+            count = copies[row]
+            firsts[row], rows[position], rows[held] = position, row, row
+            for copy in range(1, count):
+                rows[position + copy] = row
+            position, held = position + count, held + (holds_out & (count == 0))
+        firsts[len(copies)], root.stop, root.held_stop = position, position, held
 
 
 @kernel
 @unrolled
-def _filter_orders(presorted: np.ndarray, first_positions: np.ndarray, orders: np.ndarray) -> None:
-    one = np.uintp(1)
-    for var in range(len(presorted)):
-        source, order, filled = presorted[var], orders[var], np.uintp(0)
-        for tree in range(len(first_positions)):
-            firsts, stop = first_positions[tree], len(source)
-            while stop and firsts[source[stop - 1]] == firsts[source[stop - 1] + one]:
-                stop -= 1  # so that no write falls beyond the last copy
-            for at in range(np.uintp(stop)):
-                prefetch(source, np.intp(at) + 512)
-                first = np.uintp(firsts[source[at]])
-                count = firsts[source[at] + one] - first
-                order[filled] = first  # Written even for no copy, which saves a branch.
-                if count > one:
-                    for copy in range(one, count):
-                        order[filled + copy] = first + copy
+def _filter_orders(planting: _Planting, share: int, shares: int) -> None:
+    columns = planting.columns
+    for place in range(share, len(columns.sorted_vars), shares):
+        source, order = columns.encoded[columns.sorted_vars[place]], planting.frontier.order[place]
+        filled = 0
+        for tree in range(len(planting.roots)):
+            firsts = planting.firsts[tree]
+            for at in range(len(source)):
+                prefetch(source, at + 512)
+                first = firsts[source[at]]
+                count = firsts[source[at] + 1] - first
+                order[filled] = first
+                for copy in range(1, count):
+                    order[filled + copy] = first + copy
                 filled += count
 
 
-def follow_splits(
-    frontier: Frontier, parents: np.ndarray, children: np.ndarray, cells: int, workers: Workers
-) -> None:
-    """Bring the orders up to date, for the children that will be searched."""
-
-    def renumber_some(part: slice) -> None:
-        spare = np.empty(len(frontier.rows) + 1, np.uint32)
-        _renumber(frontier.order[part], frontier.moved, parents, children, spare)
-
-    workers.run(renumber_some, workers.slices(len(frontier.order), cells))
-
-
-@kernel
+@helper
 @unrolled
-def _renumber(
-    orders: np.ndarray,
-    moved: np.ndarray,
-    parents: np.ndarray,
-    children: np.ndarray,
-    spare: np.ndarray,
+def renumber(
+    order: np.ndarray, moved: np.ndarray, left: Any, right: Any, spare: np.ndarray
 ) -> None:
-    for index in range(len(parents)):
-        parent, left, right = parents[index], children[2 * index], children[2 * index + 1]
-        if not (left.may_split or right.may_split):
-            continue
-        middle = np.uint32(right.start)
-        for var in range(len(orders)):
-            order = orders[var, parent.start : parent.stop]
-            lefts = np.uintp(0)
-            # Each position is written to both sides and kept by one: a branch would be a guess.
-            for at in range(np.uintp(len(order))):
-                prefetch(order, np.intp(at) + 512)
-                position = moved[order[at]]
-                order[lefts] = spare[at - lefts] = position
-                lefts += np.uintp(position < middle)
-            target = orders[var, right.start : parent.stop]
-            for at in range(len(target) if right.may_split else 0):
-                target[at] = spare[at]
-            if right.may_split and right.stop < parent.stop:
-                kept = np.uintp(0)  # Drop the rows that stay at the parent.
-                for at in range(len(target)):
-                    target[kept] = spare[at]
-                    kept += np.uintp(spare[at] < right.stop)
+    """Part a node's stretch of one order between its children. `spare` is as long."""
+    middle, lefts = right.start, 0
+    # Each position is written to both sides and kept by one: a branch would be a guess.
+    for at in range(len(order)):
+        prefetch(order, at + 512)
+        position = moved[order[at]]
+        order[lefts] = spare[at - lefts] = position
+        lefts += position < middle
+    if right.stop - left.start < len(order):
+        kept = 0  # Drop the rows that stay at the parent.
+        for at in range(len(order) - lefts):
+            position = spare[kept] = spare[at]
+            kept += position < right.stop
+    if right.may_split:
+        order[lefts : right.stop - left.start] = spare

@@ -4,7 +4,6 @@ Python drives the levels and small kernels do the work, so that tracebacks from 
 Ctrl-C and progress need nothing special. Small trees grow together, to share Python's overhead.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,19 +11,20 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .branching import apply_primaries, divide, record_nodes
+from .branching import apply_primaries, divide
 from .columns import Columns
 from .complexity import assign_complexities
-from .frontier import OPEN_NODE, HeldOutRows, Level, follow_splits, plant
+from .frontier import NO_OPEN_NODES, OPEN_NODE, Level, plant
+from .growth import PROSPECT, TREE, Growth, Spare
+from .opening import prepare_search, record_nodes
 from .questions import Evaluator, Searcher, SearchRequest
-from .sampling import draw_predictors
-from .search.candidates import Candidates, keep_best, make_candidates
-from .search.groups import scratch_for
-from .search.surrogates import find_surrogates
-from .tree import NODE, NONE, SPLIT, Tables, Tree
+from .search.candidates import Candidates
+from .search.surrogates import SurrogateSearcher
+from .tree import NODE, SPLIT, Tree
 from .workers import Workers
 
-_MOST_TABLED_LEVELS = 1000
+_MOST_TABLED_BINS = 1 << 12
+_FIRST_ROOM = 256
 
 
 class Limits(Protocol):
@@ -60,23 +60,35 @@ class Problem:
     search: Searcher
 
     @cached_property
-    def is_unweighted(self) -> bool:
-        return bool((self.weights == 1).all())
+    def uneven_weights(self) -> np.ndarray:
+        """The weights, or none if all are 1."""
+        return np.empty(0) if (self.weights == 1).all() else np.array(self.weights, np.float64)
 
 
 class Batch(NamedTuple):
-    """Trees to grow together.
+    """Trees to grow together. Each field but `mtry` has an entry for each tree.
 
-    A detailed tree gets competitors and all its surrogates. Any other is a fold's: it only has
-    to route its held-out rows, the rows that it does not hold.
+    A detailed tree gets competitors and all its surrogates. Any other only has to route the rows
+    that it does not hold, its held-out rows, and gets surrogates only where a row needs them.
     """
 
-    copies: np.ndarray  # (trees, rows)
-    alphas: np.ndarray  # NaN for cp times the tree's own root risk
+    copies: np.ndarray  # (trees, rows): how often the tree holds each row
+    alphas: np.ndarray  # cp in units of risk, or NaN for cp times the tree's own root risk
     is_detailed: np.ndarray
     parms: Sequence[Any]
     mtry: int | None = None  # how many predictors each node draws; None for all of them
-    seeds: np.ndarray | None = None  # of each tree's draws
+    seeds: np.ndarray | None = None  # of the tree's draws
+    # Splits whose complexity is at most this will never be used, and so need not be grown. The
+    # array is read afresh at each level, so its values may be raised while the trees grow.
+    least_complexities: np.ndarray | None = None
+    stops_at_pure: bool = False  # a node of no risk is a leaf, even under a negative cp
+
+
+class HeldOutRows(NamedTuple):
+    """The held-out rows of a batch, tree by tree, and the node where each ended."""
+
+    rows: np.ndarray
+    nodes: np.ndarray
 
 
 class GrownBatch(NamedTuple):
@@ -91,164 +103,113 @@ def grow(
     problem: Problem, batch: Batch, workers: Workers, report: Callable[[int], None]
 ) -> GrownBatch:
     """Grow a batch of trees. `report` is told of rows as they reach their leaves."""
-    return _Grower(problem, batch, workers).grow(report)
+    growth = _start(problem, batch, workers)
+    level, roots = growth.level, growth.children
+    held_rows = level.frontier.rows[roots[0]["held_start"] : roots[-1]["held_stop"]].astype(np.intp)
+    labels = _grow_levels(problem, growth, report)
+    node_count, split_count, level_count = growth.counts.tolist()
+    nodes = growth.nodes[:node_count]
+    is_split = assign_complexities(nodes, growth.trees["alpha"].copy())
+    tree = Tree(nodes, labels, growth.splits[:split_count], growth.levels[:level_count])
+    offsets = (roots["tree"] * growth.ends.shape[1]).repeat(
+        roots["held_stop"] - roots["held_start"]
+    )
+    return GrownBatch(tree, is_split, HeldOutRows(held_rows, growth.ends.take(offsets + held_rows)))
 
 
-def _with_room(table: np.ndarray, size: int) -> np.ndarray:
-    if size <= len(table):
-        return table
-    larger = np.zeros(2 * size, table.dtype)
-    larger.view(np.uint8)[: table.nbytes] = table.view(np.uint8)
-    return larger
+def _start(problem: Problem, batch: Batch, workers: Workers) -> Growth:
+    columns, limits, count = problem.columns, problem.limits, len(batch.copies)
+    (predictors, rows), copies = columns.x.shape, np.ascontiguousarray(batch.copies)
+    frontier, roots = plant(columns, copies, ~batch.is_detailed, workers)
+    trees, drawn = np.zeros(count, TREE), min(batch.mtry or predictors, predictors)
+    trees["alpha"], trees["is_detailed"] = batch.alphas, batch.is_detailed
+    if batch.seeds is not None:
+        trees["seed"] = batch.seeds
+    wanted = 1 + min(limits.maxcompete, drawn - 1) * batch.is_detailed.astype(np.int64)
+    most_rows = len(frontier.rows)
+    return Growth(
+        Level(columns, frontier, workers, workers.halt, size=int(roots[-1]["stop"])),
+        SearchRequest(batch.parms, min(max(limits.minbucket, 1), most_rows), problem.costs, wanted),
+        Candidates(np.empty((0, drawn), SPLIT), np.empty(0, np.int32)),
+        trees,
+        np.zeros(count) if batch.least_complexities is None else batch.least_complexities,
+        problem.uneven_weights,
+        limits.cp,
+        min(limits.minsplit, most_rows),
+        limits.maxdepth,
+        min(limits.maxsurrogate, drawn - 1),
+        limits.usesurrogate,
+        batch.stops_at_pure,
+        nodes=np.zeros(_FIRST_ROOM + count, NODE),
+        prospects=np.zeros(_FIRST_ROOM + count, PROSPECT),
+        splits=np.zeros(_FIRST_ROOM, SPLIT),
+        levels=np.zeros(_FIRST_ROOM, np.int32),
+        counts=np.array([count, 0, 0]),
+        ends=np.empty((count, rows), np.int32),
+        parents=NO_OPEN_NODES,
+        children=roots,
+        spare=np.empty(most_rows, np.uint32),
+        is_taken=np.zeros(predictors, np.bool_),
+        sides_of_bins=np.empty(_MOST_TABLED_BINS, np.uint8),
+    )
 
 
-class _Grower:
-    def __init__(self, problem: Problem, batch: Batch, workers: Workers) -> None:
-        self.problem, self.batch, self.workers = problem, batch, workers
-        self.frontier, self.roots = plant(problem.columns, batch.copies, workers)
-        self.scratch, trees = scratch_for(problem.columns), len(self.roots)
-        self.tables = Tables(
-            np.zeros(256 + trees, NODE), np.zeros(256, SPLIT), np.zeros(256, np.int32)
-        )
-        self.tables.nodes["parent"] = NONE
-        self.node_count, self.split_count, self.level_count = trees, 0, 0
-        self.weights = problem.weights[:0] if problem.is_unweighted else problem.weights
-        self.floors = np.zeros(trees)
-        is_held_out = (batch.copies == 0) & ~batch.is_detailed[:, None]
-        held_trees, held_rows = np.divmod(np.flatnonzero(is_held_out), is_held_out.shape[1])
-        self.held_out = HeldOutRows(held_rows, held_trees)
-        limits, predictors = problem.limits, len(problem.columns.x)
-        self.most_splits = 1 + min(limits.maxcompete, predictors) * batch.is_detailed
-        self.most_kept = min(max(1 + limits.maxcompete, limits.maxsurrogate), predictors)
-        self.most_surrogates = np.full(trees, min(limits.maxsurrogate, predictors))
+def _grow_levels(problem: Problem, growth: Growth, report: Callable[[int], None]) -> np.ndarray:
+    """Returns the labels of all the nodes."""
+    level, request, found = growth.level, growth.request, growth.found
+    rows, workers, labels = level.frontier.rows, level.workers, []
+    find_surrogates = SurrogateSearcher(level, found, growth.weights, problem.limits.surrogatestyle)
+    spares, sorted_count = [Spare(growth.spare)], len(level.frontier.order)
+    most_kept = int(request.wanted.max()) + growth.maxsurrogate
 
-    def grow(self, report: Callable[[int], None]) -> GrownBatch:
-        open_nodes, parents, labels = self.roots, self.roots[:0], []
-        growing = len(self.frontier.rows)
-        for depth in range(self.problem.limits.maxdepth + 1):
-            level_labels, risks = self.problem.evaluate(
-                self.frontier.rows, open_nodes, self.batch.parms
-            )
-            labels.append(level_labels)
-            searchable, size = self._record(open_nodes, risks, depth)
-            if not len(searchable):
-                break
-            if depth:
-                follow_splits(self.frontier, parents, open_nodes, growing, self.workers)
-            report(growing - size)
-            parents, growing = self._choose_splits(searchable, size), size
-            if not len(parents):
-                break
-            open_nodes = self._divide(parents)
-        report(growing)
-        nodes, splits, levels = self.tables
-        nodes = nodes[: self.node_count]
-        splits = splits[: self.split_count]
-        levels = levels[: self.level_count]
-        is_split = assign_complexities(nodes, self.batch.alphas)
-        return GrownBatch(
-            Tree(nodes, np.concatenate(labels), splits, levels), is_split, self.held_out
-        )
+    def prepare(share: int, shares: int) -> None:
+        prepare_search(growth, spares[share], share, shares)
 
-    def _record(
-        self, open_nodes: np.ndarray, risks: np.ndarray, depth: int
-    ) -> tuple[np.ndarray, int]:
-        """Enter the open nodes as leaves. Returns those worth a search, and their row count."""
-        limits, searchable = self.problem.limits, np.empty(len(open_nodes), OPEN_NODE)
-        count, size = record_nodes(
-            open_nodes,
-            risks,
-            self.frontier.rows,
-            self.weights,
-            self.batch.alphas,
-            limits.cp,
-            limits.minsplit,
-            depth == limits.maxdepth,
-            self.tables.nodes,
-            searchable,
-        )
-        return searchable[:count], size
-
-    def _choose_splits(self, open_nodes: np.ndarray, size: int) -> np.ndarray:
-        """Find primaries, competitors and surrogates. Returns the open nodes that have a split."""
-        problem, frontier = self.problem, self.frontier
-        columns, limits = problem.columns, problem.limits
-        level = Level(columns, frontier, open_nodes, size, self.scratch, self.workers)
-        found = make_candidates(level)
-        request = SearchRequest(
-            self.batch.parms,
-            self.tables.nodes["risk"],
-            max(limits.minbucket, 1),
-            problem.costs,
-            self.most_splits if self.batch.mtry is None else self.most_splits + len(columns.x),
-        )
+    while len(growth.children):
+        level_labels, risks = problem.evaluate(rows, growth.children, request.parms)
+        labels.append(level_labels)
+        level.open_nodes = np.empty(len(growth.children), OPEN_NODE)
+        count, size = record_nodes(growth, risks)
+        if not count:
+            break
+        report(level.size - size)
+        shares = workers.shares(level.size * sorted_count)
+        level.open_nodes, level.size = level.open_nodes[:count], size
+        _make_room(growth, most_kept)
+        while len(spares) < shares:
+            spares.append(Spare(np.empty_like(growth.spare)))
+        workers.share(prepare, shares)
         problem.search(level, request, found)
-        self._keep(found, open_nodes, self.most_splits, as_surrogates=False)
-        wanting = np.empty(len(open_nodes), OPEN_NODE)
-        count, wanted = apply_primaries(
-            open_nodes,
-            self.tables,
-            columns.x,
-            columns.variables,
-            frontier.rows,
-            frontier.sides,
-            self.weights,
-            self.held_out,
-            self.batch.is_detailed,
-            limits.usesurrogate,
-            np.empty(_MOST_TABLED_LEVELS, np.uint8),
-            wanting,
-        )
-        if wanted and limits.maxsurrogate:
-            level = Level(columns, frontier, wanting[:wanted], size, self.scratch, self.workers)
-            found = make_candidates(level)
-            find_surrogates(level, problem.weights, limits.surrogatestyle, found)
-            self._keep(found, level.open_nodes, self.most_surrogates, as_surrogates=True)
-        return open_nodes[:count]
+        if wanting := apply_primaries(growth):
+            find_surrogates(wanting)
+        growth.children = np.zeros(2 * count, OPEN_NODE)
+        count = divide(growth)
+        growth.parents, growth.children = level.open_nodes[:count], growth.children[: 2 * count]
+    report(level.size)
+    return np.concatenate(labels)
 
-    def _keep(
-        self, found: Candidates, open_nodes: np.ndarray, most: np.ndarray, as_surrogates: bool
-    ) -> None:
-        count, mtry = len(self.problem.columns.x), self.batch.mtry
-        if mtry is not None and mtry < count:
-            drawn = draw_predictors(
-                open_nodes, np.asarray(self.batch.seeds, np.uint64), count, mtry
-            )
-            found = found._replace(splits=np.take_along_axis(found.splits, drawn, axis=1))
-        self._make_room(0, len(open_nodes) * self.most_kept, len(found.pool))
-        self.split_count, self.level_count = keep_best(
-            found,
-            open_nodes,
-            most,
-            self.floors,
-            self.problem.costs,
-            as_surrogates,
-            self.tables,
-            self.split_count,
-            self.level_count,
-        )
 
-    def _divide(self, parents: np.ndarray) -> np.ndarray:
-        children, frontier = np.zeros(2 * len(parents), OPEN_NODE), self.frontier
-        self._make_room(len(children), 0, 0)
-        divide(
-            parents,
-            self.tables,
-            self.node_count,
-            self.problem.columns.x,
-            frontier.rows,
-            frontier.sides,
-            frontier.moved,
-            self.held_out,
-            self.batch.alphas,
-            self.problem.limits.usesurrogate,
-            np.empty_like(frontier.rows),
-            children,
-        )
-        self.node_count += len(children)
-        return children
+def _make_room(growth: Growth, most_kept: int) -> None:
+    """Make room for all that the level could add, if each node keeps `most_kept` splits."""
+    level, found = growth.level, growth.found
+    count, columns, drawn = len(level.open_nodes), level.columns, found.splits.shape[1]
+    found.splits = np.empty((count, drawn), SPLIT)
+    levels_each = min(count * columns.most_bins, level.size)
+    pooled = min(count * columns.factor_bins, drawn * levels_each)
+    if pooled > len(found.pool):
+        found.pool = np.empty(2 * pooled, np.int32)
+    nodes, splits, levels = growth.counts.tolist()
+    if (size := nodes + 2 * count) > len(growth.nodes):
+        growth.nodes = _enlarged(growth.nodes, nodes, size)
+        growth.prospects = _enlarged(growth.prospects, nodes, size)
+    if (size := splits + count * most_kept) > len(growth.splits):
+        growth.splits = _enlarged(growth.splits, splits, size)
+    if (size := levels + min(2 * pooled, most_kept * levels_each)) > len(growth.levels):
+        growth.levels = _enlarged(growth.levels, levels, size)
 
-    def _make_room(self, nodes: int, splits: int, levels: int) -> None:
-        sizes = (self.node_count + nodes, self.split_count + splits, self.level_count + levels)
-        if any(map(operator.gt, sizes, map(len, self.tables))):
-            self.tables = Tables(*map(_with_room, self.tables, sizes))
+
+def _enlarged(table: np.ndarray, used: int, size: int) -> np.ndarray:
+    larger, used_bytes = np.zeros(2 * size, table.dtype), used * table.itemsize
+    # As bytes, since numpy would copy each field of each record separately.
+    larger.view(np.uint8)[:used_bytes] = table.view(np.uint8)[:used_bytes]
+    return larger

@@ -1,27 +1,66 @@
 """Where held-out rows end, and what they lose, at each of several pruning thresholds.
 
-As the threshold falls a row ends ever lower on its path, so it has one stop for each node there,
-which holds for a run of thresholds. Working by stops keeps a long cp table from costing
-rows times thresholds.
+As the threshold falls, a row ends ever lower on its path. A stop is a node where it ends for a
+run of thresholds. Working by stops keeps a long cp table from costing rows times thresholds.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from .grower import GrownBatch
 from .simd.compilation import kernel
-from .tree import NONE, TOLERANCE
+from .simd.structs import Flags, Floats, FloatTable, Integers, Struct
+from .tree import NODE, NONE, TOLERANCE
+
+# Each node has two runs of thresholds: run 2k + 1 is for the rows whose path ends at node k, and
+# run 2k for those that could go further.
+_RUN = np.dtype(
+    [
+        ("tree", "i8"),
+        ("first", "i8"),
+        ("end", "i8"),
+        ("above", "i8"),  # the nearest run higher on the path that is not empty, or NONE
+        ("stops", "i8"),  # how many such runs there are, with this one
+    ]
+)
 
 
-class Stops(NamedTuple):
+@dataclass(eq=False, repr=False)
+class Stops(Struct):
     """Row `rows[i]` ends at `nodes[i]` for the thresholds from `firsts[i]` up to `ends[i]`."""
 
-    rows: np.ndarray
-    nodes: np.ndarray
-    trees: np.ndarray
-    firsts: np.ndarray
-    ends: np.ndarray
+    runs: Annotated[np.ndarray, _RUN, 1]
+    rows: Integers
+    run_numbers: Integers
+
+    @property
+    def nodes(self) -> np.ndarray:
+        return self.run_numbers >> 1
+
+    @property
+    def firsts(self) -> np.ndarray:
+        return self.runs["first"][self.run_numbers]
+
+    @property
+    def ends(self) -> np.ndarray:
+        return self.runs["end"][self.run_numbers]
+
+    @property
+    def trees(self) -> np.ndarray:
+        return self.runs["tree"][self.run_numbers]
+
+
+@dataclass(eq=False, repr=False)
+class _Paths(Struct):
+    stops: Stops
+    nodes: Annotated[np.ndarray, NODE, 1]
+    is_split: Flags
+    thresholds: Floats
+    scales: Floats
+    held_rows: Integers
+    held_nodes: Annotated[np.ndarray, np.int32, 1]
 
 
 def judging_points(cps: np.ndarray) -> np.ndarray:
@@ -32,97 +71,108 @@ def judging_points(cps: np.ndarray) -> np.ndarray:
 
 def find_stops(grown: GrownBatch, thresholds: np.ndarray, scales: np.ndarray) -> Stops:
     """Follow the held-out rows at descending thresholds, each times its tree's scale."""
-    nodes = grown.tree.nodes
-    opens = np.empty((len(nodes), 3), np.intp)
-    size = _find_openings(nodes, grown.is_split, thresholds, scales, grown.held_out.nodes, opens)
-    stops = np.empty((5, size), np.intp)
-    _list_stops(nodes, opens, len(thresholds), grown.held_out.rows, grown.held_out.nodes, stops)
-    return Stops(*stops)
+    nodes, (rows, ends) = grown.tree.nodes, grown.held_out
+    stops = Stops(np.empty(2 * len(nodes), _RUN), rows[:0], rows[:0])
+    paths = _Paths(stops, nodes, grown.is_split, thresholds, scales, rows, ends)
+    stops.rows, stops.run_numbers = np.empty((2, _find_runs(paths)), np.int64)
+    _list_stops(paths)
+    return stops
 
 
 @kernel
-def _find_openings(
-    nodes: np.ndarray,
-    is_split: np.ndarray,
-    thresholds: np.ndarray,
-    scales: np.ndarray,
-    held_nodes: np.ndarray,
-    opens: np.ndarray,
-) -> int:
-    """For each node: its tree, the first threshold that reaches it, and the first that opens it."""
-    for at in range(len(nodes)):
-        node = nodes[at]
-        tree = at if node.parent == NONE else opens[node.parent, 0]
-        reached = 0 if node.parent == NONE else opens[node.parent, 2]
-        low, high = reached if is_split[at] else len(thresholds), len(thresholds)
+def _find_runs(paths: _Paths) -> int:
+    """Returns the number of stops."""
+    runs, thresholds, count = paths.stops.runs, paths.thresholds, 0
+    for at in range(len(paths.nodes)):
+        node, tree, first, above, stops = paths.nodes[at], at, 0, NONE, 0
+        if node.parent != NONE:
+            higher = runs[2 * node.parent]
+            tree, first, stops = higher.tree, higher.end, higher.stops
+            above = 2 * node.parent if higher.first < higher.end else higher.above
+        # The first threshold at which the node is split.
+        low, high = first if paths.is_split[at] else len(thresholds), len(thresholds)
         while low < high:
-            middle = (low + high) // 2
-            if node.complexity > thresholds[middle] * scales[tree] + TOLERANCE * node.risk:
+            middle = (low + high) >> 1
+            if node.complexity > thresholds[middle] * paths.scales[tree] + TOLERANCE * node.risk:
                 high = middle
             else:
                 low = middle + 1
-        opens[at, 0], opens[at, 1], opens[at, 2] = tree, reached, low
-    size = 0
-    for held in range(len(held_nodes)):
-        at, end = held_nodes[held], len(thresholds)
-        while end:
-            size += opens[at, 1] < end
-            at, end = nodes[at].parent, opens[at, 1]
-    return size
+        for is_last in range(2):
+            run, end = runs[2 * at + is_last], len(thresholds) if is_last else low
+            run.tree, run.first, run.end, run.above = tree, first, end, above
+            run.stops = stops + (first < end)
+    for held in range(len(paths.held_nodes)):
+        count += runs[2 * paths.held_nodes[held] + 1].stops
+    return count
 
 
 @kernel
-def _list_stops(
-    nodes: np.ndarray,
-    opens: np.ndarray,
-    threshold_count: int,
-    held_rows: np.ndarray,
-    held_nodes: np.ndarray,
-    stops: np.ndarray,
+def _list_stops(paths: _Paths) -> None:
+    runs, rows, run_numbers, count = paths.stops.runs, paths.stops.rows, paths.stops.run_numbers, 0
+    for held in range(len(paths.held_nodes)):
+        number = 2 * paths.held_nodes[held] + 1
+        number = number if runs[number].first < runs[number].end else runs[number].above
+        while number != NONE:
+            rows[count], run_numbers[count] = paths.held_rows[held], number
+            number, count = runs[number].above, count + 1
+
+
+@dataclass(eq=False, repr=False)
+class _Losses(Struct):
+    """Each table has two columns: the weighted sum of the losses, and that of their squares."""
+
+    stops: Stops
+    losses: Floats
+    weights: Floats
+    by_run: FloatTable
+    segments: FloatTable  # for each tree, a segment tree over the thresholds
+    totals: FloatTable
+
+
+def add_losses(
+    stops: Stops, losses: np.ndarray, weights: np.ndarray, trees: int, totals: np.ndarray
 ) -> None:
-    size = 0
-    for held in range(len(held_nodes)):
-        at, end = held_nodes[held], threshold_count
-        while end:
-            if opens[at, 1] < end:
-                stops[0, size], stops[1, size], stops[2, size] = held_rows[held], at, opens[at, 0]
-                stops[3, size], stops[4, size] = opens[at, 1], end
-                size += 1
-            at, end = nodes[at].parent, opens[at, 1]
-
-
-def add_losses(stops: Stops, losses: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
     """Add to `totals` the weighted sums of the losses and of their squares, at each threshold.
 
     It goes a tree at a time, so that no digit depends on which trees were grown together.
     """
-    _add_over_runs(stops, losses, weights, np.zeros((2 * len(totals), 2)), totals)
+    room = np.zeros((len(stops.runs), 2)), np.zeros((2 * len(totals) * trees, 2))
+    _add_over_runs(_Losses(stops, losses, weights, *room, totals))
 
 
 @kernel
-def _add_over_runs(
-    stops: Stops, losses: np.ndarray, weights: np.ndarray, sums: np.ndarray, totals: np.ndarray
-) -> None:
+def _add_over_runs(task: _Losses) -> None:
+    stops, by_run, count = task.stops, task.by_run, len(task.totals)
+    for stop in range(len(task.losses)):
+        weight, loss, number = (
+            task.weights[stops.rows[stop]],
+            task.losses[stop],
+            stops.run_numbers[stop],
+        )
+        if weight > 0:
+            by_run[number, 0] += weight * loss
+            by_run[number, 1] += weight * loss * loss
     # A segment tree, not differences: it never subtracts, so a large loss cannot swamp the rest.
-    count = len(totals)
-    for stop in range(len(losses)):
-        once = weights[stops.rows[stop]] * losses[stop]
-        twice = once * losses[stop]
-        low, high = stops.firsts[stop] + count, stops.ends[stop] + count
-        while low < high and weights[stops.rows[stop]] > 0:
-            if low & 1:
-                sums[low, 0], sums[low, 1] = sums[low, 0] + once, sums[low, 1] + twice
-            if high & 1:
-                sums[high - 1, 0] += once
-                sums[high - 1, 1] += twice
-            low, high = (low + 1) >> 1, high >> 1
-        if stop + 1 == len(losses) or stops.trees[stop + 1] != stops.trees[stop]:
-            for k in range(2):
-                for at in range(2, 2 * count):
-                    sums[at, k] += sums[at >> 1, k]
-                for at in range(count):
-                    totals[at, k] += sums[count + at, k]
-                    sums[at, k] = sums[count + at, k] = 0.0
+    for k in range(2):
+        for number in range(len(by_run)):
+            run = stops.runs[number]
+            sums, low, high = (
+                task.segments[2 * count * run.tree :],
+                run.first + count,
+                run.end + count,
+            )
+            while low < high:
+                if low & 1:
+                    sums[low, k] += by_run[number, k]
+                if high & 1:
+                    sums[high - 1, k] += by_run[number, k]
+                low, high = (low + 1) >> 1, high >> 1
+        for first in range(0, len(task.segments), 2 * count):
+            sums = task.segments[first:]
+            for at in range(2, 2 * count):
+                sums[at, k] += sums[at >> 1, k]
+            for at in range(count):
+                task.totals[at, k] += sums[count + at, k]
 
 
 @kernel

@@ -1,31 +1,34 @@
 """The two questions that the grower asks a method: evaluate these nodes, and search them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
 from .frontier import Level
 from .search.candidates import Candidates
+from .simd.structs import Floats, Integers, Struct
 
 
-class SearchRequest(NamedTuple):
-    """What a search of a level is for."""
+@dataclass(eq=False, repr=False)
+class SearchRequest(Struct):
+    """The rules of a search, which are the same at every level."""
 
     parms: Sequence[Any]  # by tree
-    risks: np.ndarray  # by node
     minbucket: int
-    costs: np.ndarray
-    wanted: np.ndarray  # splits to keep, by tree; those that cannot be among them may be left out
+    costs: Floats  # by predictor
+    # By tree, how many of a node's splits will be kept. A search may pass over any other.
+    wanted: Integers
 
 
 class Evaluator(Protocol):
     def __call__(
         self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A row of labels and a risk for each open node."""
+        """A row of labels and a risk for each open node, whose rows are `rows[start:stop]`."""
 
 
 class Searcher(Protocol):
     def __call__(self, level: Level, request: SearchRequest, found: Candidates) -> None:
-        """Fill in each open node's best split on each predictor."""
+        """Fill in each open node's best split on each of its predictors."""

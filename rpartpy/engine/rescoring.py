@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .columns import VARIABLE, Columns
+from .columns import prepare_columns
 from .frontier import OPEN_NODE, Frontier, Level
 from .questions import Searcher, SearchRequest
 from .routing import route, side_of
-from .search.candidates import make_candidates
-from .search.groups import scratch_for
+from .search.candidates import Candidates
 from .simd.compilation import kernel
-from .tree import STAY, Tree
+from .tree import SPLIT, STAY, Tree
 from .workers import Workers
 
 
@@ -28,24 +27,20 @@ def surrogate_gains(
     rows = np.argsort(ends, kind="stable").astype(np.uint32)
     starts = np.searchsorted(ends[rows], np.arange(len(nodes)))
     ranks, depths = np.arange(nodes["nsurrogate"].max()), tree.depths()
-    sides, order = np.empty((len(ranks), len(rows))), np.empty((len(ranks), len(rows)), np.uint32)
-    variables = np.zeros(len(ranks), VARIABLE)
-    variables["has_missing"] = True
-    unbinned = (ranks[:0], np.empty((0, 0, 0), np.uint8), np.empty((0, 0)))
-    columns = Columns(sides, variables, ranks, *unbinned, order)
-    frontier = Frontier(rows, order, rows[:0], np.empty(0, np.uint8))
-    request = SearchRequest([parms], nodes["risk"], 1, np.ones(len(ranks)), np.array([len(ranks)]))
+    frontier = Frontier(rows, np.empty((0, 0), np.uint32), np.empty(0, np.uint8), rows[:0])
+    request = SearchRequest([parms], 1, np.ones(len(ranks)), np.array([len(ranks)]))
     for depth in np.unique(depths[nodes["nsurrogate"] > 0]):
         owners = np.flatnonzero((depths == depth) & (nodes["nsurrogate"] > 0))
         open_nodes, own = np.zeros(len(owners), OPEN_NODE), nodes[owners]
         open_nodes["number"], open_nodes["node"] = own["number"], owners
-        open_nodes["start"] = starts[owners]
+        open_nodes["start"], open_nodes["risk"] = starts[owners], own["risk"]
         open_nodes["stop"] = np.minimum(starts[owners] + own["n"], len(rows))
-        _take_sides(open_nodes, nodes, tree.splits, tree.levels, x, rows, sides, order)
-        level = Level(
-            columns, frontier, open_nodes, int(own["n"].sum()), scratch_for(columns), workers
-        )
-        found = make_candidates(level)
+        sides = np.full((len(ranks), len(rows)), np.nan)
+        _take_sides(open_nodes, nodes, tree.splits, tree.levels, x, rows, sides)
+        columns = prepare_columns(sides, 0 * ranks, 0 * ranks, workers)
+        found = Candidates(np.zeros((len(owners), len(ranks)), SPLIT), np.empty(0, np.int32))
+        found.splits["var"] = ranks
+        level = Level(columns, frontier, workers, workers.halt, open_nodes, int(own["n"].sum()))
         search(level, request, found)
         exists = ranks < own["nsurrogate"][:, None]
         gains[(own["first_surrogate"][:, None] + ranks)[exists]] = found.splits["improve"][exists]
@@ -61,23 +56,12 @@ def _take_sides(
     x: np.ndarray,
     rows: np.ndarray,
     sides: np.ndarray,
-    order: np.ndarray,
 ) -> None:
     for index in range(len(open_nodes)):
-        node, start, stop = (
-            nodes[open_nodes[index].node],
-            open_nodes[index].start,
-            open_nodes[index].stop,
-        )
-        for rank in range(len(sides)):
-            split = splits[node.first_surrogate + min(rank, node.nsurrogate - 1)]
-            values, own, lefts, rights = x[split.var], sides[rank], 0, 0
-            for row in rows[start:stop]:
-                side = side_of(split, levels, values[row]) if rank < node.nsurrogate else STAY
-                own[row] = np.nan if side == STAY else side
-                lefts, rights = lefts + (side == 0), rights + (side == 1)
-            left, right, rest = start, start + lefts, start + lefts + rights
-            for position in range(start, stop):
-                is_left, is_right = own[rows[position]] == 0, own[rows[position]] == 1
-                order[rank, rest + is_left * (left - rest) + is_right * (right - rest)] = position
-                left, right, rest = left + is_left, right + is_right, rest + 1 - is_left - is_right
+        open_node = open_nodes[index]
+        node = nodes[open_node.node]
+        for rank in range(node.nsurrogate):
+            split = splits[node.first_surrogate + rank]
+            for row in rows[open_node.start : open_node.stop]:
+                side = side_of(split, levels, x[split.var, row])
+                sides[rank, row] = np.nan if side == STAY else side

@@ -2,20 +2,9 @@
 
 import numpy as np
 
-from .simd.compilation import inlined, kernel
+from .simd.compilation import helper, inlined
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
-
-
-def draw_predictors(open_nodes: np.ndarray, seeds: np.ndarray, count: int, mtry: int) -> np.ndarray:
-    """For each open node, `mtry` of the `count` predictors, in the order drawn.
-
-    A draw depends only on the tree's seed and the node's number, so it is the same however
-    the trees are shared among batches and threads.
-    """
-    drawn = np.empty((len(open_nodes), mtry), np.int32)
-    _draw(open_nodes, seeds, np.zeros(count, np.bool_), drawn)
-    return drawn
 
 
 @inlined
@@ -26,18 +15,20 @@ def _scramble(bits: np.uint64) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@kernel
-def _draw(
-    open_nodes: np.ndarray, seeds: np.ndarray, is_taken: np.ndarray, drawn: np.ndarray
-) -> None:
-    half, count = np.uint64(32), np.uint64(len(is_taken))
-    for index in range(len(open_nodes)):
-        open_node, taken = open_nodes[index], 0
-        state = _scramble(_scramble(seeds[open_node.tree]) + np.uint64(open_node.number))
-        while taken < drawn.shape[1]:
-            state += _GOLDEN_RATIO
-            drawn[index, taken] = var = (_scramble(state) >> half) * count >> half
-            taken += not is_taken[var]
-            is_taken[var] = True
-        for slot in range(taken):
-            is_taken[drawn[index, slot]] = False
+@helper
+def draw_predictors(seed: int, number: int, is_taken: np.ndarray, candidates: np.ndarray) -> None:
+    """Give each of a node's candidate splits a different predictor, at random.
+
+    The draw depends only on the tree's seed and the node's number, so it is the same however
+    trees are shared among batches and threads. `is_taken`, by predictor, is False between calls.
+    """
+    state, taken = _scramble(_scramble(np.uint64(seed)) + np.uint64(number)), 0
+    while taken < len(candidates):
+        state += _GOLDEN_RATIO
+        var = candidates[taken].var = (
+            np.int64(_scramble(state) >> np.uint64(32)) * len(is_taken) >> 32
+        )
+        taken += not is_taken[var]
+        is_taken[var] = True
+    for slot in range(taken):
+        is_taken[candidates[slot].var] = False

@@ -62,14 +62,6 @@ SPLIT = np.dtype(
 )
 
 
-class Tables(NamedTuple):
-    """A tree's arrays while it grows, with room to spare."""
-
-    nodes: np.ndarray
-    splits: np.ndarray
-    levels: np.ndarray
-
-
 class Tree(NamedTuple):
     """Nodes in preorder, and their splits in R's order.
 

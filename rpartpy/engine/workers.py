@@ -49,6 +49,13 @@ class Workers:
             if self.halt[0]:
                 raise CancelledError
 
+    def share(self, task: Callable[..., Any], shares: int, *arguments: Any) -> None:
+        """Call `task(*arguments, share, shares)` for each share of a job that `shares` sized."""
+        if shares == 1:
+            task(*arguments, 0, 1)
+        else:
+            self.run(lambda share: task(*arguments, share, shares), range(shares))
+
     def shares(self, cells: int) -> int:
         """How many calls to make of a job: enough to use the threads, and to halt promptly."""
         if cells < _CELLS_WORTH_A_THREAD:

@@ -46,7 +46,7 @@ def grow_ensemble(
     """A tree for each seed. A `shrinkage` of None is chosen out of bag."""
     encoder = inputs.design.encoder
     with start_workers(training, encoder, 1, n_jobs) as workers:
-        columns = presort(training, encoder, workers)
+        columns = presort(training, encoder, workers, mtry)
     plan = Plan(
         columns, training.bound, training.costs, control, encoder.names, training.groups, mtry
     )
@@ -78,5 +78,5 @@ def _share_out(seeds: np.ndarray, plan: Plan) -> list[np.ndarray]:
     most = _TREES_PER_TASK
     if plan.bound.runs_compiled:
         most = max(most, _CELLS_IN_A_QUICK_TASK // plan.columns.x.size)
-    most = min(most, trees_per_batch(plan.columns, plan.bound))
+    most = min(most, trees_per_batch(plan.columns, plan.bound, plan.mtry))
     return np.array_split(seeds, -(-len(seeds) // most))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,16 @@ from .threads import BYTES_FOR_TREES_AT_ONCE
 
 _BYTES_PER_BATCH = 1 << 24  # Trees grow together up to this size, to share Python's overhead.
 _BYTES_PER_ROW, _BYTES_PER_PREDICTOR = 60, 500
+_CELLS_WORTH_A_BATCH, _CELLS_WORTH_SHARING = 1 << 12, 1 << 21
 
 
-def presort(training: TrainingRows, encoder: Encoder, workers: Workers) -> Columns:
+def presort(
+    training: TrainingRows, encoder: Encoder, workers: Workers, mtry: int | None = None
+) -> Columns:
+    """The predictors, prepared for trees whose nodes will each draw `mtry` of them."""
     levels = [len(each.levels) if each.kind == "factor" else 0 for each in encoder.variables]
     is_ordered = [each.kind == "ordered" for each in encoder.variables]
-    may_bin = training.bound.searches_compiled
-    return prepare_columns(training.x, np.array(levels), np.array(is_ordered), may_bin, workers)
+    return prepare_columns(training.x, np.array(levels), np.array(is_ordered), workers, mtry)
 
 
 def build_problem(
@@ -43,18 +47,19 @@ def build_problem(
     return Problem(columns, bound.weights, costs, control, *parts)
 
 
-def bytes_per_tree(columns: Columns) -> int:
-    return (
-        columns.order.nbytes
-        + _BYTES_PER_ROW * columns.x.shape[1]
-        + _BYTES_PER_PREDICTOR * len(columns.x)
-    )
+def bytes_per_tree(columns: Columns, mtry: int | None = None) -> int:
+    """About how much memory a tree needs while it grows."""
+    (predictors, rows), per_row = columns.x.shape, _BYTES_PER_ROW + 4 * len(columns.sorted_vars)
+    return per_row * rows + _BYTES_PER_PREDICTOR * min(predictors, mtry or predictors)
 
 
-def trees_per_batch(columns: Columns, bound: BoundMethod | None = None) -> int:
+def trees_per_batch(
+    columns: Columns, bound: BoundMethod | None = None, mtry: int | None = None
+) -> int:
+    """How many trees to grow together."""
     if bound is not None and bound.needs_rebinding:
         return 1
-    return max(1, _BYTES_PER_BATCH // bytes_per_tree(columns))
+    return max(1, _BYTES_PER_BATCH // bytes_per_tree(columns, mtry))
 
 
 class Folds:
@@ -81,41 +86,65 @@ class Folds:
         # A fold's risks are smaller than the full tree's, by about its share of the weight.
         self.shares = np.concatenate([[1.0] * with_full, 1 - held_out / weights.sum()])
         self.root_risk = risk_of(problem.evaluate, np.arange(len(weights)), bound.parms)
+        self.scales = self.shares * self.root_risk
+        self.least_complexities = np.zeros(len(self.omitted))
+
+    def judge_above(self, cp: float) -> None:
+        """Promise to prune the folds' trees at `cp` or more, so that they may grow less."""
+        promised = cp * self.scales * (self.omitted >= 0)
+        np.maximum(self.least_complexities, promised, out=self.least_complexities)
 
     def grow(
         self, cp: float, progress: bool | None
     ) -> Iterator[tuple[GrownBatch, np.ndarray, Sequence[Any]]]:
         """Each batch in turn, with its trees' scales of risk and their parms."""
-        columns, workers, trees = self.problem.columns, self.workers, len(self.omitted)
-        threads = max(workers.threads, 1)
-        count = min(trees, threads * -(-trees // (threads * trees_per_batch(columns, self.bound))))
-        parts = [slice(trees * at // count, trees * (at + 1) // count) for at in range(count)]
-        parms = [self.bound.parms] * len(self.omitted)
-        if self.bound.method.refit is not None:
-            parms = [
-                self.bound.parms_for(self.folds != fold) if fold >= 0 else self.bound.parms
-                for fold in self.omitted
-            ]
-        # A thread for each batch is the more efficient. But a batch that would run alone, or that
-        # is too large to hold several of, shares the threads among its predictors.
-        alone = int(len(parts) == 1 or len(parts) % threads == 1)
-        if bytes_per_tree(columns) * (threads - 2) > BYTES_FOR_TREES_AT_ONCE:
-            alone = len(parts)
-        if self.bound.needs_rebinding:  # Binding may call a user's Python.
-            alone = len(parts)
-        full_count = int(self.omitted[0] < 0)
-        total = len(self.folds) * max(len(self.omitted) - 1, full_count)
+        self.judge_above(cp)
+        workers, (parts, alone) = self.workers, self._schedule()
+        total = len(self.folds) * max(len(self.omitted) - 1, int(self.omitted[0] < 0))
+        # A user's refit is not called from other threads, unless it says that it may be.
+        is_safe = getattr(self.bound.method.refit, "thread_safe", False)
+        ready = None if is_safe else [self._parms_without(fold) for fold in self.omitted.tolist()]
 
         with Progress(progress, total) as bar:
 
             def grow_batch(
                 part: slice, inner: Workers
             ) -> tuple[GrownBatch, np.ndarray, Sequence[Any]]:
-                omitted, scales = self.omitted[part], self.shares[part] * self.root_risk
+                omitted, scales = self.omitted[part], self.scales[part]
+                parms = ready[part] if ready else [self._parms_without(fold) for fold in omitted]
                 copies = (self.folds != omitted[:, None]).view(np.uint8)
-                batch = Batch(copies, cp * scales, omitted < 0, parms[part])
-                problem = self.build(parms[part]) if self.bound.needs_rebinding else self.problem
-                return grow(problem, batch, inner, bar.advance), scales, parms[part]
+                least = self.least_complexities[part]
+                batch = Batch(copies, cp * scales, omitted < 0, parms, least_complexities=least)
+                problem = self.build(parms) if self.bound.needs_rebinding else self.problem
+                return grow(problem, batch, inner, bar.advance), scales, parms
 
             yield from (grow_batch(part, workers) for part in parts[:alone])
             yield from workers.map(partial(grow_batch, inner=workers.inline()), parts[alone:])
+
+    def _parms_without(self, fold: int) -> Any:
+        if fold < 0 or self.bound.method.refit is None:
+            return self.bound.parms
+        return self.bound.parms_for(self.folds != fold)
+
+    def _schedule(self) -> tuple[list[slice], int]:
+        """The batches, and how many of the first each have all the threads to themselves.
+
+        The others get a thread each, which is the more efficient. The full tree goes first, and
+        by itself unless it is tiny, since its table tells the folds where they may stop.
+        """
+        columns, trees, threads = self.problem.columns, len(self.omitted), self.workers.threads or 1
+        most, first = trees_per_batch(columns, self.bound), int(self.omitted[0] < 0)
+        if trees == 1 or (columns.x.size < _CELLS_WORTH_A_BATCH and trees <= most):
+            return [slice(0, trees)], 1
+        folds = trees - first
+        count = min(folds, threads * -(-folds // (threads * most)))
+        edges = [first + folds * at // count for at in range(count + 1)]
+        is_large = columns.x.size >= _CELLS_WORTH_SHARING
+        if first and not is_large and 1 < count < folds:
+            edges[-2] += 1  # The last batch falls to the thread that grew the full tree.
+        parts = [slice(0, 1)] * first + [
+            slice(*pair) for pair in pairwise(edges) if pair[0] < pair[1]
+        ]
+        # Binding may call a user's Python, and huge trees cannot all be held at once.
+        is_huge = bytes_per_tree(columns) * (threads - 2) > BYTES_FOR_TREES_AT_ONCE
+        return parts, len(parts) if is_huge or self.bound.needs_rebinding else first * is_large

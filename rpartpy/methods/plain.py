@@ -87,7 +87,10 @@ class PlainEvaluator:
 
 
 class PlainSearcher:
-    """Needs every predictor sorted. `risk_of` is given if goodness is a share of the risk."""
+    """Calls a user's `split` for each node and predictor.
+
+    `risk_of` is given if its goodness is a share of the risk of the rows that it sees.
+    """
 
     def __init__(
         self,
@@ -106,31 +109,24 @@ class PlainSearcher:
     def __call__(self, level: Level, request: SearchRequest, found: Candidates) -> None:
         columns, variables = level.columns, level.columns.variables
         for index, open_node in enumerate(level.open_nodes):
-            start, stop, parms = (
-                open_node["start"],
-                open_node["stop"],
-                request.parms[open_node["tree"]],
-            )
-            for var, order in enumerate(level.frontier.order[:, start:stop]):
-                rows = level.frontier.rows.take(order).astype(np.intp)
+            parms, risk = request.parms[open_node["tree"]], open_node["risk"]
+            for split in found.splits[index]:
+                var = split["var"]
+                rows = level.sorted_rows(index, var)
                 rows = rows[self.weights[rows] > 0] if self.has_zeros else rows
                 x = columns.x[var].take(rows)
-                count = int(np.searchsorted(x, np.nan))
+                split["count"] = count = int(np.searchsorted(x, np.nan))
                 if count < 2 * request.minbucket or x[0] == x[count - 1]:
                     continue
                 place = f"split, at node {open_node['number']} on {self.names[var]!r}"
-                split = found.splits[index, var]
-                split["var"], split["count"] = var, count
                 task = (rows[:count], x[:count], parms, request.minbucket, place, split)
                 if variables["levels"][var]:
                     self._part_levels(*task, found)
                 else:
                     self._cut(*task, bool(variables["is_ordered"][var]))
-                if self.risk_of and count < len(rows) and request.risks[open_node["node"]]:
+                if self.risk_of and count < len(rows) and risk:
                     # The function saw only the rows that have this predictor.
-                    split["improve"] *= (
-                        self.risk_of(rows[:count], parms) / request.risks[open_node["node"]]
-                    )
+                    split["improve"] *= self.risk_of(rows[:count], parms) / risk
 
     def _ask(
         self, rows: np.ndarray, x: np.ndarray, parms: Any, least: int, place: str, levels: int
@@ -193,11 +189,9 @@ class PlainSearcher:
         goodness[(lefts < least) | (len(x) - lefts < least)] = 0
         at = _first_best(goodness)
         if goodness[at] > 0:
-            first = found.cursors[split["var"]]
-            found.pool[first + order] = 2 * direction + (np.arange(len(order)) > at)
-            found.cursors[split["var"]] += len(order)
-            split["improve"], split["first_level"] = goodness[at], first
-            split["level_count"] = len(order)
+            sides = np.arange(len(order)) > at
+            found.pool[split["first_level"] + order] = 2 * direction + sides
+            split["improve"], split["level_count"] = goodness[at], len(order)
 
 
 def _first_best(goodness: np.ndarray) -> int:

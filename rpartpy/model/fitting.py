@@ -55,13 +55,14 @@ def _grow(plan: Folds, cp: float, progress: bool | None) -> tuple[Tree, dict[str
     subtrees = tabulate(tree, cp)
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
     points, sums = judging_points(subtrees.cp), np.zeros((len(subtrees.cp), 2))
+    plan.judge_above(points.min())
     # Losses are scaled so that their squares cannot overflow; by a power of two, which is exact.
     unit = 2.0 ** math.frexp(plan.root_risk)[1]
     for grown, scales, parms in chain([first], batches):
         if len(grown.held_out.rows) and plan.root_risk:
             stops = find_stops(grown, points, scales)
             losses = _held_out_losses(plan.bound, stops, grown.tree.labels, parms)
-            add_losses(stops, losses / unit, plan.bound.weights, sums)
+            add_losses(stops, losses / unit, plan.bound.weights, len(scales), sums)
     if len(plan.omitted) > 1:
         with np.errstate(invalid="ignore"):
             squares = sums[:, 1] - sums[:, 0] ** 2 / plan.bound.weights.sum()

@@ -12,6 +12,7 @@ from ..simd.lanes import maximum, sum_lanes, where_equal
 from ..simd.memory import gather, prefetch
 from ..simd.vector import LANES
 from ..tree import TOLERANCE
+from .statistics import Form
 
 CORNERS = 4
 SPAN = BLOCK // CORNERS  # the blocks whose corners are scored together
@@ -19,28 +20,26 @@ SPAN = BLOCK // CORNERS  # the blocks whose corners are scored together
 
 @inlined
 def box_blocks(
-    stats: np.ndarray,
-    one_hot: bool,
-    even_weight: float,
+    form: Form,
+    table: np.ndarray,
     order: np.ndarray,
     blocks: int,
     starts: np.ndarray,
     corners: np.ndarray,
 ) -> None:
     """From the sums in `starts[0]`, find those before each later block, and each box's corners."""
-    low, start = starts[0, 0], starts[0, 1]
+    low, start, one_hot, is_even = starts[0, 0], starts[0, 1], form.one_hot, form.is_even
+    even = maximum(0.0, 0.0) + form.even_weight
     for block in range(blocks):
-        firsts = seconds = rises = even = maximum(0.0, 0.0)
-        even += even_weight
+        firsts = seconds = rises = maximum(0.0, 0.0)
         for at in range(block * BLOCK, (block + 1) * BLOCK, LANES):
             prefetch(order, at + 4 * BLOCK)
-            if stats.shape[1] == 2:
-                first, second = gather(stats, order, at, 2, 0), gather(stats, order, at, 2, 1)
-            else:
-                packed = gather(stats, order, at, 1, 0)
-                first, second = (packed, even) if one_hot else (even, packed)
+            first = gather(table, order, at, table.shape[1], 0)
+            second = even if is_even else gather(table, order, at, table.shape[1], 1)
             if one_hot:
                 first, second = where_equal(first, 0, second), where_equal(first, 1, second)
+            elif is_even:
+                first, second = second, first
             firsts, seconds, rises = firsts + first, seconds + second, rises + maximum(second, 0.0)
         high, end, rise = low + sum_lanes(firsts), start + sum_lanes(seconds), sum_lanes(rises)
         for corner in range(CORNERS):
@@ -58,7 +57,10 @@ def read_bounds(
     weight: float,
     out: np.ndarray,
 ) -> None:
-    """A side that weighs next to nothing is beyond where criteria are convex: it has no bound."""
+    """Take each block's bound from the scores of its corners.
+
+    A side that weighs next to nothing is beyond where criteria are convex, so it has no bound.
+    """
     for block in range(min(blocks + 1, SPAN)):  # and the partial block that may follow
         margin = min(starts[block, 0], total - starts[block + 1, 0])
         bound = 0.0 if block < blocks and margin > TOLERANCE * weight else np.inf

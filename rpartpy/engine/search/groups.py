@@ -1,217 +1,188 @@
-"""A node's statistics, summed over each value that a predictor takes there."""
+"""Histograms: a node's statistics, summed over each bin of a binned predictor.
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+A histogram has a row for each bin, which holds the sums and, in its last column, the number of
+rows. A bin that holds any row is a group. Several predictors are filled in one pass, as a chunk.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
 
-from ..columns import CHUNK, Columns
-from ..simd.compilation import helper, inlined, unrolled
-from ..simd.criterion import BLOCK
-from ..simd.lanes import lane_numbers, where_equal
-from ..simd.memory import add_four, aligned_zeros
-from .scan import add_row
+from ..columns import Columns
+from ..simd.compilation import helper, inlined
+from ..simd.lanes import lane_numbers, maximum, where_equal
+from ..simd.memory import aligned, load_four, lowest_bit, store_four
+from ..simd.structs import Bytes, Floats, FloatTable, Indexes, Integers, Struct
+from ..simd.vector import LANES
+from ..tree import NONE
+from .statistics import Statistics, lanes_of_row
 
-_NARROW = 4
-
-
-class Groups(NamedTuple):
-    """One thread's room for grouping. The histogram is all zeros between uses."""
-
-    values: np.ndarray
-    sizes: np.ndarray
-    sums: np.ndarray
-    order: np.ndarray
-    sides: np.ndarray
-    keys: np.ndarray  # a number for each group, for the caller's use
-    histogram: np.ndarray  # (bins of a chunk, statistics and then a count)
-    node_total: np.ndarray
+STEP = 4  # A histogram's columns are added this many at a time.
+_CHUNK = 16
+_FLOATS_PER_CHUNK = 1 << 14
+_MEMBER = np.dtype([("first_code", "i8"), ("first_bin", "i8"), ("slot", "i8")])
 
 
-class Scratch:
-    """The most levels and bins that a predictor has, the size of a chunk, and scratch to suit."""
+@dataclass(eq=False, repr=False)
+class Groups(Struct):
+    """One thread's room to make groups and to put them in order."""
 
-    def __init__(self, levels: int, bins: int, members: int) -> None:
-        self.levels, self.groups, self.bins = levels, max(levels, bins, BLOCK), (bins + 1) * members
-        self._kept: dict[Any, Any] = {}
-
-    def keep(self, key: Any, make: Callable[[], Any]) -> Any:
-        """Scratch that is made once, and then serves every level."""
-        return self._kept.get(key) or self._kept.setdefault(key, make())
-
-
-def scratch_for(columns: Columns) -> Scratch:
-    levels, bins = (max(columns.variables[name].tolist(), default=0) for name in ("levels", "bins"))
-    return Scratch(min(levels, columns.x.shape[1]), bins, min(CHUNK, len(columns.binned_vars)))
+    columns: Columns
+    scratch: FloatTable  # a chunk's histogram; all zeros between uses
+    members: Annotated[np.ndarray, _MEMBER, 1]  # the chunk's predictors
+    marks: Integers  # a bit for each bin; all zeros between uses
+    bins: Indexes  # those of one predictor's groups, ascending
+    sides: Bytes  # by group
+    keys: Floats  # by group, for the caller's use
 
 
-def make_groups(scratch: Scratch, width: int) -> Groups:
+def columns_for(width: int) -> int:
+    """How many columns a histogram of so many statistics has."""
+    return (width + STEP) // STEP * STEP
+
+
+def make_groups(columns: Columns, width: int, least: int = 0) -> Groups:
+    most, stride = max(columns.most_bins, least), columns_for(width)
+    bins = max(columns.most_bins, min(_FLOATS_PER_CHUNK // stride, len(columns.bin_values)))
     return Groups(
-        values=np.empty(scratch.groups),
-        sizes=np.empty(scratch.groups, np.intp),
-        sums=np.empty((scratch.groups, width)),
-        order=np.empty(scratch.groups, np.uint32),
-        sides=np.empty(scratch.groups, np.uint8),
-        keys=np.empty(scratch.groups),
-        histogram=aligned_zeros(scratch.bins, max(width + 1, _NARROW)),
-        node_total=np.empty(width),
+        columns,
+        scratch=aligned(np.zeros(bins * stride + LANES), bins, stride),
+        members=np.empty(_CHUNK, _MEMBER),
+        marks=np.zeros(most // 64 + 1, np.int64),
+        bins=np.empty(most + 1, np.uint32),
+        sides=np.empty(most, np.uint8),
+        keys=np.empty(most),
     )
 
 
-@inlined
-def count_present(variable: Any, values: np.ndarray, rows: np.ndarray, order: np.ndarray) -> int:
-    """How many of the sorted positions come before the missing values."""
-    low, high = 0, len(order)
-    while variable.has_missing and low < high:
-        middle = (low + high) // 2
-        value = values[rows[order[middle]]]
-        low, high = (middle + 1, high) if value == value else (low, middle)
-    return high
+@helper
+def next_chunk(
+    groups: Groups, candidates: np.ndarray, slot: int, step: int, is_kept: bool, in_place: bool
+) -> tuple[int, int]:
+    """List as members the next binned predictors among `candidates[slot::step]`.
+
+    It takes either those that kept histograms cover or the others. `in_place` places them as in a
+    kept histogram, and not in the scratch. Returns their number, and the slot to go on from.
+    """
+    columns, count, used = groups.columns, 0, 0
+    while slot < len(candidates) and count < _CHUNK:
+        var = candidates[slot].var
+        variable, member = columns.variables[var], groups.members[count]
+        if variable.bins and (variable.first_bin != NONE) == is_kept:
+            if used + variable.bins > len(groups.scratch):
+                break
+            member.first_code, member.slot = var * columns.encoded.shape[1], slot
+            member.first_bin = variable.first_bin if in_place else used
+            count, used = count + 1, used + variable.bins
+        slot += step
+    return count, slot
 
 
 @helper
-def sum_rows(stats: np.ndarray, one_hot: bool, positions: np.ndarray, sums: np.ndarray) -> None:
-    if stats.shape[1] == 2 and not one_hot:
-        first = second = 0.0  # In registers, no sum waits for the last to be stored.
-        for at in range(len(positions)):
-            first, second = first + stats[positions[at], 0], second + stats[positions[at], 1]
-        sums[0], sums[1] = first, second
-        return
-    for k in range(len(sums)):
-        sums[k] = 0.0
-    for at in range(len(positions)):
-        add_row(stats, one_hot, positions[at], sums)
-
-
-@inlined
-def sum_present(
+def add_rows(
     groups: Groups,
-    stats: np.ndarray,
-    one_hot: bool,
-    order: np.ndarray,
-    present: int,
-    sums: np.ndarray,
-) -> None:
-    """The sums over the first `present` positions, by way of the rest if those are fewer."""
-    subtract = 2 * present > len(order)
-    sum_rows(stats, one_hot, order[present:] if subtract else order[:present], sums)
-    for k in range(len(sums) if subtract else 0):
-        sums[k] = groups.node_total[k] - sums[k]
-
-
-@helper
-def group_runs(
-    groups: Groups,
-    stats: np.ndarray,
-    one_hot: bool,
-    values: np.ndarray,
-    rows: np.ndarray,
-    order: np.ndarray,
-) -> int:
-    """Make a group of each run of equal values. Returns their number."""
-    count = 0
-    for at in range(len(order)):
-        value = values[rows[order[at]]]
-        if count == 0 or value != groups.values[count - 1]:
-            groups.values[count], groups.sizes[count] = value, 0
-            for k in range(groups.sums.shape[1]):
-                groups.sums[count, k] = 0.0
-            count += 1
-        groups.sizes[count - 1] += 1
-        add_row(stats, one_hot, order[at], groups.sums[count - 1])
-    return count
-
-
-@helper
-@unrolled
-def fill_histogram(
+    count: int,
     histogram: np.ndarray,
-    width: int,
-    codes: np.ndarray,
-    members: int,
-    stats: np.ndarray,
-    one_hot: bool,
+    stats: Statistics,
     rows: np.ndarray,
-    weights: np.ndarray,
+    start: int,
+    sign: float,
 ) -> None:
-    """Add rows to the bins of a chunk's predictors; where `weights` are given, not those of 0."""
-    lanes, count = lane_numbers(), np.uintp(width)
-    counter = where_equal(lanes, width, 1)
-    for position in range(np.uintp(len(rows))):
-        row, first, second = rows[position], stats[position, 0], stats[position, 1]
-        if len(weights) and weights[row] == 0:
-            continue
-        if width < _NARROW if one_hot else width == 2:
-            # The statistics and the count go into a bin in one step.
-            if one_hot:
-                addends = counter + where_equal(lanes, first, second)
-            else:
-                addends = counter + where_equal(lanes, 0, first) + where_equal(lanes, 1, second)
-            for member in range(np.uintp(members)):
-                add_four(histogram, _NARROW * np.intp(codes[row, member]), addends)
-        elif one_hot:
-            for member in range(np.uintp(members)):
-                histogram[codes[row, member], np.uint32(first)] += second
-                histogram[codes[row, member], count] += 1
-        else:
-            for member in range(np.uintp(members)):
-                for k in range(count):
-                    histogram[codes[row, member], k] += stats[position, k]
-                histogram[codes[row, member], count] += 1
+    """Add rows to the bins of the first `count` members, or with a sign of -1 take them away.
+
+    The rows' statistics are those from position `start` on.
+    """
+    form, values, weights = stats.form, stats.values[start:], stats.weights
+    members, codes, stride = groups.members[:count], groups.columns.encoded.flat, histogram.shape[1]
+    if form.one_hot and stride > STEP:
+        for at in range(len(rows)):
+            row, k = rows[at], int(values[at, 0])
+            value = sign * (form.even_weight if form.is_even else values[at, 1])
+            for member in range(0 if len(weights) and weights[row] == 0 else count):
+                code = members[member].first_bin + codes[members[member].first_code + row]
+                histogram[code, k] += value
+                histogram[code, stride - 1] += sign
+        return
+    for first in range(0, stride, STEP):
+        counter = where_equal(lane_numbers() + first, stride - 1, 1.0)
+        for at in range(len(rows)):
+            row, addends = rows[at], (lanes_of_row(form, values, at, first) + counter) * sign
+            for member in range(0 if len(weights) and weights[row] == 0 else count):
+                code = members[member].first_bin + codes[members[member].first_code + row]
+                place = code * stride + first
+                store_four(histogram, place, load_four(histogram, place) + addends)
 
 
 @inlined
-def group_bins(groups: Groups, variable: Any, bin_values: np.ndarray) -> int:
-    """Move a predictor's occupied bins out of the histogram, into groups. Returns their number."""
-    histogram, width, count = groups.histogram, groups.sums.shape[1], 0
-    for code in range(variable.bins + 1):
-        at = np.uintp(variable.first_bin + code)
-        if histogram[at, width] == 0:
-            continue
-        if code < variable.bins:
-            groups.values[count], groups.sizes[count] = bin_values[code], histogram[at, width]
-            for k in range(width):
-                groups.sums[count, k] = histogram[at, k]
-            count += 1
-        for k in range(width + 1):
-            histogram[at, k] = 0.0
-    return count
+def bins_of(groups: Groups, member: int, histogram: np.ndarray, variable: Any) -> np.ndarray:
+    """A member's own part of a histogram."""
+    first = groups.members[member].first_bin
+    return histogram[first : first + variable.bins]
+
+
+@helper
+def list_groups(groups: Groups, sums: np.ndarray, var: int, rows: np.ndarray) -> np.ndarray:
+    """The bins of one predictor that hold any of a node's rows, but that of missing values."""
+    bins, count, last, size = groups.bins, 0, len(sums) - 1, sums.shape[1] - 1
+    if last <= 2 * len(rows):
+        for code in range(last):
+            bins[count] = code
+            count += sums[code, size] != 0
+        return bins[:count]
+    # Where most bins are empty, the rows say which are not.
+    marks, codes = groups.marks, groups.columns.encoded[var]
+    for at in range(len(rows)):
+        code = codes[rows[at]]
+        marks[code >> 6] |= 1 << (code & 63)
+    for word in range((last >> 6) + 1):
+        bits, marks[word] = marks[word], 0
+        while bits:
+            code = bins[count] = (word << 6) + lowest_bit(bits)
+            count += (sums[code, size] != 0) & (code < last)
+            bits &= bits - 1
+    return bins[:count]
 
 
 @inlined
-def total_of_groups(groups: Groups, count: int, total: np.ndarray) -> int:
-    """Sum the groups into `total`, and put them in order of value. Returns their rows."""
-    size = 0
-    for k in range(len(total)):
-        total[k] = 0.0
-    for group in range(count):
-        groups.order[group] = group
-        size += groups.sizes[group]
-        for k in range(len(total)):
-            total[k] += groups.sums[group, k]
-    return size
+def add_groups(sums: np.ndarray, bins: np.ndarray, total: np.ndarray) -> int:
+    """Sum the groups into `total`, which is as long as a histogram's row. Returns their rows."""
+    stride = sums.shape[1]
+    for first in range(0, stride, STEP):
+        partial = maximum(0.0, 0.0)
+        for group in range(len(bins)):
+            partial += load_four(sums, bins[group] * stride + first)
+        store_four(total, first, partial)
+    return int(total[stride - 1])
 
 
 @inlined
-def cuts_allowed(groups: Groups, count: int, least: int) -> tuple[int, int]:
-    """The first and last cuts, in the groups' order, with `least` rows on each side."""
-    first, size = -1, 0
-    while size < least and first < count - 1:
+def clear_groups(sums: np.ndarray, bins: np.ndarray) -> None:
+    stride = sums.shape[1]
+    for first in range(0, stride, STEP):
+        store_four(sums, (len(sums) - 1) * stride + first, 0.0)
+        for group in range(len(bins)):
+            store_four(sums, bins[group] * stride + first, 0.0)
+
+
+@inlined
+def cuts_allowed(sums: np.ndarray, order: np.ndarray, least: int) -> tuple[int, int]:
+    """The first and last cuts between the groups in `order` that leave `least` rows each side."""
+    first, size, column = -1, 0.0, sums.shape[1] - 1
+    while size < least and first < len(order) - 1:
         first += 1
-        size += groups.sizes[groups.order[first]]
-    last, size = count - 1, 0
+        size += sums[order[first], column]
+    last, size = len(order) - 1, 0.0
     while size < least and last >= 0:
-        size += groups.sizes[groups.order[last]]
+        size += sums[order[last], column]
         last -= 1
     return first, last
 
 
 @inlined
-def record_levels(
-    groups: Groups, count: int, split: Any, pool: np.ndarray, cursors: np.ndarray
-) -> None:
-    """Write the groups' sides to the predictor's part of the pool of levels."""
-    split.first_level, split.level_count = cursors[split.var], count
-    for group in range(count):
-        pool[split.first_level + group] = 2 * np.intp(groups.values[group]) + groups.sides[group]
-    cursors[split.var] += count
+def record_levels(groups: Groups, bins: np.ndarray, split: Any, pool: np.ndarray) -> None:
+    """Write the groups' sides to the place in the pool that is set aside for a factor's split."""
+    columns, split.level_count = groups.columns, len(bins)
+    values = columns.bin_values[columns.variables[split.var].first_value :]
+    for group in range(len(bins)):
+        pool[split.first_level + group] = 2 * int(values[bins[group]]) + groups.sides[group]

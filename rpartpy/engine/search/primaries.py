@@ -1,261 +1,204 @@
 """The compiled search of every predictor, for any criterion over additive statistics."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..columns import CHUNK, Columns, count_members, count_tasks, member_of
-from ..simd.compilation import inlined, kernel
-from ..simd.criterion import BLOCK
-from ..tree import LEFT, NONE, TOLERANCE
-from .candidates import Candidates
+from ..simd.compilation import helper, inlined, kernel
+from ..simd.lanes import maximum, where_at_least
+from ..simd.memory import load_four, store_four
+from ..simd.structs import Floats, Indexes, Struct
+from ..tree import NONE, TOLERANCE
 from .groups import (
-    Groups,
-    count_present,
+    STEP,
+    add_groups,
+    add_rows,
+    bins_of,
+    clear_groups,
     cuts_allowed,
-    fill_histogram,
-    group_bins,
-    group_runs,
+    list_groups,
+    next_chunk,
     record_levels,
-    sum_present,
-    sum_rows,
-    total_of_groups,
 )
+from .plans import Search, kept_histogram
 from .scan import (
+    SPARE,
+    TOTAL,
     Scanner,
     best_cut,
-    column_of,
     compiled_cut_between,
-    pack_if_even,
-    score_block,
-    spread_weight,
-    steps_for,
+    count_present,
+    dot,
+    lower_side,
 )
-from .subsets import SubsetSettings, best_subset, dot, lower_side, order_by_mean
+from .statistics import add_up
+from .subsets import Subsets, best_subset
+
+_SMALLEST = 5e-324
+
+
+@dataclass(eq=False, repr=False)
+class Share(Struct):
+    """One thread's part in a search."""
+
+    search: Search
+    room: Subsets
+    # The node's highest improvement so far, and then its best ones after costs, descending.
+    leaders: Floats
+    weighted: Indexes  # an order without the rows that weigh nothing
 
 
 @kernel
-def search_nodes(
-    columns: Columns,
-    rows: np.ndarray,
-    orders: np.ndarray,
-    open_nodes: np.ndarray,
-    stats: np.ndarray,
-    weights: np.ndarray,
-    costs: np.ndarray,
-    wanted: np.ndarray,
-    share: int,
-    shares: int,
-    scanner: Scanner,
-    settings: SubsetSettings,
-    groups: Groups,
-    axes: np.ndarray | None,
-    spare: np.ndarray,
-    packed: np.ndarray,
-    leaders: np.ndarray,
-    found: Candidates,
-) -> None:
-    """Search one share of the predictors. `weights` is empty unless some of them are 0."""
-    one_hot, least, total = settings.one_hot, settings.minbucket, scanner.total
-    for index in range(len(open_nodes)):
-        open_node = open_nodes[index]
-        start, stop = np.intp(open_node.start), np.intp(open_node.stop)
-        scanned, lead, highest = stats, 0.0, 0.0
-        own_leaders = leaders[: wanted[open_node.tree]]
-        for rank in range(len(own_leaders)):
-            own_leaders[rank] = 0.0
-        if share < len(columns.sorted_vars):
-            if pack_if_even(stats, one_hot, start, stop, packed):
-                scanned = packed
-            sum_rows(stats, one_hot, orders[0, start:stop], groups.node_total)
-        for task in range(share, count_tasks(columns), shares):
-            chunk = task - len(columns.sorted_vars)
-            members = count_members(columns, chunk)
-            if chunk >= 0:
-                fill_histogram(
-                    groups.histogram,
-                    len(total),
-                    columns.codes[chunk],
-                    members,
-                    stats[start:stop],
-                    one_hot,
-                    rows[start:stop],
-                    weights,
-                )
-            for member in range(members):
-                if scanner.halt[0]:
-                    return
-                var = member_of(columns, chunk, member)
-                variable = columns.variables[var]
-                split = found.splits[index, var]
-                values = columns.x[var]
-                # Only a split that could be kept, or could set a root's floor, is worth finding.
-                split.var, bar = var, min(lead * costs[var], highest) * (1 - 4 * TOLERANCE)
-                if chunk < 0:
-                    order = orders[task, start:stop]
-                    if len(weights):
-                        order = spare[: _weighted_only(order, rows, weights, spare)]
-                    count = count_present(variable, values, rows, order)
-                    if variable.levels:
-                        count = group_runs(groups, stats, one_hot, values, rows, order[:count])
-                    else:
-                        sum_present(groups, stats, one_hot, order, count, total)
-                        spread_weight(scanner, one_hot, stats[start, int(one_hot)])
-                        split.count, first, last = count, least - 1, count - least - 1
-                        at, score = best_cut(
-                            scanner,
-                            scanned,
-                            one_hot,
-                            order,
-                            first,
-                            last,
-                            dot(settings.weights, total),
-                            max(_floor(settings, total), bar),
-                            values,
-                            rows,
-                        )
-                        if at != NONE:
-                            low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
-                            _record_cut(scanner, settings, score, low, high, variable, split)
-                else:
-                    count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
-                if (chunk >= 0 or variable.levels) and count > 1:
-                    _search_groups(
-                        scanner, settings, groups, axes, count, bar, variable, split, found
-                    )
-                if split.improve > bar:
-                    highest = max(highest, split.improve)
-                    lead = _admit(own_leaders, split.improve / costs[var])
+def search_nodes(own: Share, many_levels: bool | None, share: int, shares: int) -> None:
+    """Search one share of each node's predictors. `best_subset` explains `many_levels`."""
+    search, groups = own.search, own.room.groups
+    level, variables = search.level, search.level.columns.variables
+    for turn in range(len(level.open_nodes)):
+        index = search.plans[turn].turn
+        open_node, plan = level.open_nodes[index], search.plans[index]
+        candidates, rows = search.found.splits[index], level.frontier.rows
+        own_rows = rows[open_node.start : open_node.stop]
+        own.leaders[: search.request.wanted[open_node.tree] + 1] = 0
+        for sweep in range(level.columns.kept_bins == 0, 2):
+            is_kept, slot = sweep == 0, share
+            in_place = is_kept and open_node.histogram != 0
+            histogram = kept_histogram(level, open_node.histogram) if in_place else groups.scratch
+            while slot < len(candidates) and not level.halt[0]:
+                count, slot = next_chunk(groups, candidates, slot, shares, is_kept, in_place)
+                start, stop, sign = open_node.start, open_node.stop, 1.0
+                if in_place and plan.inherits:
+                    start, sign = open_node.sibling_start, -1.0
+                    stop = open_node.sibling_stop if plan.removes_sibling else start
+                if count and stop > start:
+                    add_rows(groups, count, histogram, search.stats, rows[start:stop], start, sign)
+                for member in range(count):
+                    split = candidates[groups.members[member].slot]
+                    sums = bins_of(groups, member, histogram, variables[split.var])
+                    bins = list_groups(groups, sums, np.int64(split.var), own_rows)
+                    if is_kept and plan.heir:
+                        heirs = kept_histogram(level, plan.heir)[variables[split.var].first_bin :]
+                        _subtract_groups(sums, bins, heirs)
+                    if in_place and plan.inherits:
+                        _mend_signs(sums, bins, search.totals[index], search.masses[index])
+                    if len(bins) > 1:
+                        _search_groups(own, index, sums, bins, split, many_levels)
+                    if not in_place:
+                        clear_groups(sums, bins)
+        for slot in range(share, len(candidates) if len(level.frontier.order) else 0, shares):
+            if not variables[candidates[slot].var].bins and not level.halt[0]:
+                _search_order(own, index, candidates[slot])
 
 
 @inlined
-def _admit(leaders: np.ndarray, score: float) -> float:
-    """Enter a score among the best so far, which descend. Returns the least of them."""
-    for rank in range(len(leaders)):
+def _subtract_groups(sums: np.ndarray, bins: np.ndarray, target: np.ndarray) -> None:
+    for first in range(0, sums.shape[1], STEP):
+        for group in range(len(bins)):
+            at = bins[group] * sums.shape[1] + first
+            store_four(target, at, load_four(target, at) - load_four(sums, at))
+
+
+@inlined
+def _mend_signs(sums: np.ndarray, bins: np.ndarray, total: np.ndarray, mass: np.ndarray) -> None:
+    """Subtraction must not leave a negative sum of a statistic that is never negative."""
+    for first in range(0, sums.shape[1], STEP):
+        lowest = where_at_least(
+            load_four(mass, first) - load_four(total, first), _SMALLEST, -np.inf
+        )
+        for group in range(len(bins)):
+            at = bins[group] * sums.shape[1] + first
+            store_four(sums, at, maximum(load_four(sums, at), lowest))
+
+
+@inlined
+def rounding_floor(scanner: Scanner) -> float:
+    """A gain of at most this is rounding error."""
+    return scanner.scorer.floor + dot(scanner.scorer.noise, scanner.vectors[TOTAL])
+
+
+@inlined
+def _score_to_beat(own: Share, index: int, split: Any) -> float:
+    """Only a split that could be kept, or could set a root's floor, is worth finding."""
+    search = own.search
+    last_kept = own.leaders[search.request.wanted[search.level.open_nodes[index].tree]]
+    bar = min(last_kept * search.request.costs[split.var], own.leaders[0]) * (1 - 4 * TOLERANCE)
+    return max(bar, rounding_floor(own.room.scanner)) * search.plans[index].unit
+
+
+@helper
+def _admit(own: Share, index: int, split: Any, score: float) -> None:
+    """Give a split its improvement, and enter that among the node's best so far."""
+    search, leaders = own.search, own.leaders
+    split.improve = score / search.plans[index].unit
+    leaders[0], score = (
+        max(leaders[0], split.improve),
+        split.improve / search.request.costs[split.var],
+    )
+    for rank in range(1, search.request.wanted[search.level.open_nodes[index].tree] + 1):
         leaders[rank], score = max(leaders[rank], score), min(leaders[rank], score)
-    return leaders[len(leaders) - 1]
-
-
-@inlined
-def _floor(settings: SubsetSettings, total: np.ndarray) -> float:
-    return settings.floor + dot(settings.noise, total)
-
-
-@inlined
-def _weighted_only(
-    order: np.ndarray, rows: np.ndarray, weights: np.ndarray, spare: np.ndarray
-) -> int:
-    count = 0
-    for at in range(len(order)):
-        spare[count] = order[at]
-        count += weights[rows[order[at]]] > 0
-    return count
-
-
-@inlined
-def _record_cut(
-    scanner: Scanner,
-    settings: SubsetSettings,
-    score: float,
-    low: float,
-    high: float,
-    variable: Any,
-    split: Any,
-) -> None:
-    split.improve, split.low_side = score, lower_side(scanner, settings)
-    split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
 
 
 @inlined
 def _search_groups(
-    scanner: Scanner,
-    settings: SubsetSettings,
-    groups: Groups,
-    axes: np.ndarray | None,
-    count: int,
-    bar: float,
-    variable: Any,
-    split: Any,
-    found: Candidates,
+    own: Share, index: int, sums: np.ndarray, bins: np.ndarray, split: Any, many_levels: bool | None
 ) -> None:
-    split.count = size = total_of_groups(groups, count, scanner.total)
-    floor, weight = _floor(settings, scanner.total), dot(settings.weights, scanner.total)
-    if variable.levels and count > 2:
-        split.improve = best_subset(scanner, settings, groups, axes, count, size, floor)
-    else:
-        first, last = cuts_allowed(groups, count, settings.minbucket)
-        order, dense, unchecked = groups.order[:count], np.bool_(False), groups.values[:0]
-        at, score = best_cut(
-            scanner,
-            groups.sums,
-            dense,
-            order,
-            first,
-            last,
-            weight,
-            max(floor, bar),
-            unchecked,
-            order,
-        )
-        if at != NONE:
-            _record_cut(
-                scanner, settings, score, groups.values[at], groups.values[at + 1], variable, split
-            )
-            groups.sides[0], groups.sides[1] = split.low_side, 1 - split.low_side
-    if variable.levels and split.improve:
-        record_levels(groups, count, split, found.pool, found.cursors)
-
-
-@kernel
-def score_one_node(
-    scanner: Scanner,
-    settings: SubsetSettings,
-    groups: Groups,
-    axes: np.ndarray | None,
-    stats: np.ndarray,
-    order: np.ndarray,
-    codes: np.ndarray,
-    goodness: np.ndarray,
-    direction: np.ndarray,
-) -> None:
-    """Answer as a user's `split` would. `codes` is empty if the predictor is continuous."""
-    one_hot = settings.one_hot
-    sum_rows(stats, one_hot, order, scanner.total)
-    weight, floor = dot(settings.weights, scanner.total), _floor(settings, scanner.total)
-    if len(codes):
-        count = group_runs(groups, stats, one_hot, codes, order, order)
-        if settings.full_search_levels:
-            score = best_subset(scanner, settings, groups, axes, count, len(stats), floor)
-            filled = 0
-            for side in range(2):
-                for group in range(count):
-                    if (groups.sides[group] if score else LEFT) == side:
-                        direction[filled] = groups.values[group]
-                        filled += 1
-                if score and side == LEFT:
-                    goodness[filled - 1] = score
+    room, scanner, groups = own.room, own.room.scanner, own.room.groups
+    variable = groups.columns.variables[split.var]
+    split.count = add_groups(sums, bins, scanner.vectors[TOTAL])
+    floor = _score_to_beat(own, index, split)
+    if variable.levels and len(bins) > 2:
+        if many_levels is not None:  # Its search climbs from a start that may itself fall short.
+            floor = rounding_floor(scanner) * own.search.plans[index].unit
+        score = best_subset(room, sums, bins, floor, many_levels)
+        if not score:
             return
-        order_by_mean(scanner, settings, groups, count)
-        stats, one_hot, order = groups.sums, False, groups.order[:count]
-        for place in range(count):
-            direction[place] = groups.values[order[place]]
-    for begin in range(0, len(goodness), BLOCK):
-        block = order[begin : min(begin + BLOCK, len(goodness))]
-        score_block(scanner, stats, one_hot, block, weight)
-        for j in range(len(block)):
-            column = column_of(j, steps_for(len(block)))
-            goodness[begin + j] = scanner.scores[column] if scanner.scores[column] > floor else 0.0
-            for k in range(len(scanner.total)):
-                scanner.best_left[k] = scanner.left[k, column]
-            if not len(codes):
-                direction[begin + j] = 2 * lower_side(scanner, settings) - 1
+    else:
+        allowed, values = cuts_allowed(sums, bins, room.minbucket), groups.columns.bin_values
+        at, score = best_cut(
+            scanner, scanner.scorer.dense, sums, bins, allowed, floor, values[:0], bins
+        )
+        if at == NONE:
+            return
+        low, high = (
+            values[variable.first_value + bins[at]],
+            values[variable.first_value + bins[at + 1]],
+        )
+        split.cut, split.low_side = (
+            compiled_cut_between(low, high, variable.is_ordered),
+            lower_side(scanner),
+        )
+        groups.sides[0], groups.sides[1] = split.low_side, 1 - split.low_side
+    if variable.levels:
+        record_levels(groups, bins, split, own.search.found.pool)
+    _admit(own, index, split, score)
 
 
-@kernel
-def gather_rows(
-    table: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray
-) -> None:
-    for index in range(len(open_nodes)):
-        for position in range(np.uintp(open_nodes[index].start), np.uintp(open_nodes[index].stop)):
-            for k in range(table.shape[1]):
-                stats[position, k] = table[rows[position], k]
+@inlined
+def _search_order(own: Share, index: int, split: Any) -> None:
+    search, scanner = own.search, own.room.scanner
+    level, stats, least = search.level, search.stats, own.room.minbucket
+    open_node, variable = level.open_nodes[index], level.columns.variables[split.var]
+    values, rows = level.columns.x[split.var], level.frontier.rows
+    order = level.frontier.order[variable.place][open_node.start : open_node.stop]
+    if len(stats.weights):
+        count = 0
+        for at in range(len(order)):
+            own.weighted[count] = order[at]
+            count += stats.weights[rows[order[at]]] > 0
+        order = own.weighted[:count]
+    split.count = count = count_present(variable, values, rows, order)
+    # The sums over the rows that have the predictor, by way of the others if those are fewer.
+    total, subtracts = scanner.vectors[TOTAL], 2 * count > len(order)
+    summed = order[count:] if subtracts else order[:count]
+    add_up(stats.form, stats.values, summed, total, scanner.vectors[SPARE])
+    for k in range(stats.form.width if subtracts else 0):
+        total[k] = search.totals[index, k] - total[k]
+    allowed, floor = (least - 1, count - least - 1), _score_to_beat(own, index, split)
+    at, score = best_cut(scanner, stats.form, stats.values, order, allowed, floor, values, rows)
+    if at != NONE:
+        low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
+        split.cut, split.low_side = (
+            compiled_cut_between(low, high, variable.is_ordered),
+            lower_side(scanner),
+        )
+        _admit(own, index, split, score)

@@ -1,99 +1,122 @@
 """The one scan: add up statistics along an order, and score every cut.
 
-`stats` has a row for each position. A dense row holds the statistics themselves. A one-hot row
-holds (k, value), and adds the value to statistic k alone, so classes cost two floats a row.
-A packed row is one of two floats: the weight is left out, being the same for the whole node.
+It serves the rows of a sorted predictor and the groups of a binned one alike. Cuts are scored a
+block at a time. Each lane takes its own run of a block, so running sums never cross between lanes:
+with `steps` cuts to a lane, cut `lane * steps + step` is in column `step * LANES + lane`.
 """
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..simd.compilation import helper, inlined
 from ..simd.criterion import BLOCK, STRIDE, call_criterion
 from ..simd.lanes import lane_numbers, largest, maximum, sums_before, where_at_least, where_equal
-from ..simd.memory import aligned_zeros, copy_word, load, store
+from ..simd.memory import aligned, gather_spaced, load, store
+from ..simd.structs import Flags, Floats, FloatTable, Struct
 from ..simd.vector import LANES
-from ..tree import NONE, TOLERANCE
+from ..tree import LEFT, NONE, RIGHT, TOLERANCE
 from .bounds import CORNERS, SPAN, box_blocks, read_bounds
+from .statistics import Form
 
 _LANE_BITS = LANES.bit_length() - 1
 _LEAST_BOUNDED = 4 * BLOCK  # In a smaller node, the boxes are too wide to rule much out.
 
 
-class Scanner(NamedTuple):
-    """A criterion, and one thread's room to run it."""
+@dataclass(eq=False, repr=False)
+class Scorer(Struct):
+    """A `Scoring`, as compiled code reads it."""
 
     criterion: int
+    constants: Floats
     is_bounded: bool  # the criterion is convex, in two statistics of which the first only grows
-    parms: np.ndarray
-    gathered: np.ndarray  # a block's rows of statistics, transposed
-    left: np.ndarray  # their running sums
-    scores: np.ndarray
-    carry: np.ndarray  # the sums before the block
-    total: np.ndarray
-    best_left: np.ndarray
-    starts: np.ndarray  # the sums before each block of a span
-    bounds: np.ndarray
-    halt: np.ndarray
+    weights: Floats
+    means: Floats
+    first_label: int
+    floor: float
+    noise: Floats
+    full_search_levels: int
+    dense: Form  # that of a histogram's rows
 
 
-def make_scanner(
-    criterion: int, is_convex: bool, parms: np.ndarray, width: int, halt: np.ndarray
-) -> Scanner:
-    rows = aligned_zeros(2 * width + 3, STRIDE)
+@dataclass(eq=False, repr=False)
+class Scanner(Struct):
+    """One thread's room to run a criterion."""
+
+    scorer: Scorer
+    halt: Flags
+    left: FloatTable  # a block's running sums, a row for each statistic
+    scores: Floats
+    gathered: FloatTable  # of that shape too, for what the sums are made from
+    # The rows of this table, each with room for whole lanes, are named below.
+    vectors: FloatTable
+    starts: FloatTable  # the sums before each block of a span
+    bounds: Floats
+
+
+TOTAL = 0  # the sums over both sides
+CARRY = 1  # those before the block
+BEST_LEFT = 2  # those on the left of the best cut
+SPARE = 3
+
+
+def make_scanner(scorer: Scorer, halt: np.ndarray) -> Scanner:
+    width = scorer.dense.width
+    rows = aligned(np.zeros((2 * width + 3) * STRIDE + LANES), 2 * width + 3, STRIDE)
     return Scanner(
-        criterion,
-        is_bounded=is_convex and width == 2,
-        parms=parms,
-        gathered=rows[width + 1 :],
+        scorer,
+        halt,
         left=rows[1 : width + 1],
         scores=rows[0],
-        carry=np.zeros(width),
-        total=np.zeros(width),
-        best_left=np.zeros(width),
+        gathered=rows[width + 1 :],
+        vectors=np.zeros((SPARE + 2, width + LANES)),
         starts=np.zeros((SPAN + 1, 2)),
         bounds=np.empty(SPAN),
-        halt=halt,
     )
 
 
 @inlined
-def add_row(stats: np.ndarray, one_hot: bool, position: int, sums: np.ndarray) -> None:
-    if one_hot:
-        sums[np.uint32(stats[position, 0])] += stats[position, 1]
-    else:
-        for k in range(stats.shape[1]):
-            sums[k] += stats[position, k]
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(first)):
+        total += first[k] * second[k]
+    return total
 
 
 @inlined
 def score_cuts(scanner: Scanner, weight: float, count: int) -> None:
     """Score the first `count` columns of `scanner.left`, unless the fit has been abandoned."""
-    count = 0 if scanner.halt[0] else count
-    left, total, scores = scanner.left, scanner.total, scanner.scores
-    call_criterion(scanner.criterion, left, total, weight, scanner.parms, scores, count)
+    scorer, left, count = scanner.scorer, scanner.left, 0 if scanner.halt[0] else count
+    total = scanner.vectors[TOTAL][: len(left)]
+    call_criterion(scorer.criterion, left, total, weight, scorer.constants, scanner.scores, count)
 
 
-@inlined
-def pack_if_even(
-    stats: np.ndarray, one_hot: bool, start: int, stop: int, packed: np.ndarray
-) -> bool:
-    """Where a node's rows weigh the same, keep only the other float of each, and say so."""
-    weight, other = int(one_hot), 1 - int(one_hot)
-    own, own_packed, is_even = stats[start:stop], packed[start:stop], stats.shape[1] == 2
-    for position in range(len(own) if is_even else 0):
-        is_even &= own[position, weight] == own[0, weight]
-        own_packed[position, 0] = own[position, other]
-    return is_even
+@helper
+def mean_of(scanner: Scanner, sums: np.ndarray) -> float:
+    """What decides which side is left, and the order of a factor's levels."""
+    scorer = scanner.scorer
+    if not scorer.first_label:
+        weight = dot(scorer.weights, sums)
+        return dot(scorer.means, sums) / weight if weight > 0 else 0.0
+    width = len(scorer.weights)
+    columns, labels = scanner.gathered, scanner.gathered[width]
+    for k in range(width):
+        store(columns, k * STRIDE, sums[k])
+    total = scanner.vectors[TOTAL][:width]
+    call_criterion(scorer.first_label, columns, total, 0.0, scorer.constants, labels, 1)
+    return labels[0]
 
 
-@inlined
-def spread_weight(scanner: Scanner, one_hot: bool, weight: float) -> None:
-    """Put in its place the weight that packed rows leave out."""
-    for at in range(0, BLOCK, LANES):
-        store(scanner.gathered, int(one_hot) * STRIDE + at, weight)
+@helper
+def lower_side(scanner: Scanner) -> int:
+    """Where the rows summed in BEST_LEFT go: left if their mean is the lower, else right."""
+    vectors = scanner.vectors
+    for k in range(len(scanner.left)):
+        vectors[SPARE, k] = vectors[TOTAL, k] - vectors[BEST_LEFT, k]
+    mean, other = mean_of(scanner, vectors[BEST_LEFT]), mean_of(scanner, vectors[SPARE])
+    return LEFT if other - mean > TOLERANCE * max(abs(mean), abs(other)) else RIGHT
 
 
 @inlined
@@ -102,60 +125,49 @@ def steps_for(count: int) -> int:
 
 
 @inlined
-def column_of(cut: int, steps: int) -> int:
-    """Where a block keeps a cut's sums and score."""
-    lane = np.uint32(cut) // np.uint32(steps)
-    return int((cut - lane * steps) * LANES + lane)
+def take_left_sums(scanner: Scanner, cut: int, steps: int) -> float:
+    """Copy the sums of one of the block's cuts to BEST_LEFT. Returns its score."""
+    lane = np.int64(np.uint32(cut) // np.uint32(steps))
+    column = (cut - lane * steps) * LANES + lane
+    for k in range(len(scanner.left)):
+        scanner.vectors[BEST_LEFT, k] = scanner.left[k, column]
+    return scanner.scores[column]
 
 
 @inlined
 def score_block(
-    scanner: Scanner, stats: np.ndarray, one_hot: bool, order: np.ndarray, weight: float
+    scanner: Scanner, form: Form, table: np.ndarray, order: np.ndarray, weight: float
 ) -> None:
-    """Score the cut after each of up to BLOCK positions, and move the carry past them.
-
-    Each lane takes its own run of the positions, so running sums never cross between lanes.
-    """
-    gathered, left, steps = scanner.gathered, scanner.left, steps_for(len(order))
-    size, last = steps * LANES, len(order) - 1
-    varying = int(stats.shape[1] == 1 and not one_hot)  # the first statistic that is gathered
-    if stats.shape[1] == 1:
+    """Score the cut after each of up to BLOCK rows of `table`, and move the carry past them."""
+    gathered, left, carry = scanner.gathered, scanner.left, scanner.vectors[CARRY]
+    steps, last, one_hot, is_even = (
+        steps_for(len(order)),
+        len(order) - 1,
+        form.one_hot,
+        form.is_even,
+    )
+    even = maximum(0.0, 0.0) + form.even_weight
+    for column in range(table.shape[1] if one_hot else len(left) - is_even):
         for step in range(steps):
-            for lane in range(LANES):
-                position = order[np.uintp(min(lane * steps + step, last))]
-                copy_word(stats, position, gathered, varying * STRIDE + step * LANES + lane)
-    else:
-        for k in range(stats.shape[1] if one_hot else len(left)):
-            for step in range(steps):
-                for lane in range(LANES):
-                    position = order[np.uintp(min(lane * steps + step, last))] * stats.shape[1]
-                    copy_word(stats, position + k, gathered, k * STRIDE + step * LANES + lane)
+            values = gather_spaced(table, order, step, table.shape[1], column, steps, last)
+            store(gathered, column * STRIDE + step * LANES, values)
     for k in range(len(left)):
-        sums, row = maximum(0.0, 0.0), k * STRIDE
-        if one_hot:
-            for at in range(0, size, LANES):
-                sums += where_equal(load(gathered, at), k, load(gathered, STRIDE + at))
-            sums = scanner.carry[k] + sums_before(sums)
-            for at in range(0, size, LANES):
-                sums += where_equal(load(gathered, at), k, load(gathered, STRIDE + at))
-                store(left, row + at, sums)
-        else:
-            for at in range(0, size if k >= varying else 0, LANES):
-                sums += load(gathered, row + at)
-            sums = scanner.carry[k] + sums_before(
-                sums if k >= varying else load(gathered, 0) * steps
-            )
-            for at in range(0, size, LANES):
-                sums += load(gathered, row + at)
-                store(left, row + at, sums)
-    score_cuts(scanner, weight, size)
-    for k in range(len(left)):
-        scanner.carry[k] = left[k, size - 1]
+        sums, row, source = maximum(0.0, 0.0), k * STRIDE, (1 if one_hot else k - is_even) * STRIDE
+        is_constant = is_even and (one_hot or k == 0)
+        for at in range(0, steps * LANES, LANES):
+            values = even if is_constant else load(gathered, source + at)
+            sums += where_equal(load(gathered, at), k, values) if one_hot else values
+            store(left, row + at, sums)
+        sums = carry[k] + sums_before(sums)
+        for at in range(row, row + steps * LANES, LANES):
+            store(left, at, sums + load(left, at))
+        carry[k] = left[k, steps * LANES - 1]
+    score_cuts(scanner, weight, steps * LANES)
 
 
-@inlined
+@helper
 def first_best(scores: np.ndarray, first: int, last: int, spacing: int, best: float) -> int:
-    """The first of the cuts from `first` to `last` that tie for the highest score.
+    """The first of the cuts from `first` to `last` that tie for the highest score, or NONE.
 
     It must beat `best` by more than a tie. Cuts lie `spacing` apart from one lane to the next.
     """
@@ -175,50 +187,50 @@ def first_best(scores: np.ndarray, first: int, last: int, spacing: int, best: fl
     return BLOCK - int(largest(earliest))
 
 
-@inlined
+@helper
 def _bound_span(
-    scanner: Scanner, stats: np.ndarray, one_hot: bool, order: np.ndarray, weight: float
+    scanner: Scanner, form: Form, table: np.ndarray, order: np.ndarray, weight: float
 ) -> None:
     """Bound the full blocks that `order` starts with, from the sums in `scanner.starts[0]`."""
-    blocks, even_weight = min(len(order) // BLOCK, SPAN), scanner.gathered[int(one_hot), 0]
-    box_blocks(stats, one_hot, even_weight, order, blocks, scanner.starts, scanner.left)
+    blocks, total = min(len(order) // BLOCK, SPAN), scanner.vectors[TOTAL, 0]
+    box_blocks(form, table, order, blocks, scanner.starts, scanner.left)
     score_cuts(scanner, weight, CORNERS * blocks)
-    read_bounds(scanner.scores, scanner.starts, blocks, scanner.total[0], weight, scanner.bounds)
+    read_bounds(scanner.scores, scanner.starts, blocks, total, weight, scanner.bounds)
 
 
 @helper
 def best_cut(
     scanner: Scanner,
-    stats: np.ndarray,
-    one_hot: bool,
+    form: Form,
+    table: np.ndarray,
     order: np.ndarray,
-    first: int,
-    last: int,
-    weight: float,
+    allowed: tuple[int, int],
     floor: float,
     values: np.ndarray,
     rows: np.ndarray,
 ) -> tuple[int, float]:
-    """The best of the cuts after `order[first]` to `order[last]`, if it scores above `floor`.
+    """The best cut, as its place in `order`, and its score; or NONE if none beats `floor`.
 
-    No cut may part equal `values`, unless those are empty. Reading them would miss the cache,
-    so they are read only for a cut that would otherwise take the lead.
+    `allowed` gives the first and the last cut that may be tried. No cut may part equal `values`,
+    unless those are empty. Reading them would miss the cache, so they are read only for a cut
+    that would otherwise take the lead.
     """
-    best, winner, scores = floor, NONE, scanner.scores
-    for k in range(len(scanner.carry)):
-        scanner.carry[k] = 0.0
+    (first, last), best, winner, scores = allowed, floor, NONE, scanner.scores
+    carry, starts = scanner.vectors[CARRY], scanner.starts
+    weight = dot(scanner.scorer.weights, scanner.vectors[TOTAL])
+    for k in range(0, len(scanner.left), LANES):
+        store(carry, k, 0.0)
     for begin in range(0, last + 1 if first <= last else 0, BLOCK):
-        if scanner.is_bounded and last > _LEAST_BOUNDED:
-            block, starts = begin // BLOCK % SPAN, scanner.starts
+        if scanner.scorer.is_bounded and last > _LEAST_BOUNDED:
+            block = begin // BLOCK % SPAN
             if block == 0:
-                for k in range(2):
-                    starts[0, k] = starts[SPAN, k] if begin else 0.0
-                _bound_span(scanner, stats, one_hot, order[begin : last + 1], weight)
+                starts[0] = starts[SPAN] if begin else carry
+                _bound_span(scanner, form, table, order[begin : last + 1], weight)
             if scanner.bounds[block] <= best:
                 continue
-            scanner.carry[0], scanner.carry[1] = starts[block, 0], starts[block, 1]
+            carry[0], carry[1] = starts[block, 0], starts[block, 1]
         count = min(BLOCK, last + 1 - begin)
-        score_block(scanner, stats, one_hot, order[begin : begin + count], weight)
+        score_block(scanner, form, table, order[begin : begin + count], weight)
         steps, is_checked = steps_for(count), len(values) == 0
         while True:
             at = first_best(scores, first - begin, count - 1, steps, best)
@@ -230,10 +242,7 @@ def best_cut(
                     scores[column] = 0.0
             is_checked = True
         if at != NONE:
-            column = column_of(at, steps)
-            best, winner = scores[column], begin + at
-            for k in range(len(scanner.best_left)):
-                scanner.best_left[k] = scanner.left[k, column]
+            best, winner = take_left_sums(scanner, at, steps), begin + at
     return winner, best
 
 
@@ -242,7 +251,18 @@ def is_tied(values: np.ndarray, rows: np.ndarray, order: np.ndarray, at: int) ->
     return values[rows[order[at]]] == values[rows[order[at + 1]]]
 
 
-def cut_between(low: float, high: float, is_ordered: bool) -> float:
+@inlined
+def count_present(variable: Any, values: np.ndarray, rows: np.ndarray, order: np.ndarray) -> int:
+    """How many of the sorted positions come before the missing values."""
+    low, high = 0, len(order)
+    while variable.has_missing and low < high:
+        middle = (low + high) >> 1
+        value = values[rows[order[middle]]]
+        low, high = (middle + 1, high) if value == value else (low, middle)
+    return high
+
+
+def cut_between(low: float, high: float, is_ordered: int) -> float:
     """A cut with `low < cut <= high`: the midpoint, where floats have one."""
     middle = low / 2 + high / 2
     if is_ordered:

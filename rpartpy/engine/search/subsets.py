@@ -1,17 +1,33 @@
-"""The best way to part a factor's levels in two, given each level's sums."""
+"""The best way to part a factor's levels in two, given each level's sums.
 
-from typing import NamedTuple
+Throughout, `sums` is the factor's histogram, and `bins` lists its groups: the levels present.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..simd.compilation import helper, inlined
-from ..simd.criterion import BLOCK, STRIDE, call_criterion
+from ..simd.criterion import BLOCK, STRIDE
 from ..simd.memory import load, store
+from ..simd.structs import Bytes, Indexes, Struct
 from ..simd.vector import LANES
 from ..sorting import sort_by_key
 from ..tree import LEFT, NONE, RIGHT, TOLERANCE
 from .groups import Groups, cuts_allowed
-from .scan import Scanner, best_cut, first_best, score_cuts
+from .scan import (
+    BEST_LEFT,
+    CARRY,
+    SPARE,
+    TOTAL,
+    Scanner,
+    best_cut,
+    dot,
+    first_best,
+    lower_side,
+    mean_of,
+    score_cuts,
+)
 
 MOST_LEVELS_TRIED_IN_FULL = 20
 _BLOCK_BITS = BLOCK.bit_length() - 1
@@ -19,168 +35,122 @@ _POWER_STEPS = 12
 _MOST_MOVES, _MOST_MOVES_SCORED = 64, 1 << 18
 
 
-class SubsetSettings(NamedTuple):
-    """How to read a method's sums, and one thread's room for the search of subsets."""
+@dataclass(eq=False, repr=False)
+class Subsets(Struct):
+    """One thread's room to search a predictor."""
 
-    one_hot: bool
+    scanner: Scanner
+    groups: Groups
     minbucket: int
-    full_search_levels: int  # 0 where the order of the levels' means holds the best split
-    floor: float
-    noise: np.ndarray  # a gain of at most floor + noise . sums is rounding error
-    weights: np.ndarray  # weights . sums is a side's weight
-    means: np.ndarray  # means . sums, over its weight, is its mean
-    sides: np.ndarray
-    first_label: int
-    labelled: np.ndarray  # sums by column, to be labelled
-    labels: np.ndarray
+    ranking: Indexes  # of the groups, by their keys
+    order: Indexes  # their bins, in that order
+    trial: Bytes  # their sides, in the parting that is being tried
 
 
-@inlined
-def dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for k in range(len(first)):
-        total += first[k] * second[k]
-    return total
+def make_subsets(scanner: Scanner, groups: Groups, minbucket: int) -> Subsets:
+    ranking, order = np.empty((2, len(groups.sides)), np.uint32)
+    return Subsets(scanner, groups, minbucket, ranking, order, np.empty_like(groups.sides))
 
 
 @helper
-def _mean_of(scanner: Scanner, settings: SubsetSettings, sums: np.ndarray) -> float:
-    if not settings.first_label:
-        weight = dot(settings.weights, sums)
-        return dot(settings.means, sums) / weight if weight > 0 else 0.0
-    for k in range(len(sums)):
-        store(settings.labelled, k * STRIDE, sums[k])
-    labelled, labels = settings.labelled, settings.labels
-    call_criterion(settings.first_label, labelled, scanner.total, 0.0, scanner.parms, labels, 1)
-    return labels[0]
-
-
-@inlined
-def lower_side(scanner: Scanner, settings: SubsetSettings) -> int:
-    """Where the rows summed in `best_left` go: left if their mean is the lower, else right."""
-    sums = scanner.best_left
-    mean = _mean_of(scanner, settings, sums)
-    for k in range(len(sums)):
-        sums[k] = scanner.total[k] - sums[k]
-    other = _mean_of(scanner, settings, sums)
-    return LEFT if other - mean > TOLERANCE * max(abs(mean), abs(other)) else RIGHT
-
-
-@inlined
-def order_by_mean(scanner: Scanner, settings: SubsetSettings, groups: Groups, count: int) -> None:
-    for group in range(count):
-        groups.keys[group] = _mean_of(scanner, settings, groups.sums[group])
-    _order_by_keys(groups.keys[:count], groups.order[:count])
+def order_by_mean(room: Subsets, sums: np.ndarray, bins: np.ndarray) -> None:
+    for group in range(len(bins)):
+        room.groups.keys[group] = mean_of(room.scanner, sums[bins[group]])
+    _order_by_keys(room, bins)
 
 
 @helper
-def _order_by_keys(keys: np.ndarray, order: np.ndarray) -> None:
+def _order_by_keys(room: Subsets, bins: np.ndarray) -> None:
     """Keys are rounded first, so that the order of the rows cannot decide between tied levels."""
-    scale = 0.0
-    for group in range(len(keys)):
-        scale = max(scale, abs(keys[group]))
-    for group in range(len(keys) if scale else 0):
+    keys, ranking, scale = room.groups.keys, room.ranking[: len(bins)], 0.0
+    for group in range(len(bins)):
+        ranking[group], scale = group, max(scale, abs(keys[group]))
+    for group in range(len(bins) if scale else 0):
         keys[group] = np.rint(keys[group] / scale / TOLERANCE)
-    sort_by_key(keys, order)
+    sort_by_key(keys, ranking)
+    for rank in range(len(bins)):
+        room.order[rank] = bins[ranking[rank]]
 
 
 @helper
 def best_subset(
-    scanner: Scanner,
-    settings: SubsetSettings,
-    groups: Groups,
-    axes: np.ndarray | None,
-    count: int,
-    size: int,
-    floor: float,
+    room: Subsets, sums: np.ndarray, bins: np.ndarray, floor: float, many_levels: bool | None
 ) -> float:
     """Fill `groups.sides` with the best parting, and return its score, or 0 if there is none.
 
-    `axes` is room for the search of many levels. Where it is None, that is not even compiled.
+    `many_levels` is None unless some node may need the approximate search of too many levels to
+    try in full. That search is then not even compiled.
     """
-    weight, best = dot(settings.weights, scanner.total), floor
-    if count <= settings.full_search_levels:
-        best = _try_all(scanner, settings, groups, count, size, weight, floor)
+    scanner, sides, count, best = room.scanner, room.groups.sides[: len(bins)], len(bins), floor
+    order, unchecked = room.order[:count], room.groups.keys[:0]
+    if count <= scanner.scorer.full_search_levels:
+        best = _try_all(room, sums, bins, floor)
     else:
-        for start in range(1 + (settings.full_search_levels > 0)):
-            if axes is not None and start:
-                heft = size if settings.first_label else weight
-                _order_by_principal_axis(scanner, settings, groups, axes, count, heft)
+        for start in range(1 + (scanner.scorer.full_search_levels > 0)):
+            if many_levels is not None and start:
+                _order_by_principal_axis(room, sums, bins)
             else:
-                order_by_mean(scanner, settings, groups, count)
-            first, last = cuts_allowed(groups, count, settings.minbucket)
-            order, dense, unchecked = groups.order[:count], np.bool_(False), groups.keys[:0]
-            at, score = best_cut(
-                scanner, groups.sums, dense, order, first, last, weight, floor, unchecked, order
-            )
-            for place in range(count):
-                settings.sides[order[place]] = LEFT if place <= at else RIGHT
-            if axes is not None and at != NONE:
-                score = _move_singly(scanner, settings, groups, count, size, weight, score)
-            if at != NONE and score * (1 - TOLERANCE) > best:
-                best = score
-                for group in range(count):
-                    groups.sides[group] = settings.sides[group]
+                order_by_mean(room, sums, bins)
+            allowed, form = cuts_allowed(sums, order, room.minbucket), scanner.scorer.dense
+            at, score = best_cut(scanner, form, sums, order, allowed, floor, unchecked, order)
+            if at == NONE:
+                continue
+            for rank in range(count):
+                room.trial[room.ranking[rank]] = LEFT if rank <= at else RIGHT
+            if many_levels is not None:
+                score = _move_singly(room, sums, bins, score)
+            if score * (1 - TOLERANCE) > best:
+                best, sides[:] = score, room.trial
     if best == floor:
         return 0.0
-    _sum_left(groups, groups.sides[:count], scanner.best_left)
-    flip = lower_side(scanner, settings)
+    _sum_left(sums, bins, sides, scanner.vectors[BEST_LEFT])
+    flip = lower_side(scanner)
     for group in range(count):
-        groups.sides[group] ^= flip
+        sides[group] ^= flip
     return best
 
 
-@inlined
-def _sum_left(groups: Groups, sides: np.ndarray, sums: np.ndarray) -> int:
-    size = 0
-    for k in range(len(sums)):
-        sums[k] = 0.0
-    for group in range(len(sides)):
-        if sides[group] == LEFT:
-            size += groups.sizes[group]
-            for k in range(len(sums)):
-                sums[k] += groups.sums[group, k]
-    return size
+@helper
+def _sum_left(sums: np.ndarray, bins: np.ndarray, sides: np.ndarray, left: np.ndarray) -> float:
+    """Sum the groups that go left. Returns their rows."""
+    left[:] = 0
+    for group in range(len(bins)):
+        for k in range(sums.shape[1] if sides[group] == LEFT else 0):
+            left[k] += sums[bins[group], k]
+    return left[sums.shape[1] - 1]
 
 
 @inlined
-def _try_all(
-    scanner: Scanner,
-    settings: SubsetSettings,
-    groups: Groups,
-    count: int,
-    size: int,
-    weight: float,
-    floor: float,
-) -> float:
-    """Subsets are bit masks, and the last level stays right.
+def _try_all(room: Subsets, sums: np.ndarray, bins: np.ndarray, floor: float) -> float:
+    """Try every subset. Subsets are bit masks, and the last level stays right.
 
     The sums of the low bits' subsets are tabled once; each setting of the high bits adds its own
     sum to that table, which makes a block.
     """
-    low_bits, table, sizes = min(count - 1, _BLOCK_BITS), scanner.gathered, groups.keys
-    block, best, winner, sides = 1 << low_bits, floor, 0, groups.sides[:count]
-    sizes[0] = 0
-    for k in range(len(scanner.total)):
+    scanner, count, counts = room.scanner, len(bins), sums.shape[1] - 1
+    table, width, sides = scanner.gathered, len(scanner.left), room.groups.sides
+    total, carry, sizes = scanner.vectors[TOTAL], scanner.vectors[CARRY], table[width]
+    low_bits, weight = min(count - 1, _BLOCK_BITS), dot(scanner.scorer.weights, total)
+    block, best, winner = 1 << low_bits, floor, 0
+    for k in range(width + 1):
         table[k, 0] = 0.0
-    for bit in range(low_bits):
-        for mask in range(1 << bit):
-            sizes[mask + (1 << bit)] = sizes[mask] + groups.sizes[bit]
-            for k in range(len(scanner.total)):
-                table[k, mask + (1 << bit)] = table[k, mask] + groups.sums[bit, k]
+        for bit in range(low_bits):
+            addend = sums[bins[bit], k if k < width else counts]
+            for mask in range(1 << bit):
+                table[k, mask + (1 << bit)] = table[k, mask] + addend
     for high in range(0, 1 << (count - 1), block):
         for group in range(count):
             sides[group] = LEFT if high >> group & 1 else RIGHT
-        taken = _sum_left(groups, sides, scanner.carry)
-        for k in range(len(scanner.total)):
+        taken = _sum_left(sums, bins, sides, carry)
+        for k in range(width):
             for at in range(k * STRIDE, k * STRIDE + block, LANES):
-                store(scanner.left, at, scanner.carry[k] + load(table, at))
+                store(scanner.left, at, carry[k] + load(table, at))
         score_cuts(scanner, weight, block)
-        least, most = settings.minbucket - taken, size - settings.minbucket - taken
+        least, most = room.minbucket - taken, total[counts] - room.minbucket - taken
         for mask in range(block if least > 0 or most < sizes[block - 1] else 0):
             if not least <= sizes[mask] <= most:
                 scanner.scores[mask] = 0.0
-        at = first_best(scanner.scores, np.intp(0), block - 1, np.intp(1), best)
+        at = first_best(scanner.scores, np.int64(0), block - 1, np.int64(1), best)
         if at != NONE:
             best, winner = scanner.scores[at], high + at
     for group in range(count):
@@ -189,63 +159,55 @@ def _try_all(
 
 
 @inlined
-def _order_by_principal_axis(
-    scanner: Scanner,
-    settings: SubsetSettings,
-    groups: Groups,
-    axes: np.ndarray,
-    count: int,
-    weight: float,
-) -> None:
+def _heft(scanner: Scanner, sums: np.ndarray, counts: int) -> float:
+    """A group's weight, or its number of rows where the method's sums do not say."""
+    return sums[counts] if scanner.scorer.first_label else dot(scanner.scorer.weights, sums)
+
+
+@inlined
+def _order_by_principal_axis(room: Subsets, sums: np.ndarray, bins: np.ndarray) -> None:
     """Order the levels along the first principal component of their shares, by power iteration."""
-    axis, pulled, total = axes[0], axes[1], scanner.total
+    scanner, keys, counts = room.scanner, room.groups.keys, sums.shape[1] - 1
+    axis, pulled = scanner.vectors[SPARE][: len(scanner.left)], scanner.vectors[SPARE + 1]
+    total = scanner.vectors[TOTAL]
     for k in range(len(axis)):
         axis[k] = 1 / (k + 1.5)  # Any start will do that the data are unlikely to be square to.
     for _ in range(_POWER_STEPS):
-        centre, length = dot(axis, total) / weight, 0.0
-        for k in range(len(axis)):
-            pulled[k] = 0.0
-        for group in range(count):
-            sums = groups.sums[group]
-            own_weight = (
-                groups.sizes[group] if settings.first_label else dot(settings.weights, sums)
-            )
-            groups.keys[group] = dot(axis, sums) / own_weight - centre if own_weight > 0 else 0.0
+        centre, length = dot(axis, total) / _heft(scanner, total, counts), 0.0
+        pulled[:] = 0
+        for group in range(len(bins)):
+            own = sums[bins[group]]
+            weight = _heft(scanner, own, counts)
+            keys[group] = dot(axis, own) / weight - centre if weight > 0 else 0.0
             for k in range(len(axis)):
-                pulled[k] += groups.keys[group] * sums[k]
+                pulled[k] += keys[group] * own[k]
         for k in range(len(axis)):
             length = max(length, abs(pulled[k]))
         for k in range(len(axis) if length else 0):
             axis[k] = pulled[k] / length
-    _order_by_keys(groups.keys[:count], groups.order[:count])
+    _order_by_keys(room, bins)
 
 
 @inlined
-def _move_singly(
-    scanner: Scanner,
-    settings: SubsetSettings,
-    groups: Groups,
-    count: int,
-    size: int,
-    weight: float,
-    best: float,
-) -> float:
-    """Move across whichever level helps most, until none does."""
-    sides, scores = settings.sides[:count], scanner.scores
+def _move_singly(room: Subsets, sums: np.ndarray, bins: np.ndarray, best: float) -> float:
+    """Move across whichever level of the trial helps most, until none does. Returns the score."""
+    scanner, sides, count, counts = room.scanner, room.trial, len(bins), sums.shape[1] - 1
+    total, carry, scores = scanner.vectors[TOTAL], scanner.vectors[CARRY], scanner.scores
+    weight, sizes = dot(scanner.scorer.weights, total), room.groups.keys
     for _ in range(min(_MOST_MOVES, 1 + _MOST_MOVES_SCORED // count)):
-        taken, mover = _sum_left(groups, sides, scanner.carry), NONE
+        taken, mover = _sum_left(sums, bins, sides, carry), NONE
         for begin in range(0, count, BLOCK):
             block = min(BLOCK, count - begin)
             for j in range(block):
-                sign = -1.0 if sides[begin + j] == LEFT else 1.0
-                groups.keys[j] = taken + sign * groups.sizes[begin + j]
-                for k in range(len(scanner.total)):
-                    scanner.left[k, j] = scanner.carry[k] + sign * groups.sums[begin + j, k]
+                own, sign = sums[bins[begin + j]], -1.0 if sides[begin + j] == LEFT else 1.0
+                sizes[j] = taken + sign * own[counts]
+                for k in range(len(scanner.left)):
+                    scanner.left[k, j] = carry[k] + sign * own[k]
             score_cuts(scanner, weight, block)
             for j in range(block):
-                if not settings.minbucket <= groups.keys[j] <= size - settings.minbucket:
+                if not room.minbucket <= sizes[j] <= total[counts] - room.minbucket:
                     scores[j] = 0.0
-            at = first_best(scores, np.intp(0), block - 1, np.intp(1), best)
+            at = first_best(scores, np.int64(0), block - 1, np.int64(1), best)
             if at != NONE:
                 best, mover = scores[at], begin + at
         if mover == NONE:

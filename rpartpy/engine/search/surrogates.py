@@ -1,232 +1,262 @@
 """The splits that best mimic a primary split, for the rows that it cannot place.
 
 A row's lead is its weight, signed by the side that the primary chose. One that lacks the primary,
-or weighs nothing, has a lead of 0: it places cuts, but agrees with neither side. For grouping, the
-side is a one-hot class, and such a row counts 1 in a third class.
+or weighs nothing, has a lead of 0: it places cuts, but agrees with neither side. In a histogram,
+the side is a one-hot class, and such a row counts 1 in a third class, STAY.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
 
-from ..columns import CHUNK, Columns, count_members, count_tasks, member_of
 from ..frontier import Level
 from ..routing import side_of
 from ..simd.compilation import helper, inlined, kernel
-from ..simd.memory import prefetch
+from ..simd.memory import padded, prefetch
+from ..simd.structs import Floats, Indexes, Struct
 from ..tree import LEFT, NONE, RIGHT, STAY, TOLERANCE
 from .candidates import Candidates
 from .groups import (
+    STEP,
     Groups,
-    count_present,
+    add_groups,
+    add_rows,
+    bins_of,
+    clear_groups,
     cuts_allowed,
-    fill_histogram,
-    group_bins,
-    group_runs,
+    list_groups,
     make_groups,
+    next_chunk,
     record_levels,
-    total_of_groups,
 )
-from .scan import compiled_cut_between, is_tied
+from .plans import kept_histogram
+from .scan import compiled_cut_between, count_present, is_tied
+from .statistics import Form, Statistics
 
 _LEAST_ROWS = 2
 _STRIDE = 16
+_COUNT = STEP - 1  # the column of a histogram that counts rows
+_NOTHING = np.empty(0)
+_TARGET = np.dtype(
+    [
+        ("left", "f8"),  # the weight that the primary sends each way
+        ("right", "f8"),
+        ("heaviest", "f8"),  # of its rows
+        ("majority", "i8"),  # the side that has more rows
+        ("others", "i8"),  # how many rows do not go there
+    ]
+)
 
 
-def find_surrogates(level: Level, weights: np.ndarray, style: int, found: Candidates) -> None:
-    """Fill in each open node's best surrogate on each predictor but that of its primary."""
-    columns, frontier, open_nodes, _, scratch, workers = level
-    leads, stats = np.empty(len(frontier.rows)), np.empty((len(frontier.rows), 2))
-    totals = np.empty((len(open_nodes), 2))
-    size, heaviest = _classify(
-        frontier.rows, frontier.sides, open_nodes, weights, leads, stats, totals
-    )
-    shares = workers.shares(size * len(columns.x))
+@dataclass(eq=False, repr=False)
+class _Mimicry(Struct):
+    """The state of a batch's search for surrogates, which its threads share."""
 
-    def search(share: int) -> None:
-        task = (
-            frontier.rows,
-            frontier.order,
-            open_nodes,
-            leads,
-            stats,
-            totals,
-            heaviest,
-            style,
-        )
-        _search(
-            columns,
-            *task,
-            share,
-            shares,
-            scratch.keep(("surrogates", share), lambda: make_groups(scratch, 3)),
-            found,
-        )
+    level: Level
+    found: Candidates
+    weights: Floats  # by row; empty if all are 1
+    style: int
+    leads: Floats  # by position, for the sorted predictors
+    # For the binned ones, each node's rows and their classes, with those of the majority last.
+    rows: Indexes
+    stats: Statistics
+    targets: Annotated[np.ndarray, _TARGET, 1]  # by open node
 
-    workers.run(search, range(shares))
+
+@dataclass(eq=False, repr=False)
+class _Share(Struct):
+    mimicry: _Mimicry
+    groups: Groups
+    both: Floats  # by side, the weight of the rows that have the predictor as well as the primary
+
+
+class SurrogateSearcher:
+    """Fills in the candidates of the open nodes that need surrogates. `weights` as in `Growth`."""
+
+    def __init__(self, level: Level, found: Candidates, weights: np.ndarray, style: int) -> None:
+        self.setting, self.shares = (level, found, weights, style), list[_Share]()
+
+    def __call__(self, size: int) -> None:
+        """`size` is how many rows those nodes hold."""
+        level, found, *_ = self.setting
+        mimicry = self.shares[0].mimicry if self.shares else self._start()
+        mimicry.targets = np.empty(len(level.open_nodes), _TARGET)
+        _classify(mimicry)
+        count = level.workers.shares(size * found.splits.shape[1])
+        while len(self.shares) < count:
+            self.shares.append(_Share(mimicry, make_groups(level.columns, 3), np.empty(STEP)))
+        level.workers.share(lambda share, shares: _search(self.shares[share], share, shares), count)
+
+    def _start(self) -> _Mimicry:
+        level, _, weights, _ = self.setting
+        size, is_even = len(level.frontier.rows), not len(weights)
+        stats = Statistics(Form(3, True, is_even, 1.0), padded(size, 2 - is_even), _NOTHING)
+        rows = np.empty(size, np.uint32)
+        return _Mimicry(*self.setting, np.empty(size), rows, stats, np.empty(0, _TARGET))
 
 
 @kernel
-def _classify(
-    rows: np.ndarray,
-    sides: np.ndarray,
-    open_nodes: np.ndarray,
-    weights: np.ndarray,
-    leads: np.ndarray,
-    stats: np.ndarray,
-    totals: np.ndarray,
-) -> tuple[int, float]:
-    size, heaviest = 0, 0.0
-    for index in range(len(open_nodes)):
-        size += open_nodes[index].stop - open_nodes[index].start
-        weight_sum = lead_sum = 0.0
-        for position in range(np.uintp(open_nodes[index].start), np.uintp(open_nodes[index].stop)):
-            weight = weights[rows[position]]
-            side = sides[position] if weight > 0 else STAY
-            leads[position] = lead = weight * ((2 - side >> 1) - (side & 1))
-            stats[position, 0], stats[position, 1] = side, abs(lead) + (side >> 1)
-            heaviest = max(heaviest, weight)
+def _classify(mimicry: _Mimicry) -> None:
+    level, weights, values = mimicry.level, mimicry.weights, mimicry.stats.values
+    rows, sides = level.frontier.rows, level.frontier.sides
+    for index in range(len(level.open_nodes)):
+        open_node, target = level.open_nodes[index], mimicry.targets[index]
+        if not open_node.needs_surrogates:
+            continue
+        majority = LEFT if open_node.lefts > open_node.rights else RIGHT
+        others = open_node.stop - open_node.start - max(open_node.lefts, open_node.rights)
+        front, back = open_node.start, open_node.start + others
+        heaviest = weight_sum = lead_sum = 0.0
+        for position in range(open_node.start, open_node.stop):
+            side, weight, is_major = sides[position], 1.0, np.int64(sides[position] == majority)
+            place = front + (-is_major & back - front)
+            if len(weights):
+                weight = weights[rows[position]]
+                side, heaviest = side if weight > 0 else STAY, max(heaviest, weight)
+                values[place, 1] = 1.0 if side == STAY else weight
+            mimicry.rows[place], values[place, 0] = rows[position], side
+            mimicry.leads[position] = lead = weight * ((2 - side >> 1) - (side & 1))
+            front, back = front + 1 - is_major, back + is_major
             weight_sum, lead_sum = weight_sum + abs(lead), lead_sum + lead
-        totals[index, LEFT], totals[index, RIGHT] = _by_side(weight_sum, lead_sum)
-    return size, heaviest
-
-
-@inlined
-def _by_side(weight: float, lead: float) -> tuple[float, float]:
-    return (weight + lead) / 2, (weight - lead) / 2
+        target.left, target.right = (weight_sum + lead_sum) / 2, (weight_sum - lead_sum) / 2
+        target.heaviest, target.majority, target.others = heaviest or 1.0, majority, others
 
 
 @kernel
-def _search(
-    columns: Columns,
-    rows: np.ndarray,
-    orders: np.ndarray,
-    open_nodes: np.ndarray,
-    leads: np.ndarray,
-    stats: np.ndarray,
-    totals: np.ndarray,
-    heaviest: float,
-    style: int,
-    share: int,
-    shares: int,
-    groups: Groups,
-    found: Candidates,
-) -> None:
-    one_hot, both, nothing = np.bool_(True), groups.node_total[:2], leads[:0]
-    for index in range(len(open_nodes)):
-        start, stop = np.intp(open_nodes[index].start), np.intp(open_nodes[index].stop)
-        own_rows, own_stats = rows[start:stop], stats[start:stop]
-        judged = both if style else totals[index]  # the weight that agreement is a share of
-        for task in range(share, count_tasks(columns), shares):
-            chunk = task - len(columns.sorted_vars)
-            members = count_members(columns, chunk)
-            if chunk >= 0:
-                fill_histogram(
-                    groups.histogram,
-                    groups.sums.shape[1],
-                    columns.codes[chunk],
-                    members,
-                    own_stats,
-                    one_hot,
-                    own_rows,
-                    nothing,
+def _search(own: _Share, share: int, shares: int) -> None:
+    mimicry, groups, level = own.mimicry, own.groups, own.mimicry.level
+    variables = level.columns.variables
+    for index in range(len(level.open_nodes)):
+        open_node, target = level.open_nodes[index], mimicry.targets[index]
+        candidates, start = mimicry.found.splits[index], open_node.start
+        if not open_node.needs_surrogates:
+            continue
+        rows = mimicry.rows[start : open_node.stop]
+        for slot in range(share, len(candidates), shares):
+            split = candidates[slot]
+            split.improve = split.cut = split.level_count = split.count = split.low_side = 0
+            if not variables[split.var].bins and split.var != open_node.primary:
+                _mimic_order(own, open_node, target, split)
+        for sweep in range(level.columns.kept_bins == 0, 2):
+            # A kept histogram has counted all the rows, so the majority's need not be added up.
+            is_counted = sweep == 0 and open_node.histogram != 0 and not len(mimicry.weights)
+            added, slot = rows[: target.others] if is_counted else rows, share
+            while slot < len(candidates):
+                count, slot = next_chunk(
+                    groups, candidates, slot, shares, sweep == 0, np.bool_(False)
                 )
-            for member in range(members):
-                var = member_of(columns, chunk, member)
-                variable = columns.variables[var]
-                split = found.splits[index, var]
-                values = columns.x[var]
-                split.var, order = var, orders[task, start:stop] if chunk < 0 else groups.order
-                if chunk >= 0:
-                    count = group_bins(groups, variable, columns.bin_values[chunk * CHUNK + member])
-                else:
-                    count = count_present(variable, values, rows, order)
-                    if variable.levels:
-                        count = group_runs(groups, stats, one_hot, values, rows, order[:count])
-                if var == open_nodes[index].primary:
-                    continue
-                if variable.levels:
-                    _mimic_by_levels(groups, count, values, own_rows, own_stats, split, found)
-                elif chunk >= 0:
-                    first, last = _lead_by_group(groups, count, both)
-                    at = _mimic_by_cut(
-                        groups.keys, order, first, last, both, judged, np.inf, nothing, rows, split
+                if count:
+                    add_rows(
+                        groups, count, groups.scratch, mimicry.stats, added, start, np.float64(1)
                     )
-                    if at != NONE:
-                        low, high = groups.values[at], groups.values[at + 1]
-                        split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
-                else:
-                    _subtract_rows(totals[index], leads, order[count:], both)
-                    first, last = _counted_range(leads, order[:count])
-                    at = _mimic_by_cut(
-                        leads, order, first, last, both, judged, heaviest, values, rows, split
-                    )
-                    if at != NONE:
-                        low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
-                        split.cut = compiled_cut_between(low, high, variable.is_ordered != 0)
-                _rate(split, judged)
+                for member in range(count):
+                    split = candidates[groups.members[member].slot]
+                    variable = variables[split.var]
+                    sums = bins_of(groups, member, groups.scratch, variable)
+                    if is_counted:
+                        counted = kept_histogram(level, open_node.histogram)[variable.first_bin :]
+                        for code in range(len(sums) - 1):
+                            size = counted[code, counted.shape[1] - 1]
+                            sums[code, target.majority] = size - sums[code, _COUNT]
+                            sums[code, _COUNT] = size
+                    bins = list_groups(groups, sums, np.int64(split.var), rows)
+                    if len(bins) > 1 and split.var != open_node.primary:
+                        _mimic_groups(own, open_node, target, sums, bins, split)
+                    clear_groups(sums, bins)
 
 
 @inlined
-def _subtract_rows(
-    totals: np.ndarray, leads: np.ndarray, positions: np.ndarray, rest: np.ndarray
-) -> None:
-    weight = lead = 0.0
-    for at in range(len(positions)):
-        weight, lead = weight + abs(leads[positions[at]]), lead + leads[positions[at]]
-    left, right = _by_side(weight, lead)
-    rest[LEFT], rest[RIGHT] = totals[LEFT] - left, totals[RIGHT] - right
+def _judged(own: _Share, target: Any) -> tuple[float, float]:
+    """The weight that agreement is a share of, and that of its heavier side."""
+    left, right = (
+        (own.both[LEFT], own.both[RIGHT]) if own.mimicry.style else (target.left, target.right)
+    )
+    return left + right, max(left, right)
 
 
 @inlined
-def _lead_by_group(groups: Groups, count: int, both: np.ndarray) -> tuple[int, int]:
-    """Put each group's lead in its key. Returns the first and last cuts that may be tried."""
-    total_of_groups(groups, count, both)
-    for group in range(count):
-        groups.keys[group] = groups.sums[group, LEFT] - groups.sums[group, RIGHT]
-        groups.sizes[group] -= np.intp(groups.sums[group, STAY])
-    return cuts_allowed(groups, count, np.intp(_LEAST_ROWS))
-
-
-@inlined
-def _counted_range(leads: np.ndarray, order: np.ndarray) -> tuple[int, int]:
-    """The first and last cuts that leave on each side two rows that have a lead."""
-    first, seen = -1, 0
-    while seen < _LEAST_ROWS and first < len(order) - 1:
-        first += 1
-        seen += leads[order[first]] != 0
-    last, seen = len(order) - 1, 0
-    while seen < _LEAST_ROWS and last >= 0:
-        seen += leads[order[last]] != 0
-        last -= 1
-    return first, last
-
-
-@inlined
-def _rate(split: Any, judged: np.ndarray) -> None:
+def _rate(own: _Share, target: Any, split: Any) -> None:
     """Turn the agreeing weight into `agree` and `adj`, or drop the split."""
-    weight, majority = judged[LEFT] + judged[RIGHT], max(judged[LEFT], judged[RIGHT])
+    weight, majority = _judged(own, target)
     split.adj = (split.improve - majority) / (weight - majority)
     is_useful = split.adj > TOLERANCE and split.improve * (1 - TOLERANCE) > majority
     split.improve = split.improve / weight if is_useful else 0.0
 
 
+@inlined
+def _mimic_order(own: _Share, open_node: Any, target: Any, split: Any) -> None:
+    level, leads = own.mimicry.level, own.mimicry.leads
+    variable, values = level.columns.variables[split.var], level.columns.x[split.var]
+    order, rows = (
+        level.frontier.order[variable.place][open_node.start : open_node.stop],
+        level.frontier.rows,
+    )
+    count, weight, lead = count_present(variable, values, rows, order), 0.0, 0.0
+    for at in range(count, len(order)):
+        weight, lead = weight + abs(leads[order[at]]), lead + leads[order[at]]
+    own.both[LEFT], own.both[RIGHT] = (
+        target.left - (weight + lead) / 2,
+        target.right - (weight - lead) / 2,
+    )
+    # Each side needs two rows that have a lead.
+    first, seen = -1, 0
+    while seen < _LEAST_ROWS and first < count - 1:
+        first += 1
+        seen += leads[order[first]] != 0
+    last, seen = count - 1, 0
+    while seen < _LEAST_ROWS and last >= 0:
+        seen += leads[order[last]] != 0
+        last -= 1
+    at = _mimic_by_cut(own, target, leads, order, (first, last), target.heaviest, values, split)
+    if at != NONE:
+        low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
+        split.cut = compiled_cut_between(low, high, variable.is_ordered)
+        _rate(own, target, split)
+
+
+@inlined
+def _mimic_groups(
+    own: _Share, open_node: Any, target: Any, sums: np.ndarray, bins: np.ndarray, split: Any
+) -> None:
+    columns, leads = own.groups.columns, own.groups.keys
+    variable = columns.variables[split.var]
+    add_groups(sums, bins, own.both)
+    if variable.levels:
+        _mimic_by_levels(own, open_node, sums, bins, split)
+    else:
+        for group in range(len(bins)):
+            code = bins[group]
+            leads[code] = sums[code, LEFT] - sums[code, RIGHT]
+            sums[code, _COUNT] -= sums[code, STAY]
+        allowed = cuts_allowed(sums, bins, np.int64(_LEAST_ROWS))
+        at = _mimic_by_cut(own, target, leads, bins, allowed, np.inf, leads[:0], split)
+        if at != NONE:
+            values = columns.bin_values[variable.first_value :]
+            split.cut = compiled_cut_between(
+                values[bins[at]], values[bins[at + 1]], variable.is_ordered
+            )
+    if split.improve:
+        _rate(own, target, split)
+
+
 @helper
 def _mimic_by_cut(
+    own: _Share,
+    target: Any,
     leads: np.ndarray,
     order: np.ndarray,
-    first: int,
-    last: int,
-    both: np.ndarray,
-    judged: np.ndarray,
+    allowed: tuple[int, int],
     heaviest: float,
     values: np.ndarray,
-    rows: np.ndarray,
     split: Any,
 ) -> int:
-    """Find the cut of most agreement: the running lead's extreme, above or below."""
-    left, right, winner, lead = both[LEFT], both[RIGHT], NONE, 0.0
-    bar = max(judged[LEFT], judged[RIGHT]) * (1 + TOLERANCE)
+    """Find the cut of most agreement: the running lead's extreme, above or below.
+
+    No lead is larger than `heaviest`. The other arguments are like those of `best_cut`.
+    """
+    (first, last), left, right = allowed, own.both[LEFT], own.both[RIGHT]
+    bar, winner, lead = _judged(own, target)[1] * (1 + TOLERANCE), NONE, 0.0
     if left + right <= bar:
         return NONE
     above, below, reach, at = bar - right, left - bar, _STRIDE * heaviest, -1
@@ -244,7 +274,7 @@ def _mimic_by_cut(
         lead += leads[order[at]]
         if below <= lead <= above or at < first:
             continue
-        if len(values) and is_tied(values, rows, order, at):
+        if len(values) and is_tied(values, own.mimicry.level.frontier.rows, order, at):
             continue
         winner, split.low_side = at, LEFT if lead > above else RIGHT
         split.improve = max(right + lead, left - lead)
@@ -255,36 +285,28 @@ def _mimic_by_cut(
 
 @inlined
 def _mimic_by_levels(
-    groups: Groups,
-    count: int,
-    values: np.ndarray,
-    rows: np.ndarray,
-    stats: np.ndarray,
-    split: Any,
-    found: Candidates,
+    own: _Share, open_node: Any, sums: np.ndarray, bins: np.ndarray, split: Any
 ) -> None:
-    """Send each level where most of its weight went."""
-    total, kept, agreeing = groups.node_total[:2], 0, 0.0
-    total_of_groups(groups, count, total)
+    """Send each level where most of its weight went. A level without weight is left out."""
+    mimicry, sides, total, kept, agreeing = own.mimicry, own.groups.sides, own.both, 0, 0.0
     heavier = LEFT if total[LEFT] * (1 - TOLERANCE) > total[RIGHT] else RIGHT
-    for group in range(count):
-        left, right = groups.sums[group, LEFT], groups.sums[group, RIGHT]
+    for group in range(len(bins)):
+        left, right = sums[bins[group], LEFT], sums[bins[group], RIGHT]
         if left + right > 0:
             is_tied = abs(left - right) <= TOLERANCE * max(left, right)
-            groups.sides[kept] = heavier if is_tied else LEFT if left > right else RIGHT
-            groups.values[kept] = groups.values[group]
-            agreeing += max(left, right)
-            kept += 1
+            sides[kept] = heavier if is_tied else LEFT if left > right else RIGHT
+            bins[kept], bins[group] = bins[group], bins[kept]  # All are still to be cleared.
+            agreeing, kept = agreeing + max(left, right), kept + 1
     if agreeing * (1 - TOLERANCE) <= max(total[LEFT], total[RIGHT]):
         return
-    record_levels(groups, kept, split, found.pool, found.cursors)
+    record_levels(own.groups, bins[:kept], split, mimicry.found.pool)
     # R wants two rows that disagree as well as two that agree, so it drops a perfect copy.
-    agree = disagree = 0
-    for position in range(len(rows)):
-        side = side_of(split, found.pool, values[rows[position]])
-        if side != STAY and stats[position, 0] != STAY:
-            agree += side == stats[position, 0]
-            disagree += side != stats[position, 0]
+    values, agree, disagree = mimicry.level.columns.x[split.var], 0, 0
+    for position in range(open_node.start, open_node.stop):
+        side = side_of(split, mimicry.found.pool, values[mimicry.level.frontier.rows[position]])
+        if side != STAY and mimicry.leads[position] != 0:
+            is_same = side == mimicry.level.frontier.sides[position]
+            agree, disagree = agree + is_same, disagree + (not is_same)
             if min(agree, disagree) >= _LEAST_ROWS:
                 split.improve = agreeing
                 return

@@ -12,15 +12,15 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from .compilation import OPTIONS, callback, inlined
+from .compilation import callback, inlined
 from .lanes import lanes
+from .memory import data_of
 from .vector import LANES
 
 BLOCK = 128
@@ -74,11 +74,6 @@ class Criterion:
         return self._compiled.address
 
 
-def compile_scorer(compiled_goodness: Any) -> Any:
-    """Compile a criterion that has no source file to be cached by."""
-    return numba.cfunc(SIGNATURE, **OPTIONS)(_scorer_of(compiled_goodness))
-
-
 def _scorer_of(compiled_goodness: Any) -> FunctionType:
     # As a global, not a closure's cell, the criterion stays out of numba's cache key.
     return FunctionType(_score_block.__code__, globals() | {"goodness": compiled_goodness})
@@ -100,12 +95,15 @@ def _score_block(
 def call_criterion(
     context: Any, address: Any, left: Any, total: Any, weight: Any, parms: Any, out: Any, count: Any
 ) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def array(at: int) -> Any:
-            return context.make_array(signature.args[at])(context, builder, values[at])
+    """Call the criterion at `address`, with arrays or views in place of pointers."""
 
-        left, total, parms, out = array(1), array(2), array(4), array(5)
-        operands = [left.data, total.data, total.nitems, values[3], parms.data, out.data, values[6]]
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        left, total, parms, out = (
+            data_of(context, builder, signature.args[at], values[at]) for at in (1, 2, 4, 5)
+        )
+        length = context.get_function(len, types.intp(signature.args[2]))
+        width = length(builder, [values[2]])
+        operands = [left, total, width, values[3], parms, out, values[6]]
         kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
         builder.call(builder.inttoptr(values[0], kind.as_pointer()), operands)
 

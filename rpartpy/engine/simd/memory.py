@@ -1,5 +1,6 @@
-"""Moving lanes to and from arrays. Nothing here checks its bounds."""
+"""Moving lanes to and from arrays and views, by flat index. Nothing here checks its bounds."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,87 +10,95 @@ from numba.extending import intrinsic
 
 from .lanes import lanes
 from .vector import FLOATS, LANES
+from .views import WORD, ViewType
+
+_LANE_NUMBER = ir.IntType(32)
 
 
-def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """An array that starts on a cache line. A load that straddles two takes twice as long."""
-    room = np.zeros(rows * columns + LANES)
+def aligned(room: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """A table within `room` that starts on a cache line, where loads are twice as fast.
+
+    `room` must have LANES floats to spare.
+    """
     start = -room.ctypes.data // room.itemsize % LANES
-    return room[start : start - LANES].reshape(rows, columns)
+    return room[start : start + rows * columns].reshape(rows, columns)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> ir.Value:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), FLOATS.as_pointer())
+def padded(rows: int, columns: int) -> np.ndarray:
+    """An empty table with slack at both ends, so that lanes can be loaded across any row."""
+    return np.empty(rows * columns + 2 * LANES)[LANES:-LANES].reshape(rows, columns)
+
+
+def data_of(context: Any, builder: Any, kind: Any, array: ir.Value) -> ir.Value:
+    if isinstance(kind, ViewType):
+        return builder.extract_value(array, 0)
+    return context.make_array(kind)(context, builder, array).data
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, to: ir.Type) -> ir.Value:
+    """That of `array[index]`, given as the first two arguments."""
+    data = data_of(context, builder, signature.args[0], values[0])
+    return builder.bitcast(builder.gep(data, [values[1]]), to.as_pointer())
+
+
+def _resize(builder: Any, vector: ir.Value, size: int) -> ir.Value:
+    """Drop the later lanes, or add lanes of zero."""
+    if size == vector.type.count:
+        return vector
+    picks = [min(lane, vector.type.count) for lane in range(size)]
+    zeros = ir.Constant(vector.type, None)
+    return builder.shuffle_vector(vector, zeros, ir.VectorType(_LANE_NUMBER, size)(picks))
+
+
+def _mover(size: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    floats = ir.VectorType(ir.DoubleType(), size)
+
+    def load(context: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+            address = _address(context, builder, signature, values, floats)
+            return _resize(builder, builder.load(address, align=8), LANES)
+
+        return lanes(array, types.intp), emit
+
+    def store(context: Any, array: Any, index: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            address = _address(context, builder, signature, values, floats)
+            builder.store(_resize(builder, values[2], size), address, align=8)
+
+        return types.void(array, types.intp, lanes), emit
+
+    return intrinsic(load), intrinsic(store)
+
+
+load, store = _mover(LANES)
+load_four, store_four = _mover(4)  # the first four lanes
+
+
+def _emit_gather(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+    data, order = (data_of(context, builder, *pair) for pair in zip(signature.args[:2], values))
+    at, width, column, spacing, last = [*values[2:], WORD(1), None][:5]
+    data, result = builder.gep(data, [column]), ir.Constant(FLOATS, None)
+    for lane in range(LANES):
+        place = at if last is None else builder.select(builder.icmp_signed("<", at, last), at, last)
+        row = builder.zext(builder.load(builder.gep(order, [place])), WORD)
+        value = builder.load(builder.gep(data, [builder.mul(row, width)]))
+        result = builder.insert_element(result, value, _LANE_NUMBER(lane))
+        at = builder.add(at, spacing)
+    return result
 
 
 @intrinsic
-def load(context: Any, array: Any, index: Any) -> Any:
-    """Read eight floats of a contiguous array, from a flat index on."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        return builder.load(_address(context, builder, signature.args[0], *values[:2]), align=8)
-
-    return lanes(array, types.intp), emit
-
-
-@intrinsic
-def gather(context: Any, array: Any, order: Any, at: Any, width: Any, column: Any) -> Any:
+def gather(context: Any, table: Any, order: Any, at: Any, width: Any, column: Any) -> Any:
     """Read one column of the eight rows that `order` lists from `at` on."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        array, order = (
-            context.make_array(kind)(context, builder, value).data
-            for kind, value in zip(signature.args[:2], values)
-        )
-        (at, width, column), result = values[2:], ir.Constant(FLOATS, None)
-        for lane in range(LANES):
-            row = builder.load(builder.gep(order, [builder.add(at, at.type(lane))]))
-            index = builder.add(builder.mul(builder.zext(row, at.type), width), column)
-            value = builder.load(builder.gep(array, [index]))
-            result = builder.insert_element(result, value, at.type(lane))
-        return result
-
-    return lanes(array, order, types.intp, types.intp, types.intp), emit
+    return lanes(table, order, *[types.intp] * 3), _emit_gather
 
 
 @intrinsic
-def store(context: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write eight floats to a contiguous array, from a flat index on."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(
-            values[2], _address(context, builder, signature.args[0], *values[:2]), align=8
-        )
-
-    return types.void(array, types.intp, lanes), emit
-
-
-@intrinsic
-def add_four(context: Any, array: Any, index: Any, value: Any) -> Any:
-    """Add the first four lanes to a contiguous array, from a flat index on."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        first_four = ir.Constant(ir.VectorType(ir.IntType(32), 4), [0, 1, 2, 3])
-        addends = builder.shuffle_vector(values[2], values[2], first_four)
-        address = _address(context, builder, signature.args[0], *values[:2])
-        address = builder.bitcast(address, addends.type.as_pointer())
-        builder.store(builder.fadd(builder.load(address, align=8), addends), address, align=8)
-
-    return types.void(array, types.intp, lanes), emit
-
-
-@intrinsic
-def copy_word(context: Any, source: Any, start: Any, target: Any, index: Any) -> Any:
-    """Copy one float between flat indexes, as an integer, which stores faster."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        words = ir.IntType(64).as_pointer()
-        source = builder.bitcast(_address(context, builder, signature.args[0], *values[:2]), words)
-        target = builder.bitcast(_address(context, builder, signature.args[2], *values[2:]), words)
-        builder.store(builder.load(source), target)
-
-    return types.void(source, types.intp, target, types.intp), emit
+def gather_spaced(
+    context: Any, table: Any, order: Any, at: Any, width: Any, column: Any, spacing: Any, last: Any
+) -> Any:
+    """Like `gather`, but the rows are listed `spacing` apart, and no later than `last`."""
+    return lanes(table, order, *[types.intp] * 5), _emit_gather
 
 
 @intrinsic
@@ -97,10 +106,19 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
     """Start to fetch an element's cache line. An index out of range does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        word, bytes_ = ir.IntType(32), ir.IntType(8).as_pointer()
-        kind = ir.FunctionType(ir.VoidType(), [bytes_, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [bytes_], kind)
-        address = builder.bitcast(_address(context, builder, signature.args[0], *values), bytes_)
-        builder.call(function, [address, word(0), word(3), word(1)])
+        address = _address(context, builder, signature, values, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[_LANE_NUMBER] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *map(_LANE_NUMBER, (0, 3, 1))])
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def lowest_bit(context: Any, word: Any) -> Any:
+    """The place of the lowest bit that is set."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), emit

@@ -1,8 +1,6 @@
 """Regression trees: a node's label is its mean, and its risk the sum of squares about that."""
 
-import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,12 +18,11 @@ from rpartpy.toolkit import (
     Scoring,
     balance,
     first_column,
-    helper,
     kernel,
+    moments,
     read_parms,
     require_all,
     thread_safe,
-    unrolled,
 )
 
 LARGEST_RESPONSE = 1e140  # Its square, summed over any number of rows, is still a float.
@@ -45,36 +42,18 @@ def _one_column(y: Any) -> np.ndarray:
     return np.array(y, np.float64).ravel()
 
 
-@helper
-def _moments(y: np.ndarray, wt: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
-    """The mean and the sum of squares. Measured from one of the values, a constant has none."""
-    origin = weight = shift = squares = 0.0
-    for at in range(len(rows)):
-        if wt[rows[at]] > 0:
-            origin = y[rows[at]]
-            break
-    for at in range(len(rows)):
-        weight += wt[rows[at]]
-        shift += wt[rows[at]] * (y[rows[at]] - origin)
-    shift = shift / weight if weight else 0.0
-    for at in range(len(rows)):
-        squares += wt[rows[at]] * (y[rows[at]] - origin - shift) ** 2
-    return origin + shift, squares
-
-
 @kernel
-@unrolled
 def _evaluate(
     y: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, out: np.ndarray
 ) -> None:
     for index in range(len(open_nodes)):
-        out[0, index], out[1, index] = _moments(
+        out[0, index], out[1, index] = moments(
             y, wt, rows[open_nodes[index].start : open_nodes[index].stop]
         )
 
 
 def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
-    y = _one_column(y)
+    y, wt = _one_column(y), wt[:0] if (wt == 1).all() else wt
 
     def evaluate(
         rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
@@ -86,24 +65,6 @@ def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
     return evaluate
 
 
-@kernel
-@unrolled
-def _standardise(
-    y: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray
-) -> None:
-    """Centre and scale within each node: no precision is lost, and gains are shares of its risk."""
-    for index in range(len(open_nodes)):
-        own, own_stats = (
-            rows[open_nodes[index].start : open_nodes[index].stop],
-            stats[open_nodes[index].start :],
-        )
-        mean, squares = _moments(y, wt, own)
-        scale = 1 / math.sqrt(squares) if squares else 0.0
-        for at in range(len(own)):
-            own_stats[at, 0] = wt[own[at]]
-            own_stats[at, 1] = wt[own[at]] * (y[own[at]] - mean) * scale
-
-
 @Criterion
 def between_squares(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
     share = left[0] * (1 / weight)
@@ -113,7 +74,7 @@ def between_squares(left: np.ndarray, total: np.ndarray, weight: float, parms: A
 
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
     y, (weights, means) = _one_column(y), np.eye(2)
-    stats, restate = np.column_stack([wt, wt * y]), partial(_standardise, y, wt)
+    stats = np.column_stack([wt, wt * y])
     return Scoring(
         stats,
         weights,
@@ -121,8 +82,8 @@ def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
         between_squares,
         np.zeros(2),
         ROUNDING,
-        restate=restate,
         is_convex=True,
+        response=y,
     )
 
 

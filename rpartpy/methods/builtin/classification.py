@@ -60,12 +60,14 @@ def init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) -
     # A split knows of the loss only through these altered priors.
     altered = prior * loss.sum(axis=1) if len(classes) > 1 else prior
     divisors = np.where(shares > 0, shares, np.inf)
+    # Exact ones, where they apply, let the search take all rows to weigh the same.
+    is_plain = "prior" not in given and "loss" not in given
     parms = {
         "prior": prior,
         "loss": loss,
         "split": one_of("parms['split']", given.get("split", "gini"), _CRITERIA),
         "risk_scale": prior / divisors,
-        "split_scale": altered / altered.sum() / divisors,
+        "split_scale": prior / divisors if is_plain else altered / altered.sum() / divisors,
         "chances": prior / np.where(weights > 0, weights, np.inf),
     }
     return ClassStyle().as_init(y, parms, ylevels=classes)

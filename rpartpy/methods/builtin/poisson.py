@@ -33,6 +33,8 @@ from rpartpy.toolkit import (
     thread_safe,
 )
 
+_LEAST_SHARE = 2.0**-5
+
 
 def init(y: Any, offset: Any, parms: Any, wt: np.ndarray) -> dict[str, Any]:
     y, given = exposures_and_events(y, "poisson"), read_parms(parms, "poisson", "method", "shrink")
@@ -50,7 +52,7 @@ def refit(y: np.ndarray, wt: np.ndarray, parms: Any) -> dict[str, Any]:
     """Add the prior, as the events and the exposure that every node starts with."""
     loss = _loss_name(parms)
     shrink = real_number("parms['shrink']", parm(parms, "shrink", int(loss == "deviance")), least=0)
-    exposure, events = np.einsum("i,ij->j", wt, y)
+    exposure, events = (np.einsum("i,i", wt, column) for column in y.T)
     prior_events = 1 / shrink**2 if shrink and events else 0.0
     prior = (prior_events, prior_events * exposure / (events or 1))
     return {**(parms or {}), "method": loss, "shrink": shrink, "prior": prior}
@@ -58,28 +60,30 @@ def refit(y: np.ndarray, wt: np.ndarray, parms: Any) -> dict[str, Any]:
 
 @kernel
 def _evaluate(
-    y: np.ndarray,
-    wt: np.ndarray,
+    terms: np.ndarray,
+    scale: float,
     priors: np.ndarray,
     rows: np.ndarray,
     open_nodes: np.ndarray,
     labels: np.ndarray,
     risks: np.ndarray,
 ) -> None:
+    """`terms` has each row's weighted exposure and events, and the log of its rate over `scale`."""
     for index in range(len(open_nodes)):
-        own, prior = (
-            rows[open_nodes[index].start : open_nodes[index].stop],
-            priors[open_nodes[index].tree],
-        )
-        exposure = events = risk = 0.0
+        open_node, exposure, events, logs = open_nodes[index], 0.0, 0.0, 0.0
+        own, prior = rows[open_node.start : open_node.stop], priors[open_node.tree]
         for at in range(len(own)):
-            exposure += wt[own[at]] * y[own[at], 0]
-            events += wt[own[at]] * y[own[at], 1]
+            exposure, events = exposure + terms[own[at], 0], events + terms[own[at], 1]
+            logs += terms[own[at], 1] * terms[own[at], 2]
         rate = (events + prior[0]) / (exposure + prior[1]) if exposure else 0.0
-        log_rate = math.log(rate) if rate else 0.0
-        for at in range(len(own)):
-            row = own[at]
-            risk += wt[row] * poisson_deviance(y[row, 1], rate * y[row, 0], y[row, 2] - log_rate)
+        log_rate = math.log(rate / scale) if rate else 0.0
+        risk = 2 * (logs - events * log_rate - events + rate * exposure)
+        # Where most of those terms cancel, only a sum of the rows' own deviances is precise.
+        if risk < _LEAST_SHARE * events * (1 + abs(log_rate)):
+            risk = 0.0
+            for at in range(len(own)):
+                term = terms[own[at]]
+                risk += poisson_deviance(term[1], rate * term[0], term[2] - log_rate)
         labels[index, 0], labels[index, 1], risks[index] = rate, events, risk
 
 
@@ -87,16 +91,20 @@ def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
     y = exposures_and_events(y, "poisson")
     # Beside an init of the user's, which need not have made a prior.
     default = None if parm(parms, "prior", None) is not None else refit(y, wt, parms)["prior"]
-    # Each row's own log rate, so that evaluating a node takes one logarithm and not one a row.
-    y = np.column_stack([y, np.log(np.where(y[:, 1] > 0, y[:, 1] / y[:, 0], 1))])
+    (times, events), terms = y.T, np.empty((len(y), 3))
+    terms[:, 0], terms[:, 1] = wt * times, wt * events
+    scale = (terms[:, 1].sum() / terms[:, 0].sum()) if terms[:, 1].any() else 1.0
+    terms[:, 2] = np.log(events / (times * scale) + (events == 0))
+    known: dict[int, tuple[Sequence[Any], np.ndarray]] = {}  # Each batch's list is read once.
 
     def evaluate(
         rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
     ) -> tuple[np.ndarray, np.ndarray]:
+        if id(parms) not in known:
+            priors = np.array([parm(own, "prior", default) for own in parms], np.float64)
+            known[id(parms)] = parms, priors.reshape(len(parms), 2)
         labels, risks = np.empty((len(open_nodes), 2)), np.empty(len(open_nodes))
-        priors = np.array([parm(own, "prior", default) for own in parms], np.float64)
-        priors = priors.reshape(len(parms), 2)
-        _evaluate(y, wt, priors, rows, open_nodes, labels, risks)
+        _evaluate(terms, scale, known[id(parms)][1], rows, open_nodes, labels, risks)
         return labels, risks
 
     return evaluate
