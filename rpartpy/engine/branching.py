@@ -4,14 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from .growth import LEVELS, NODES, SPLITS, Growth
+from .growth import LEVELS, NODES, SPLITS, Growth, Share
 from .routing import side_of, side_without_primary
-from .simd.compilation import helper, kernel, unrolled
+from .search.surrogates import classify_rows, find_surrogates
+from .simd.compilation import helper, inlined, kernel
+from .simd.indexes import partition
 from .simd.memory import prefetch
 from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE, Reason
+from .workers import AFTER, BEFORE, SHARED
 
 _AHEAD = 16  # rows to look ahead, so that their values have arrived from memory when needed
 _SPLIT = int(Reason.SPLIT)
+
+
+@kernel
+def close_level(own: Share, steps: int, share: int, shares: int) -> int:
+    """Split the open nodes that have a candidate. Returns how many children that makes."""
+    if steps & BEFORE:
+        _apply_primaries(own.growth)
+        classify_rows(own.surrogates.mimicry)
+    if steps & SHARED:
+        find_surrogates(own.surrogates, share, shares)
+    return _divide(own) if steps & AFTER else 0
 
 
 @helper
@@ -42,14 +56,14 @@ def _keep_best(growth: Growth, index: int, most: int, floor: float, costs: np.nd
     return kept
 
 
-@kernel
-def apply_primaries(growth: Growth) -> int:
+@inlined
+def _apply_primaries(growth: Growth) -> None:
     """Keep each open node's primary split and competitors, and take the sides of its rows.
 
     A detailed tree needs surrogates at every split. Any other needs them only where the primary
-    leaves a row undecided. Returns how many rows the nodes that need them hold.
+    leaves a row undecided.
     """
-    open_nodes, wanting = growth.level.open_nodes, 0
+    open_nodes = growth.level.open_nodes
     for index in range(len(open_nodes)):
         open_node, candidates = open_nodes[index], growth.found.splits[index]
         node, tree = growth.nodes[open_node.node], growth.trees[open_node.tree]
@@ -66,9 +80,8 @@ def apply_primaries(growth: Growth) -> int:
         is_tied = abs(left - right) <= TOLERANCE * max(left, right)
         heavier = LEFT if left > right else RIGHT
         node.fallback = STAY if growth.usesurrogate < 2 or is_tied else heavier
-        if growth.maxsurrogate and (tree.is_detailed or (growth.usesurrogate and not is_decided)):
-            open_node.needs_surrogates, wanting = True, wanting + open_node.stop - open_node.start
-    return wanting
+        is_wanted = tree.is_detailed or (growth.usesurrogate and not is_decided)
+        open_node.needs_surrogates = growth.maxsurrogate and is_wanted
 
 
 @helper
@@ -123,13 +136,10 @@ def _weigh_sides(growth: Growth, open_node: Any) -> tuple[float, float]:
     return left, right
 
 
-@kernel
-def divide(growth: Growth) -> int:
-    """Keep the surrogates, and give each node that has a split two children.
-
-    Those nodes are moved to the front of the level. Returns their number.
-    """
-    open_nodes, count = growth.level.open_nodes, 0
+@inlined
+def _divide(own: Share) -> int:
+    """Keep the surrogates, and give each node that has a split two children."""
+    growth, open_nodes, count = own.growth, own.growth.level.open_nodes, 0
     for index in range(len(open_nodes)):
         parent = open_nodes[index]
         if not parent.may_split:
@@ -140,35 +150,36 @@ def divide(growth: Growth) -> int:
             node.nsurrogate = _keep_best(growth, index, most, np.float64(0), growth.weights[:0])
             node.nrouting = node.nsurrogate if growth.usesurrogate else 0
         start, held = parent.start, parent.held_start
-        middle, stop = _send_rows(growth, node, start, parent.stop, parent.lefts, parent.rights)
+        middle, stop = _send_rows(own, node, start, parent.stop, parent.lefts, parent.rights)
         held_middle, held_stop = _send_rows(
-            growth, node, held, parent.held_stop, parent.held_lefts, parent.held_rights
+            own, node, held, parent.held_stop, parent.held_lefts, parent.held_rights
         )
-        left, right = growth.children[2 * count], growth.children[2 * count + 1]
+        pair = growth.children[count : count + 2]
+        pair[:], left, right = 0, pair[0], pair[1]
         left.start, left.stop, left.held_start, left.held_stop = start, middle, held, held_middle
         right.start, right.stop = middle, stop
         right.held_start, right.held_stop = held_middle, held_stop
         for side in range(2):
-            child = growth.children[2 * count + side]
+            child = pair[side]
             child.number, child.node = 2 * parent.number + side, first_child + side
             child.tree, child.bound = parent.tree, parent.bound - growth.trees[parent.tree].alpha
-            child.centre, child.scale = parent.centre, parent.scale
+            child.centre, child.scale, child.parent_stop = parent.centre, parent.scale, parent.stop
             growth.nodes[child.node].parent = parent.node
         heir, other = (left, right) if middle - start > stop - middle else (right, left)
         heir.histogram = parent.histogram
         if stop == parent.stop:  # Rows that stay at the parent could not be subtracted.
             heir.sibling_start, heir.sibling_stop = other.start, other.stop
         node.left, node.right, growth.counts[NODES] = first_child, first_child + 1, first_child + 2
-        open_nodes[count], count = parent, count + 1
+        count += 2
     return count
 
 
 @helper
 def _send_rows(
-    growth: Growth, node: Any, start: int, stop: int, lefts: int, rights: int
+    own: Share, node: Any, start: int, stop: int, lefts: int, rights: int
 ) -> tuple[int, int]:
     """Place the undecided rows of a range, and move its rows into two. Returns where those end."""
-    frontier, x = growth.level.frontier, growth.level.columns.x
+    growth, frontier, x = own.growth, own.growth.level.frontier, own.growth.level.columns.x
     rows, sides = frontier.rows[start:stop], frontier.sides[start:stop]
     is_training = start < frontier.order.shape[1]  # Held-out rows lie beyond the orders.
     for at in range(len(rows) if lefts + rights < len(rows) else 0):
@@ -177,27 +188,18 @@ def _send_rows(
             sides[at], lefts, rights = side, lefts + (side == LEFT), rights + (side == RIGHT)
             if is_training and surrogate != NONE:
                 growth.splits[surrogate].count += 1
-    _partition(rows, sides, growth.spare, frontier.moved[start:stop], start, lefts, rights)
-    return start + lefts, start + lefts + rights
+    middle, end = start + lefts, start + lefts + rights
+    if is_training and len(frontier.order):
+        _note_moves(sides, frontier.moved[start:], start, middle, end)
+    partition(rows, sides, np.int64(RIGHT), np.int64(STAY), own.spare)
+    return middle, end
 
 
-@helper
-@unrolled
-def _partition(
-    rows: np.ndarray,
-    sides: np.ndarray,
-    spare: np.ndarray,
-    moved: np.ndarray,
-    start: int,
-    lefts: int,
-    rights: int,
-) -> None:
-    """Put the rows that go left before those that go right, and note where each position went."""
-    left, right, beyond = 0, lefts, lefts + rights
-    # In arithmetic, since a branch would be a guess. Rows that stay all go to one place.
-    for at in range(len(rows)):
+@inlined
+def _note_moves(sides: np.ndarray, moved: np.ndarray, left: int, right: int, end: int) -> None:
+    """Number each side's positions, from `left` and from `right`. Rows that stay all get `end`."""
+    for at in range(len(sides)):
         is_right, stays = sides[at] & 1, sides[at] >> 1
-        target = left + (-is_right & right - left) + (-stays & beyond - left)
-        spare[target], moved[at] = rows[at], start + target
+        # In arithmetic, since a branch would be a guess.
+        moved[at] = left + (-is_right & right - left) + (-stays & end - left)
         left, right = left + 1 - is_right - stays, right + is_right
-    rows[:beyond] = spare

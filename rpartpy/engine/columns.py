@@ -11,15 +11,15 @@ from typing import Annotated
 import numpy as np
 
 from .simd.compilation import helper, kernel
-from .simd.structs import Floats, FloatTable, Indexes, IndexTable, Integers, Struct
-from .sorting import sort_by_key
+from .simd.structs import Flags, Floats, FloatTable, Indexes, IndexTable, Integers, Struct
+from .sorting import Sorter, bits_of, make_sorter, sort_by_key, sort_column
 from .tree import NONE
-from .workers import Workers
+from .workers import SHARED, Workers
 
-_CELLS_AT_ONCE = 1 << 16
+_ROWS_PER_BIN = 4  # With fewer, a pass over the bins costs more than keeping an order.
+_ROWS_PER_KEPT_BIN = 48
 _HASH_BITS = 14
 _MOST_HASHED = 1 << _HASH_BITS - 2
-_LARGEST_KEY = np.iinfo(np.int64).max
 # Keeping a predictor in order costs a node about this fraction of binning it.
 _UPKEEP = 1 / 8
 
@@ -58,18 +58,15 @@ NO_COLUMNS = Columns(
 
 
 @dataclass(eq=False, repr=False)
-class _Block(Struct):
-    """A few predictors that one thread is encoding, and its room to do so."""
+class _Encoder(Struct):
+    """One thread's room to encode predictors."""
 
-    x: FloatTable
-    variables: Variables
-    encoded: IndexTable
+    columns: Columns
+    halt: Flags
     most_binned: int  # the most distinct values that a binned number may have
-    keys: Annotated[np.ndarray, np.int64, 2]  # a row for each predictor that has to be sorted
-    position_mask: int
     slots: Indexes  # the hash table: 1 + an index into `seen`, or 0
     seen: Floats
-    order: Indexes
+    sorter: Sorter
 
 
 def prepare_columns(
@@ -84,119 +81,81 @@ def prepare_columns(
     Where each node will draw only a small share of the predictors, all are binned, so that no
     node pays to keep in order those that it did not draw.
     """
-    x, (count, rows) = np.ascontiguousarray(x), x.shape
-    variables, encoded = np.zeros(count, VARIABLE), np.empty(x.shape, np.uint32)
+    (count, rows), variables = x.shape, np.zeros(len(x), VARIABLE)
     variables["levels"], variables["is_ordered"] = levels, is_ordered
-    most_binned = rows if mtry and mtry < _UPKEEP * count else rows // 4
-    hashed, step = min(16 + rows // 32, _MOST_HASHED), max(1, _CELLS_AT_ONCE // rows)
-
-    def encode(share: int, shares: int) -> None:
-        keys = np.empty((min(step, count), rows), np.int64)
-        slots = np.empty(min(4 << hashed.bit_length(), 1 << _HASH_BITS), np.uint32)
-        room = (slots, np.empty(hashed), np.empty(max(rows, hashed), np.uint32))
-        for start in range(share * step, count, shares * step):
-            some, mask = slice(start, start + step), (1 << rows.bit_length()) - 1
-            block = _Block(x[some], variables[some], encoded[some], most_binned, keys, mask, *room)
-            if unsorted := _bin_or_make_keys(block):
-                keys[:unsorted].sort()
-                _read_sorted_keys(block)
-
-    workers.share(encode, min(workers.shares(8 * x.size), -(-count // step)))
+    encoded = np.empty(x.shape, np.uint32)
+    columns = Columns(np.ascontiguousarray(x), variables, encoded, np.empty(0), np.arange(0))
+    most_binned = rows if mtry and mtry < _UPKEEP * count else rows // _ROWS_PER_BIN
+    hashed = min(16 + rows // 32, _MOST_HASHED, rows)
+    slots = min(4 << hashed.bit_length(), 1 << _HASH_BITS)
+    encoders = [
+        _Encoder(
+            columns,
+            workers.halt,
+            most_binned,
+            np.empty(slots, np.uint32),
+            np.empty(hashed),
+            make_sorter(rows),
+        )
+        for _ in range(min(workers.shares(4 * x.size), max(workers.threads, 1), count))
+    ]
+    workers.share(_encode, encoders, len(encoders))
     bins = variables["bins"]
-    columns = Columns(x, variables, encoded, np.empty(bins.sum()), (bins == 0).nonzero()[0])
+    columns.bin_values, columns.sorted_vars = np.empty(bins.sum()), (bins == 0).nonzero()[0]
     # Nodes that draw different predictors have no use for one another's histograms.
-    most_kept = 0 if mtry and mtry < count else 16 + rows // 16
-    sizes = _lay_out(columns, most_kept)
+    sizes = _lay_out(columns, 0 if mtry and mtry < count else 16 + rows // _ROWS_PER_KEPT_BIN)
     columns.most_bins, columns.most_levels, columns.factor_bins = sizes[:3]
     columns.kept_vars, columns.kept_bins = sizes[3:]
     return columns
 
 
 @kernel
-def _bin_or_make_keys(block: _Block) -> int:
-    """Bin the predictors that have few values. Returns how many others have keys to be sorted.
-
-    numpy sorts integers at twice the speed of its argsort, and at many times that if there is a
-    NaN. So each row's number rides in the low bits of an integer that sorts as its value does.
-    """
-    unsorted = 0
-    for var in range(len(block.x)):
-        values, variable = block.x[var], block.variables[var]
-        variable.bins = _bin_by_hashing(block, values, block.encoded[var])
+def _encode(encoder: _Encoder, steps: int, share: int, shares: int) -> None:
+    columns, order = encoder.columns, encoder.sorter.order
+    for var in range(share, len(columns.x) if steps & SHARED else 0, shares):
+        values, variable, encoded = columns.x[var], columns.variables[var], columns.encoded[var]
+        variable.bins = 1 if encoder.halt[0] else _bin_by_hashing(encoder, values, encoded)
         if variable.bins:
             continue
-        keys, high_bits = block.keys[unsorted], ~block.position_mask
-        for row in range(len(values)):
-            bits = _bits_of(values[row])
-            key = bits >> 63 & _LARGEST_KEY ^ bits if values[row] == values[row] else _LARGEST_KEY
-            keys[row] = key & high_bits | row
-        unsorted += 1
-    return unsorted
+        if sort_column(encoder.sorter, values) > encoder.most_binned and not variable.levels:
+            encoded[:] = order
+            continue
+        count, previous = 0, np.nan
+        for at in range(len(values)):
+            value = values[order[at]]
+            count += (value != previous) & (value == value)
+            encoded[order[at]], previous = count - (value == value), value
+        variable.bins = count + 1
 
 
 @helper
-def _bits_of(value: float) -> int:
-    return np.float64(value + 0.0).view(np.int64)  # type: ignore[return-value]  # -0.0 is 0.0
-
-
-@helper
-def _bin_by_hashing(block: _Block, values: np.ndarray, codes: np.ndarray) -> int:
+def _bin_by_hashing(encoder: _Encoder, values: np.ndarray, codes: np.ndarray) -> int:
     """Write each row's bin, and return the number of bins, or 0 if there would be too many."""
-    slots, seen, mask, count = block.slots, block.seen, len(block.slots) - 1, 0
-    slots[:] = 0
+    slots, seen, order = encoder.slots, encoder.seen, encoder.sorter.order
+    slots[:], mask, count = 0, len(slots) - 1, 0
     for row in range(len(values)):
         value = values[row]
         if value != value:
             codes[row] = 0
             continue
-        bits = _bits_of(value)
+        bits = bits_of(value)
         slot = (bits ^ bits >> 32) * 0x5851F42D4C957F2D >> 64 - _HASH_BITS & mask
         while slots[slot] and seen[slots[slot] - 1] != value:
             slot = (slot + 1) & mask
         if not slots[slot]:
             if count == len(seen):
                 return 0
-            slots[slot], seen[count], block.order[count] = count + 1, value, count
+            slots[slot], seen[count], order[count] = count + 1, value, count
             count += 1
         codes[row] = slots[slot]
-    sort_by_key(seen, block.order[:count])
+    sort_by_key(seen, order[:count])
     ranks = slots
     ranks[0] = count
     for rank in range(count):
-        ranks[block.order[rank] + 1] = rank
+        ranks[order[rank] + 1] = rank
     for row in range(len(values)):
         codes[row] = ranks[codes[row]]
     return count + 1
-
-
-@kernel
-def _read_sorted_keys(block: _Block) -> None:
-    """Write out each sorted predictor's order, or its bins if its values are few after all."""
-    mask, order, unsorted = block.position_mask, block.order, 0
-    for var in range(len(block.x)):
-        values, variable, encoded = block.x[var], block.variables[var], block.encoded[var]
-        if variable.bins:
-            continue
-        keys, runs, start, is_mixed = block.keys[unsorted], 0, 0, False
-        unsorted += 1
-        for at in range(len(keys)):
-            order[at] = keys[at] & mask
-            # Values that differ only in their low bits may be out of order.
-            if at > start:
-                is_mixed |= values[order[at]] < values[order[at - 1]]
-            if at + 1 == len(keys) or keys[at + 1] | mask != keys[at] | mask:
-                if is_mixed:
-                    sort_by_key(values, order[start : at + 1])
-                runs, start, is_mixed = runs + 1, at + 1, False
-        if runs > block.most_binned and not variable.levels:
-            encoded[:] = order
-            continue
-        count, previous = 0, np.nan
-        for at in range(len(keys)):
-            value = values[order[at]]
-            count += (value != previous) & (value == value)
-            encoded[order[at]], previous = count - (value == value), value
-        variable.bins = count + 1
 
 
 @kernel

@@ -18,10 +18,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from .columns import Columns
-from .simd.compilation import helper, kernel, unrolled
-from .simd.memory import prefetch
-from .simd.structs import Bytes, Flags, FloatTable, Indexes, IndexTable, Struct
-from .workers import Workers
+from .simd.compilation import inlined, kernel
+from .simd.indexes import SLACK, store_run
+from .simd.structs import Flags, FloatTable, Indexes, IndexTable, Struct
+from .workers import BEFORE, SHARED, Workers
 
 OPEN_NODE = np.dtype(
     [
@@ -32,6 +32,7 @@ OPEN_NODE = np.dtype(
         ("stop", "i8"),
         ("held_start", "i8"),  # of its held-out rows' positions
         ("held_stop", "i8"),
+        ("parent_stop", "i8"),  # beyond its sibling's stop if rows stayed at the parent
         ("risk", "f8"),
         ("bound", "f8"),  # R's bound on its complexity
         ("may_split", "i8"),
@@ -54,13 +55,14 @@ OpenNodes = Annotated[np.ndarray, OPEN_NODE, 1]
 
 NO_OPEN_NODES = np.empty(0, OPEN_NODE)
 _NO_HISTOGRAMS = np.empty((0, 0))
+_BLOCK = 256
 
 
 @dataclass(eq=False, repr=False)
 class Frontier(Struct):
     rows: Indexes
     order: IndexTable  # (sorted predictors, positions of training rows)
-    sides: Bytes  # where the latest split sent each position
+    sides: Indexes  # where the latest split sent each position
     moved: Indexes  # and the position that it became
 
 
@@ -98,6 +100,7 @@ class _Planting(Struct):
     copies: Annotated[np.ndarray, np.uint8, 2]
     holds_out: Flags
     firsts: IndexTable  # (trees, rows + 1): the position of each row's first copy
+    spans: IndexTable  # for each share, a block of those positions, and of the next rows'
 
 
 def plant(
@@ -110,18 +113,17 @@ def plant(
     """
     roots, sorted_count = np.zeros(len(copies), OPEN_NODE), len(columns.sorted_vars)
     size, held = _count_rows(copies, holds_out)
-    frontier = Frontier(
-        # Rows are written one past the last that is kept, which saves a branch.
-        rows=np.empty(size + held + 2, np.uint32),
-        order=np.empty((sorted_count, size + 1), np.uint32),
-        sides=np.empty(size + held + 2, np.uint8),
-        moved=np.empty(size + held + 2, np.uint32),
-    )
-    firsts = np.empty((len(copies) if sorted_count else 1, copies.shape[1] + 1), np.uint32)
-    planting = _Planting(columns, frontier, roots, copies, holds_out, firsts)
-    _place_rows(planting, size + 1)
-    if sorted_count:
-        workers.share(_filter_orders, workers.shares(size * sorted_count), planting)
+
+    def table(name: str, rows: int, width: int) -> np.ndarray:
+        return workers.buffer(name, rows * width, np.uint32).reshape(rows, width)
+
+    rows, sides, moved = table("positions", 3, size + held + 2 * SLACK)
+    frontier = Frontier(rows, table("order", sorted_count, size + SLACK), sides, moved)
+    firsts = table("firsts", len(copies) if sorted_count else 1, copies.shape[1] + 1)
+    shares = workers.shares(size * sorted_count)
+    spans = np.empty((shares, 2 * _BLOCK), np.uint32)
+    planting = _Planting(columns, frontier, roots, copies, holds_out, firsts, spans)
+    workers.share(_plant, [planting] * shares, shares)
     return frontier, roots
 
 
@@ -137,8 +139,18 @@ def _count_rows(copies: np.ndarray, holds_out: np.ndarray) -> tuple[int, int]:
 
 
 @kernel
-def _place_rows(planting: _Planting, held: int) -> None:
-    rows, position = planting.frontier.rows, 0
+def _plant(planting: _Planting, steps: int, share: int, shares: int) -> None:
+    if steps & BEFORE:
+        _place_rows(planting)
+    for place in range(share, len(planting.frontier.order) if steps & SHARED else 0, shares):
+        presorted = planting.columns.encoded[planting.columns.sorted_vars[place]]
+        _filter_order(planting, presorted, planting.frontier.order[place], planting.spans[share])
+
+
+@inlined
+def _place_rows(planting: _Planting) -> None:
+    """Each row is written several times and kept as often as it is held, which saves a branch."""
+    rows, position, held = planting.frontier.rows, 0, planting.frontier.order.shape[1]
     for tree in range(len(planting.roots)):
         root, copies, holds_out = (
             planting.roots[tree],
@@ -150,49 +162,27 @@ def _place_rows(planting: _Planting, held: int) -> None:
         root.start, root.held_start = position, held
         for row in range(len(copies)):
             count = copies[row]
-            firsts[row], rows[position], rows[held] = position, row, row
-            for copy in range(1, count):
-                rows[position + copy] = row
+            firsts[row], rows[held] = position, row
+            for copy in range(0, count | 1, SLACK):
+                store_run(rows, position + copy, row, 0)
             position, held = position + count, held + (holds_out & (count == 0))
         firsts[len(copies)], root.stop, root.held_stop = position, position, held
 
 
-@kernel
-@unrolled
-def _filter_orders(planting: _Planting, share: int, shares: int) -> None:
-    columns = planting.columns
-    for place in range(share, len(columns.sorted_vars), shares):
-        source, order = columns.encoded[columns.sorted_vars[place]], planting.frontier.order[place]
-        filled = 0
-        for tree in range(len(planting.roots)):
-            firsts = planting.firsts[tree]
-            for at in range(len(source)):
-                prefetch(source, at + 512)
-                first = firsts[source[at]]
-                count = firsts[source[at] + 1] - first
-                order[filled] = first
-                for copy in range(1, count):
-                    order[filled + copy] = first + copy
-                filled += count
-
-
-@helper
-@unrolled
-def renumber(
-    order: np.ndarray, moved: np.ndarray, left: Any, right: Any, spare: np.ndarray
+@inlined
+def _filter_order(
+    planting: _Planting, presorted: np.ndarray, order: np.ndarray, spans: np.ndarray
 ) -> None:
-    """Part a node's stretch of one order between its children. `spare` is as long."""
-    middle, lefts = right.start, 0
-    # Each position is written to both sides and kept by one: a branch would be a guess.
-    for at in range(len(order)):
-        prefetch(order, at + 512)
-        position = moved[order[at]]
-        order[lefts] = spare[at - lefts] = position
-        lefts += position < middle
-    if right.stop - left.start < len(order):
-        kept = 0  # Drop the rows that stay at the parent.
-        for at in range(len(order) - lefts):
-            position = spare[kept] = spare[at]
-            kept += position < right.stop
-    if right.may_split:
-        order[lefts : right.stop - left.start] = spare
+    filled = 0
+    for tree in range(len(planting.roots)):
+        firsts = planting.firsts[tree]
+        for begin in range(0, len(presorted), _BLOCK):
+            # A block's scattered reads come first, so that they wait for memory together.
+            block = presorted[begin : begin + _BLOCK]
+            for at in range(len(block)):
+                spans[2 * at], spans[2 * at + 1] = firsts[block[at]], firsts[block[at] + 1]
+            for at in range(len(block)):
+                first, count = spans[2 * at], spans[2 * at + 1] - spans[2 * at]
+                for copy in range(0, count | 1, SLACK):
+                    store_run(order, filled + copy, first + copy, 1)
+                filled += count

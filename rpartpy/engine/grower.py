@@ -11,15 +11,15 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .branching import apply_primaries, divide
+from .branching import close_level
 from .columns import Columns
 from .complexity import assign_complexities
-from .frontier import NO_OPEN_NODES, OPEN_NODE, Level, plant
-from .growth import PROSPECT, TREE, Growth, Spare
-from .opening import prepare_search, record_nodes
+from .frontier import OPEN_NODE, Level, plant
+from .growth import PROSPECT, TREE, Growth, Share
+from .opening import open_level
 from .questions import Evaluator, Searcher, SearchRequest
 from .search.candidates import Candidates
-from .search.surrogates import SurrogateSearcher
+from .search.surrogates import TARGET, Mimicry, share_mimicry, start_mimicry
 from .tree import NODE, SPLIT, Tree
 from .workers import Workers
 
@@ -107,7 +107,7 @@ def grow(
     level, roots = growth.level, growth.children
     held_rows = level.frontier.rows[roots[0]["held_start"] : roots[-1]["held_stop"]].astype(np.intp)
     labels = _grow_levels(problem, growth, report)
-    node_count, split_count, level_count = growth.counts.tolist()
+    node_count, split_count, level_count, *_ = growth.counts.tolist()
     nodes = growth.nodes[:node_count]
     is_split = assign_complexities(nodes, growth.trees["alpha"].copy())
     tree = Tree(nodes, labels, growth.splits[:split_count], growth.levels[:level_count])
@@ -144,11 +144,10 @@ def _start(problem: Problem, batch: Batch, workers: Workers) -> Growth:
         prospects=np.zeros(_FIRST_ROOM + count, PROSPECT),
         splits=np.zeros(_FIRST_ROOM, SPLIT),
         levels=np.zeros(_FIRST_ROOM, np.int32),
-        counts=np.array([count, 0, 0]),
-        ends=np.empty((count, rows), np.int32),
-        parents=NO_OPEN_NODES,
+        counts=np.array([count, 0, 0, 0, 0]),
+        ends=workers.buffer("ends", count * rows, np.int32).reshape(count, rows),
         children=roots,
-        spare=np.empty(most_rows, np.uint32),
+        risks=np.empty(0),
         is_taken=np.zeros(predictors, np.bool_),
         sides_of_bins=np.empty(_MOST_TABLED_BINS, np.uint8),
     )
@@ -156,56 +155,73 @@ def _start(problem: Problem, batch: Batch, workers: Workers) -> Growth:
 
 def _grow_levels(problem: Problem, growth: Growth, report: Callable[[int], None]) -> np.ndarray:
     """Returns the labels of all the nodes."""
-    level, request, found = growth.level, growth.request, growth.found
-    rows, workers, labels = level.frontier.rows, level.workers, []
-    find_surrogates = SurrogateSearcher(level, found, growth.weights, problem.limits.surrogatestyle)
-    spares, sorted_count = [Spare(growth.spare)], len(level.frontier.order)
-    most_kept = int(request.wanted.max()) + growth.maxsurrogate
+    level, request, found, labels = growth.level, growth.request, growth.found, []
+    mimicry = start_mimicry(level, found, growth.weights, problem.limits.surrogatestyle)
+    room, shares = _Room(growth, mimicry), list[Share]()
+    rows, workers, sorted_count = level.frontier.rows, level.workers, len(level.frontier.order)
+    mimicked = found.splits.shape[1] if growth.maxsurrogate else 0
 
-    def prepare(share: int, shares: int) -> None:
-        prepare_search(growth, spares[share], share, shares)
+    def run(kernel: Callable[..., Any], predictors: int) -> Any:
+        count = workers.shares(level.size * predictors)
+        while len(shares) < count:
+            spare = workers.buffer(f"spare {len(shares)}", len(rows), np.uint32)
+            shares.append(Share(growth, spare, share_mimicry(mimicry)))
+        return workers.share(kernel, shares, count)
 
     while len(growth.children):
         level_labels, risks = problem.evaluate(rows, growth.children, request.parms)
         labels.append(level_labels)
-        level.open_nodes = np.empty(len(growth.children), OPEN_NODE)
-        count, size = record_nodes(growth, risks)
+        growth.risks = np.ascontiguousarray(risks, np.float64)
+        room.fit(len(risks))
+        run(open_level, sorted_count)
+        *_, count, size = growth.counts.tolist()
         if not count:
             break
         report(level.size - size)
-        shares = workers.shares(level.size * sorted_count)
-        level.open_nodes, level.size = level.open_nodes[:count], size
-        _make_room(growth, most_kept)
-        while len(spares) < shares:
-            spares.append(Spare(np.empty_like(growth.spare)))
-        workers.share(prepare, shares)
+        level.open_nodes, level.size = room.open_nodes[:count], size
+        found.splits = room.candidates[:count]
         problem.search(level, request, found)
-        if wanting := apply_primaries(growth):
-            find_surrogates(wanting)
-        growth.children = np.zeros(2 * count, OPEN_NODE)
-        count = divide(growth)
-        growth.parents, growth.children = level.open_nodes[:count], growth.children[: 2 * count]
+        growth.children = room.children
+        growth.children = room.children[: run(close_level, mimicked)]
     report(level.size)
     return np.concatenate(labels)
 
 
-def _make_room(growth: Growth, most_kept: int) -> None:
-    """Make room for all that the level could add, if each node keeps `most_kept` splits."""
-    level, found = growth.level, growth.found
-    count, columns, drawn = len(level.open_nodes), level.columns, found.splits.shape[1]
-    found.splits = np.empty((count, drawn), SPLIT)
-    levels_each = min(count * columns.most_bins, level.size)
-    pooled = min(count * columns.factor_bins, drawn * levels_each)
-    if pooled > len(found.pool):
-        found.pool = np.empty(2 * pooled, np.int32)
-    nodes, splits, levels = growth.counts.tolist()
-    if (size := nodes + 2 * count) > len(growth.nodes):
-        growth.nodes = _enlarged(growth.nodes, nodes, size)
-        growth.prospects = _enlarged(growth.prospects, nodes, size)
-    if (size := splits + count * most_kept) > len(growth.splits):
-        growth.splits = _enlarged(growth.splits, splits, size)
-    if (size := levels + min(2 * pooled, most_kept * levels_each)) > len(growth.levels):
-        growth.levels = _enlarged(growth.levels, levels, size)
+class _Room:
+    """The arrays of a growing batch, enlarged before each level to hold all that it could add."""
+
+    def __init__(self, growth: Growth, mimicry: Mimicry) -> None:
+        self.growth, self.mimicry, self.drawn = growth, mimicry, growth.found.splits.shape[1]
+        self.most_kept = int(growth.request.wanted.max()) + growth.maxsurrogate
+        self.open_nodes = self.children = self.candidates = np.empty(0)
+
+    def fit(self, count: int) -> None:
+        """Make room for a level of up to `count` open nodes."""
+        growth, level, found = self.growth, self.growth.level, self.growth.found
+        if count > len(self.open_nodes):
+            size = 4 * count
+            self.open_nodes, self.children = (
+                np.empty(size, OPEN_NODE),
+                np.empty(2 * size, OPEN_NODE),
+            )
+            self.candidates = np.empty((size, self.drawn), SPLIT)
+            self.mimicry.targets = np.empty(size, TARGET)
+        level.open_nodes, found.splits = self.open_nodes, self.candidates
+        nodes, splits, levels, *_ = growth.counts.tolist()
+        if (size := nodes + 2 * count) > len(growth.nodes):
+            growth.nodes = _enlarged(growth.nodes, nodes, size)
+            growth.prospects = _enlarged(growth.prospects, nodes, size)
+        if (size := splits + count * self.most_kept) > len(growth.splits):
+            growth.splits = _enlarged(growth.splits, splits, size)
+        if factor_bins := level.columns.factor_bins:
+            levels_each = min(count * (level.columns.most_levels + 1), level.size)
+            pooled = min(count * factor_bins, self.drawn * levels_each)
+            if pooled > len(found.pool):
+                found.pool = np.empty(4 * pooled, np.int32)
+            if (size := levels + min(2 * pooled, self.most_kept * levels_each)) > len(
+                growth.levels
+            ):
+                growth.levels = _enlarged(growth.levels, levels, size)
 
 
 def _enlarged(table: np.ndarray, used: int, size: int) -> np.ndarray:

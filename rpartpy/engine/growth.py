@@ -8,6 +8,7 @@ import numpy as np
 from .frontier import Level, OpenNodes
 from .questions import SearchRequest
 from .search.candidates import Candidates
+from .search.surrogates import SurrogateShare
 from .simd.structs import Bytes, Flags, Floats, Indexes, Integers, Struct
 from .tree import NODE, SPLIT
 
@@ -20,7 +21,7 @@ TREE = np.dtype(
     ]
 )
 PROSPECT = np.dtype([("surplus", "f8"), ("tree", "i4"), ("state", "i4")])
-NODES, SPLITS, LEVELS = range(3)
+NODES, SPLITS, LEVELS, SEARCHED, SEARCHED_ROWS = range(5)
 
 
 @dataclass(eq=False, repr=False)
@@ -43,19 +44,19 @@ class Growth(Struct):
     prospects: Annotated[np.ndarray, PROSPECT, 1]  # by node
     splits: Annotated[np.ndarray, SPLIT, 1]
     levels: Annotated[np.ndarray, np.int32, 1]
-    counts: Integers  # of NODES, SPLITS and LEVELS
+    counts: Integers  # of NODES, SPLITS and LEVELS, and of the level's open nodes and rows
     ends: Annotated[np.ndarray, np.int32, 2]  # (trees, rows): the node that a held-out row reached
 
-    parents: OpenNodes  # the nodes that were split last
-    children: OpenNodes  # and their children, two by two; at first, the roots
-
-    spare: Indexes  # by position
+    children: OpenNodes  # those of the latest splits, two by two; at first, the roots
+    risks: Floats  # theirs
     is_taken: Flags  # by predictor, for drawing them
     sides_of_bins: Bytes
 
 
 @dataclass(eq=False, repr=False)
-class Spare(Struct):
-    """One thread's room to rearrange a node's rows."""
+class Share(Struct):
+    """One thread's part in growing."""
 
-    rows: Indexes
+    growth: Growth
+    spare: Indexes  # room to rearrange a node's rows
+    surrogates: SurrogateShare

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from .frontier import renumber
-from .growth import NODES, Growth, Spare
+from .growth import NODES, SEARCHED, SEARCHED_ROWS, Growth, Share
 from .sampling import draw_predictors
-from .simd.compilation import helper, kernel
+from .simd.compilation import helper, inlined, kernel, unrolled
+from .simd.indexes import partition
 from .tree import NONE, TOLERANCE, Reason
+from .workers import BEFORE, SHARED
 
 _PURE, _TOO_FEW_ROWS = int(Reason.PURE), int(Reason.TOO_FEW_ROWS)
 _AT_MAXDEPTH, _BELOW_CP = int(Reason.AT_MAXDEPTH), int(Reason.BELOW_CP)
@@ -17,11 +18,34 @@ _MARGIN = 1 - 1e-6  # far wider than any tie
 
 
 @kernel
-def record_nodes(growth: Growth, risks: np.ndarray) -> tuple[int, int]:
-    """Enter the children as leaves, and list in the level those that may be split.
+def open_level(own: Share, steps: int, share: int, shares: int) -> None:
+    """Enter the children as leaves, and list in the level those that may be split."""
+    growth, frontier = own.growth, own.growth.level.frontier
+    if steps & BEFORE:
+        _record_nodes(growth)
+        _list_candidates(growth)
+    # Bring the orders up to date, unless these are the roots.
+    children = growth.children
+    for index in range(0, len(children) if steps & SHARED and children[0].number > 1 else 0, 2):
+        left, right = children[index], children[index + 1]
+        for place in range(
+            share, len(frontier.order) if left.may_split | right.may_split else 0, shares
+        ):
+            order = frontier.order[place][left.start : left.parent_stop]
+            _renumber(order, frontier.moved)
+            partition(order, order, right.start, right.stop, own.spare)
 
-    Returns how many those are, and how many rows they hold.
-    """
+
+@helper
+@unrolled
+def _renumber(order: np.ndarray, moved: np.ndarray) -> None:
+    for at in range(len(order)):
+        order[at] = moved[order[at]]
+
+
+@inlined
+def _record_nodes(growth: Growth) -> None:
+    risks = growth.risks
     rows, weights, children = growth.level.frontier.rows, growth.weights, growth.children
     may_give_up = False
     for index in range(len(children)):
@@ -59,12 +83,6 @@ def record_nodes(growth: Growth, risks: np.ndarray) -> tuple[int, int]:
         may_give_up |= growth.least_complexities[child.tree] > 0
     if may_give_up:
         _give_up_hopeless(growth)
-    count = size = 0
-    for index in range(len(children)):
-        if children[index].may_split:
-            growth.level.open_nodes[count] = children[index]
-            count, size = count + 1, size + children[index].stop - children[index].start
-    return count, size
 
 
 @helper
@@ -102,34 +120,23 @@ def _give_up_hopeless(growth: Growth) -> None:
             children[at - first_child].may_split = False
 
 
-@kernel
-def prepare_search(growth: Growth, spare: Spare, share: int, shares: int) -> None:
-    """List the level's candidates, and bring a share of its orders up to date."""
-    frontier = growth.level.frontier
-    if share == 0:
-        _list_candidates(growth)
-    for index in range(len(growth.parents)):
-        parent = growth.parents[index]
-        left, right = growth.children[2 * index], growth.children[2 * index + 1]
-        for place in range(
-            share, len(frontier.order) if left.may_split | right.may_split else 0, shares
-        ):
-            order = frontier.order[place][parent.start : parent.stop]
-            renumber(order, frontier.moved, left, right, spare.rows)
-
-
-@helper
+@inlined
 def _list_candidates(growth: Growth) -> None:
-    variables, open_nodes, pooled = growth.level.columns.variables, growth.level.open_nodes, 0
-    for index in range(len(open_nodes)):
-        open_node, candidates = open_nodes[index], growth.found.splits[index]
-        candidates[:] = 0
+    variables, count, size, pooled = growth.level.columns.variables, 0, 0, 0
+    for index in range(len(growth.children)):
+        child = growth.children[index]
+        if not child.may_split:
+            continue
+        growth.level.open_nodes[count], candidates = child, growth.found.splits[count]
+        count, size, candidates[:] = count + 1, size + child.stop - child.start, 0
         is_drawn = len(candidates) < len(variables)
         if is_drawn:
-            seed = growth.trees[open_node.tree].seed
-            draw_predictors(seed, open_node.number, growth.is_taken, candidates)
+            draw_predictors(
+                growth.trees[child.tree].seed, child.number, growth.is_taken, candidates
+            )
         for slot in range(len(candidates)):
             split = candidates[slot]
             split.var, split.first_level = split.var if is_drawn else slot, pooled
             if variables[split.var].levels:
-                pooled += min(variables[split.var].bins, open_node.stop - open_node.start)
+                pooled += min(variables[split.var].bins, child.stop - child.start)
+    growth.counts[SEARCHED], growth.counts[SEARCHED_ROWS] = count, size

@@ -27,7 +27,7 @@ def surrogate_gains(
     rows = np.argsort(ends, kind="stable").astype(np.uint32)
     starts = np.searchsorted(ends[rows], np.arange(len(nodes)))
     ranks, depths = np.arange(nodes["nsurrogate"].max()), tree.depths()
-    frontier = Frontier(rows, np.empty((0, 0), np.uint32), np.empty(0, np.uint8), rows[:0])
+    frontier = Frontier(rows, np.empty((0, 0), np.uint32), rows[:0], rows[:0])
     request = SearchRequest([parms], 1, np.ones(len(ranks)), np.array([len(ranks)]))
     for depth in np.unique(depths[nodes["nsurrogate"] > 0]):
         owners = np.flatnonzero((depths == depth) & (nodes["nsurrogate"] > 0))

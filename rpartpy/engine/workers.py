@@ -4,6 +4,7 @@ Compiled code cannot be interrupted. So a long job runs in the background even o
 while the main thread waits, takes Ctrl-C, and raises a flag that the job polls.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -16,6 +17,9 @@ Result = TypeVar("Result")
 _CELLS_PER_CALL = 1 << 25
 _CELLS_WORTH_A_THREAD = 1 << 16
 
+# The steps of a kernel that threads can share: the middle one is done once for each share.
+BEFORE, SHARED, AFTER = 1, 2, 4
+
 
 class Workers:
     """Runs tasks on `threads` threads, or in the caller's own thread if that is 0."""
@@ -25,6 +29,7 @@ class Workers:
         self.halt = np.zeros(1, np.bool_) if halt is None else halt
         # joblib polls for results, which would add 10 ms to every level of a tree.
         self._pool = ThreadPoolExecutor(threads) if threads else None
+        self._buffers = threading.local()
 
     def __enter__(self) -> "Workers":
         return self
@@ -49,12 +54,27 @@ class Workers:
             if self.halt[0]:
                 raise CancelledError
 
-    def share(self, task: Callable[..., Any], shares: int, *arguments: Any) -> None:
-        """Call `task(*arguments, share, shares)` for each share of a job that `shares` sized."""
+    def share(self, kernel: Callable[..., Any], rooms: Sequence[Any], shares: int) -> Any:
+        """Call `kernel(room, steps, share, shares)` for all its steps. Returns its last result.
+
+        Each share has a room of its own. A job of one share takes a single call, since each call
+        makes the threads of other batches wait for Python's lock.
+        """
         if shares == 1:
-            task(*arguments, 0, 1)
-        else:
-            self.run(lambda share: task(*arguments, share, shares), range(shares))
+            return kernel(rooms[0], BEFORE | SHARED | AFTER, 0, 1)
+        kernel(rooms[0], BEFORE, 0, shares)
+        self.run(lambda share: kernel(rooms[share], SHARED, share, shares), range(shares))
+        return kernel(rooms[0], AFTER, 0, shares)
+
+    def buffer(self, name: str, size: int, dtype: Any = np.float64) -> np.ndarray:
+        """An empty array, which takes over the memory of this thread's last one of that name.
+
+        Touching fresh memory costs as much as a level of growing.
+        """
+        kept = vars(self._buffers)
+        if name not in kept or len(kept[name]) < size:
+            kept[name] = np.empty(size + size // 4, dtype)
+        return kept[name][:size]
 
     def shares(self, cells: int) -> int:
         """How many calls to make of a job: enough to use the threads, and to halt promptly."""

@@ -17,7 +17,7 @@ from ..methods.binding import BoundMethod, risk_of
 from .inputs import TrainingRows
 from .threads import BYTES_FOR_TREES_AT_ONCE
 
-_BYTES_PER_BATCH = 1 << 24  # Trees grow together up to this size, to share Python's overhead.
+_BYTES_PER_BATCH = 1 << 23  # Trees grow together up to this size, to share Python's overhead.
 _BYTES_PER_ROW, _BYTES_PER_PREDICTOR = 60, 500
 _CELLS_WORTH_A_BATCH, _CELLS_WORTH_SHARING = 1 << 12, 1 << 21
 

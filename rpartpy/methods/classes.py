@@ -108,7 +108,7 @@ def class_parms(
 
 def class_codes(y: np.ndarray, count: int) -> np.ndarray:
     """Classes from 0, checked, since a user's own init may have made them."""
-    codes = np.asarray(y).astype(np.intp) - 1
+    codes = np.subtract(y, 1, dtype=np.intp, casting="unsafe")
     # Read as unsigned, a negative code is a huge one.
     if codes.ndim != 1 or codes.view(np.uintp).max(initial=0) >= count:
         raise ValueError(f"y must hold class numbers from 1 to {count}; got {brief(y)}")
@@ -200,7 +200,9 @@ def _held_out_loss(
         both = np.concatenate([y, predicted])
         parms = class_parms(both, np.ones(len(both)), parms, init)
     losses = parms["loss"] * parms["risk_scale"][:, None]
-    return losses[class_codes(y, len(losses)), class_codes(predicted, len(losses))]
+    return losses.take(
+        class_codes(y, len(losses)) * len(losses) + class_codes(predicted, len(losses))
+    )
 
 
 def class_method(

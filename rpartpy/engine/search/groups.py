@@ -11,14 +11,14 @@ import numpy as np
 
 from ..columns import Columns
 from ..simd.compilation import helper, inlined
-from ..simd.lanes import lane_numbers, maximum, where_equal
-from ..simd.memory import aligned, load_four, lowest_bit, store_four
+from ..simd.lanes import Lanes, lane_numbers, maximum, where_equal
+from ..simd.memory import aligned, load, load_four, lowest_bit, store, store_four
 from ..simd.structs import Bytes, Floats, FloatTable, Indexes, Integers, Struct
 from ..simd.vector import LANES
 from ..tree import NONE
-from .statistics import Statistics, lanes_of_row
+from .statistics import Statistics, make_reader, read_row
 
-STEP = 4  # A histogram's columns are added this many at a time.
+STEP = 4  # A histogram's columns come in multiples of this many.
 _CHUNK = 16
 _FLOATS_PER_CHUNK = 1 << 14
 _MEMBER = np.dtype([("first_code", "i8"), ("first_bin", "i8"), ("slot", "i8")])
@@ -39,7 +39,7 @@ class Groups(Struct):
 
 def columns_for(width: int) -> int:
     """How many columns a histogram of so many statistics has."""
-    return (width + STEP) // STEP * STEP
+    return STEP if width < STEP else (width + LANES) // LANES * LANES
 
 
 def make_groups(columns: Columns, width: int, least: int = 0) -> Groups:
@@ -95,7 +95,7 @@ def add_rows(
     """
     form, values, weights = stats.form, stats.values[start:], stats.weights
     members, codes, stride = groups.members[:count], groups.columns.encoded.flat, histogram.shape[1]
-    if form.one_hot and stride > STEP:
+    if form.one_hot and stride > LANES:
         for at in range(len(rows)):
             row, k = rows[at], int(values[at, 0])
             value = sign * (form.even_weight if form.is_even else values[at, 1])
@@ -104,14 +104,37 @@ def add_rows(
                 histogram[code, k] += value
                 histogram[code, stride - 1] += sign
         return
-    for first in range(0, stride, STEP):
+    for first in range(0, stride, LANES):
         counter = where_equal(lane_numbers() + first, stride - 1, 1.0)
-        for at in range(len(rows)):
-            row, addends = rows[at], (lanes_of_row(form, values, at, first) + counter) * sign
-            for member in range(0 if len(weights) and weights[row] == 0 else count):
-                code = members[member].first_bin + codes[members[member].first_code + row]
-                place = code * stride + first
-                store_four(histogram, place, load_four(histogram, place) + addends)
+        source = (rows, values, weights, make_reader(form, first), counter, sign)
+        # Four rows go together, so that the reads of their bins do not wait for one another.
+        for at in range(0, len(rows), 4):
+            (a, from_a), (b, from_b) = _addends(source, at), _addends(source, at + 1)
+            (c, from_c), (d, from_d) = _addends(source, at + 2), _addends(source, at + 3)
+            for member in range(count):
+                own, base = members[member].first_code, members[member].first_bin * stride + first
+                i, j, k, m = codes[own + a], codes[own + b], codes[own + c], codes[own + d]
+                _add(histogram, base + i * stride, from_a)
+                _add(histogram, base + j * stride, from_b)
+                _add(histogram, base + k * stride, from_c)
+                _add(histogram, base + m * stride, from_d)
+
+
+@inlined
+def _addends(source: Any, at: int) -> tuple[int, Lanes]:
+    """A row, and what it adds to its bins: nothing if it weighs nothing, or is past the last."""
+    rows, values, weights, reader, counter, sign = source
+    place = min(at, len(rows) - 1)
+    is_void = at > place or (len(weights) > 0 and weights[rows[place]] == 0)
+    return rows[place], (read_row(reader, values, place) + counter) * (0.0 if is_void else sign)
+
+
+@inlined
+def _add(histogram: np.ndarray, at: int, addends: Lanes) -> None:
+    if histogram.shape[1] == STEP:
+        store_four(histogram, at, load_four(histogram, at) + addends)
+    else:
+        store(histogram, at, load(histogram, at) + addends)
 
 
 @inlined

@@ -14,8 +14,8 @@ import numpy as np
 
 from ..frontier import Level
 from ..questions import SearchRequest
-from ..simd.compilation import helper, kernel
-from ..simd.structs import Floats, FloatTable, Indexes, Integers, Struct
+from ..simd.compilation import helper, inlined
+from ..simd.structs import Flags, Floats, FloatTable, Indexes, Struct
 from .candidates import Candidates
 from .statistics import Statistics, add_up, copy_rows, moments
 
@@ -45,18 +45,20 @@ class Search(Struct):
     response: Floats  # or else by standardising this, unless it is empty
     uneven_weights: Floats  # for that; empty if all are 1
     least_kept: int  # the fewest rows for which a node starts a histogram to keep
-    kept_count: Integers  # one number: how many have been started
+    is_in_use: Flags  # by histogram
     filled_masses: FloatTable  # by histogram: the masses that it was filled with
     plans: Annotated[np.ndarray, PLAN, 1]  # by open node
     totals: FloatTable  # by open node: the sums of its statistics
     masses: FloatTable  # and of their absolute values
 
 
-@kernel
+@inlined
 def plan_search(search: Search) -> None:
-    open_nodes, plans = search.level.open_nodes, search.plans
+    open_nodes, plans, is_in_use, free = search.level.open_nodes, search.plans, search.is_in_use, 1
+    is_in_use[:] = 0
     for index in range(len(open_nodes)):
         open_node, plan = open_nodes[index], plans[index]
+        is_in_use[open_node.histogram] = True
         plan.turn, plan.heir, plan.removes_sibling, plan.unit = index, 0, False, 1.0
         plan.inherits = open_node.histogram != 0 and open_node.sibling_stop != 0
         if len(search.response):
@@ -78,7 +80,9 @@ def plan_search(search: Search) -> None:
         if plan.inherits:
             continue
         if not open_node.histogram and open_node.stop - open_node.start >= search.least_kept:
-            open_node.histogram = search.kept_count[0] = search.kept_count[0] + 1
+            while is_in_use[free]:
+                free += 1
+            open_node.histogram, is_in_use[free] = free, True
         if open_node.histogram:
             kept_histogram(search.level, open_node.histogram)[:] = 0
             search.filled_masses[open_node.histogram] = masses

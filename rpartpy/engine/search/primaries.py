@@ -10,6 +10,7 @@ from ..simd.lanes import maximum, where_at_least
 from ..simd.memory import load_four, store_four
 from ..simd.structs import Floats, Indexes, Struct
 from ..tree import NONE, TOLERANCE
+from ..workers import BEFORE, SHARED
 from .groups import (
     STEP,
     add_groups,
@@ -21,7 +22,7 @@ from .groups import (
     next_chunk,
     record_levels,
 )
-from .plans import Search, kept_histogram
+from .plans import Search, kept_histogram, plan_search
 from .scan import (
     SPARE,
     TOTAL,
@@ -50,11 +51,13 @@ class Share(Struct):
 
 
 @kernel
-def search_nodes(own: Share, many_levels: bool | None, share: int, shares: int) -> None:
+def search_nodes(many_levels: bool | None, own: Share, steps: int, share: int, shares: int) -> None:
     """Search one share of each node's predictors. `best_subset` explains `many_levels`."""
     search, groups = own.search, own.room.groups
     level, variables = search.level, search.level.columns.variables
-    for turn in range(len(level.open_nodes)):
+    if steps & BEFORE:
+        plan_search(search)
+    for turn in range(len(level.open_nodes) if steps & SHARED else 0):
         index = search.plans[turn].turn
         open_node, plan = level.open_nodes[index], search.plans[index]
         candidates, rows = search.found.splits[index], level.frontier.rows

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..simd.vector import LANES
 from .candidates import Candidates
 from .groups import columns_for, make_groups
 from .one_node import OneNode, score_one_node
-from .plans import PLAN, Search, plan_search
+from .plans import PLAN, Search
 from .primaries import Share, search_nodes
 from .scan import Scorer, make_scanner
 from .statistics import Form, Statistics
@@ -171,24 +171,31 @@ class CompiledSearcher:
     def __call__(self, level: Level, request: SearchRequest, found: Candidates) -> None:
         if self not in level.scratch:
             level.scratch[self] = self._start(level, request, found)
-        search, many_levels, shares = level.scratch[self]
+        search, kernel, shares = level.scratch[self]
         count, workers = len(level.open_nodes), level.workers
         if count > len(search.plans):
-            search.plans = np.empty(2 * count, PLAN)
-            search.totals, search.masses = np.zeros((2, 2 * count, self.form.width + LANES))
+            search.plans = np.empty(4 * count, PLAN)
+            search.totals, search.masses = np.zeros((2, 4 * count, self.form.width + LANES))
         if self.scoring.restate:
             self.scoring.restate(level.frontier.rows, level.open_nodes, search.table)
-        plan_search(search)
         wanted = workers.shares(level.size * found.splits.shape[1])
         while len(shares) < wanted:
             shares.append(self._make_share(search))
-        workers.run(lambda at: search_nodes(shares[at], many_levels, at, wanted), range(wanted))
+        if wanted == 1 and workers.threads:
+            # Even few rows may have many subsets to try, and only the main thread takes Ctrl-C.
+            workers.run(partial(workers.share, kernel, shares), [1])
+        else:
+            workers.share(kernel, shares, wanted)
 
     def _start(
         self, level: Level, request: SearchRequest, found: Candidates
-    ) -> tuple[Search, bool | None, list[Share]]:
+    ) -> tuple[Search, Callable[..., None], list[Share]]:
         columns, rows, width = level.columns, level.frontier.rows, self.form.width
-        table, sources, values = self.table, rows, padded(len(rows), self.table.shape[1])
+        table, sources, values = (
+            self.table,
+            rows,
+            padded(len(rows), self.table.shape[1], partial(level.workers.buffer, "stats")),
+        )
         if self.scoring.restate:
             table, sources = values, np.arange(len(rows), dtype=np.uint32)
         least_kept, stride = len(rows), columns_for(width)
@@ -202,7 +209,9 @@ class CompiledSearcher:
             least_kept = max(_LEAST_KEPT_ROWS, by_size, columns.x.shape[1] // _MOST_KEPT_PER_TREE)
         most = level.size // least_kept
         bins = most * columns.kept_bins
-        level.histograms = aligned(np.empty(bins * stride + LANES), bins, stride)
+        level.histograms = aligned(
+            level.workers.buffer("histograms", bins * stride + LANES), bins, stride
+        )
         search = Search(
             level,
             request,
@@ -213,13 +222,13 @@ class CompiledSearcher:
             self.response,
             self.uneven_weights,
             least_kept,
-            kept_count=np.zeros(1, np.int64),
+            is_in_use=np.empty(most + 1, np.bool_),
             filled_masses=np.empty((most + 1, width)),
             plans=np.empty(0, PLAN),
             totals=np.empty((0, 0)),
             masses=np.empty((0, 0)),
         )
-        return search, self.scoring.many_levels(columns.most_levels), []
+        return search, partial(search_nodes, self.scoring.many_levels(columns.most_levels)), []
 
     def _make_share(self, search: Search) -> Share:
         level, request = search.level, search.request

@@ -35,15 +35,23 @@ class Statistics(Struct):
 
 
 @inlined
-def lanes_of_row(form: Form, table: np.ndarray, row: int, first: int) -> Lanes:
-    """A row's statistics from `first` on, and zeros beyond the last."""
+def make_reader(form: Form, first: int) -> tuple[int, int, int, Lanes, Lanes]:
+    """What `read_row` needs to give the statistics from `first` on. It is the same for all rows."""
     numbers = lane_numbers() + first
     if form.one_hot:
-        value = form.even_weight if form.is_even else table[row, 1]
-        return where_equal(numbers, table[row, 0], value)
-    stored = load(table, row * table.shape[1] + first - form.is_even)
-    stored = where_at_least(numbers, form.is_even, where_at_least(form.width - 1, numbers, stored))
-    return stored + where_equal(numbers, 0.0, form.even_weight)
+        return form.one_hot, form.is_even, first, numbers, 0 * numbers + form.even_weight
+    is_stored = where_at_least(numbers, form.is_even, where_at_least(form.width - 1, numbers, 1.0))
+    even = where_equal(numbers, 0.0, form.even_weight)
+    return form.one_hot, form.is_even, first - form.is_even, is_stored, even
+
+
+@inlined
+def read_row(reader: tuple[int, int, int, Lanes, Lanes], table: np.ndarray, row: int) -> Lanes:
+    """A row's statistics, in lanes, with zeros beyond the last."""
+    one_hot, is_even, first, picks, even = reader
+    if one_hot:
+        return where_equal(picks, table[row, 0], even if is_even else table[row, 1])
+    return where_equal(picks, 1.0, load(table, row * table.shape[1] + first)) + even
 
 
 @helper
@@ -61,8 +69,9 @@ def add_up(
         return
     for first in range(0, form.width, LANES):
         total = mass = maximum(0.0, 0.0)
+        reader = make_reader(form, first)
         for at in range(len(rows)):
-            addends = lanes_of_row(form, table, rows[at], first)
+            addends = read_row(reader, table, rows[at])
             total, mass = total + addends, mass + maximum(addends, 0.0 - addends)
         store(sums, first, total)
         store(masses, first, mass)

@@ -6,13 +6,14 @@ the side is a one-hot class, and such a row counts 1 in a third class, STAY.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 
 from ..frontier import Level
 from ..routing import side_of
-from ..simd.compilation import helper, inlined, kernel
+from ..simd.compilation import helper, inlined
 from ..simd.memory import padded, prefetch
 from ..simd.structs import Floats, Indexes, Struct
 from ..tree import LEFT, NONE, RIGHT, STAY, TOLERANCE
@@ -38,7 +39,8 @@ _LEAST_ROWS = 2
 _STRIDE = 16
 _COUNT = STEP - 1  # the column of a histogram that counts rows
 _NOTHING = np.empty(0)
-_TARGET = np.dtype(
+_FORMS = [Form(3, one_hot=True, is_even=is_even, even_weight=1.0) for is_even in (False, True)]
+TARGET = np.dtype(
     [
         ("left", "f8"),  # the weight that the primary sends each way
         ("right", "f8"),
@@ -50,7 +52,7 @@ _TARGET = np.dtype(
 
 
 @dataclass(eq=False, repr=False)
-class _Mimicry(Struct):
+class Mimicry(Struct):
     """The state of a batch's search for surrogates, which its threads share."""
 
     level: Level
@@ -61,43 +63,33 @@ class _Mimicry(Struct):
     # For the binned ones, each node's rows and their classes, with those of the majority last.
     rows: Indexes
     stats: Statistics
-    targets: Annotated[np.ndarray, _TARGET, 1]  # by open node
+    targets: Annotated[np.ndarray, TARGET, 1]  # by open node
 
 
 @dataclass(eq=False, repr=False)
-class _Share(Struct):
-    mimicry: _Mimicry
+class SurrogateShare(Struct):
+    """One thread's part in that search."""
+
+    mimicry: Mimicry
     groups: Groups
     both: Floats  # by side, the weight of the rows that have the predictor as well as the primary
 
 
-class SurrogateSearcher:
-    """Fills in the candidates of the open nodes that need surrogates. `weights` as in `Growth`."""
-
-    def __init__(self, level: Level, found: Candidates, weights: np.ndarray, style: int) -> None:
-        self.setting, self.shares = (level, found, weights, style), list[_Share]()
-
-    def __call__(self, size: int) -> None:
-        """`size` is how many rows those nodes hold."""
-        level, found, *_ = self.setting
-        mimicry = self.shares[0].mimicry if self.shares else self._start()
-        mimicry.targets = np.empty(len(level.open_nodes), _TARGET)
-        _classify(mimicry)
-        count = level.workers.shares(size * found.splits.shape[1])
-        while len(self.shares) < count:
-            self.shares.append(_Share(mimicry, make_groups(level.columns, 3), np.empty(STEP)))
-        level.workers.share(lambda share, shares: _search(self.shares[share], share, shares), count)
-
-    def _start(self) -> _Mimicry:
-        level, _, weights, _ = self.setting
-        size, is_even = len(level.frontier.rows), not len(weights)
-        stats = Statistics(Form(3, True, is_even, 1.0), padded(size, 2 - is_even), _NOTHING)
-        rows = np.empty(size, np.uint32)
-        return _Mimicry(*self.setting, np.empty(size), rows, stats, np.empty(0, _TARGET))
+def start_mimicry(level: Level, found: Candidates, weights: np.ndarray, style: int) -> Mimicry:
+    size, is_even, buffer = len(level.frontier.rows), not len(weights), level.workers.buffer
+    classes = padded(size, 2 - is_even, partial(buffer, "classes"))
+    stats = Statistics(_FORMS[is_even], classes, _NOTHING)
+    room = buffer("leads", size), buffer("classified", size, np.uint32)
+    return Mimicry(level, found, weights, style, *room, stats, np.empty(0, TARGET))
 
 
-@kernel
-def _classify(mimicry: _Mimicry) -> None:
+def share_mimicry(mimicry: Mimicry) -> SurrogateShare:
+    return SurrogateShare(mimicry, make_groups(mimicry.level.columns, 3), np.empty(STEP))
+
+
+@inlined
+def classify_rows(mimicry: Mimicry) -> None:
+    """Get ready the rows of each open node that needs surrogates."""
     level, weights, values = mimicry.level, mimicry.weights, mimicry.stats.values
     rows, sides = level.frontier.rows, level.frontier.sides
     for index in range(len(level.open_nodes)):
@@ -123,8 +115,9 @@ def _classify(mimicry: _Mimicry) -> None:
         target.heaviest, target.majority, target.others = heaviest or 1.0, majority, others
 
 
-@kernel
-def _search(own: _Share, share: int, shares: int) -> None:
+@inlined
+def find_surrogates(own: SurrogateShare, share: int, shares: int) -> None:
+    """Replace a share of the candidates by surrogates, in each open node that needs them."""
     mimicry, groups, level = own.mimicry, own.groups, own.mimicry.level
     variables = level.columns.variables
     for index in range(len(level.open_nodes)):
@@ -167,7 +160,7 @@ def _search(own: _Share, share: int, shares: int) -> None:
 
 
 @inlined
-def _judged(own: _Share, target: Any) -> tuple[float, float]:
+def _judged(own: SurrogateShare, target: Any) -> tuple[float, float]:
     """The weight that agreement is a share of, and that of its heavier side."""
     left, right = (
         (own.both[LEFT], own.both[RIGHT]) if own.mimicry.style else (target.left, target.right)
@@ -176,7 +169,7 @@ def _judged(own: _Share, target: Any) -> tuple[float, float]:
 
 
 @inlined
-def _rate(own: _Share, target: Any, split: Any) -> None:
+def _rate(own: SurrogateShare, target: Any, split: Any) -> None:
     """Turn the agreeing weight into `agree` and `adj`, or drop the split."""
     weight, majority = _judged(own, target)
     split.adj = (split.improve - majority) / (weight - majority)
@@ -185,7 +178,7 @@ def _rate(own: _Share, target: Any, split: Any) -> None:
 
 
 @inlined
-def _mimic_order(own: _Share, open_node: Any, target: Any, split: Any) -> None:
+def _mimic_order(own: SurrogateShare, open_node: Any, target: Any, split: Any) -> None:
     level, leads = own.mimicry.level, own.mimicry.leads
     variable, values = level.columns.variables[split.var], level.columns.x[split.var]
     order, rows = (
@@ -217,7 +210,7 @@ def _mimic_order(own: _Share, open_node: Any, target: Any, split: Any) -> None:
 
 @inlined
 def _mimic_groups(
-    own: _Share, open_node: Any, target: Any, sums: np.ndarray, bins: np.ndarray, split: Any
+    own: SurrogateShare, open_node: Any, target: Any, sums: np.ndarray, bins: np.ndarray, split: Any
 ) -> None:
     columns, leads = own.groups.columns, own.groups.keys
     variable = columns.variables[split.var]
@@ -242,7 +235,7 @@ def _mimic_groups(
 
 @helper
 def _mimic_by_cut(
-    own: _Share,
+    own: SurrogateShare,
     target: Any,
     leads: np.ndarray,
     order: np.ndarray,
@@ -285,7 +278,7 @@ def _mimic_by_cut(
 
 @inlined
 def _mimic_by_levels(
-    own: _Share, open_node: Any, sums: np.ndarray, bins: np.ndarray, split: Any
+    own: SurrogateShare, open_node: Any, sums: np.ndarray, bins: np.ndarray, split: Any
 ) -> None:
     """Send each level where most of its weight went. A level without weight is left out."""
     mimicry, sides, total, kept, agreeing = own.mimicry, own.groups.sides, own.both, 0, 0.0

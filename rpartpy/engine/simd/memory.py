@@ -24,9 +24,9 @@ def aligned(room: np.ndarray, rows: int, columns: int) -> np.ndarray:
     return room[start : start + rows * columns].reshape(rows, columns)
 
 
-def padded(rows: int, columns: int) -> np.ndarray:
+def padded(rows: int, columns: int, allocate: Callable[[int], np.ndarray] = np.empty) -> np.ndarray:
     """An empty table with slack at both ends, so that lanes can be loaded across any row."""
-    return np.empty(rows * columns + 2 * LANES)[LANES:-LANES].reshape(rows, columns)
+    return allocate(rows * columns + 2 * LANES)[LANES:-LANES].reshape(rows, columns)
 
 
 def data_of(context: Any, builder: Any, kind: Any, array: ir.Value) -> ir.Value:
@@ -35,10 +35,12 @@ def data_of(context: Any, builder: Any, kind: Any, array: ir.Value) -> ir.Value:
     return context.make_array(kind)(context, builder, array).data
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, to: ir.Type) -> ir.Value:
-    """That of `array[index]`, given as the first two arguments."""
-    data = data_of(context, builder, signature.args[0], values[0])
-    return builder.bitcast(builder.gep(data, [values[1]]), to.as_pointer())
+def address_of(
+    context: Any, builder: Any, kind: Any, array: ir.Value, index: ir.Value, to: ir.Type
+) -> ir.Value:
+    """That of `array[index]`, as a pointer `to` another type."""
+    data = data_of(context, builder, kind, array)
+    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
 
 def _resize(builder: Any, vector: ir.Value, size: int) -> ir.Value:
@@ -55,15 +57,15 @@ def _mover(size: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
 
     def load(context: Any, array: Any, index: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-            address = _address(context, builder, signature, values, floats)
-            return _resize(builder, builder.load(address, align=8), LANES)
+            address = address_of(context, builder, signature.args[0], values[0], values[1], floats)
+            return _resize(builder, builder.load(address, align=4), LANES)
 
         return lanes(array, types.intp), emit
 
     def store(context: Any, array: Any, index: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            address = _address(context, builder, signature, values, floats)
-            builder.store(_resize(builder, values[2], size), address, align=8)
+            address = address_of(context, builder, signature.args[0], values[0], values[1], floats)
+            builder.store(_resize(builder, values[2], size), address, align=4)
 
         return types.void(array, types.intp, lanes), emit
 
@@ -106,7 +108,9 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
     """Start to fetch an element's cache line. An index out of range does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, ir.IntType(8))
+        address = address_of(
+            context, builder, signature.args[0], values[0], values[1], ir.IntType(8)
+        )
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[_LANE_NUMBER] * 3])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
         builder.call(function, [address, *map(_LANE_NUMBER, (0, 3, 1))])
