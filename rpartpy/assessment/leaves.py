@@ -117,7 +117,7 @@ def _with_survival(
 ) -> dict[str, Any]:
     """The columns, and then the events, the median, and survival at any times."""
     curves = curves_of(fit, "times")
-    asked = np.empty(0) if times is None else times_as_numbers(times, curves.origin)
+    asked = np.empty(0) if times is None else times_as_numbers(times, fit.description, curves.span)
     rows = []
     for curve in map(curves.of, fit.tree.nodes["number"][places].tolist()):
         medians = map(curve.time_of_half, (curve.survival, *curve.limits(confidence)))

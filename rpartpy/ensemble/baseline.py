@@ -23,13 +23,13 @@ class Baseline(NamedTuple):
     origin: float
     end: float  # the last follow-up
 
-    def predict(self, hazards: np.ndarray, times: pd.Index | None) -> np.ndarray:
+    def predict(self, hazards: np.ndarray, times: np.ndarray | None) -> np.ndarray:
         """Survival at `times` or, without them, the median, for each relative hazard."""
         hazards = np.maximum(hazards, _LEAST_HAZARD)
         if times is None:
             steps = np.searchsorted(self.hazard, math.log(2) / hazards)
             return np.append(self.time, np.nan)[steps]
-        taken, is_followed = locate(times_as_numbers(times, self.origin), self.time, self.end)
+        taken, is_followed = locate(times, self.time, self.end)
         cumulative = np.append(0.0, self.hazard)[taken]
         cumulative[~is_followed & np.isfinite(cumulative)] = np.nan
         survival = np.outer(hazards, -cumulative)
@@ -74,7 +74,9 @@ def predict_from_baseline(
 ) -> np.ndarray:
     """A bag's predictions of type "survival" or "median", from those of type "vector"."""
     if baseline is not None:
-        return baseline.predict(hazards, times)
+        span = baseline.origin, baseline.end
+        asked = None if times is None else times_as_numbers(times, description, span)
+        return baseline.predict(hazards, asked)
     if description.style.panel == "curve" and not _labels_are_hazards(description.style):
         raise ValueError(
             f"type={type!r}, for a bag, needs labels that start with a relative hazard. If yours "

@@ -15,6 +15,7 @@ from .risk_sets import FollowUp, Steps, add_up, choose_steps, locate, risk_sets,
 
 _NEAR_A_HALF = 1e-8
 _MOST_ROUND_STEPS = 8
+_SECONDS_IN = {"days": 86400.0, "hours": 3600.0, "minutes": 60.0}
 
 
 class Curve(NamedTuple):
@@ -68,6 +69,11 @@ class Curves:
     origin: float  # when every curve starts
     round_times: np.ndarray  # a few, evenly spaced, for the table under a plot
     round_at_risk: np.ndarray  # (nodes, round times), by weight
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The start and the end of all follow-up."""
+        return self.origin, self.ends[0]
 
     def of(self, number: int) -> Curve:
         """The curve of the node with this number."""
@@ -127,7 +133,7 @@ def follow_up_by_node(tree: Tree, training: TrainingRows) -> tuple[FollowUp, np.
 
 
 def estimate_curves(
-    tree: Tree, training: TrainingRows | None, saved: Curves | None
+    tree: Tree, training: TrainingRows | None, saved: Curves | None, is_duration: bool = False
 ) -> Curves | None:
     """A tree's curves, from its rows or else from those saved with it. None if it has none."""
     if training is None:
@@ -139,7 +145,8 @@ def estimate_curves(
     ends = np.full(len(tree.nodes), -np.inf)
     np.maximum.at(ends, nodes, follow_up.stop)
     _pass_up(np.maximum, tree, ends)
-    round_times = _round_times(follow_up.origin, ends[0])
+    unit = duration_unit((follow_up.origin, ends[0]))[1] if is_duration else 1.0
+    round_times = unit * _round_times(follow_up.origin / unit, ends[0] / unit)
     return Curves(
         tree,
         steps,
@@ -168,6 +175,12 @@ def _pass_up(combine: np.ufunc, tree: Tree, values: np.ndarray) -> None:
     for depth in range(depths.max(), 0, -1):
         level = np.flatnonzero(depths == depth)
         combine.at(values, tree.nodes["parent"][level], values[level])
+
+
+def duration_unit(span: tuple[float, float]) -> tuple[str, float]:
+    """The name and the seconds of the largest unit that a span of seconds holds a few of."""
+    units = (unit for unit in _SECONDS_IN.items() if span[1] - span[0] >= 4 * unit[1])
+    return next(units, ("seconds", 1.0))
 
 
 def _round_times(origin: float, end: float) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..base.checks import brief, float_array, require_all
 from ..methods.intervals import read_confidence
-from .curves import Curve, Curves, count_at_risk, follow_up_by_node
+from .curves import Curve, Curves, count_at_risk, duration_unit, follow_up_by_node
 from .description import Description
 from .fit import Fit
 
@@ -59,7 +59,7 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
     if times is None:
         parts = [_at_event_times(curves, number, confidence) for number in numbers]
     else:
-        asked = times_as_numbers(read_times(times), curves.origin)
+        asked = times_as_numbers(read_times(times), fit.description, curves.span)
         parts = [
             np.array([asked, *survival_with_limits(curves.of(number), asked, confidence), at_risk])
             for number, at_risk in zip(numbers, _at_risk(fit, curves, leaves, asked))
@@ -103,7 +103,7 @@ def predict_from_curves(
 ) -> np.ndarray:
     """The median, or the survival at each time, of rows that end at these places in the tree."""
     curves = curves_of(fit, f"type={type!r}")
-    asked = None if times is None else times_as_numbers(times, curves.origin)
+    asked = None if times is None else times_as_numbers(times, fit.description, curves.span)
     numbers = fit.tree.nodes["number"].tolist()
     values = np.empty(len(numbers) if asked is None else (len(numbers), len(asked)))
     for place in np.flatnonzero(np.bincount(ends)).tolist():
@@ -151,17 +151,41 @@ def read_times(times: Times) -> pd.Index:
     if np.ndim(values) != 1 or not values:
         raise ValueError(f"times must be one time, or a sequence of them; got {brief(times)}")
     index = pd.Index(values, name="time")
-    times_as_numbers(index, -np.inf)
+    _as_numbers(index)
     return index
 
 
-def times_as_numbers(times: pd.Index, origin: float) -> np.ndarray:
-    """Times on the model's scale, on which durations are in seconds."""
+def _as_numbers(times: pd.Index) -> np.ndarray:
     if isinstance(times, pd.TimedeltaIndex):
         times = times.total_seconds()
     if times.dtype.kind not in "iuf":
         raise TypeError(f"times must hold numbers or durations; got {brief(times.tolist())}")
     numbers = float_array("times", times)
     require_all("times", "finite", numbers, np.isfinite(numbers))
-    require_all("times", f"at least {min(origin, 0):g}", numbers, numbers >= min(origin, 0))
     return numbers
+
+
+def times_as_numbers(
+    times: pd.Index, description: Description, span: tuple[float, float]
+) -> np.ndarray:
+    """Times on the model's scale, where durations are seconds. `span` is that of the follow-up."""
+    numbers, earliest = _as_numbers(times), min(span[0], 0)
+    require_all("times", f"at least {earliest:g}", numbers, numbers >= earliest)
+    are_durations = isinstance(times, pd.TimedeltaIndex)
+    if are_durations and not description.encoder.has_duration_times:
+        raise TypeError(f"times must be numbers, in the response's own unit; got {times[0]!r}")
+    # So few seconds were surely meant as days, or hours.
+    is_tiny = 0 < numbers.max() < span[1] / 1000
+    if description.encoder.has_duration_times and is_tiny and not are_durations:
+        given = brief(times.tolist())
+        raise ValueError(
+            f"times must be durations, as the response is, or else seconds; got {given}. "
+            f'Give the unit, as in pandas.to_timedelta({given}, unit="D").'
+        )
+    return numbers
+
+
+def time_unit(fit: Fit) -> tuple[str | None, float]:
+    """The unit in which a tree's `round_times` are round: its name, if known, and its size."""
+    is_duration = fit.description.encoder.has_duration_times
+    return duration_unit(curves_of(fit, "a time axis").span) if is_duration else (None, 1.0)

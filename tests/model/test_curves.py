@@ -174,6 +174,18 @@ def test_durations_are_read_as_the_response_was():
     assert got[year].tolist() == days.predict(type="survival", times=365)[365].tolist()
 
 
+def test_times_in_the_wrong_unit_are_refused():
+    lung = datasets.load("lung").assign(span=lambda data: pd.to_timedelta(data.time, "D"))
+    with pytest.raises(TypeError, match="in the response's own unit"):
+        rpart("Surv(time, status) ~ sex", lung).survival_curves(pd.Timedelta(days=365))
+    fit = rpart("Surv(span, status) ~ sex", lung)
+    with pytest.raises(ValueError, match=r'to_timedelta\(\[365\], unit="D"\)'):
+        fit.survival_curves(365)
+    assert_frame_equal(
+        fit.survival_curves(365 * 86400), fit.survival_curves(pd.to_timedelta([365], unit="D"))
+    )
+
+
 def test_a_users_method_has_curves_through_its_init():
     def init(y, offset, parms, wt):
         return {"y": y, "survival": y, "names": ["rate"]}
