@@ -141,7 +141,8 @@ def forest(
         The number of trees.
     mtry : int, float or "sqrt", optional
         How many predictors each node draws: a count, a share (1.0 is all of them), or the square
-        root of their number, rounded down. Surrogates come from those drawn.
+        root of their number, rounded down. Surrogates come from those drawn. By default it is
+        the square root, rounded up, for classes; a third for survival; and otherwise two thirds.
     shrinkage : float or "auto"
         A child's value is its parent's, plus the step between their labels divided by
         1 + shrinkage / (the parent's rows). "auto" takes the one of least out-of-bag loss: the
@@ -151,7 +152,8 @@ def forest(
         As for `bagging`.
     control, **control_arguments
         As for `rpart`, with other defaults: `cp` is -1, which keeps every split, and `maxcompete`
-        is 0. `maxsurrogate` is 0 if no predictor has a missing value.
+        is 0. `maxsurrogate` is 0 if no predictor has a missing value. Unless `minbucket` or
+        `minsplit` is given, they are 1 and 2, or for survival 10 and 20.
     random_state : int, Generator or None
         Seeds the samples and the nodes' draws.
 

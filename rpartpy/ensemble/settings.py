@@ -34,15 +34,22 @@ def forest_control(
     # At a cp of 0, a split that changes the probabilities but not the class would be cut away.
     defaults: dict[str, Any] = {"cp": -1}
     if not bag_control(control, keywords).sizes_given:
-        defaults |= {"minbucket": 2, "minsplit": 4}
+        # Shrinkage tames small leaves. Survival forests gain nothing from them, and are slower.
+        least = 1 if training.bound.survival is None else 10
+        defaults |= {"minbucket": least, "minsplit": 2 * least}
     if not np.isnan(training.x).any():
         defaults["maxsurrogate"] = 0  # They would take as long to find as the trees themselves.
     return bag_control(control, keywords, **defaults)
 
 
 def default_mtry(training: TrainingRows) -> int:
-    """How many predictors a node draws, unless the caller says."""
-    return max(1, len(training.x) // 3)
+    """How many predictors a node draws, unless the caller says. Measurement chose these rules."""
+    count = len(training.x)
+    if training.bound.ylevels is not None:
+        return math.ceil(math.sqrt(count))
+    if training.bound.survival is not None:
+        return max(count // 3, min(count, 2))
+    return math.ceil(2 * count / 3)
 
 
 def read_mtry(mtry: Mtry, predictors: int) -> int | None:

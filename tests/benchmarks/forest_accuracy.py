@@ -1,0 +1,160 @@
+"""How well forests predict: python -m tests.benchmarks.forest_accuracy [table ...]
+
+The tables are `ordinal` and `others`, on held-out sets, and `tuning`, which chose the defaults.
+"""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from rpartpy import forest
+
+from .forest_sets import SETS, names_of, read_set
+from .tables import print_table
+
+_FOLDS = 5
+_VARIANTS = {
+    "The defaults": {},
+    "Nodes of under 5 rows not split": {"minbucket": 1, "minsplit": 5},
+    "Leaves of 5": {"minbucket": 5, "minsplit": 10},
+    "No shrinkage": {"shrinkage": 0},
+    "A third of the predictors": {"mtry": 1 / 3},
+}
+
+
+def ours(method, train, test, **settings):
+    trees = forest("y ~ .", train, method=method, **settings)
+    return trees.predict(test, "vector" if method == "anova" else "prob").to_numpy()
+
+
+def _by_class(train, classes, shares):
+    """With a column for any class that the training rows lack."""
+    table = np.zeros((len(shares), len(train.y.cat.categories)))
+    table[:, classes] = shares
+    return table
+
+
+def scikit_learn(method, train, test):
+    """Its default forest, on indicator columns."""
+    x, new = (pd.get_dummies(each.drop(columns="y")) for each in (train, test))
+    if method == "anova":
+        return RandomForestRegressor(random_state=0).fit(x, train.y).predict(new)
+    model = RandomForestClassifier(random_state=0).fit(x, train.y.cat.codes)
+    return _by_class(train, model.classes_, model.predict_proba(new))
+
+
+def proportional_odds(method, train, test):
+    from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+    x, new = (
+        pd.get_dummies(each.drop(columns="y"), drop_first=True) * 1.0 for each in (train, test)
+    )
+    x, new = ((each - x.mean()).div(x.std()).loc[:, x.std() > 0] for each in (x, new))
+    codes = train.y.cat.codes.to_numpy()
+    fit = OrderedModel(codes, x.to_numpy(), distr="logit").fit(method="bfgs", maxiter=1000, disp=0)
+    return _by_class(train, np.unique(codes), fit.predict(new.to_numpy()))
+
+
+def cross_validated(learner, method, data):
+    """Each row's prediction from the other folds. The rows are in random order already."""
+    folds = np.arange(len(data)) % _FOLDS
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "levels that the fit never saw")
+        parts = [learner(method, data[folds != k], data[folds == k]) for k in range(_FOLDS)]
+    return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+
+
+def score(method, y, predicted):
+    """Squared error, Brier score, or ranked probability score."""
+    if method == "anova":
+        return np.mean((y - predicted) ** 2)
+    misses = predicted - pd.get_dummies(y).to_numpy()
+    return ((misses.cumsum(axis=1) if method == "ordinal" else misses) ** 2).sum(axis=1).mean()
+
+
+def distance(y, classes):
+    return abs(classes - y.cat.codes).mean()
+
+
+def median_class(shares):
+    return (shares.cumsum(axis=1) < 0.5 - 1e-10).sum(axis=1)
+
+
+def _with_mean_ratios(rows, references):
+    """The rows as text, and then the mean over them of each reference column over its peers'."""
+    kept = []
+    for name, size, figures in rows:
+        kept.append(figures)
+        shown = {column: f"{figure:.4g}" for column, figure in figures.items()}
+        yield {"Set": name, "Rows x predictors": f"{size[0]} x {size[1] - 1}", **shown}
+    table = pd.DataFrame(kept)
+    ratios = {
+        column: f"{(table[references[column]] / table[column]).mean():.3f}" for column in references
+    }
+    last = {"Set": "Mean of ours over theirs", "Rows x predictors": ""}
+    yield last | {column: ratios.get(column, "") for column in table}
+
+
+def ordinal():
+    """Ordinal responses: mean class distance, and ranked probability score (RPS)"""
+
+    def row(name):
+        data = read_set("ordinal", name)
+        learners = {"ours": ours, "odds": proportional_odds, "sklearn": scikit_learn}
+        shares = {key: cross_validated(each, "ordinal", data) for key, each in learners.items()}
+        classes = {key: median_class(each) for key, each in shares.items()}
+        classes["sklearn's mode"] = shares["sklearn"].argmax(axis=1)  # as its `predict` gives
+        figures = {f"Distance, {key}": distance(data.y, each) for key, each in classes.items()}
+        figures |= {f"RPS, {key}": score("ordinal", data.y, each) for key, each in shares.items()}
+        return name, data.shape, figures
+
+    references = {
+        f"Distance, {key}": "Distance, ours" for key in ("odds", "sklearn", "sklearn's mode")
+    }
+    references |= {f"RPS, {key}": "RPS, ours" for key in ("odds", "sklearn")}
+    return _with_mean_ratios(map(row, names_of("ordinal", held_out=True)), references)
+
+
+def others():
+    """Regression, by squared error, and classes, by Brier score"""
+
+    def row(method, name):
+        data, learners = read_set(method, name), {"Ours": ours, "sklearn": scikit_learn}
+        predicted = {key: cross_validated(each, method, data) for key, each in learners.items()}
+        figures = {key: score(method, data.y, each) for key, each in predicted.items()}
+        return f"{name} ({method})", data.shape, figures
+
+    rows = (row(method, name) for method in ("anova", "class") for name in names_of(method, True))
+    return _with_mean_ratios(rows, {"sklearn": "Ours"})
+
+
+def tuning():
+    """The tuning sets, with 100 trees: mean loss over that of scikit-learn's default forest"""
+    tables = {
+        method: [read_set(method, name) for name in names_of(method, held_out=False)]
+        for method in SETS
+    }
+
+    def scores(learner, method):
+        return np.array(
+            [
+                score(method, data.y, cross_validated(learner, method, data))
+                for data in tables[method]
+            ]
+        )
+
+    theirs = {method: scores(scikit_learn, method) for method in SETS}
+    for name, settings in _VARIANTS.items():
+        learner = partial(ours, ntree=100, **settings)
+        ratios = {method: (scores(learner, method) / theirs[method]).mean() for method in SETS}
+        yield {"Settings": name} | {method: f"{each:.3f}" for method, each in ratios.items()}
+
+
+if __name__ == "__main__":
+    suites = {each.__name__: each for each in (ordinal, others, tuning)}
+    for name in sys.argv[1:] or ("ordinal", "others"):
+        print_table(suites[name])
