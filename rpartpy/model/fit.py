@@ -88,7 +88,8 @@ class Fit:
     @cached_property
     def curves(self) -> Curves | None:
         """Each node's survival curve, if it has one. Users read them through `survival_curves`."""
-        return estimate_curves(self.tree, self.training, self.remembered.curves)
+        is_duration = self.description.encoder.has_duration_times
+        return estimate_curves(self.tree, self.training, self.remembered.curves, is_duration)
 
     @cached_property
     def router(self) -> MultiRouter:
