@@ -9,6 +9,7 @@ import numpy as np
 from ..base.checks import brief
 from ..engine.search.scoring import Scoring
 from ..engine.tracing.follow import UserFunction, takes_parms
+from ..engine.tracing.node_sums import as_table
 from ..engine.tracing.standins import Trace
 from .settling import SettledSplit
 from .sides import Sides, UserScoring, extremes, read_stats, scoring_fields
@@ -42,13 +43,13 @@ class _Rescored:
 
     def __call__(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> UserScoring:
         base = self.base(y, wt, parms)
-        table, weights, means, one_hot = base.stats, base.weights, base.means, base.one_hot
-        stats = table
+        stats = table = as_table(base.stats)
+        weights, means, one_hot = base.weights, base.means, base.one_hot
         if self.stats is not None:
             extras = [parms] * takes_parms("stats", self.stats, "y", "wt")
             stats, one_hot = read_stats(self.stats(y.copy(), wt.copy(), *extras), wt), False
             # The base's weight and moment follow, to tell which side is left.
-            table = np.ascontiguousarray(np.column_stack([stats, _readings(base)]))
+            table = as_table(stats, _readings(base))
             weights, means = np.eye(2, table.shape[1], stats.shape[1])
         if one_hot:
             classes, values = stats[:, 0].astype(np.intp), stats[:, 1]

@@ -1,11 +1,11 @@
 """The search for the split that best explains one or more columns of values, by least squares."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..engine.search.statistics import moments
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.simd.compilation import kernel, unrolled
 from ..engine.simd.criterion import Criterion
@@ -25,54 +25,46 @@ def between_squares(left: np.ndarray, total: np.ndarray, weight: float, parms: A
 
 
 @kernel
+def node_squares(
+    values: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, out: np.ndarray
+) -> None:
+    """Each node's sum of squares. `values` has a row an output; `wt` is empty if all are 1."""
+    for index in range(len(open_nodes)):
+        own = rows[open_nodes[index].start : open_nodes[index].stop]
+        weight, total = float(len(own)) if not len(wt) else 0.0, 0.0
+        for at in range(len(own) if len(wt) else 0):
+            weight += wt[own[at]]
+        for k in range(len(values)):
+            mean, squares = moments(values[k], wt, own)
+            total += squares if squares > weight * (_LAST_BITS * mean) ** 2 else 0.0
+        out[index] = total
+
+
+@kernel
 @unrolled
 def standardise(
-    values: np.ndarray,
-    wt: np.ndarray,
-    rows: np.ndarray,
-    open_nodes: np.ndarray,
-    stats: np.ndarray,
-    squares: np.ndarray,
+    values: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray
 ) -> None:
-    """Find each node's sum of squares about its means. `values` has a row for each output.
-
-    Unless `stats` is empty, write there by position each row's weight, and its weighted residuals
-    scaled so that the node's squares sum to 1.
-    """
+    """Write by position each row's weight and weighted residuals. A node's squares sum to 1."""
     for index in range(len(open_nodes)):
         start, stop = open_nodes[index].start, open_nodes[index].stop
-        own, first, total, size = rows[start:stop], 0, 0.0, 0.0
-        own_stats = stats[start:stop] if len(stats) else stats
-        while first < len(own) - 1 and wt[own[first]] == 0:
-            first += 1
+        own, own_stats, total = rows[start:stop], stats[start:stop], 0.0
         for k in range(len(values)):
-            # Measured from one of the node's own values, a huge mean costs no precision.
-            column, weight, shift = values[k], 0.0, 0.0
-            origin = column[own[first]]
-            for at in range(len(own)):
-                weight += wt[own[at]]
-                shift += wt[own[at]] * (column[own[at]] - origin)
-            shift = shift / weight if weight else 0.0
-            for at in range(len(own)):
-                residual = column[own[at]] - origin - shift
-                total += wt[own[at]] * residual * residual
-                if len(own_stats):
-                    own_stats[at, 0], own_stats[at, k + 1] = wt[own[at]], wt[own[at]] * residual
-            size += weight * (_LAST_BITS * origin) ** 2
-        squares[index] = total = total if total > size else 0.0
+            own_stats[0, k + 1], squares = moments(values[k], wt, own)
+            total += squares
         scale = 1 / math.sqrt(total) if total else 0.0
-        for k in range(1, stats.shape[1]):
-            for at in range(len(own_stats)):
-                own_stats[at, k] *= scale
+        for k in range(len(values)):
+            column, mean = values[k], own_stats[0, k + 1]
+            for at in range(len(own)):
+                own_stats[at, 0] = wt[own[at]]
+                own_stats[at, k + 1] = wt[own[at]] * (column[own[at]] - mean) * scale
 
 
-def least_squares(
-    outputs: int, restate: Callable[[np.ndarray, np.ndarray, np.ndarray], None]
-) -> dict[str, Any]:
-    """The fields of a `Scoring` for statistics that `restate` writes as `standardise` does."""
+def least_squares(rows: int, outputs: int) -> dict[str, Any]:
+    """The fields of a `Scoring` of a weight and so many outputs, standardised within each node."""
     weights, means = np.eye(2, outputs + 1)
     return {
-        "stats": np.empty((0, outputs + 1)),
+        "stats": np.zeros((rows, outputs + 1)),
         "weights": weights,
         "means": means,
         "criterion": between_squares,
@@ -80,6 +72,5 @@ def least_squares(
         "floor": ROUNDING,
         # With one output, the order of the levels' means holds the best split.
         "full_search_levels": MOST_LEVELS_TRIED_IN_FULL if outputs > 1 else 0,
-        "restate": restate,
         "is_convex": True,
     }

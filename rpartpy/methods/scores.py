@@ -128,11 +128,11 @@ class ScoresSplit:
                     )
                     label = label if own_parms is parms and fitted == own.tobytes() else None
                     scores = score(own.astype(np.intp), number, label, outputs)
-                    standardise(*scores, *one_node(len(own)), stats[start:stop], np.empty(1))
+                    standardise(*scores, *one_node(len(own)), stats[start:stop])
 
         with _TURN:
             outputs = len(score(np.arange(len(wt)), 1, None, None)[0])
-        return Scoring(**least_squares(outputs, restate))
+        return Scoring(**least_squares(len(wt), outputs), restate=restate)
 
 
 def _read_scores(

@@ -16,7 +16,7 @@ from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.tracing.emit import address_of
 from ..engine.tracing.follow import UserFunction
 from ..engine.tracing.graph import LEFT, RIGHT, TOTAL
-from ..engine.tracing.node_sums import sum_nodes
+from ..engine.tracing.node_sums import as_table, sum_nodes
 from ..engine.tracing.rounding import gain_floors
 from ..engine.tracing.standins import StandIn, Trace, select
 from .parts import one_node
@@ -33,7 +33,7 @@ def read_stats(given: Any, wt: np.ndarray) -> np.ndarray:
     if stats.ndim not in (1, 2) or len(stats) != len(wt) or not stats.size:
         rule = f"a row of statistics for each of the {len(wt)} rows"
         raise mistake("stats", rule, f"shape {stats.shape}. Join columns by np.column_stack")
-    stats = stats.reshape(len(wt), -1)
+    stats = as_table(stats)
     stats[wt == 0] = 0
     if not np.isfinite(stats).all():
         row = stats[~np.isfinite(stats).all(axis=1)][0]

@@ -10,13 +10,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..engine.tracing.graph import CONSTANT, LEFT, Listing, Step, number_of
 from ..engine.tracing.standins import StandIn
-from .least_squares import least_squares, standardise
+from .least_squares import least_squares, node_squares, standardise
 from .settling import SettledScoring
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -30,23 +30,32 @@ _HIGHEST_DEGREE = 12
 _ROW_ROUNDING = 16 * np.finfo(np.float64).eps
 
 
-class Squares(NamedTuple):
-    """Values whose weighted sum of squares about their means is a method's risk."""
+class Squares:
+    """Values whose weighted sum of squares about their means is a method's risk.
 
-    values: np.ndarray  # (outputs, rows)
-    weights: np.ndarray
-    leads: bool  # whether the first label is the mean of the first output
+    `values` has a row for each output. `leads` says whether the first label is the first's mean.
+    """
+
+    def __init__(self, values: np.ndarray, weights: np.ndarray, leads: bool) -> None:
+        self.values, self.weights, self.leads = values, weights, leads
+        self._uneven_weights = weights[:0] if (weights == 1).all() else weights
 
     def risks(self, rows: np.ndarray, open_nodes: np.ndarray) -> np.ndarray:
-        return self.restate(rows, open_nodes, np.empty((0, 0)))
-
-    def restate(self, rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray) -> Any:
-        squares = np.empty(len(open_nodes))
-        standardise(self.values, self.weights, rows, open_nodes, stats, squares)
-        return squares
+        risks = np.empty(len(open_nodes))
+        node_squares(self.values, self._uneven_weights, rows, open_nodes, risks)
+        return risks
 
     def scoring(self) -> "SquaresScoring":
-        return SquaresScoring(**least_squares(len(self.values), self.restate), squares=self)
+        values, weights = self.values, self.weights
+        fields = least_squares(len(weights), len(values))
+        if len(values) > 1:
+            fields["restate"] = partial(standardise, values, weights)
+        else:  # The search itself standardises a single response.
+            fields |= {
+                "stats": np.column_stack([weights, weights * values[0]]),
+                "response": values[0],
+            }
+        return SquaresScoring(**fields, squares=self)
 
 
 @dataclass(frozen=True, kw_only=True)

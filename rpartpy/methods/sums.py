@@ -13,7 +13,7 @@ from ..engine.search.scoring import Scoring
 from ..engine.tracing.emit import address_of
 from ..engine.tracing.follow import UserFunction, takes_parms
 from ..engine.tracing.graph import LEFT, is_additive_in
-from ..engine.tracing.node_sums import sum_nodes
+from ..engine.tracing.node_sums import as_table, sum_nodes
 from ..engine.tracing.rounding import risks_and_errors
 from ..engine.tracing.standins import StandIn, Trace, select
 from .parts import one_node
@@ -77,7 +77,7 @@ class Sums:
         for sums in (sides.total, sides.left):
             own = sides.put(label, sums)
             rank = select(np.isfinite(own), own, rank)
-        scanned = stats.take((columns or [0]) * (1 if len(columns) > 1 else 2), axis=1)
+        scanned = as_table(stats.take((columns or [0]) * (1 if len(columns) > 1 else 2), axis=1))
         zeros = np.zeros(scanned.shape[1])  # The scan needs two columns, but none need be a weight.
         return UserScoring(
             scanned,

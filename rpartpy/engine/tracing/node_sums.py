@@ -4,11 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..simd.compilation import inlined, kernel
+from ..simd.compilation import kernel
 from ..simd.criterion import STRIDE, call_criterion
-from ..simd.lanes import maximum, sum_lanes
-from ..simd.memory import gather
+from ..simd.lanes import maximum
+from ..simd.memory import load, store
 from ..simd.vector import LANES
+
+
+def as_table(*columns: np.ndarray) -> np.ndarray:
+    """Columns and tables side by side, with the slack that `sum_nodes` needs."""
+    parts = [each.reshape(len(each), -1) for each in columns]
+    rows, width = len(parts[0]), sum(each.shape[1] for each in parts)
+    table = np.zeros(rows * width + LANES)[:-LANES].reshape(rows, width)
+    return np.concatenate(parts, axis=1, out=table)
 
 
 class NodeSums(NamedTuple):
@@ -43,46 +51,40 @@ class NodeSums(NamedTuple):
 def sum_nodes(
     stats: np.ndarray, width: int, one_hot: bool, rows: np.ndarray, open_nodes: np.ndarray
 ) -> NodeSums:
-    """Sum the rows' statistics. The error does not grow with the number of rows."""
-    sums, sizes, lost = np.zeros((3, len(open_nodes), width))
-    _sum_nodes(stats, one_hot, rows, open_nodes, sums, sizes, lost)
-    return NodeSums(sums + lost, sizes)
-
-
-@inlined
-def _add(sums: np.ndarray, lost: np.ndarray, k: int, value: float) -> None:
-    """Add to a sum, and keep what rounding took away."""
-    total = sums[k] + value
-    added = total - sums[k]
-    lost[k] += (sums[k] - (total - added)) + (value - added)
-    sums[k] = total
+    """Sum the rows of what `as_table` made. The error does not grow with the number of rows."""
+    sums, sizes = np.zeros((2, len(open_nodes), width + LANES))
+    (_sum_one_hot if one_hot else _sum_dense)(stats, rows, open_nodes, sums, sizes)
+    return NodeSums(sums[:, :width].copy(), sizes[:, :width].copy())
 
 
 @kernel
-def _sum_nodes(
-    stats: np.ndarray,
-    one_hot: bool,
-    rows: np.ndarray,
-    open_nodes: np.ndarray,
-    sums: np.ndarray,
-    sizes: np.ndarray,
-    lost: np.ndarray,
+def _sum_dense(
+    stats: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, sums: np.ndarray, sizes: np.ndarray
 ) -> None:
+    """A row's statistics fill the lanes. Lanes beyond its last take whatever follows, unread."""
     width = stats.shape[1]
     for index in range(len(open_nodes)):
-        start, stop = open_nodes[index].start, open_nodes[index].stop
-        own, own_sizes, own_lost = sums[index], sizes[index], lost[index]
-        rest = start if one_hot else stop - (stop - start) % LANES
-        for at in range(start, rest, LANES):
-            for k in range(width):
-                values = gather(stats, rows, at, width, k)
-                _add(own, own_lost, k, sum_lanes(values))
-                own_sizes[k] += sum_lanes(maximum(values, 0.0 - values))
-        for at in range(rest, stop):
-            for column in range(int(one_hot), width):
-                k, value = int(stats[rows[at], 0]) if one_hot else column, stats[rows[at], column]
-                _add(own, own_lost, k, value)
-                own_sizes[k] += abs(value)
+        own = rows[open_nodes[index].start : open_nodes[index].stop]
+        for first in range(0, width, LANES):
+            total = lost = size = maximum(0.0, 0.0)
+            for at in range(len(own)):
+                values = load(stats, own[at] * width + first)
+                larger = total + values
+                added = larger - total
+                lost += (total - (larger - added)) + (values - added)  # what rounding took away
+                total, size = larger, size + maximum(values, 0.0 - values)
+            store(sums[index], first, total + lost)
+            store(sizes[index], first, size)
+
+
+@kernel
+def _sum_one_hot(
+    stats: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, sums: np.ndarray, sizes: np.ndarray
+) -> None:
+    for index in range(len(open_nodes)):
+        for at in range(open_nodes[index].start, open_nodes[index].stop):
+            k = int(stats[rows[at], 0])
+            sums[index, k] = sizes[index, k] = sums[index, k] + stats[rows[at], 1]
 
 
 @kernel
