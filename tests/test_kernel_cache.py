@@ -66,3 +66,15 @@ except RuntimeError as error:
     print(error)
 """
     assert "cannot run with NUMBA_DISABLE_JIT" in run(code, NUMBA_DISABLE_JIT="1")
+
+
+def test_a_first_fit_gets_its_search_from_a_second_process(run):
+    code = """
+from rpartpy import datasets, rpart
+from rpartpy.engine.branching import close_level
+from rpartpy.engine.search.primaries import search_nodes
+print(len(rpart("Species ~ .", datasets.load("iris"), n_jobs=2).frame))
+for kernel in (search_nodes, close_level):
+    print(len(kernel.signatures), len(kernel.stats.cache_hits))
+"""
+    assert run(code) == "5\n1 1\n1 0\n"

@@ -8,6 +8,7 @@ from typing import Any
 import numba
 
 from ..base.checks import whole_number
+from ..engine.head_start import needs_head_start, take_head_start
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.workers import Workers
 from ..formula.design import Encoder
@@ -60,6 +61,8 @@ def start_workers(
     training: TrainingRows, encoder: Encoder, trees: int, n_jobs: int | None
 ) -> Workers:
     """A small job stays in the caller's thread, as does one that calls a user's Python."""
+    if needs_head_start() and training.bound.searches_compiled and count_threads(n_jobs) > 1:
+        take_head_start()
     subsets = sum(
         1 << min(len(variable.levels), MOST_LEVELS_TRIED_IN_FULL)
         for variable in encoder.variables

@@ -6,6 +6,7 @@ import zlib
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
+from subprocess import Popen
 from typing import Any
 
 from numba.core.caching import FunctionCache, NullCache
@@ -25,6 +26,7 @@ class KernelCache(NullCache):
     def __init__(self, function: Any) -> None:
         function.__qualname__ += f"_{DIGEST}"
         self._function = function
+        self.writer: Popen[bytes] | None = None  # a process that is compiling it
 
     @cached_property
     def _disk(self) -> Any:
@@ -33,7 +35,14 @@ class KernelCache(NullCache):
         except RuntimeError:  # No folder is writable, or the function has no file.
             return NullCache()
 
+    def is_empty(self) -> bool:
+        """Whether there is a folder for the function's compiled code, and none is in it."""
+        folder, name = self._disk.cache_path, self._function.__qualname__
+        return folder is not None and not any(Path(folder).glob(f"*.{name}-*.nbi"))
+
     def load_overload(self, signature: Any, context: Any) -> Any:
+        if self.writer:
+            self.writer.wait()
         try:
             found = self._disk.load_overload(signature, context)
         except Exception:  # Unpickling a damaged file can raise nearly anything.

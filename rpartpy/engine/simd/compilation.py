@@ -75,6 +75,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
+def cache_of(compiled: Any) -> KernelCache:
+    """The cache of what `kernel` returned."""
+    return compiled._cache
+
+
 def callback(function: Any, signature: Any, source: Callable[..., Any]) -> Any:
     """Compile, now, a function that kernels call through its `address`.
 

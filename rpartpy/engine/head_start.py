@@ -1,0 +1,48 @@
+"""Shortening the first fit on a machine, by compiling the two largest kernels at the same time.
+
+numba compiles one function at a time in a process. So a second process compiles the search into
+the disk cache. If it fails, the search is compiled here when it is needed, like any other kernel.
+"""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from numba import config, types
+
+from . import growth
+from .branching import close_level
+from .search import primaries
+from .simd.compilation import cache_of
+
+_STEPS_AND_SHARES = (types.int64,) * 3
+
+
+@cache
+def needs_head_start() -> bool:
+    """Whether the search has yet to be compiled, and another process could hand it over."""
+    is_python = not getattr(sys, "frozen", False)  # A frozen program would start itself again.
+    return is_python and not config.DISABLE_JIT and cache_of(primaries.search_nodes).is_empty()
+
+
+@cache
+def take_head_start() -> None:
+    """Set another process to compile the search, and meanwhile compile what follows it."""
+    code = f"import {__name__} as module; module.compile_search()"
+    paths = [str(Path(__file__).parents[2]), *map(os.path.abspath, sys.path)]
+    with suppress(OSError):
+        cache_of(primaries.search_nodes).writer = subprocess.Popen(
+            [sys.executable, "-P", "-c", code],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+    close_level.compile((growth.Share._numba_type_, *_STEPS_AND_SHARES))
+
+
+def compile_search() -> None:
+    primaries.search_nodes.compile((types.none, primaries.Share._numba_type_, *_STEPS_AND_SHARES))
