@@ -61,8 +61,8 @@ def describe_cuts(
         return kept or {}
     nodes = cut_nodes(tree, variables)
     splits = tree.splits[tree.nodes["first_split"][nodes]]
-    distinct = {var: np.unique(x[var][~np.isnan(x[var])]) for var in set(splits["var"].tolist())}
-    traits = {var: _traits(values) for var, values in distinct.items()}
+    present = {var: x[var][~np.isnan(x[var])] for var in set(splits["var"].tolist())}
+    traits = {var: _traits(values) for var, values in present.items()}
     columns = tree.nodes["number"][nodes], splits["var"], splits["cut"], _gaps(tree, x)[nodes]
     cuts = {}
     for number, var, cut, gap in zip(*(column.tolist() for column in columns)):
@@ -70,7 +70,7 @@ def describe_cuts(
         if kept is None:
             cuts[number] = found
         elif number in kept:
-            cuts[number] = _true_of_both(kept[number], found, distinct[var])
+            cuts[number] = _true_of_both(kept[number], found, present[var])
     return cuts
 
 
@@ -97,12 +97,13 @@ def _digits_needed(cut: float, gap: float, is_time: bool) -> int:
     return EXACT
 
 
-def _traits(distinct: np.ndarray) -> tuple[bool, bool, tuple[int, ...]]:
+def _traits(values: np.ndarray) -> tuple[bool, bool, tuple[int, ...]]:
     """The last three fields of a `Cut`, from the predictor's values."""
-    is_whole = bool(((distinct == np.floor(distinct)) & (abs(distinct) < 2**53)).all())
-    is_coded = is_whole and len(distinct) == 2 and abs(distinct).max() <= LARGEST_CODE
-    codes = tuple(map(int, distinct)) if is_coded else ()
-    return is_whole, is_whole and bool((distinct >= 0).all()), codes
+    if (values != np.floor(values)).any() or abs(values).max(initial=0) >= 2**53:
+        return False, False, ()
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    is_coded = -LARGEST_CODE <= low < high <= LARGEST_CODE and np.isin(values, (low, high)).all()
+    return True, bool(low >= 0), (int(low), int(high)) if is_coded else ()
 
 
 def _true_of_both(old: Cut, new: Cut, new_values: np.ndarray) -> Cut:
@@ -110,5 +111,5 @@ def _true_of_both(old: Cut, new: Cut, new_values: np.ndarray) -> Cut:
         max(old.digits, new.digits),
         old.is_whole and new.is_whole,
         old.is_count and new.is_count,
-        old.codes if len(new_values) <= 2 and set(new_values) <= set(old.codes) else (),
+        old.codes if old.codes and np.isin(new_values, old.codes).all() else (),
     )

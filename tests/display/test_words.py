@@ -156,6 +156,21 @@ def test_a_time_has_no_finer_unit_than_it_needs():
     assert conditions(halves(x))[0] == "x < 2024-03-03 01:00:00"
 
 
+@pytest.mark.parametrize(
+    ("start", "zone", "wanted"),
+    [("9999-10-01", None, "9999-10-21"), ("2018-10-15", "America/Sao_Paulo", "2018-11-04")],
+)
+def test_whole_days_read_as_days_where_clocks_are_awkward(start, zone, wanted):
+    """São Paulo had no midnight on the day that is wanted."""
+    days = pd.DatetimeIndex(np.datetime64(start, "us") + np.arange(40) * np.timedelta64(1, "D"))
+    fit = halves(days.tz_localize(zone, nonexistent="shift_forward"))
+    assert conditions(fit)[0] == fit.rules().rule.iloc[0] == f"x < {wanted}"
+
+
+def test_a_duration_reads_as_one():
+    assert conditions(halves(pd.to_timedelta(np.arange(40), "D")))[0] == "x < 19 days 12:00:00"
+
+
 def test_an_hour_that_comes_twice_shows_its_offset():
     x = pd.date_range("2024-10-26 21:00", periods=40, freq="10min", tz="UTC")
     assert conditions(halves(x.tz_convert("Europe/London")))[0] == "x < 2024-10-27 01:15:00+01:00"

@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PatchCollection, PolyCollection
 from matplotlib.patches import Ellipse, FancyBboxPatch, Patch
+from matplotlib.transforms import TransformedPatchPath
 
 from .branches import branches_of
 from .cards import BAR, ELLIPSE, PAD, Align, Card, number_frame
@@ -32,6 +33,8 @@ class Painter:
         self.em, self.top = picture.ruler.em, (room.height - picture.height) / 2
         self.tree = picture.placement.moved((room.width - picture.placement.width) / 2, self.top)
         self.artists: list[Artist] = []
+        # Texts are not clipped, but each would work out an outline of its own if not given one.
+        self._outline = TransformedPatchPath(ax.patch)
 
     def paint(self, options: Options, weights: np.ndarray, panels: Panels | None) -> None:
         """`weights` holds the weight of each node of the fit."""
@@ -55,6 +58,7 @@ class Painter:
             colour = self.theme.faint_ink if is_faint else self.theme.ink
             style = {"size": self.em, "color": colour, **FONTS[block.font], **AS_TYPED, **more}
             style |= {"ha": align, "va": "baseline", "in_layout": False}
+            style |= {"clip_path": self._outline}
             # By its last baseline, so that texts in different fonts line up.
             baseline = y + block.height / 2 - _BELOW_BASELINE * self.em
             self.artists.append(self.ax.text(x, baseline, block.text, zorder=5, **style))

@@ -46,12 +46,19 @@ def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure
 
 
-def is_in_pyplot(ax: Axes) -> bool:
-    """Whether pyplot has the Axes' figure open."""
+def pyplot_number(ax: Axes) -> int | str | None:
+    """None if pyplot did not make the Axes' figure."""
+    manager = figure_of(ax).canvas.manager
+    return None if manager is None else manager.num
+
+
+def is_still_open(ax: Axes, number: int | str | None) -> bool:
+    """A closed figure's number may since have gone to another."""
     import matplotlib.pyplot as plt
 
-    manager = figure_of(ax).canvas.manager
-    return manager is not None and plt.fignum_exists(manager.num)
+    if ax.figure is None:
+        return False
+    return number is None or (plt.fignum_exists(number) and plt.figure(number) is figure_of(ax))
 
 
 def read_format(filename: str | PathLike[str]) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_LEAVES_IN_A_NOTEBOOK, _NOTEBOOK_DPI = 40, 110
-_LAST_AXES: "MutableMapping[Fit, tuple[weakref.ref[Axes], bool]]" = weakref.WeakKeyDictionary()
+_LAST_AXES: "MutableMapping[Fit, tuple[weakref.ref[Axes], Any]]" = weakref.WeakKeyDictionary()
 
 
 def plot(
@@ -181,23 +181,23 @@ def _read_rows(verb: str, data: Any, arguments: Mapping[str, Any]) -> Rows:
 
 
 def _show(fit: Fit, options: Options, rows: Rows, ax: "Axes | None") -> "Axes":
-    from .figures import is_in_pyplot
+    from .figures import pyplot_number
     from .sheets import draw_tree
 
     ax = draw_tree(fit, options, rows, ax)
-    _LAST_AXES[fit] = weakref.ref(ax), is_in_pyplot(ax)
+    _LAST_AXES[fit] = weakref.ref(ax), pyplot_number(ax)
     return ax
 
 
 def _last_axes(fit: Fit) -> "Axes | None":
     """Where a tree was last drawn, unless that has since been closed or removed."""
-    from .figures import is_in_pyplot
+    from .figures import is_still_open
 
     if fit not in _LAST_AXES:
         return None
-    reference, was_in_pyplot = _LAST_AXES[fit]
+    reference, number = _LAST_AXES[fit]
     ax = reference()
-    return ax if ax and ax.figure and is_in_pyplot(ax) == was_in_pyplot else None
+    return ax if ax and is_still_open(ax, number) else None
 
 
 def post(
