@@ -91,6 +91,19 @@ def test_plot_survival_draws_the_curves_and_the_numbers_at_risk(stagec, is_resto
     assert "Node 4: grade ≤ 2; g2 < 11.36" in texts
 
 
+def test_durations_are_drawn_in_a_unit_that_is_named():
+    data = {
+        "x": np.arange(40) % 2,
+        "time": pd.to_timedelta(np.arange(1, 41), "D"),
+        "died": [1] * 40,
+    }
+    fit = rpart("Surv(time, died) ~ x", data)
+    for ax in plot_survival(fit), fit.plot(leaves="panel").child_axes[0]:
+        days = [float(each.get_text()) for each in ax.get_xticklabels()]
+        assert ax.get_xlabel() == "Time, in days" and len(days) > 1
+        assert days == pytest.approx(ax.get_xticks() / 86400)
+
+
 def test_a_curves_heading_drops_a_condition_that_a_later_one_implies():
     x = np.repeat(range(4), 50)
     data = pd.DataFrame({"x": x, "t": np.tile(np.arange(1, 51), 4) / 20.0**x, "s": 1})

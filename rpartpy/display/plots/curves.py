@@ -11,6 +11,7 @@ from matplotlib.transforms import Affine2D, ScaledTranslation
 from ...base import rformat
 from ...model.curves import Curve, Curves
 from ...model.fit import Fit
+from ...model.survival import time_unit
 from ..text.conditions import Conditions
 from .axes import Chart
 from .captions import is_weighted
@@ -56,8 +57,11 @@ def time_ticks(curves: Curves, width: float, pitch: float) -> slice:
     return slice(None, None, max(int(np.searchsorted(apart, pitch)), 1))
 
 
-def time_labels(curves: Curves) -> list[str]:
-    return [rformat.readable(time, 8) for time in curves.round_times]
+def time_axis(fit: Fit, curves: Curves, naming: Naming) -> tuple[str, list[str]]:
+    """Its title, and a label for each of the round times. Durations get a unit that suits them."""
+    unit, size = time_unit(fit)
+    labels = [rformat.readable(time / size, 8) for time in curves.round_times]
+    return naming.time if unit is None else f"{naming.time}, in {unit}", labels
 
 
 def draw_leaf_curves(
@@ -96,13 +100,13 @@ def draw_leaf_curves(
         if confidence is not None:
             shade_limits(ax, curves.of(number), curves.origin, confidence, color=colour, alpha=0.15)
     at_risk = [[rformat.readable(each, 3) for each in curves.at_risk(number)] for number in numbers]
-    labels = time_labels(curves)
+    title, labels = time_axis(fit, curves, naming)
     widest = max(chart.ruler.block(row).width for row in [labels, *at_risk])
     ticks = time_ticks(curves, width - widest, widest + em)
     ax.set_xticks(curves.round_times[ticks], labels[ticks])
     ax.set_yticks(list(PERCENTS), list(PERCENTS.values()), **AS_TYPED)
     limits = "" if confidence is None else f", with {100 * confidence:g}% limits"
-    ax.set(xlim=time_limits(curves), ylim=(0, 1.02), xlabel=chart.wrap(naming.time, width))
+    ax.set(xlim=time_limits(curves), ylim=(0, 1.02), xlabel=chart.wrap(title, width))
     ax.set_ylabel(chart.wrap(f"Survival{limits}", 0.5 * width))
     caption = "Weight at risk" if is_weighted(fit) else "Number at risk"
     _write_table(ax, chart, caption, headings, lines, [row[ticks] for row in at_risk])

@@ -52,7 +52,9 @@ class Naming:
             return "Time"
         time = arguments[-2].strip()
         renamed = self._renamed(time, columns_of(self.formula.response))
-        return shorten(f"Time ({time})" if renamed == time != "time" else renamed, _LONGEST_NAME)
+        if renamed == time:
+            renamed = "Time" if time == "time" else f"Time ({time})"
+        return shorten(renamed, _LONGEST_NAME)
 
     def _of(self, source: Source) -> str:
         text = self.names.get(name_of(source))

@@ -16,7 +16,7 @@ from ...model.fit import Fit
 from ...model.recall import training_rows
 from ...model.survival import curves_of
 from .captions import class_names, percent
-from .curves import draw_curve, shade_limits, time_labels, time_limits, time_ticks
+from .curves import draw_curve, shade_limits, time_axis, time_limits, time_ticks
 from .keys import class_fills
 from .naming import Naming
 from .options import Rows
@@ -131,14 +131,15 @@ def box_statistics(values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
 class CurvePanels(Panels):
     y_title = "Survival"
 
-    def __init__(self, fit: Fit, theme: Theme, time: str) -> None:
+    def __init__(self, fit: Fit, theme: Theme, naming: Naming) -> None:
         super().__init__(fit, theme)
-        self.curves, self.x_title = curves_of(fit, _VERB), time
-        self.note = f"Panels: Kaplan-Meier survival against {time}, with 95% limits."
+        self.curves = curves_of(fit, _VERB)
+        self.x_title, self.labels = time_axis(fit, self.curves, naming)
+        self.note = f"Panels: Kaplan-Meier survival against {self.x_title}, with 95% limits."
 
     def x_ticks(self, ruler: Ruler, width: float) -> Ticks:
         """Those whose labels clear one another, and the next chart's first."""
-        labels, (start, end) = time_labels(self.curves), time_limits(self.curves)
+        labels, (start, end) = self.labels, time_limits(self.curves)
         chosen = time_ticks(self.curves, width, ruler.block(labels).width + 0.5 * ruler.em)
         last = width + GAP * ruler.em - ruler.width(labels[0]) / 2
         return {
@@ -207,7 +208,7 @@ def make_panels(fit: Fit, rows: Rows, naming: Naming, theme: Theme) -> Panels:
     if kind == "shares" and rows.data is None:
         return SharePanels(fit, theme)
     if kind == "curve" and rows.data is None:
-        return CurvePanels(fit, theme, naming.time)
+        return CurvePanels(fit, theme, naming)
     if kind is None and fit.description.method is not None:
         raise ValueError(_no_panel(fit))
     training = training_rows(fit, _VERB, rows.data, **rows.arguments)
@@ -219,7 +220,7 @@ def make_panels(fit: Fit, rows: Rows, naming: Naming, theme: Theme) -> Panels:
         return BoxPanels(fit, theme, training, naming.response)
     if kind is None:
         raise ValueError(_no_panel(fit))
-    return SharePanels(fit, theme) if kind == "shares" else CurvePanels(fit, theme, naming.time)
+    return SharePanels(fit, theme) if kind == "shares" else CurvePanels(fit, theme, naming)
 
 
 def _no_panel(fit: Fit) -> str:
