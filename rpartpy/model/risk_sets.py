@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..methods.builtin.exp import find_intervals
+
 MOST_STEPS = 1000
 MOST_EVENTS_KEPT_APART = 5000
 
@@ -71,7 +73,7 @@ def choose_steps(follow_up: FollowUp) -> tuple[Steps, np.ndarray]:
 
     A step takes the times from its own opening up to the next one.
     """
-    events = np.sort(follow_up.stop[follow_up.is_event])
+    events = np.sort(follow_up.stop.compress(follow_up.is_event))
     slack = _SAME_TIME * abs(events[len(events) // 2]) if len(events) else 0.0
     distinct = np.flatnonzero(np.diff(events, prepend=-np.inf) > slack)
     if len(distinct) <= MOST_STEPS or len(events) <= MOST_EVENTS_KEPT_APART:
@@ -92,7 +94,8 @@ def tally_rows(follow_up: FollowUp, nodes: np.ndarray, openings: np.ndarray) -> 
     if follow_up.start is not None:
         nodes, times = np.tile(nodes, 2), np.append(times, follow_up.start)
         events, lost = np.append(events, 0 * weights), np.append(lost, -weights)
-    return add_up(nodes, np.searchsorted(openings, times, "right") - 1, events, lost)
+    knots = np.concatenate([[-np.inf], np.nextafter(openings, -np.inf), [np.inf]])
+    return add_up(nodes, find_intervals(knots, times) - 1, events, lost)
 
 
 def add_up(

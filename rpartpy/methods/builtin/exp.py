@@ -20,8 +20,8 @@ def _quantiles(ascending: np.ndarray, parts: int) -> np.ndarray:
 
 
 @kernel
-def _find_intervals(knots: np.ndarray, times: np.ndarray, intervals: np.ndarray) -> None:
-    """Each time's interval between knots. Unlike numpy's search, it has no branch to mispredict."""
+def _search(knots: np.ndarray, times: np.ndarray, intervals: np.ndarray) -> None:
+    """A binary search that, unlike numpy's, has no branch to mispredict."""
     span = len(knots) - 1
     while span > 1:
         half = span >> 1
@@ -30,10 +30,16 @@ def _find_intervals(knots: np.ndarray, times: np.ndarray, intervals: np.ndarray)
         span -= half
 
 
+def find_intervals(knots: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Each time's interval between ascending knots, from 0. An interval includes its upper knot."""
+    intervals = np.zeros(len(times), np.intp)
+    _search(knots, times, intervals)
+    return intervals
+
+
 def _place(knots: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each time's interval between knots, and how far into it the time lies."""
-    intervals = np.zeros(len(times), np.intp)
-    _find_intervals(knots, times, intervals)
+    intervals = find_intervals(knots, times)
     return intervals, times - knots.take(intervals)
 
 
