@@ -180,3 +180,12 @@ def test_an_identifier_is_left_out_and_still_has_an_importance():
     assert (
         estimator.predict(data[["name", *PREDICTORS]]) == without.predict(data[PREDICTORS])
     ).all()
+
+
+@pytest.mark.parametrize("dtype", [object, str, "category"])
+def test_stray_spaces_make_no_class(iris, dtype):
+    x, clean = iris.drop(columns="Species"), iris.Species.astype(str)
+    typed = clean.where(iris.index % 7 > 0, " " + clean).astype(dtype)
+    got, wanted = (RpartClassifier().fit(x, y) for y in (typed, clean))
+    assert got.classes_.tolist() == ["setosa", "versicolor", "virginica"]
+    np.testing.assert_array_equal(got.predict_proba(x), wanted.predict_proba(x))

@@ -18,6 +18,7 @@ from sklearn.utils.validation import (
 )
 
 from ..formula.frames import as_frame
+from ..formula.values import as_factor
 from ..methods.protocol import as_method
 
 
@@ -136,6 +137,10 @@ class Classifier(ClassifierMixin, Estimator):
             raise ValueError("y must not hold missing values (NaN)")
         # scikit-learn sorts what it checks. A few of each class tell it as much as all the rows.
         check_classification_targets(np.repeat(distinct, np.minimum(np.bincount(codes), 3)))
+        if all(isinstance(each, str) for each in distinct):
+            # As in a formula, spellings that differ only by stray spaces are one class.
+            flat = np.asarray(as_factor(flat.astype(object)), flat.dtype)
+            codes, distinct = pd.factorize(flat)
         classes, ranks = np.unique(distinct, return_inverse=True)
         if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
             response = pd.Categorical(y)
