@@ -1,6 +1,6 @@
 """Scoring splits by a user's function of the sums on each side.
 
-The scan finds one side's sums by subtraction, and a user's formula may lose more precision still.
+The scan finds many sums by subtraction, and a user's formula may lose more precision still.
 Here the sums are made safe, gains that are only rounding are dropped, and a NaN is explained.
 """
 
@@ -23,7 +23,7 @@ from .parts import one_node
 from .plain import mistake
 from .settling import SettledScoring
 
-_LEAST_RESOLVED = 1e-12  # the share of a total below which a difference of sums is rounding
+_LEAST_RESOLVED = 1e-11  # the share of a total below which a difference of sums is rounding
 _MOST_LEVELS_TRIED_SLOWLY = 12  # in full, by a function that scores one cut at a time
 
 
@@ -65,9 +65,9 @@ class Sides:
             limits = (-math.inf, 0) if low < 0 else (low, 0) if low else (step / 2, _LEAST_RESOLVED)
             bar, share, least = (StandIn(trace, trace.constant(each)) for each in (*limits, low))
             left, total = trace.step(LEFT, detail=place), trace.step(TOTAL, detail=place)
-            self.left[column] = select(left < bar, least, left)
             self.total[column] = select(total < bar, least, total)
-            self.right[column] = select(total - left < bar + share * total, least, total - left)
+            for sums, side in ((self.left, left), (self.right, total - left)):
+                sums[column] = select(side < bar + share * total, least, side)
 
     def put(
         self, formula: StandIn, left: dict[int, StandIn], right: dict[int, StandIn] | None = None

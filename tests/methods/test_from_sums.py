@@ -147,6 +147,18 @@ def test_a_side_without_positive_values_sums_to_exactly_zero():
         assert fit.splits["index"].iloc[0] == 299.5
 
 
+def test_a_sum_of_zeros_is_zero_in_a_large_node_of_few_values():
+    def strict_risk(s, parms):
+        return np.nan if 0 < s[1] < 1e-3 else guarded_squares(s, parms)
+
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.integers(6, size=(20_000, 3)), columns=[*"abc"])
+    data["y"] = (1 + random.gamma(2, 500, 20_000)) * (data.a < data.b) * (data.c > 0)
+    data.loc[data.y.idxmax(), "y"] = 1e-30  # so that no bound follows from the least value
+    got, wanted = (rpart("y ~ .", data, method=m, cp=1e-4) for m in (with_risk(strict_risk), anova))
+    assert shape_of(got) == shape_of(wanted)
+
+
 def gap(left, right, parms):
     return abs(mean(left, parms) - mean(right, parms))
 
