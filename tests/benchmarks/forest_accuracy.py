@@ -55,7 +55,8 @@ def proportional_odds(method, train, test):
     )
     x, new = ((each - x.mean()).div(x.std()).loc[:, x.std() > 0] for each in (x, new))
     codes = train.y.cat.codes.to_numpy()
-    fit = OrderedModel(codes, x.to_numpy(), distr="logit").fit(method="bfgs", maxiter=1000, disp=0)
+    model = OrderedModel(codes, x.to_numpy(), distr="logit")
+    fit = model.fit(method="bfgs", maxiter=1000, disp=False, skip_hessian=True)
     return _by_class(train, np.unique(codes), fit.predict(new.to_numpy()))
 
 
