@@ -19,20 +19,18 @@ from ..fit.threads import user_code_lock
 from ..methods.binding import BoundMethod
 
 
-def draw_sample(seed: int, weights: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
-    """How often a sample holds each row. With `groups`, numbered from 0, it draws those whole."""
-    generator = np.random.default_rng(seed)
-    count = len(weights) if groups is None else groups.max() + 1
-    while True:
-        copies = np.bincount(generator.integers(count, size=count), minlength=count)
-        copies = copies if groups is None else copies[groups]
-        if weights[copies.argmax()] or weights[copies > 0].any():
-            return copies.astype(np.uint8)  # The chance of 256 copies is far below 1e-500.
-
-
 def draw_samples(seeds: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """A row for each tree."""
-    return np.array([draw_sample(seed, weights, groups) for seed in seeds.tolist()])
+    """How often each seed's sample holds each row. It draws `groups`, numbered from 0, whole."""
+    has_weight = (weights if groups is None else np.bincount(groups, weights)) > 0
+    count, is_any_weightless = len(has_weight), not has_weight.all()
+    copies = np.empty((len(seeds), count), np.uint8)  # The chance of 256 is far below 1e-500.
+    for own, seed in zip(copies, seeds.tolist()):
+        generator = np.random.default_rng(seed)
+        drawn = generator.integers(count, size=count)
+        while is_any_weightless and not has_weight[drawn].any():
+            drawn = generator.integers(count, size=count)
+        own[:] = np.bincount(drawn, minlength=count)
+    return copies if groups is None else copies.take(groups, axis=1)
 
 
 class Plan(NamedTuple):

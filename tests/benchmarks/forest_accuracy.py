@@ -90,7 +90,7 @@ def _with_mean_ratios(rows, references):
     kept = []
     for name, size, figures in rows:
         kept.append(figures)
-        shown = {column: f"{figure:.4g}" for column, figure in figures.items()}
+        shown = {column: f"{float(f'{figure:.4g}'):g}" for column, figure in figures.items()}
         yield {"Set": name, "Rows x predictors": f"{size[0]} x {size[1] - 1}", **shown}
     table = pd.DataFrame(kept)
     ratios = {

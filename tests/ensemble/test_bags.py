@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import Method, anova, bagging, rpart
-from rpartpy.ensemble.bootstrap import draw_sample
+from rpartpy import bagging, rpart
 
 from ..support import formula_for, mixed_data
+from . import slow
 
 
 @pytest.mark.parametrize("method", ["anova", "class", "ordinal", "poisson"])
@@ -13,9 +13,7 @@ def test_a_bag_averages_trees_on_rows_drawn_again(method):
     data, new, formula = mixed_data(0), mixed_data(1), formula_for(method)
     bag = bagging(formula, data, 6, method=method)
     type = "vector" if method in ("anova", "poisson") else "prob"
-    samples = [
-        draw_sample(seed, np.ones(200)) for seed in np.random.default_rng(0).integers(2**63, size=6)
-    ]
+    samples = slow.samples(6, 200)
     fits = [
         rpart(formula, data, subset=np.repeat(range(200), copies), method=method, cp=0)
         for copies in samples
@@ -43,14 +41,14 @@ def test_the_out_of_bag_error_is_the_methods_own():
 
 
 def test_a_bag_of_a_plain_class_method_without_error_votes():
-    def evaluate(y, wt, parms):
-        weights = np.bincount(y.astype(int), wt)
-        return {"label": weights.argmax(), "deviance": weights.sum() - weights.max()}
-
-    def init(y, offset, parms, wt):
-        return {"y": y.codes + 1.0, "ylevels": y.categories}
-
     data = pd.DataFrame({"x": np.arange(90) // 30, "y": np.repeat(list("abc"), 30)})
-    bag = bagging("y ~ x", data, 30, method=Method(init, evaluate, anova.split))
+    bag = bagging("y ~ x", data, 30, method=slow.VOTES)
     assert bag.oob_error is None
     assert bag.predict(data, "class").tolist() == bag.oob_prediction.tolist() == data.y.tolist()
+
+
+def test_a_sample_without_any_weight_is_drawn_again():
+    data = pd.DataFrame({"x": range(10), "y": np.arange(10.0), "weight": [0] * 9 + [1]})
+    for groups in (None, np.arange(10) // 2):
+        bag = bagging("y ~ x", data, 20, weights="weight", groups=groups)
+        assert (bag.predict(data) == 9).all() and bag.oob_error is None

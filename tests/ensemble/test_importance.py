@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import numpy as np
@@ -97,3 +98,23 @@ def test_an_infinite_loss_leaves_rs_importance_and_does_not_stop_saving():
     with pytest.raises(ValueError, match="loss is infinite"):
         bag.importance("permutation")
     assert pickle.loads(pickle.dumps(bag)).importance().equals(bag.variable_importance)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("mtry", 6),
+        ("shrinkage", -1),
+        ("shrinkage", "auto"),
+        ("permutation", [[2], [0], [1.0]]),
+        ("permutation", [[0], [5], [1.0]]),
+        ("permutation", [[0], [0], ["nan"]]),
+        ("permutation", [[0, 1], [0], [1.0]]),
+    ],
+)
+def test_a_damaged_forest_is_refused(key, value, tmp_path):
+    path = tmp_path / "forest.json"
+    forest(formula_for("anova"), DATA, 2).save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {key: value}))
+    with pytest.raises(ValueError, match="damaged"):
+        load(path)
