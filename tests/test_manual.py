@@ -24,7 +24,9 @@ def test_a_page(page, tmp_path, monkeypatch, capsys):
         printed = capsys.readouterr().out
         assert not shown or words(printed) == words(shown)
     assert [
-        link for link in re.findall(r"\]\(([\w./]+)\)", text) if not (page.parent / link).exists()
+        link
+        for link in re.findall(r'(?:\]\(|src=")([\w./]+)[)"#]', text)
+        if not (page.parent / link).exists()
     ] == []
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rpartpy import Rpart, load
 
+from ..storage.models import models_of_every_kind
 from ..support import ROOT, mixed_data
 from .formulas import expression
 from .judge import only_clear_errors
@@ -58,15 +59,21 @@ ODD_VALUES = [
 
 @cache
 def originals():
-    paths = sorted((ROOT / "tests" / "models").glob("*.json"))
-    return [path.read_text() for path in paths if path.stem != "expected"]
+    """Files of format 1, and one of each kind of model in the present format."""
+    old = [path.read_text() for path in sorted((ROOT / "tests" / "models").glob("*.json"))]
+    new = []
+    with tempfile.TemporaryDirectory() as folder:
+        for model in models_of_every_kind().values():
+            model.save(Path(folder, "model.json"))
+            new.append(Path(folder, "model.json").read_text())
+    return [text for text in old if text.startswith('{"format"')] + new
 
 
 def damage(state, draw):
     holder = state
     while True:
         keys = list(holder) if isinstance(holder, dict) else range(len(holder))
-        key = draw.choice([*keys, *["trees", "formula"] * 8] if holder is state else keys)
+        key = draw.choice([*keys, *["trees", "formula"] * 4] if holder is state else keys)
         value = holder.get(key) if holder is state else holder[key]
         if not (isinstance(value, dict | list) and value and draw.random() < 0.93):
             break
@@ -98,7 +105,12 @@ def make_file(seed):
 def uses(model, seed):
     yield from (lambda: str(model), lambda: model.predict(DATA), model.importance)
     yield lambda: model.predict(DATA, "matrix")
-    if isinstance(model, Rpart):
+    yield lambda: model.predict(DATA, "survival", times=[0.1, 1])
+    yield lambda: model.predict(DATA, "median")
+    if not isinstance(model, Rpart):
+        yield lambda: model[0].rules()
+    else:
+        yield from (model.leaves, model.survival_curves, lambda: model.leaves(DATA))
         yield from (model.rules, model.to_sql, lambda: (model.frame, model.splits, model.cptable))
         yield lambda: model.summary(file=io.StringIO(), reasons=True)
         yield lambda: model.printcp(file=io.StringIO())

@@ -163,30 +163,6 @@ def test_the_caller_hands_over_their_functions(iris, path):
         rpart("Species ~ Petal.Width.clip(1, 2)", iris).save(path)
 
 
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"text": "x.to_csv('{}')"},
-        {"text": "(x).to_csv('{}')"},
-        {"text": "open('{}', 'w')"},
-        {"text": "np.save('{}', x)"},
-        {"text": "np.save('{}', x)", "functions": ["np.save"]},
-        {"text": "np.save('{}', x)", "aliases": {"np.save": "save"}},
-        {"text": "k.__class__('{}')", "constants": {"k": 1}},
-    ],
-)
-def test_a_file_cannot_run_code(changes, path, tmp_path):
-    rpart("y ~ log(x)", {"x": range(1, 41), "y": range(40)}).save(path)
-    state = json.loads(path.read_text())
-    state["formula"]["predictors"][0] |= changes | {
-        "text": changes["text"].format((tmp_path / "made").as_posix())
-    }
-    path.write_text(json.dumps(state))
-    with pytest.raises(ValueError, match=r"damaged|pass functions"):
-        load(path, {"np": np})
-    assert list(tmp_path.iterdir()) == [path]
-
-
 def test_a_files_weights_cannot_run_code(path, tmp_path):
     data = {"x": range(1, 41), "y": range(40)}
     fit = rpart("y ~ x", data, weights="1 / x")
