@@ -1,6 +1,8 @@
 """The slow and obvious way to grow a tree: depth first, trying every split in full."""
 
+from dataclasses import dataclass, field
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,23 +14,23 @@ def squares(y, w):
     return w @ (y - np.average(y, weights=w)) ** 2
 
 
-def poisson_deviance(y, w, prior=(0, 0)):
+def poisson_deviances(y, rate):
     time, events = y.T
-    expected = time * (w @ events + prior[0]) / (w @ time + prior[1])
-    ratio = np.divide(events, expected, out=np.ones(len(y)), where=events > 0)
-    return 2 * w @ (events * np.log(ratio) - events + expected)
+    ratio = np.divide(events, time * rate, out=np.ones(len(y)), where=events > 0)
+    return 2 * (events * np.log(ratio) - events + time * rate)
 
 
 class Rules:
-    """A method's gain, risk and mean, straight from their definitions."""
+    """A method's gain, label and loss, straight from their definitions."""
 
-    def __init__(self, method, y, w):
+    def __init__(self, method, y, w, training=slice(None)):
         self.method, self.y, self.w = method, y, w
         if method == "poisson":
-            self.prior = (1, (w @ y[:, 0]) / (w @ y[:, 1]))
+            self.prior = (1, np.divide(*w[training] @ y[training]))
         elif method != "anova":
             self.ranks = np.arange(y.max() + 1)
             self.distances = abs(self.ranks[:, None] - self.ranks)
+            self.costs = self.distances > 0 if method == "class" else self.distances
 
     def shares(self, rows):
         return np.bincount(self.y[rows], self.w[rows], len(self.ranks)) / self.w[rows].sum()
@@ -36,7 +38,11 @@ class Rules:
     def impurity(self, rows):
         y, w = self.y[rows], self.w[rows]
         if self.method in ("anova", "poisson"):
-            return squares(y, w) if self.method == "anova" else poisson_deviance(y, w)
+            return (
+                squares(y, w)
+                if self.method == "anova"
+                else w @ poisson_deviances(y, self.mean(rows))
+            )
         p = self.shares(rows)
         by_method = {
             "class": p @ (1 - p),
@@ -55,12 +61,40 @@ class Rules:
         y, w = self.y[rows], self.w[rows]
         return (w @ y[:, 1]) / (w @ y[:, 0]) if y.ndim == 2 else np.average(y, weights=w)
 
+    def label(self, rows):
+        if self.method == "poisson":
+            time, events = self.w[rows] @ self.y[rows]
+            return (events + self.prior[0]) / (time + self.prior[1])
+        return (
+            self.mean(rows) if self.method == "anova" else np.argmin(self.shares(rows) @ self.costs)
+        )
+
+    def losses(self, rows, label):
+        y = self.y[rows]
+        if self.method == "poisson":
+            return poisson_deviances(y, label)
+        return (y - label) ** 2 if self.method == "anova" else self.costs[y, label]
+
     def risk(self, rows):
-        if self.method in ("anova", "poisson"):
-            y, w = self.y[rows], self.w[rows]
-            return squares(y, w) if self.method == "anova" else poisson_deviance(y, w, self.prior)
-        losses = self.distances > 0 if self.method == "class" else self.distances
-        return self.w[rows].sum() * min(self.shares(rows) @ losses)
+        return self.w[rows] @ self.losses(rows, self.label(rows))
+
+
+class Split(NamedTuple):
+    var: str
+    count: int
+    improve: float
+    adj: float
+    sides: np.ndarray  # of every row of the data: 0 left, 1 right, and NaN where it cannot say
+
+
+@dataclass
+class Node:
+    rows: np.ndarray
+    risk: float
+    complexity: float
+    primaries: list = field(default_factory=list)  # the split itself, and then its competitors
+    surrogates: list = field(default_factory=list)
+    sides: np.ndarray = None  # of every row of the data, by all of those; None at a leaf
 
 
 def cuts_of(column, rows):
@@ -94,23 +128,34 @@ def is_unordered(column):
     return isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered
 
 
-def best_split(predictors, rows, rules, minbucket):
-    best, rows = (1e-9, None, None), rows[rules.w[rows] > 0]
+def primaries(predictors, rows, rules, minbucket):
+    """Each predictor's best split, best first."""
+    found, unit = [], rules.risk(rows) if rules.method == "anova" else 1
+    rows = rows[rules.w[rows] > 0]
     for name, column in predictors.items():
+        best = Split(name, 0, 1e-9, 0, None)
         for sides in partings(column, rows, rules):
             left, right = rows[sides[rows] == 0], rows[sides[rows] == 1]
             if min(len(left), len(right)) >= minbucket:
-                gain = rules.gain(left, right)
-                if gain * (1 - TIE) > best[0]:
-                    best = gain, name, sides if rules.mean(left) < rules.mean(right) else 1 - sides
-    return best
+                improve = rules.gain(left, right) / unit
+                if improve * (1 - TIE) > best.improve:
+                    sides = sides if rules.mean(left) < rules.mean(right) else 1 - sides
+                    best = Split(name, len(left) + len(right), improve, 0, sides)
+        found += [best] * (best.count > 0)
+    return best_first(found)
+
+
+def best_first(splits):
+    """Among equals, the earlier predictor stays first."""
+    return sorted(splits, key=lambda split: -float(f"{split.improve:.9e}"))
 
 
 def surrogates(predictors, rows, w, primary):
-    """The sides that each useful surrogate would choose, best first."""
+    """Each predictor's best imitation of the primary's sides, best first."""
     found, counted = [], rows[~np.isnan(primary[rows]) & (w[rows] > 0)]
+    total = w[counted].sum()
     majority = max(w[counted] @ (primary[counted] == side) for side in (0, 1))
-    for _, column in predictors.items():
+    for name, column in predictors.items():
         both, options = counted[column.iloc[counted].notna()], []
         if is_unordered(column):
             leads = (
@@ -124,49 +169,94 @@ def surrogates(predictors, rows, w, primary):
                 sides for sides in cuts_of(column, rows) if 2 <= sides[both].sum() <= len(both) - 2
             ]
             options = [each for sides in cuts for each in (sides, 1 - sides)]
-        agreements = np.round([w[both] @ (sides[both] == primary[both]) for sides in options], 9)
-        if options and max(agreements) > majority + 1e-8:
-            found.append((max(agreements), options[np.argmax(agreements)]))
-    return [sides for _, sides in sorted(found, key=lambda each: -each[0])]
+        agreements = np.array([w[both] @ (sides[both] == primary[both]) for sides in options])
+        if options and (most := max(agreements)) > majority + 1e-8:
+            sides = options[np.argmax(agreements > most * (1 - TIE))]
+            found.append(
+                Split(name, 0, most / total, (most - majority) / (total - majority), sides)
+            )
+    return best_first(found)
 
 
-def grow(predictors, rules, cp, minsplit, minbucket):
-    """A frame of var, n, dev and complexity, by node number."""
-    everyone, nodes = np.arange(len(predictors)), {}
-    alpha = cp * rules.risk(everyone)
+def split_node(node, predictors, rules, minbucket):
+    """Give a node its splits, if it has any, and send every row of the data by them."""
+    node.primaries = primaries(predictors, node.rows, rules, minbucket)
+    if not node.primaries:
+        return
+    rows, (name, *_, sides) = node.rows, node.primaries[0]
+    heavier = float(np.argmax([rules.w[rows] @ (sides[rows] == side) for side in (0, 1)]))
+    for split in surrogates(predictors.drop(columns=name), rows, rules.w, sides):
+        is_routed = np.isnan(sides) & ~np.isnan(split.sides)
+        node.surrogates.append(split._replace(count=is_routed[rows].sum()))
+        sides = np.where(is_routed, split.sides, sides)
+    node.sides = np.where(np.isnan(sides), heavier, sides)
+
+
+def grow(predictors, rules, training, alpha, minsplit, minbucket):
+    """The nodes of a tree by number, in preorder."""
+    nodes = {}
 
     def visit(number, rows, bound):
         """Returns the subtree's risk and its number of splits."""
         risk = rules.risk(rows)
-        node = nodes[number] = {"var": "<leaf>", "n": len(rows), "dev": risk, "complexity": alpha}
-        if len(rows) < minsplit or min(risk, bound) <= alpha:
+        node = nodes[number] = Node(rows, risk, alpha)
+        if len(rows) >= minsplit and min(risk, bound) > alpha:
+            split_node(node, predictors, rules, minbucket)
+        if node.sides is None:
             return risk, 0
-        _, name, sides = best_split(predictors, rows, rules, minbucket)
-        if name is None:
-            return risk, 0
-        heavier = float(np.argmax([rules.w[rows] @ (sides[rows] == side) for side in (0, 1)]))
-        for other in [*surrogates(predictors.drop(columns=name), rows, rules.w, sides), heavier]:
-            sides = np.where(np.isnan(sides), other, sides)
         left, right = 2 * number, 2 * number + 1
-        below = {left: visit(left, rows[sides[rows] == 0], min(risk, bound) - alpha)}
-        gain = max((risk - below[left][0]) / (below[left][1] + 1), risk - nodes[left]["dev"])
-        below[right] = visit(right, rows[sides[rows] == 1], min(bound, gain) - alpha)
-        for child in [*sorted((right, left), key=lambda child: nodes[child]["complexity"]), None]:
+        below = {left: visit(left, rows[node.sides[rows] == 0], min(risk, bound) - alpha)}
+        gain = max((risk - below[left][0]) / (below[left][1] + 1), risk - nodes[left].risk)
+        below[right] = visit(right, rows[node.sides[rows] == 1], min(bound, gain) - alpha)
+        for child in [*sorted((right, left), key=lambda child: nodes[child].complexity), None]:
             subtree_risk, splits = np.add(*below.values())
-            node["complexity"] = (risk - subtree_risk) / (splits + 1)
-            if child is None or node["complexity"] <= nodes[child]["complexity"]:
+            node.complexity = (risk - subtree_risk) / (splits + 1)
+            if child is None or node.complexity <= nodes[child].complexity:
                 break
-            below[child] = nodes[child]["dev"], 0
-        if node["complexity"] <= alpha:
+            below[child] = nodes[child].risk, 0
+        if node.complexity <= alpha:
+            nodes[number] = Node(rows, risk, node.complexity)
             return risk, 0
-        node["var"] = name
         return subtree_risk, splits + 1
 
-    visit(1, everyone, rules.risk(everyone))
+    visit(1, training, rules.risk(training))
     kept = {1: nodes[1]}
     for number, node in nodes.items():
         parent = kept.get(number // 2)
-        if parent and parent["var"] != "<leaf>":
-            kept[number] = node | {"complexity": min(node["complexity"], parent["complexity"])}
-    frame = pd.DataFrame.from_dict(kept, "index")
-    return frame.assign(complexity=frame.complexity / nodes[1]["dev"])
+        if parent and parent.sides is not None:
+            kept[number], node.complexity = node, min(node.complexity, parent.complexity)
+    return kept
+
+
+def end_of(nodes, row, threshold):
+    """The node where a row ends, in the tree pruned at a threshold."""
+    number = 1
+    while nodes[number].sides is not None and nodes[number].complexity > threshold:
+        number = 2 * number + int(nodes[number].sides[row])
+    return nodes[number]
+
+
+def cp_table(predictors, rules, nodes, folds, cp, **control):
+    """The table of a tree's subtrees, with their errors in a cross-validation."""
+    everyone, root, w = nodes[1].rows, nodes[1].risk, rules.w
+    inner = [node.complexity for node in nodes.values() if node.sides is not None]
+    thresholds = np.array([*sorted(set(inner), reverse=True), cp * root])
+    leaves = [{id(n): n for n in (end_of(nodes, r, at) for r in everyone)} for at in thresholds]
+    points = np.r_[10 * thresholds[0], np.sqrt(thresholds[1:] * thresholds[:-1])]
+    losses = np.zeros((len(points), len(everyone)))
+    for fold in set(folds):
+        training, share = everyone[folds != fold], w[folds != fold].sum() / w.sum()
+        own_rules = Rules(rules.method, rules.y, w, training)
+        tree = grow(predictors, own_rules, training, cp * root * share, **control)
+        for row in everyone[folds == fold]:
+            labels = [own_rules.label(end_of(tree, row, at * share).rows) for at in points]
+            losses[:, row] = [own_rules.losses([row], label)[0] for label in labels]
+    return pd.DataFrame(
+        {
+            "CP": thresholds / root,
+            "nsplit": [len(each) - 1 for each in leaves],
+            "rel error": [sum(node.risk for node in each.values()) / root for each in leaves],
+            "xerror": losses @ w / root,
+            "xstd": np.sqrt(losses**2 @ w - (losses @ w) ** 2 / w.sum()) / root,
+        }
+    )
