@@ -182,7 +182,10 @@ def _send_rows(
     growth, frontier, x = own.growth, own.growth.level.frontier, own.growth.level.columns.x
     rows, sides = frontier.rows[start:stop], frontier.sides[start:stop]
     is_training = start < frontier.order.shape[1]  # Held-out rows lie beyond the orders.
+    standby = x[growth.splits[node.first_surrogate if node.nrouting else node.first_split].var]
     for at in range(len(rows) if lefts + rights < len(rows) else 0):
+        ahead = min(at + 4 * _AHEAD, len(rows) - 1)
+        prefetch(standby, rows[ahead] * (sides[ahead] >> 1))
         if sides[at] == STAY:
             side, surrogate = side_without_primary(node, growth.splits, growth.levels, x, rows[at])
             sides[at], lefts, rights = side, lefts + (side == LEFT), rights + (side == RIGHT)

@@ -17,7 +17,7 @@ from .tree import NONE
 from .workers import SHARED, Workers
 
 _ROWS_PER_BIN = 4  # With fewer, a pass over the bins costs more than keeping an order.
-_ROWS_PER_KEPT_BIN = 48
+_ROWS_PER_KEPT_BIN = 16
 _HASH_BITS = 14
 _MOST_HASHED = 1 << _HASH_BITS - 2
 # Keeping a predictor in order costs a node about this fraction of binning it.

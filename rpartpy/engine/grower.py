@@ -199,7 +199,7 @@ class _Room:
         """Make room for a level of up to `count` open nodes."""
         growth, level, found = self.growth, self.growth.level, self.growth.found
         if count > len(self.open_nodes):
-            size = 4 * count
+            size = 4 * count + _FIRST_ROOM // self.drawn
             self.open_nodes, self.children = (
                 np.empty(size, OPEN_NODE),
                 np.empty(2 * size, OPEN_NODE),

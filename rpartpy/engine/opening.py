@@ -4,8 +4,8 @@ import numpy as np
 
 from .growth import NODES, SEARCHED, SEARCHED_ROWS, Growth, Share
 from .sampling import draw_predictors
-from .simd.compilation import helper, inlined, kernel, unrolled
-from .simd.indexes import partition
+from .simd.compilation import helper, inlined, kernel
+from .simd.indexes import look_up, partition
 from .tree import NONE, TOLERANCE, Reason
 from .workers import BEFORE, SHARED
 
@@ -32,15 +32,8 @@ def open_level(own: Share, steps: int, share: int, shares: int) -> None:
             share, len(frontier.order) if left.may_split | right.may_split else 0, shares
         ):
             order = frontier.order[place][left.start : left.parent_stop]
-            _renumber(order, frontier.moved)
+            look_up(order, frontier.moved)
             partition(order, order, right.start, right.stop, own.spare)
-
-
-@helper
-@unrolled
-def _renumber(order: np.ndarray, moved: np.ndarray) -> None:
-    for at in range(len(order)):
-        order[at] = moved[order[at]]
 
 
 @inlined

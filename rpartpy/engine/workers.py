@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 _CELLS_PER_CALL = 1 << 25
 _CELLS_WORTH_A_THREAD = 1 << 16
+_LEAST_BUFFERED = 1 << 12
 
 # The steps of a kernel that threads can share: the middle one is done once for each share.
 BEFORE, SHARED, AFTER = 1, 2, 4
@@ -71,6 +72,8 @@ class Workers:
 
         Touching fresh memory costs as much as a level of growing.
         """
+        if size < _LEAST_BUFFERED:
+            return np.empty(size, dtype)
         kept = vars(self._buffers)
         if name not in kept or len(kept[name]) < size:
             kept[name] = np.empty(size + size // 4, dtype)

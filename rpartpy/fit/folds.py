@@ -19,7 +19,7 @@ from .threads import BYTES_FOR_TREES_AT_ONCE
 
 _BYTES_PER_BATCH = 1 << 23  # Trees grow together up to this size, to share Python's overhead.
 _BYTES_PER_ROW, _BYTES_PER_PREDICTOR = 60, 500
-_CELLS_WORTH_A_BATCH, _CELLS_WORTH_SHARING = 1 << 12, 1 << 21
+_CELLS_WORTH_A_BATCH, _CELLS_WORTH_SHARING = 1 << 16, 1 << 21
 
 
 def presort(
@@ -130,21 +130,22 @@ class Folds:
         """The batches, and how many of the first each have all the threads to themselves.
 
         The others get a thread each, which is the more efficient. The full tree goes first, and
-        by itself unless it is tiny, since its table tells the folds where they may stop.
+        by itself unless it is small, since its table tells the folds where they may stop.
         """
         columns, trees, threads = self.problem.columns, len(self.omitted), self.workers.threads or 1
         most, first = trees_per_batch(columns, self.bound), int(self.omitted[0] < 0)
-        if trees == 1 or (columns.x.size < _CELLS_WORTH_A_BATCH and trees <= most):
-            return [slice(0, trees)], 1
+        cells = columns.x.size
+        if trees <= most and (trees == 1 or cells < _CELLS_WORTH_A_BATCH):
+            count = min(trees, threads)
+            edges = [trees * at // count for at in range(count + 1)]
+            return [slice(*pair) for pair in pairwise(edges)], int(count == 1)
         folds = trees - first
         count = min(folds, threads * -(-folds // (threads * most)))
         edges = [first + folds * at // count for at in range(count + 1)]
-        is_large = columns.x.size >= _CELLS_WORTH_SHARING
+        is_large = cells >= _CELLS_WORTH_SHARING
         if first and not is_large and 1 < count < folds:
             edges[-2] += 1  # The last batch falls to the thread that grew the full tree.
-        parts = [slice(0, 1)] * first + [
-            slice(*pair) for pair in pairwise(edges) if pair[0] < pair[1]
-        ]
+        parts = [slice(*pair) for pair in pairwise([0, *edges]) if pair[0] < pair[1]]
         # Binding may call a user's Python, and huge trees cannot all be held at once.
         is_huge = bytes_per_tree(columns) * (threads - 2) > BYTES_FOR_TREES_AT_ONCE
         return parts, len(parts) if is_huge or self.bound.needs_rebinding else first * is_large

@@ -56,23 +56,20 @@ def test_the_nodes_are_the_obvious_ones(case):
     pd.testing.assert_frame_equal(got, wanted, check_names=False, check_dtype=False, rtol=1e-8)
 
 
-def sides_by(fit, split, column):
+def sides_by(split, column):
     """Where a row of `fit.splits` sends each value, as the oracle writes it."""
     if abs(split["ncat"]) == 1:
         return np.where(column.isna(), np.nan, (column < split["index"]) == (split["ncat"] > 0))
-    by_level = np.array([0, np.nan, 1])[np.asarray(fit.csplit)[int(split["index"]) - 1] - 1]
-    return np.where(column.isna(), np.nan, by_level[column.cat.codes])
+    return np.select([column.isin(split["left"]), column.isin(split["right"])], [0, 1], np.nan)
 
 
 def test_primaries_competitors_and_surrogates_are_the_obvious_ones(case):
-    wanted = [
-        (node, split) for node in case.nodes.values() for split in node.primaries + node.surrogates
-    ]
-    assert any(node.surrogates for node, _ in wanted)
-    for (var, got), (node, split) in zip(case.fit.splits.iterrows(), wanted, strict=True):
-        assert (var, got["count"]) == (split.var, split.count)
+    wanted = [split for node in case.nodes.values() for split in node.primaries + node.surrogates]
+    assert any(node.surrogates for node in case.nodes.values())
+    for (_, got), split in zip(case.fit.splits.iterrows(), wanted, strict=True):
+        assert (got["var"], got["count"]) == (split.var, split.count)
         assert [got["improve"], got["adj"]] == pytest.approx([split.improve, split.adj], rel=1e-8)
-        np.testing.assert_array_equal(sides_by(case.fit, got, case.x[var]), split.sides)
+        np.testing.assert_array_equal(sides_by(got, case.x[split.var]), split.sides)
 
 
 def test_the_cp_table_and_its_cross_validation_are_the_obvious_ones(case):

@@ -162,15 +162,11 @@ def _search_groups(
         )
         if at == NONE:
             return
-        low, high = (
-            values[variable.first_value + bins[at]],
-            values[variable.first_value + bins[at + 1]],
-        )
-        split.cut, split.low_side = (
-            compiled_cut_between(low, high, variable.is_ordered),
-            lower_side(scanner),
-        )
-        groups.sides[0], groups.sides[1] = split.low_side, 1 - split.low_side
+        side, values = lower_side(scanner), values[variable.first_value :]
+        groups.sides[0], groups.sides[1] = side, 1 - side
+        if not variable.levels:
+            low, high, split.low_side = values[bins[at]], values[bins[at + 1]], side
+            split.cut = compiled_cut_between(low, high, variable.is_ordered)
     if variable.levels:
         record_levels(groups, bins, split, own.search.found.pool)
     _admit(own, index, split, score)
@@ -200,8 +196,6 @@ def _search_order(own: Share, index: int, split: Any) -> None:
     at, score = best_cut(scanner, stats.form, stats.values, order, allowed, floor, values, rows)
     if at != NONE:
         low, high = values[rows[order[at]]], values[rows[order[at + 1]]]
-        split.cut, split.low_side = (
-            compiled_cut_between(low, high, variable.is_ordered),
-            lower_side(scanner),
-        )
+        split.cut = compiled_cut_between(low, high, variable.is_ordered)
+        split.low_side = lower_side(scanner)
         _admit(own, index, split, score)

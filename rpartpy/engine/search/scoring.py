@@ -21,7 +21,7 @@ from .statistics import Form, Statistics
 from .subsets import Subsets, make_subsets
 
 _NOTHING = np.empty(0)
-_MOST_KEPT_PER_TREE = 64
+_MOST_KEPT_PER_TREE = 32
 _LEAST_KEPT_ROWS = 64
 
 

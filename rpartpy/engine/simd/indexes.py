@@ -7,12 +7,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .compilation import helper
-from .memory import address_of, load_four, store_four
+from .compilation import helper, inlined
+from .memory import address_of, data_of, load_four, prefetch, store_four
 from .vector import LANES
 from .views import WORD
 
 SLACK = LANES
+_AHEAD = 512
 _INDEX = ir.IntType(32)
 _INDEXES = ir.VectorType(_INDEX, LANES)
 _JUMPS = (1, 2, 4)
@@ -85,6 +86,31 @@ def _compress(context: Any, source: Any, at: Any, target: Any, to: Any, mask: An
         return builder.ctpop(values[4])
 
     return types.int64(source, types.intp, target, types.intp, types.intp), emit
+
+
+@intrinsic
+def _look_up_eight(context: Any, values: Any, at: Any, table: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        values, table = (data_of(context, builder, signature.args[k], arguments[k]) for k in (0, 2))
+        found = _INDEXES(None)
+        for lane in range(LANES):
+            index = builder.load(builder.gep(values, [builder.add(arguments[1], WORD(lane))]))
+            entry = builder.load(builder.gep(table, [builder.zext(index, WORD)]))
+            found = builder.insert_element(found, entry, _INDEX(lane))
+        builder.store(found, _address(context, builder, signature, arguments, 0), align=4)
+
+    return types.void(values, types.intp, table), emit
+
+
+@inlined
+def look_up(values: np.ndarray, table: np.ndarray) -> None:
+    """Replace each value by its entry in the table."""
+    whole = len(values) & -LANES
+    for at in range(0, whole, LANES):
+        prefetch(values, at + _AHEAD)
+        _look_up_eight(values, at, table)
+    for at in range(whole, len(values)):
+        values[at] = table[values[at]]
 
 
 @helper

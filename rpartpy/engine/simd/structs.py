@@ -7,8 +7,6 @@ unpack all of them at every call, and compile the code to do so for every functi
 
 import struct
 from array import array
-from collections.abc import Callable
-from dataclasses import fields
 from typing import Annotated, Any, ClassVar, get_args
 
 import numba
@@ -40,6 +38,8 @@ Flags = Annotated[np.ndarray, np.bool_, 1]
 _DATA = object.__basicsize__ // 8
 _SHAPE = _DATA + 2
 _POINTER = WORD.as_pointer()
+_NUMBERS = {int: types.int64, bool: types.int64, float: types.float64}
+_ZERO = array("q", [0])
 
 
 class StructType(types.Type):
@@ -56,50 +56,44 @@ class Struct:
     """
 
     _numba_type_: ClassVar[StructType]
-    _places: ClassVar[dict[str, tuple[int, Callable[[Any], int]]]]
+    _fields: ClassVar[dict[str, tuple[int, Any, int]]]  # each one's word, type and dimensions
     _words: Any
     address: int
 
     def __init_subclass__(cls) -> None:
-        described = {name: _describe(hint) for name, hint in cls.__annotations__.items()}
-        known = {name: each for name, each in described.items() if each}
-        cls._places = {name: (at, known[name][1]) for at, name in enumerate(known)}
-        members = {name: kind for name, (kind, _) in known.items()}
+        members, cls._fields = {}, {}
+        for name, hint in cls.__annotations__.items():
+            kind, ndim = hint, 0
+            if get_args(hint)[:1] == (np.ndarray,):
+                kind, ndim = np.dtype(get_args(hint)[1]), get_args(hint)[2]
+                members[name] = ViewType(numba.from_dtype(kind), ndim)
+            elif member := _NUMBERS.get(hint) or getattr(hint, "_numba_type_", None):
+                members[name] = member
+            cls._fields[name] = len(members) - 1, kind if name in members else None, ndim
         cls._numba_type_ = StructType(f"{cls.__module__}.{cls.__name__}", members)
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
-        self, words = super().__new__(cls), array("q", bytes(8 * len(cls._places)))
-        vars(self).update(_words=words, address=words.buffer_info()[0])
+        self, words = object.__new__(cls), _ZERO * len(cls._fields)
+        self.__dict__.update(_words=words, address=words.buffer_info()[0])
         return self
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if place := self._places.get(name):
-            self._words[place[0]] = place[1](value)
+        place, kind, ndim = self._fields[name]
+        if ndim:
+            is_right_type = value.dtype is kind or value.dtype == kind
+            if not (is_right_type and value.ndim == ndim and value.flags.c_contiguous):
+                raise TypeError(f"{name} must be a contiguous {ndim}-d array of {kind}")
+            self._words[place] = id(value)
+        elif kind is int or kind is bool:
+            self._words[place] = int(value)
+        elif kind is float:
+            struct.pack_into("d", self._words, 8 * place, value)
+        elif kind is not None:
+            self._words[place] = value.address
         self.__dict__[name] = value  # This keeps alive whatever the word points to.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
-
-
-def _describe(hint: Any) -> tuple[types.Type, Callable[[Any], int]] | None:
-    """A field's numba type, and the function that turns its value into a word."""
-    if hint in (int, bool):
-        return types.int64, int
-    if hint is float:
-        return types.float64, lambda value: struct.unpack("q", struct.pack("d", value))[0]
-    if isinstance(hint, type) and issubclass(hint, Struct):
-        return hint._numba_type_, lambda value: value.address
-    if get_args(hint)[:1] != (np.ndarray,):
-        return None
-    dtype, ndim = np.dtype(get_args(hint)[1]), get_args(hint)[2]
-
-    def checked_address(value: np.ndarray) -> int:
-        is_right_type = value.dtype is dtype or value.dtype == dtype
-        if not (is_right_type and value.ndim == ndim and value.flags.c_contiguous):
-            raise TypeError(f"expected a contiguous {ndim}-d array of {dtype}; got {value!r}")
-        return id(value)
-
-    return ViewType(numba.from_dtype(dtype), ndim), checked_address
+        return type(self), tuple(getattr(self, name) for name in self._fields)
 
 
 @register_model(StructType)
