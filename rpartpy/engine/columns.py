@@ -97,7 +97,7 @@ def prepare_columns(
             np.empty(hashed),
             make_sorter(rows),
         )
-        for _ in range(min(workers.shares(4 * x.size), max(workers.threads, 1), count))
+        for _ in range(min(workers.shares(x.size), max(workers.threads, 2), count))
     ]
     workers.share(_encode, encoders, len(encoders))
     bins = variables["bins"]

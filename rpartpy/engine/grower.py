@@ -184,6 +184,7 @@ def _grow_levels(problem: Problem, growth: Growth, report: Callable[[int], None]
         growth.children = room.children
         growth.children = room.children[: run(close_level, mimicked)]
     report(level.size)
+    level.scratch.clear()  # It refers back to the level, and would wait for the collector.
     return np.concatenate(labels)
 
 

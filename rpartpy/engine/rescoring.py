@@ -42,6 +42,7 @@ def surrogate_gains(
         found.splits["var"] = ranks
         level = Level(columns, frontier, workers, workers.halt, open_nodes, int(own["n"].sum()))
         search(level, request, found)
+        level.scratch.clear()
         exists = ranks < own["nsurrogate"][:, None]
         gains[(own["first_surrogate"][:, None] + ranks)[exists]] = found.splits["improve"][exists]
     return gains

@@ -7,6 +7,7 @@ while the main thread waits, takes Ctrl-C, and raises a flag that the job polls.
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -44,16 +45,25 @@ class Workers:
         """Workers for a task that already has a thread; they halt when these do."""
         return Workers(0, self.halt)
 
-    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        for result in (self._pool.map if self._pool else map)(task, items):
-            if self.halt[0]:
-                raise CancelledError
+    def map(
+        self, task: Callable[[Item], Result], items: Sequence[Item], is_brief: bool = False
+    ) -> Iterator[Result]:
+        """The results, in order. Of brief tasks the caller does the first, which saves a thread."""
+        results: Iterator[Result] = map(task, items)
+        if self._pool:
+            results = chain(map(task, items[:is_brief]), self._pool.map(task, items[is_brief:]))
+        for result in results:
+            self._check()
             yield result
 
     def run(self, task: Callable[[Item], Any], items: Sequence[Item]) -> None:
         for _ in self._pool.map(task, items) if self._pool else map(task, items):
-            if self.halt[0]:
-                raise CancelledError
+            self._check()
+
+    def _check(self) -> None:
+        """A kernel that sees the flag stops early, so its results must not be used."""
+        if self.halt[0]:
+            raise CancelledError
 
     def share(self, kernel: Callable[..., Any], rooms: Sequence[Any], shares: int) -> Any:
         """Call `kernel(room, steps, share, shares)` for all its steps. Returns its last result.
@@ -61,11 +71,14 @@ class Workers:
         Each share has a room of its own. A job of one share takes a single call, since each call
         makes the threads of other batches wait for Python's lock.
         """
-        if shares == 1:
-            return kernel(rooms[0], BEFORE | SHARED | AFTER, 0, 1)
-        kernel(rooms[0], BEFORE, 0, shares)
-        self.run(lambda share: kernel(rooms[share], SHARED, share, shares), range(shares))
-        return kernel(rooms[0], AFTER, 0, shares)
+        steps = BEFORE | SHARED | AFTER
+        if shares > 1:
+            kernel(rooms[0], BEFORE, 0, shares)
+            self.run(lambda share: kernel(rooms[share], SHARED, share, shares), range(shares))
+            steps = AFTER
+        result = kernel(rooms[0], steps, 0, shares)
+        self._check()
+        return result
 
     def buffer(self, name: str, size: int, dtype: Any = np.float64) -> np.ndarray:
         """An empty array, which takes over the memory of this thread's last one of that name.

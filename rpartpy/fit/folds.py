@@ -20,6 +20,7 @@ from .threads import BYTES_FOR_TREES_AT_ONCE
 _BYTES_PER_BATCH = 1 << 23  # Trees grow together up to this size, to share Python's overhead.
 _BYTES_PER_ROW, _BYTES_PER_PREDICTOR = 60, 500
 _CELLS_WORTH_A_BATCH, _CELLS_WORTH_SHARING = 1 << 16, 1 << 21
+_FEW_LEVELS = 12  # Trying every subset of so many takes no time.
 
 
 def presort(
@@ -100,6 +101,8 @@ class Folds:
         """Each batch in turn, with its trees' scales of risk and their parms."""
         self.judge_above(cp)
         workers, (parts, alone) = self.workers, self._schedule()
+        columns = self.problem.columns
+        is_brief = columns.x.size < _CELLS_WORTH_A_BATCH and columns.most_levels <= _FEW_LEVELS
         total = len(self.folds) * max(len(self.omitted) - 1, int(self.omitted[0] < 0))
         # A user's refit is not called from other threads, unless it says that it may be.
         is_safe = getattr(self.bound.method.refit, "thread_safe", False)
@@ -119,7 +122,8 @@ class Folds:
                 return grow(problem, batch, inner, bar.advance), scales, parms
 
             yield from (grow_batch(part, workers) for part in parts[:alone])
-            yield from workers.map(partial(grow_batch, inner=workers.inline()), parts[alone:])
+            task = partial(grow_batch, inner=workers.inline())
+            yield from workers.map(task, parts[alone:], is_brief)
 
     def _parms_without(self, fold: int) -> Any:
         if fold < 0 or self.bound.method.refit is None:

@@ -39,7 +39,9 @@ def _fill_deviances(events: np.ndarray, expected: np.ndarray, out: np.ndarray) -
 
 def poisson_deviances(events: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """Each row's Poisson deviance."""
-    events, expected = np.array(np.broadcast_arrays(events, expected), np.float64)
+    events, expected = (
+        np.array(each, np.float64) for each in np.broadcast_arrays(events, expected)
+    )
     out = np.empty(len(events))
     _fill_deviances(events, expected, out)
     return out

@@ -21,9 +21,9 @@ def tasks(monkeypatch):
     counts, run, map_ = [], workers.Workers.run, workers.Workers.map
 
     def counting(method):
-        def counted(self, task, items):
+        def counted(self, task, items, *others):
             counts.append((method.__name__, len(items) * (self.threads > 1)))
-            return method(self, task, items)
+            return method(self, task, items, *others)
 
         return counted
 

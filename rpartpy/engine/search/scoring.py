@@ -148,9 +148,9 @@ def _floats(values: np.ndarray) -> np.ndarray:
 
 
 class CompiledSearcher:
-    """Answers the engine's searches through the compiled scan. `names` are the predictors'."""
+    """Answers the engine's searches through the compiled scan."""
 
-    def __init__(self, scoring: Scoring, weights: np.ndarray, names: Sequence[str]) -> None:
+    def __init__(self, scoring: Scoring, weights: np.ndarray, names: Sequence[str] = ()) -> None:
         self.scoring = scoring
         scoring.criterion()  # Compile it now, and not in several threads at once.
         stats, one_hot = scoring.stats, scoring.one_hot

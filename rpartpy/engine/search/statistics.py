@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..simd.compilation import helper, inlined, unrolled
-from ..simd.lanes import Lanes, lane_numbers, maximum, where_at_least, where_equal
+from ..simd.lanes import Lanes, absolute, lane_numbers, maximum, where_at_least, where_equal
 from ..simd.memory import load, store
 from ..simd.structs import Floats, FloatTable, Struct
 from ..simd.vector import LANES
@@ -68,11 +68,11 @@ def add_up(
         masses[: form.width] = sums
         return
     for first in range(0, form.width, LANES):
-        total = mass = maximum(0.0, 0.0)
-        reader = make_reader(form, first)
-        for at in range(len(rows)):
-            addends = read_row(reader, table, rows[at])
-            total, mass = total + addends, mass + maximum(addends, 0.0 - addends)
+        reader, total, mass = make_reader(form, first), maximum(0.0, 0.0), maximum(0.0, 0.0)
+        for at in range(0, len(rows), 2):  # Two at a time, since each sum waits for the last.
+            one = read_row(reader, table, rows[at])
+            other = read_row(reader, table, rows[at + 1]) if at + 1 < len(rows) else 0.0
+            total, mass = total + (one + other), mass + (absolute(one) + absolute(other))
         store(sums, first, total)
         store(masses, first, mass)
 

@@ -71,6 +71,11 @@ def maximum(context: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def absolute(context: Any, a: Any) -> Any:
+    return lanes(lanes), _lower(abs)
+
+
+@intrinsic
 def log_ratio(context: Any, a: Any, b: Any) -> Any:
     return lanes(lanes, lanes), _lower(Vector.log_ratio)
 
