@@ -8,48 +8,64 @@ import pandas as pd
 
 from ..base.checks import brief
 from ..engine.routing import route
-from ..engine.tree import STAY, Tree
-from ..fit.inputs import TrainingRows
 from ..fit.threads import user_code_lock
 from ..methods.binding import plain_labels
+from ..methods.intervals import ESTIMATORS
 from ..methods.plain import declares, mistake
 from ..model.description import level_name
 from ..model.fit import Fit
+from ..model.node_statistics import NodeStatistics, node_statistics
 from ..model.survival import curves_of, survival_with_limits, times_as_numbers
 
 _LIMITS = ("lower", "upper")
-_TOTALS = ("count", "events", "exposure")  # 0 in a leaf without rows, where the rest is missing
+_TOTALS = ("count", "events", "exposure")
 _TAKEN_NAMES = ("rule", "n", "indirect")
 
 
 def leaf_figures(fit: Fit, confidence: float, times: pd.Index | None) -> dict[str, Any]:
-    """The columns of `leaves` but for the rule, from the rows that the tree holds."""
-    training, tree = fit.rows_in_memory("leaves", "pass data="), fit.tree
-    places, ends = np.flatnonzero(~tree.is_split), route(tree, training.x)
-    estimates = _estimates(fit, training, ends, places, confidence)
+    """The columns of `leaves` but for the rule."""
+    tree, places = fit.tree, np.flatnonzero(~fit.tree.is_split)
+    statistics = fit.remembered.statistics
+    if statistics is None:
+        training = fit.rows_in_memory("leaves", "pass data=")
+        statistics = node_statistics(tree, training, fit.ylevels)
+    statistics = statistics.of(tree.nodes["number"][places])
+    if fit.description.style.estimate is None:
+        estimates = _standard_estimates(fit, places, statistics, confidence)
+    else:
+        estimates = _users_estimates(fit, places, confidence)
     columns = _with_prediction(fit, places, estimates)
     if fit.curves is not None or times is not None:
         columns = _with_survival(fit, places, columns, confidence, times)
     if not any(limit in columns for limit in _LIMITS):
         columns |= dict.fromkeys(_LIMITS, np.nan)
-    is_indirect = route(_primaries_only(tree), training.x) != ends
-    indirect = np.bincount(ends[is_indirect], minlength=len(tree.nodes))[places]
-    return {"n": tree.nodes["n"][places].astype(np.int64), **columns, "indirect": indirect}
+    sizes = tree.nodes["n"][places].astype(np.int64)
+    return {"n": sizes, **columns, "indirect": statistics.indirect}
 
 
-def _primaries_only(tree: Tree) -> Tree:
-    """The tree with no way to place a row that a primary split cannot."""
-    nodes = tree.nodes.copy()
-    nodes["nrouting"], nodes["fallback"] = 0, STAY
-    return tree._replace(nodes=nodes)
-
-
-def _estimates(
-    fit: Fit, training: TrainingRows, ends: np.ndarray, places: np.ndarray, confidence: float
+def _standard_estimates(
+    fit: Fit, places: np.ndarray, statistics: NodeStatistics, confidence: float
 ) -> dict[str, np.ndarray]:
+    """What the style shows of each leaf's label, and its mean, shares or rate with the interval."""
+    columns = fit.description.style.reported(fit.tree.labels[places])
+    if statistics.estimator is not None:
+        columns |= ESTIMATORS[statistics.estimator].figures(confidence, *statistics.values)
+    for name, values in columns.items():
+        values[fit.tree.nodes["weight"][places] == 0] = _blank(name)
+    return columns
+
+
+def _blank(name: str) -> float:
+    """What a column holds for a leaf without rows."""
+    return 0.0 if name in _TOTALS else np.nan
+
+
+def _users_estimates(fit: Fit, places: np.ndarray, confidence: float) -> dict[str, np.ndarray]:
     """What the method's `estimate` says of each leaf: a value, or a value for each class."""
-    bound, classes = training.bound, fit.ylevels
+    training = fit.rows_in_memory("leaves", "pass data=")
+    bound, classes, ends = training.bound, fit.ylevels, route(fit.tree, training.x)
     estimate, labels = bound.style.estimate, plain_labels(bound.style.as_evaluated(fit.tree.labels))
+    assert estimate is not None
     wanted = [name for name in ("classes", "groups") if declares(estimate, name)]
     rows = np.flatnonzero(bound.weights)
     rows = rows[np.argsort(ends[rows], kind="stable")]
@@ -65,8 +81,7 @@ def _estimates(
             result = estimate(y, wt, label, bound.parms, confidence, **extras)
             for name, value in _read_estimate(result, classes).items():
                 if name not in columns:
-                    blank = 0.0 if name in _TOTALS else np.nan
-                    columns[name] = np.full((len(places), *value.shape), blank)
+                    columns[name] = np.full((len(places), *value.shape), _blank(name))
                 columns[name][at] = value
     return columns
 

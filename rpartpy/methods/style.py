@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ..base import rformat
-from .intervals import shares_with_intervals
 
 PANELS = ("shares", "box", "curve")
 
@@ -30,6 +29,9 @@ class Style:
     is_ratio = False  # labels are compared by their ratio, as rates are
     has_classes: bool | None = None  # None if labels may be classes or numbers
     panel: str | Callable[..., Any] | None = None  # one of PANELS, or panel(ax, y, wt, label)
+    # One leaf's columns in `leaves`: estimate(y, wt, label, parms, confidence). It also gets
+    # `classes`, the tree's, and `groups`, each row's from 0, if it declares them.
+    estimate: Callable[..., Any] | None = None
 
     @property
     def knows_quantity(self) -> bool:
@@ -59,29 +61,19 @@ class Style:
         """What nodes that `reestimate` leaves empty keep of their parents' labels."""
         return labels
 
-    def estimate(
-        self,
-        y: Any,
-        wt: np.ndarray,
-        label: Any,
-        parms: Any,
-        confidence: float,
-        classes: Any,
-        groups: Any,
-    ) -> dict[str, Any]:
-        """A leaf's columns in `leaves`, from its rows: numbers, or a number for each class.
+    def to_estimate(self, y: Any, classes: pd.Index | None) -> tuple[str, Any] | None:
+        """Which of "mean", "shares" and "rate" `leaves` gives an interval for, and of what values.
 
-        `classes` are the tree's, and `groups` numbers each row's group from 0. Either may be None,
-        and a function that `init` returns as "estimate" gets them only if it declares them.
-
-        Nothing is known of how an arbitrary label varies. So this gives only class shares, where
-        there are classes, and otherwise nothing, in place of which `leaves` shows the label.
+        Nothing is known of how an arbitrary label varies, so this asks only for class shares.
         """
         numbers = y.codes + 1 if isinstance(y, pd.Categorical) else y
         if classes is None or y.ndim > 1 or not np.isin(numbers, range(1, len(classes) + 1)).all():
-            return {}
-        codes = numbers.astype(np.intp) - 1
-        return shares_with_intervals(codes, len(classes), wt, groups, confidence)
+            return None
+        return "shares", pd.Categorical.from_codes(numbers.astype(np.intp) - 1, classes)
+
+    def reported(self, labels: np.ndarray) -> dict[str, np.ndarray]:
+        """What `leaves` shows of the labels, before any estimate."""
+        return {}
 
     def counts(self, labels: np.ndarray, classes: int) -> np.ndarray | None:
         """Each node's weight by class, if the labels hold it."""

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ..base import rformat
-from .intervals import mean_with_interval, rate_with_interval
 from .rates import exposures_and_events, poisson_deviances
 from .style import Style, class_names, first_column
 
@@ -31,19 +30,8 @@ class AnovaStyle(Style):
         step = 10.0 ** (math.floor(math.log10(high - low)) - 1)
         return math.floor(low / step) * step, math.ceil(high / step) * step
 
-    def estimate(
-        self,
-        y: Any,
-        wt: np.ndarray,
-        label: Any,
-        parms: Any,
-        confidence: float,
-        classes: Any,
-        groups: Any,
-    ) -> dict[str, Any]:
-        if not self.knows_quantity:
-            return {}
-        return mean_with_interval(first_column(y), wt, groups, confidence)
+    def to_estimate(self, y: Any, classes: Any) -> tuple[str, np.ndarray] | None:
+        return ("mean", first_column(y)) if self.knows_quantity else None
 
     def summary(
         self, yval: np.ndarray, dev: np.ndarray, wt: np.ndarray, ylevel: Any, digits: int
@@ -69,20 +57,11 @@ class RateStyle(Style):
     def without_rows(self, labels: np.ndarray) -> np.ndarray:
         return labels * [1, 0] if labels.shape[1] == 2 and self.knows_quantity else labels
 
-    def estimate(
-        self,
-        y: Any,
-        wt: np.ndarray,
-        label: Any,
-        parms: Any,
-        confidence: float,
-        classes: Any,
-        groups: Any,
-    ) -> dict[str, Any]:
-        if not self.knows_quantity:
-            return {}
-        figures = rate_with_interval(exposures_and_events(y, "poisson"), wt, groups, confidence)
-        return {"prediction": label[0], **figures}
+    def to_estimate(self, y: Any, classes: Any) -> tuple[str, np.ndarray] | None:
+        return ("rate", exposures_and_events(y, "poisson")) if self.knows_quantity else None
+
+    def reported(self, labels: np.ndarray) -> dict[str, np.ndarray]:
+        return {"prediction": labels[:, 0]} if self.knows_quantity else {}
 
     def residuals(self, y: np.ndarray, label: np.ndarray, parms: Any, type: str) -> np.ndarray:
         expected = first_column(label) * y[:, 0]
@@ -136,18 +115,11 @@ class SurvivalStyle(RateStyle):
     quantity = "relative hazard"
     panel = "curve"
 
-    def estimate(
-        self,
-        y: Any,
-        wt: np.ndarray,
-        label: Any,
-        parms: Any,
-        confidence: float,
-        classes: Any,
-        groups: Any,
-    ) -> dict[str, Any]:
-        """`leaves` adds the events and the median, from the leaf's curve."""
-        return {"hazard": label[0]} if self.knows_quantity else {}
+    def to_estimate(self, y: Any, classes: Any) -> None:
+        """`leaves` takes the events and the median from the leaf's curve."""
+
+    def reported(self, labels: np.ndarray) -> dict[str, np.ndarray]:
+        return {"hazard": labels[:, 0]} if self.knows_quantity else {}
 
 
 class ClassStyle(Style):

@@ -19,6 +19,7 @@ from .curves import Curves, estimate_curves
 from .cuts import Cut, describe_cuts
 from .description import Description
 from .multi_router import MultiRouter
+from .node_statistics import NodeStatistics
 
 REASONS = {
     Reason.SPLIT: "",
@@ -39,6 +40,7 @@ class Remembered:
     checksums: Mapping[str, int] = field(default_factory=dict)  # see `model.recall`
     cuts: Mapping[int, Cut] | None = None
     curves: Curves | None = None
+    statistics: NodeStatistics | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -120,7 +120,7 @@ def curves_of(fit: Fit, verb: str) -> Curves:
             'own, but predict(newdata, type="survival", times=[...]) gives each row\'s curve.'
         )
     if fit.curves is None:
-        advice = "It was saved in format 1. Call fit.reestimate(data) on its training data."
+        advice = "It is one tree of a bag, or was saved in format 1. Call fit.reestimate(data)."
         raise lack_of_curves(fit.description, verb, advice)
     return fit.curves
 

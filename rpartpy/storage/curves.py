@@ -18,19 +18,20 @@ def write_curves(curves: Curves | None) -> dict[str, Any] | None:
     # Whole numbers, and gaps in place of steps, take a third of the room.
     gaps = np.diff(tallies["node"] * len(curves.steps.times) + tallies["step"], prepend=-1)
     return {
-        "times": _compact(curves.steps.times),
+        "times": write_compactly(curves.steps.times),
         "merged": np.flatnonzero(curves.steps.is_merged).tolist(),
         "gaps": gaps.tolist(),
-        "events": _compact(tallies["events"]),
-        "lost": _compact(tallies["lost"]),
+        "events": write_compactly(tallies["events"]),
+        "lost": write_compactly(tallies["lost"]),
         "ends": write_numbers(curves.ends),
         "origin": curves.origin,
-        "round_times": _compact(curves.round_times),
-        "round_at_risk": _compact(curves.round_at_risk.ravel()),
+        "round_times": write_compactly(curves.round_times),
+        "round_at_risk": write_compactly(curves.round_at_risk.ravel()),
     }
 
 
-def _compact(values: np.ndarray) -> list[Any]:
+def write_compactly(values: np.ndarray) -> list[Any]:
+    """Whole numbers are written without a decimal point."""
     is_whole = (abs(values) < 2**53).all() and (values == np.rint(values)).all()
     return write_numbers(values.astype(np.int64) if is_whole else values)
 
@@ -83,7 +84,7 @@ def _read_time(value: Any) -> float:
 def write_baseline(baseline: Baseline | None) -> dict[str, Any] | None:
     if baseline is None:
         return None
-    steps = {"time": _compact(baseline.time), "hazard": write_numbers(baseline.hazard)}
+    steps = {"time": write_compactly(baseline.time), "hazard": write_numbers(baseline.hazard)}
     return {**steps, "origin": baseline.origin, "end": baseline.end}
 
 

@@ -16,4 +16,4 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     added |= {"formula": migrate_formula(state["formula"])}
     if state["kind"] == "bag":
         added |= {"mtry": None, "shrinkage": 0.0, "baseline": None, "permutation": None}
-    return state | added | {"cuts": [], "curves": None}
+    return state | added | {"cuts": [], "curves": None, "statistics": None}

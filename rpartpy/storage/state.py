@@ -20,6 +20,7 @@ from .curves import read_curves, write_curves
 from .cuts import read_cuts, write_cuts
 from .disclosure import without_secrets
 from .formulas import read_encoder, write_encoder
+from .node_statistics import read_statistics, write_statistics
 from .styles import nearest_style, read_style, write_style
 from .trees import read_tree, write_tree
 from .values import decode, encode, expect, read_counts, read_numbers, require, write_numbers
@@ -86,6 +87,7 @@ def write_fit(fit: Fit) -> dict[str, Any]:
         checksums=checksums_of(fit),
         cuts=write_cuts(fit.cuts, fit.tree),
         curves=write_curves(fit.curves),
+        statistics=write_statistics(fit),
         grown_nodes=None if fit.grown_nodes is None else [grown[name].tolist() for name in _GROWN],
     )
 
@@ -103,7 +105,8 @@ def read_fit(state: Any, description: Description, tree: Tree) -> Fit:
             numbers = _finite(values, len(grown))
             grown[name] = read_counts(values, 2**31 - 1) if name == "n" else numbers
     cuts = read_cuts(state["cuts"], tree, description.encoder.variables)
-    remembered = Remembered(checksums, cuts, read_curves(state["curves"], tree))
+    statistics = read_statistics(state["statistics"], tree, len(description.class_names or ()))
+    remembered = Remembered(checksums, cuts, read_curves(state["curves"], tree), statistics)
     fit = Fit(description, tree, table, None, remembered, grown)
     nodes = fit.as_grown.nodes
     require(nodes["n"].all() and (nodes["weight"] > 0).all(), "a node is empty")

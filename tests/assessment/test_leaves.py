@@ -1,4 +1,6 @@
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
 
-from rpartpy import Method, anova, bagging, datasets, leaves, rpart
+from rpartpy import Method, anova, bagging, datasets, leaves, load, rpart
 
 from ..support import METHODS, formula_for, mixed_data
 
@@ -28,6 +30,52 @@ def test_every_method_has_a_table(method):
     assert (table.lower < table.upper).any() and not (table.lower > table.upper).any()
     assert_frame_equal(fit.leaves(data), table)
     assert_frame_equal(pickle.loads(pickle.dumps(fit)).leaves(data), table)
+
+
+def restored(fit):
+    return pickle.loads(pickle.dumps(fit))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("arguments", [{}, {"weights": "weight", "groups": np.arange(200) // 3}])
+def test_a_restored_model_has_the_same_table_without_the_data(method, arguments, tmp_path):
+    data = mixed_data(0, missing=0.2)
+    fit = rpart(formula_for(method), data, method=method, cp=0.002, **arguments)
+    fit.save(tmp_path / "tree.json")
+    loaded = load(tmp_path / "tree.json")
+    assert fit.leaves().indirect.any() and len(fit.prune(nsplit=3).frame) < len(fit.frame)
+    assert_frame_equal(loaded.leaves(confidence=0.8), fit.leaves(confidence=0.8))
+    assert_frame_equal(restored(loaded.prune(nsplit=3)).leaves(), fit.prune(nsplit=3).leaves())
+    few = mixed_data(1)[:12]
+    assert (fit.leaves(few).n == 0).any()
+    assert_frame_equal(restored(loaded.reestimate(few)).leaves(), fit.leaves(few))
+
+
+def test_a_restored_model_asks_for_data_where_it_cannot_know():
+    own = with_estimate(lambda y, wt, label, parms, confidence: {"least": y.min()})
+    of_format_1 = load(Path(__file__).parents[1] / "models" / "anova.json")
+    for fit in (of_format_1, rpart("value ~ smooth", mixed_data(0), method=own)):
+        with pytest.raises(ValueError, match="pass data="):
+            restored(fit).leaves()
+
+
+@pytest.mark.parametrize(
+    ("key", "change"),
+    [
+        ("indirect", lambda counts: [1000] * len(counts)),
+        ("estimator", lambda name: "rate"),
+        ("estimator", lambda name: "mode"),
+        ("values", lambda values: [values[0][1:], values[1]]),
+        ("values", lambda values: [[-1, *values[0][1:]], values[1]]),
+    ],
+)
+def test_damaged_statistics_are_refused(key, change, tmp_path):
+    rpart(formula_for("class"), mixed_data(0)).save(path := tmp_path / "tree.json")
+    state = json.loads(path.read_text())
+    state["statistics"][key] = change(state["statistics"][key])
+    path.write_text(json.dumps(state))
+    with pytest.raises(ValueError, match="damaged"):
+        load(path)
 
 
 def test_a_mean_has_students_interval():
@@ -201,7 +249,6 @@ def test_a_users_classifier_has_shares():
         (lambda fit: fit.leaves(confidence=95), "confidence must be between 0 and 1"),
         (lambda fit: fit.leaves(weights="weight"), "weights= only along with data="),
         (lambda fit: fit.leaves(times=1), "times needs a survival model"),
-        (lambda fit: pickle.loads(pickle.dumps(fit)).leaves(), "pass data="),
         (lambda fit: leaves(bagging("value ~ smooth", mixed_data(0), 2)), "single tree"),
     ],
 )

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from rpartpy import Method, cross_predict, datasets, load, rpart, survival_curves
+from rpartpy import Method, bagging, cross_predict, datasets, load, rpart, survival_curves
 
 from ..support import PREDICTORS, assert_same_tree, formula_for, mixed_data
 
@@ -287,6 +287,14 @@ def test_damaged_curves_are_refused(key, change, tmp_path):
     path.write_text(json.dumps(state))
     with pytest.raises(ValueError, match="damaged"):
         load(path)
+
+
+def test_one_tree_of_a_bag_says_how_to_get_curves():
+    data = mixed_data(0)
+    tree = bagging(FORMULA, data, 2)[0]
+    with pytest.raises(ValueError, match=r"one tree of a bag.*reestimate\(data\)"):
+        tree.predict(data, "median")
+    assert_predicts_kaplan_meier(tree.reestimate(data), data.assign(weight=1))
 
 
 def test_a_model_of_format_1_says_how_to_get_curves():

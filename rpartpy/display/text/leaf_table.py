@@ -33,7 +33,8 @@ def leaves(
     ----------
     fit : Rpart
     data : DataFrame, dict of columns, or anything with ``to_pandas()``, optional
-        Report on these rows, as `reestimate` reads them. A restored model needs it.
+        Report on these rows, as `reestimate` reads them. One tree of a bag needs it. So does a
+        restored model that was saved in format 1, or whose method has an `estimate` of its own.
     confidence : float
     times : number or sequence, optional
         For a survival tree: add `survival_<time>`, `lower_<time>` and `upper_<time>` for each.

@@ -1,0 +1,67 @@
+"""What `leaves` needs to know of a node's rows, in a few numbers that a saved model can keep."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..engine.tallies import tally
+from ..engine.tree import STAY, Tree
+from ..fit.inputs import TrainingRows
+from ..methods.intervals import ESTIMATORS, Sample
+
+
+class NodeStatistics(NamedTuple):
+    """Arrays with a row for each node."""
+
+    numbers: np.ndarray
+    indirect: np.ndarray  # the rows that a surrogate or the majority sent there
+    estimator: str | None  # a key of `ESTIMATORS`
+    values: tuple[np.ndarray, ...]  # its statistics; NaN where a node weighs nothing
+
+    def of(self, numbers: np.ndarray) -> "NodeStatistics":
+        """Those of some of the nodes."""
+        places = pd.Index(self.numbers).get_indexer(pd.Index(numbers))
+        values = tuple(each[places] for each in self.values)
+        return NodeStatistics(numbers, self.indirect[places], self.estimator, values)
+
+
+def node_statistics(tree: Tree, training: TrainingRows, classes: pd.Index | None) -> NodeStatistics:
+    """Those of every node, since any may become a leaf by pruning."""
+    bound, numbers = training.bound, tree.nodes["number"]
+    tallies = tally(tree, training.x, bound.weights)
+    indirect = np.zeros_like(tallies.n)
+    if tallies.undecided.any():
+        indirect = tallies.n - tally(_primaries_only(tree), training.x, bound.weights).n
+    rows = np.flatnonzero(bound.weights)
+    wanted = bound.style.to_estimate(bound.y.take(rows, axis=0), classes)
+    if wanted is None:
+        return NodeStatistics(numbers, indirect, None, ())
+    (name, y), weights = wanted, bound.weights[rows]
+    groups = None if training.groups is None else pd.factorize(training.groups[rows])[0]
+    values: tuple[np.ndarray, ...] = ()
+    for own, nodes in _levels(tree, tallies.ends[rows]):
+        codes, places = pd.factorize(nodes)
+        sample = Sample(codes, weights[own], None if groups is None else groups[own])
+        found = ESTIMATORS[name].statistics(y.take(own, axis=0), sample)
+        values = values or tuple(np.full((len(numbers), *each.shape[1:]), np.nan) for each in found)
+        for whole, part in zip(values, found):
+            whole[places] = part
+    return NodeStatistics(numbers, indirect, name, values)
+
+
+def _primaries_only(tree: Tree) -> Tree:
+    """The tree with no way to place a row that a primary split cannot."""
+    nodes = tree.nodes.copy()
+    nodes["nrouting"], nodes["fallback"] = 0, STAY
+    return tree._replace(nodes=nodes)
+
+
+def _levels(tree: Tree, ends: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each depth, from the deepest: the rows that reach it, and their nodes there."""
+    reached, nodes = tree.depths()[ends], ends.copy()
+    for depth in range(reached.max(), -1, -1):
+        rows = np.flatnonzero(reached >= depth)
+        yield rows, nodes[rows]
+        nodes[rows] = tree.nodes["parent"][nodes[rows]]
