@@ -13,12 +13,13 @@ from ..engine.routing import route
 from ..fit.arguments import read_generator
 from ..fit.folds import Folds
 from ..fit.inputs import TrainingRows
-from ..fit.partitions import draw_folds, read_fold_labels
+from ..fit.partitions import draw_folds, read_counts, read_fold_labels
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.frames import as_frame
+from ..formula.namespace import callers_namespace
 from ..methods.binding import plain_labels
 from ..model.fit import Fit
-from ..model.recall import checksums_of, training_rows
+from ..model.recall import training_rows
 
 
 def residuals(
@@ -48,7 +49,7 @@ def residuals(
     Series, or DataFrame for a response of several columns
     """
     one_of("type", type, ("usual", "pearson", "deviance"))
-    training = training_rows(fit, "residuals", data, **arguments)
+    training = training_rows(fit, "residuals", data, callers_namespace(), **arguments)
     bound, labels = training.bound, plain_labels(fit.tree.labels)
     y = bound.y.codes + 1 if isinstance(bound.y, pd.Categorical) else bound.y
     y = y if bound.class_numbers is None else bound.class_numbers
@@ -98,9 +99,10 @@ def xpred(
         A row for each row used and a column for each `cp`; classes are given by number. With
         `return_all` and labels of several values, an array of (rows, cps, values).
     """
-    training, encoder = training_rows(fit, "xpred", data, **arguments), fit.description.encoder
-    bound, cps = training.bound, _read_cps(fit, cp)
-    folds = _read_folds(fit, training, xval, data, read_generator(random_state))
+    training = training_rows(fit, "xpred", data, callers_namespace(), **arguments)
+    bound, encoder, cps = training.bound, fit.description.encoder, _read_cps(fit, cp)
+    counts = arguments.get("counts", fit.description.arguments.get("counts"))
+    folds = _read_folds(fit, training, xval, data, counts, read_generator(random_state))
     width = fit.tree.labels.shape[1] if return_all else 1
     values, order = np.empty((len(folds), len(cps), width)), np.argsort(-cps, kind="stable")
     with (
@@ -123,27 +125,31 @@ def xpred(
 
 
 def _read_folds(
-    fit: Fit, training: TrainingRows, xval: Any, data: Any, generator: np.random.Generator
+    fit: Fit,
+    training: TrainingRows,
+    xval: Any,
+    data: Any,
+    counts: Any,
+    generator: np.random.Generator,
 ) -> np.ndarray:
     """The fit's own folds, or those asked for. Lost ones are never replaced unasked."""
+    description = fit.description
     if xval is None and training.folds is not None:
         return training.folds
-    if xval is None and fit.control.xval and fit.grown_nodes is None and data is not None:
+    had_folds = fit.control.xval and fit.grown_nodes is None and data is not None
+    if xval is None and (had_folds or "xval" in description.forgotten):
         raise ValueError(
             "xpred needs the fit's folds, and cannot find them again: pass them as xval=, or "
-            f"pass xval={fit.control.xval} for new random folds"
+            f"pass xval={fit.control.xval or 10} for new random folds"
         )
     xval = (fit.control.xval or 10) if xval is None else xval
-    if isinstance(xval, int) and training.groups is None and "groups" in checksums_of(fit):
-        raise ValueError("xpred needs the fit's groups to draw new folds: pass groups=")
-    if isinstance(xval, str) and data is None:
-        raise ValueError(f"xval names the column {xval!r}, which a fit does not keep: pass data=")
-    frame = pd.DataFrame(index=training.data_index)
-    labels = read_fold_labels(
-        "xval", xval, as_frame(data, "data") if isinstance(xval, str) else frame
-    )
-    if isinstance(xval, str) and len(labels) != len(frame):
-        raise ValueError("xval, beside counts, must be a number or a label for each repeated row")
+    if isinstance(xval, str):
+        labels = _column_of_folds(xval, data, counts)
+    else:
+        labels = read_fold_labels("xval", xval, pd.DataFrame(index=training.data_index))
+    had_groups = "groups" in (*description.arguments, *description.forgotten)
+    if had_groups and training.groups is None and not np.ndim(labels):
+        raise ValueError("xpred needs the fit's groups to draw new folds: pass groups= and data=")
     bound = training.bound
     folds = draw_folds(
         "xval", labels, bound.positions, bound.y, bound.weights, training.groups, generator
@@ -151,6 +157,15 @@ def _read_folds(
     if folds is None:
         raise ValueError(f"xval must give at least two folds; got {xval} for {len(bound.y)} rows")
     return folds
+
+
+def _column_of_folds(name: str, data: Any, counts: Any) -> Any:
+    """A label for each row that the data stands for."""
+    if data is None:
+        raise ValueError(f"xval names the column {name!r}, which a fit does not keep: pass data=")
+    frame = as_frame(data, "data")
+    labels = read_fold_labels("xval", name, frame)
+    return labels if counts is None else labels.repeat(read_counts(counts, frame))
 
 
 def _read_cps(fit: Fit, cp: Any) -> np.ndarray:

@@ -11,8 +11,11 @@ from ..formula.design import Encoder, build_design, rebuild_design
 from ..formula.frames import as_frame
 from .arguments import by_row
 from .inputs import FitInputs, read_inputs
-from .partitions import column_or_values, read_counts, read_fold_labels
+from .partitions import read_counts, read_fold_labels, read_groups
 from .selection import read_subset
+
+ARGUMENTS = ("weights", "subset", "na_action", "groups", "counts", "method", "parms", "cost")
+"""Those that a verb takes along with a model's `data`."""
 
 
 class Call(NamedTuple):
@@ -47,7 +50,7 @@ def read_call(
     given = {"weights": weights, "subset": subset, "na_action": na_action}
     given |= {"groups": groups, "counts": counts, **folds}
     labels = {name: read_fold_labels(name, each, frame) for name, each in folds.items()}
-    groups = None if groups is None else column_or_values("groups", groups, frame)
+    groups = None if groups is None else read_groups(groups, frame)
     if counts is not None:
         copies = read_counts(counts, frame)
         sources = np.repeat(np.arange(len(frame)), copies)
@@ -68,6 +71,11 @@ def read_call(
         design = build_design(formula, frame, {} if namespace is None else namespace, reserved)
     inputs = read_inputs(design, frame, namespace, weights, subset, na_action, method, parms, cost)
     return Call(replace(inputs, groups=groups, given=given), frame, labels)
+
+
+def check_arguments(verb: str, arguments: Mapping[str, Any]) -> None:
+    for name in arguments.keys() - ARGUMENTS:
+        raise TypeError(f"{verb} takes only {', '.join(ARGUMENTS)} beside data=; got {name!r}")
 
 
 def _chosen(times: np.ndarray) -> np.ndarray:

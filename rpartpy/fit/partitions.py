@@ -8,9 +8,14 @@ import pandas as pd
 from ..base.checks import brief, require_all, whole_number
 from ..formula.frames import Table
 from ..formula.values import as_factor, as_floats, kind_of
+from ..formula.variables import warn_of_look_alikes
 from .arguments import by_row
 
 MOST_COUNTED_ROWS, MOST_COUNTED_CELLS = 2 * 10**7, 2 * 10**8
+
+
+def names_a_column(given: Any, frame: pd.DataFrame) -> bool:
+    return isinstance(given, str) and given in map(str, frame.columns)
 
 
 def column_or_values(name: str, given: Any, frame: pd.DataFrame) -> Any:
@@ -20,6 +25,15 @@ def column_or_values(name: str, given: Any, frame: pd.DataFrame) -> Any:
         table.require([given])
         given = table[given]
     return by_row(name, given, frame.index)
+
+
+def read_groups(groups: Any, frame: pd.DataFrame) -> Any:
+    """Each row's group. Two spellings of one group would let its rows into different folds."""
+    labels = column_or_values("groups", groups, frame)
+    if kind_of(labels) in ("text", "factor"):
+        name = groups if isinstance(groups, str) else "groups"
+        warn_of_look_alikes(name, as_factor(labels).categories.tolist())
+    return labels
 
 
 def read_counts(counts: Any, frame: pd.DataFrame) -> np.ndarray:

@@ -157,7 +157,7 @@ def learn_variable(values: Any, name: str, out: np.ndarray, label: Any = None) -
     if coded is not None:
         variable = _learn_levels(values, coded, out)
         if not is_identifier(values, variable, out):
-            _warn_of_look_alikes(name, variable.levels)
+            warn_of_look_alikes(name, variable.levels)
         return variable
     out[:] = distinct_floats(values, name)
     if kind_of(values) == "number":
@@ -173,7 +173,7 @@ def settle_text(values: Any, name: str, label: Any = None) -> Any:
     if coded is None:
         return values
     factor = as_factor(values, coded)
-    _warn_of_look_alikes(name, coded.distinct if factor is values else factor.categories.tolist())
+    warn_of_look_alikes(name, coded.distinct if factor is values else factor.categories.tolist())
     return factor
 
 
@@ -208,7 +208,7 @@ def is_identifier(values: Any, variable: Variable, codes: np.ndarray) -> bool:
     return is_many and 2 * count > int(np.count_nonzero(codes == codes))
 
 
-def _warn_of_look_alikes(name: str, levels: Sequence[Any]) -> None:
+def warn_of_look_alikes(name: str, levels: Sequence[Any]) -> None:
     groups = look_alikes([level for level in levels if isinstance(level, str)])
     if groups:
         warn(

@@ -1,6 +1,6 @@
 """`reestimate`: a tree's splits, with labels and risks from other rows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -12,8 +12,10 @@ from ..base.types import ByRow, Data
 from ..engine.frontier import OPEN_NODE
 from ..engine.tallies import Tallies, tally
 from ..engine.tree import Tree
-from ..fit.calls import read_call
+from ..fit.calls import check_arguments, read_call
 from ..fit.inputs import FitInputs, TrainingRows
+from ..fit.partitions import names_a_column
+from ..fit.selection import read_weights
 from ..fit.threads import user_code_lock
 from ..formula.frames import Table, as_frame
 from ..formula.namespace import callers_namespace
@@ -73,13 +75,14 @@ def reestimate_in(
     arguments: dict[str, Any],
 ) -> AnyFit:
     """`reestimate`, with the variables that its expressions may name."""
+    if not isinstance(fit, Fit):
+        raise TypeError(f"fit must be one tree, such as a bag's bag[0]; got a {type(fit).__name__}")
+    check_arguments("reestimate", arguments)
     description, frame = fit.description, as_frame(data, "data")
-    kept = {"weights", "counts", "na_action", "parms", "cost"}
-    if description.arguments.get("groups") in frame.columns:
-        kept.add("groups")
-    defaults = {name: each for name, each in description.arguments.items() if name in kept}
-    arguments = defaults | arguments | ({} if weights is None else {"weights": weights})
-    arguments = with_method(description, "reestimate", arguments)
+    if not len(frame):
+        raise ValueError("data must have at least one row; got none")
+    given = arguments | ({} if weights is None else {"weights": weights})
+    arguments = with_method(description, "reestimate", _defaults(description, frame, given) | given)
     scope = scope_for(fit, frame, arguments, namespace)
     absent = _absent_predictors(fit, frame)
     blanks = {name: np.nan for names in absent.values() for name in names}
@@ -100,12 +103,44 @@ def reestimate_in(
             fresh,
             encoder=description.encoder,
             excluded_classes=_still_excluded(description, inputs),
+            forgotten=fresh.forgotten + _lost_partitions(description, inputs),
         ),
         tree=tree,
         training=training,
         remembered=Remembered(cuts=fit.cuts),
         grown_nodes=grown,
     )
+
+
+def _defaults(
+    description: Description, frame: pd.DataFrame, given: Collection[str]
+) -> dict[str, Any]:
+    """The fit's arguments that carry over to other rows. Any that these rows lack is asked for."""
+    names = {"weights", "counts", "groups", "na_action", "parms", "cost"}.difference(given)
+    kept = {name: each for name, each in description.arguments.items() if name in names}
+    if not names_a_column(kept.get("groups"), frame):
+        kept.pop("groups", None)
+    if "counts" in kept and not names_a_column(kept["counts"], frame):
+        raise ValueError(
+            f"data must have the fit's column of counts, {kept['counts']!r}. If each of its rows "
+            "stands for one, pass counts=None."
+        )
+    try:
+        # Without the caller's variables, since an array among them is of the fit's rows.
+        read_weights(kept.get("weights"), frame)
+    except ValueError as error:
+        raise ValueError(
+            f"data's own columns must give the fit's weights, {kept['weights']!r}, or you must "
+            "pass weights=. For equal ones, pass weights=[1] * len(data)."
+        ) from error
+    return kept
+
+
+def _lost_partitions(old: Description, inputs: FitInputs) -> tuple[str, ...]:
+    """The fit's groups and labelled folds, if the new rows have none. `xpred` then asks."""
+    had_groups = "groups" in (*old.arguments, *old.forgotten)
+    had_labels = "xval" in old.forgotten or isinstance(old.arguments.get("xval"), str)
+    return ("groups",) * (had_groups and inputs.groups is None) + ("xval",) * had_labels
 
 
 def _absent_predictors(fit: Fit, frame: pd.DataFrame) -> dict[int, list[str]]:

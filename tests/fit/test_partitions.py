@@ -115,3 +115,11 @@ def test_a_groups_stray_spaces_do_not_part_it(visits):
     names = "patient " + visits.patient.astype(str)
     typed = names.where(visits.index % 10 > 2, names + " ")
     assert_same_tree(rpart("y ~ x", visits, groups=typed), rpart("y ~ x", visits, groups=names))
+
+
+def test_groups_that_differ_only_by_case_are_named():
+    data = pd.DataFrame(
+        {"x": range(40), "y": range(40), "site": ["York", "york", "Bath", "Ely"] * 10}
+    )
+    with pytest.warns(UserWarning, match="'site' has .*'York', 'york'"):
+        rpart("y ~ x", data, groups="site")

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import Method, anova, load, rpart
+from rpartpy import Method, anova, bagging, load, reestimate, rpart
 
 from ..support import METHODS, assert_same_tree, formula_for, mixed_data, wrapped
 
@@ -104,3 +104,32 @@ def test_another_cohort_needs_only_the_columns_that_the_tree_consults(na_action)
     for columns, lacking in ((["value", "noise"], "smooth"), (["smooth"], "value")):
         with pytest.raises(ValueError, match=f"data must have the column '{lacking}'"):
             fit.reestimate(other[columns])
+
+
+def test_the_fits_own_weights_are_never_given_to_other_rows():
+    data = mixed_data(0)
+    outside = data.weight.to_numpy()
+    fit, others = rpart(ANOVA, data, weights="outside"), mixed_data(1)
+    with pytest.raises(ValueError, match=r"pass weights=\[1\] \* len\(data\)"):
+        fit.reestimate(others)
+    assert fit.reestimate(others, [1] * len(others)).frame.wt[1] == len(others)
+    assert fit.reestimate(data, "outside").frame.wt[1] == pytest.approx(outside.sum())
+
+
+def test_a_cohort_without_the_fits_counts_is_asked_about():
+    data = mixed_data(0)
+    fit = rpart(ANOVA, data.assign(copies=2), counts="copies")
+    with pytest.raises(ValueError, match="pass counts=None"):
+        fit.reestimate(data)
+    assert 2 * fit.reestimate(data, counts=None).frame.n[1] == fit.frame.n[1]
+
+
+def test_bad_calls_are_named():
+    data = mixed_data(0)
+    fit = rpart(ANOVA, data)
+    with pytest.raises(TypeError, match=r"reestimate takes only .* got 'wieghts'"):
+        fit.reestimate(data, wieghts="weight")
+    with pytest.raises(ValueError, match="at least one row"):
+        fit.reestimate(data[:0])
+    with pytest.raises(TypeError, match="one tree"):
+        reestimate(bagging(ANOVA, data, 2), data)
