@@ -1,7 +1,7 @@
 """Reaching the columns of the caller's data."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import compress
 from typing import Any
@@ -26,11 +26,13 @@ def as_frame(data: Any, argument: str) -> pd.DataFrame:
         if data and all(map(is_scalar, data.values())):
             return pd.DataFrame({name: [value] for name, value in data.items()})
         try:
-            return pd.DataFrame(dict(data))
+            frame = pd.DataFrame(dict(data))
         except ValueError as error:
             shapes = {name: np.shape(column) for name, column in data.items()}
             rule = "columns of one length, such as {'x': [1.5, 2]}"
             raise ValueError(f"{argument} must hold {rule}; got shapes {brief(shapes)}") from error
+        lists = [name for name, column in data.items() if isinstance(column, list | tuple)]
+        return _with_long_integers(frame, data, lists)
     frame = data.to_pandas() if hasattr(data, "to_pandas") else None
     if not isinstance(frame, pd.DataFrame):
         rule = "a pandas frame, a dict of columns, or have to_pandas()"
@@ -40,6 +42,25 @@ def as_frame(data: Any, argument: str) -> pd.DataFrame:
             else ""
         )
         raise TypeError(f"{argument} must be {rule}; got {type(data).__name__}{hint}")
+    schema = getattr(data, "schema", None)
+    if isinstance(schema, Mapping):  # Before its version 2, polars drops an Enum's order.
+        for name in (name for name, dtype in schema.items() if type(dtype).__name__ == "Enum"):
+            frame[name] = frame[name].cat.set_categories(
+                list(schema[name].categories), ordered=True
+            )
+    is_arrow = hasattr(data, "__arrow_c_stream__") and hasattr(data, "__getitem__")
+    return _with_long_integers(frame, data, frame.columns) if is_arrow else frame
+
+
+def _with_long_integers(frame: pd.DataFrame, data: Any, names: Iterable[Any]) -> pd.DataFrame:
+    """pandas makes floats of integers with gaps. Any that this may have rounded are read again."""
+    for name in names:
+        values = frame[name].values
+        is_float = values.dtype == np.float64 and values.ndim == 1
+        if is_float and ((abs(values) >= EXACT_INTEGERS) & np.isfinite(values)).any():
+            column = data[name]
+            items = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+            frame[name] = pd.Series(items, frame.index, object)
     return frame
 
 

@@ -8,8 +8,11 @@ from typing import Any
 INNER_SPACES = "\t\n\r\xa0"
 """These count as a space between words, and a run of spaces counts as one."""
 
-OUTER_SPACES = f" {INNER_SPACES}\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u3000\ufeff"
-"""These count for nothing at either end. SQL repeats both lists, so they hold only likely ones."""
+OUTER_SPACES = (
+    f" {INNER_SPACES}\v\f\x85\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008"
+    "\u2009\u200a\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
+)
+"""These count for nothing at either end: Unicode's white space, and two spaces of no width."""
 
 _GAP = re.compile(f"[ {INNER_SPACES}]+")
 
@@ -25,18 +28,19 @@ def are_tidy(texts: Sequence[str]) -> bool:
     return joined.isprintable() and "  " not in joined and unicodedata.is_normalized("NFC", joined)
 
 
-def merge_spellings(values: Sequence[Any], counts: Sequence[int]) -> tuple[list[int], list[Any]]:
-    """Join a text's variants under their commonest spelling, or on a tie the tidiest.
+def merge_spellings(
+    values: Sequence[Any], keys: Sequence[Any], counts: Sequence[int]
+) -> tuple[list[int], list[Any]]:
+    """Join values that share a key under their commonest spelling, or on a tie the tidiest.
 
     Returns the level of each value, and the levels, in the order in which they first appear.
     """
-    keys = [tidy(value) if isinstance(value, str) else value for value in values]
-    best: dict[Any, tuple[int, bool, Any]] = {}
+    best: dict[Any, tuple[int, bool, str, Any]] = {}
     for key, value, count in zip(keys, values, counts):
-        rank = (-count, value != key, value)
+        rank = (-count, value != key, repr(value), value)
         best[key] = min(rank, best[key]) if key in best else rank
     places = {key: place for place, key in enumerate(best)}
-    return [places[key] for key in keys], [value for _, _, value in best.values()]
+    return [places[key] for key in keys], [rank[-1] for rank in best.values()]
 
 
 def look_alikes(texts: Sequence[str]) -> list[list[str]]:

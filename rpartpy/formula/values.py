@@ -18,6 +18,7 @@ EXACT_INTEGERS = 2**53
 UNITS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMBERS = {"floating", "mixed-integer-float", "decimal", "integer-na", "empty"}
 _MOST_CACHED_LEVELS = 512
+_SPELT = (str, int, float)  # Among text, a number is the level that it spells.
 
 
 def plain(values: Any, name: str) -> Any:
@@ -67,7 +68,7 @@ def _from_objects(values: np.ndarray, name: str) -> Any:
     if kind == "integer":
         return _from_integers(values, present, name)
     if kind in _NUMBERS:
-        return values.astype(np.float64)
+        return values.astype(np.float64) if kind == "floating" else _from_mixed(values, name)
     if kind == "boolean":
         return plain(pd.array(values, "boolean"), name)
     if kind in ("date", "datetime", "datetime64"):
@@ -83,6 +84,21 @@ def _from_objects(values: np.ndarray, name: str) -> Any:
             raise TypeError(f"column {name!r} must hold numbers, text or dates; got {brief(value)}")
         values[~is_missing] = list(map(as_text, present))
     return values
+
+
+def _from_mixed(values: np.ndarray, name: str) -> Any:
+    """Decimals, or integers among floats. Databases give long codes as decimals."""
+    floats = values.astype(np.float64)
+    is_long = np.isfinite(floats) & (abs(floats) >= EXACT_INTEGERS)
+    if not is_long.any():
+        return floats
+    is_present = ~np.isnan(floats)
+    if np.isinf(floats).any() or any(value != int(value) for value in values[is_present]):
+        long = np.array(list(map(int, values[is_long])), object)
+        _refuse_to_merge(long, name, "convert it with astype(str)")
+        return floats
+    values[is_present] = list(map(int, values[is_present]))
+    return _from_integers(values, values[is_present], name)
 
 
 def _from_integers(values: np.ndarray, present: np.ndarray, name: str) -> Any:
@@ -193,7 +209,8 @@ def find_factor_levels(coded: Coded, is_declared: bool) -> tuple[np.ndarray, lis
     if any(issubclass(kind, str) for kind in kinds):
         if len(kinds) > 1 or not are_tidy(levels):
             counts = np.bincount(coded.codes[coded.codes >= 0], minlength=len(levels))
-            merged, spellings = merge_spellings(levels, counts.tolist())
+            keys = [tidy(as_text(each)) if isinstance(each, _SPELT) else each for each in levels]
+            merged, spellings = merge_spellings(levels, keys, counts.tolist())
             if len(spellings) < len(levels):
                 places, levels, key = np.array(merged), spellings, tidy
     elif kinds == {float} and not is_declared:

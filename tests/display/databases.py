@@ -96,14 +96,7 @@ class SQLite(Database):
 
 
 class PlainSQLite(SQLite):
-    """For standard SQL, which compares times as text: in UTC, with a space before the hour."""
-
     dialect = None
-
-    def cell(self, value, kind, row):
-        if kind not in ("timestamp", "zoned") or pd.isna(value):
-            return super().cell(value, kind, row)
-        return str(value.tz_convert("UTC") if kind == "zoned" else value)
 
 
 class DuckDB(Database):

@@ -191,6 +191,27 @@ def test_codes_stored_as_numbers_match_levels_of_text(database):
         assert_routes_alike(database, rpart("y ~ c", training), pd.DataFrame({"c": codes}))
 
 
+@pytest.mark.parametrize("new", [[3, 40, 7, 5], ["003", "040 ", "3", "007"]])
+def test_codes_with_leading_zeros(database, new):
+    codes = pd.Categorical(["003", "007", "040", "100", "100"] * 4)
+    fit = rpart("y ~ code", {"code": codes, "y": codes.codes}, **IN_FULL)
+    assert_routes_alike(database, fit, pd.DataFrame({"code": new}))
+
+
+def test_rarer_spaces_and_letters_that_are_encoded_twice(database):
+    fit = rpart("y ~ unit", {"unit": ["k\u03a9", "\u00c5", "m", "m"], "y": [1, 2, 3, 3]}, **IN_FULL)
+    new = pd.DataFrame({"unit": ["k\u2126", "\u212b", "\u2004\u00c5\v", "k\u03a9\x85\u2028"]})
+    assert run(database, fit, new) == fit.predict(new).tolist() == [1, 2, 2, 1]
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/St_Johns", "Asia/Kolkata"])
+@pytest.mark.parametrize("start", ["2024-10-26", "2024-11-02"])
+def test_times_stored_with_their_own_offsets_as_the_clocks_change(database, zone, start):
+    times = pd.date_range(start, periods=90, freq="30min", tz="UTC").tz_convert(zone)
+    data = pd.DataFrame({"moment": times, "y": np.arange(90.0)})
+    assert_routes_alike(database, rpart("y ~ moment", data, **IN_FULL), data)
+
+
 def test_a_format_1_model_with_two_spellings_of_a_level(database):
     fit = load(ROOT / "tests" / "models" / "two_spellings.json")
     new = pd.DataFrame({"g": ["Bar ", "Bar", "Cafe\u0301", "Caf\u00e9", " Bar", "Cafe\u0301 "]})

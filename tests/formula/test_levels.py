@@ -7,6 +7,8 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from rpartpy import load, rpart
@@ -227,3 +229,41 @@ def test_a_saved_model_shows_no_level_that_it_can_do_without(tmp_path, capsys):
     assert "splits as  LLR-" in summaries[0] and summaries[1] == summaries[0]
     pd.testing.assert_frame_equal(restored.splits, fit.splits)
     pd.testing.assert_frame_equal(restored.xpred(data=data[:90]), fit.xpred())
+
+
+LONG_CODES = [2**60] * 30 + [2**60 + 1] * 30 + [None]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        dict,
+        pa.table,
+        pl.DataFrame,
+        lambda data: data | {"g": [code and Decimal(code) for code in data["g"]]},
+    ],
+)
+def test_long_integers_with_a_gap_stay_distinct_in_any_table(make):
+    data = make({"g": LONG_CODES, "y": [0.0] * 30 + [1.0] * 31})
+    assert rpart("y ~ factor(g)", data).predict(data).tolist()[29:31] == [0, 1]
+    with pytest.raises(ValueError, match="floats can tell apart"):
+        rpart("y ~ g", data)
+
+
+def test_long_integers_among_fractions_are_not_merged():
+    with pytest.raises(ValueError, match="floats can tell apart"):
+        rpart("y ~ factor(g)", {"g": [*LONG_CODES, 1.5], "y": range(62)})
+
+
+def test_a_categorical_that_holds_a_code_as_a_number_and_as_text():
+    codes = pd.Categorical([3] * 20 + ["3"] * 30 + ["b"] * 30)
+    fit = rpart("y ~ g", {"g": codes, "y": [0.0] * 50 + [1.0] * 30})
+    assert fit.splits.left.tolist() == [("3",)]
+    assert predictions(fit, [3, "3", "b"], object) == [0, 0, 1]
+
+
+def test_a_polars_enum_keeps_its_order():
+    grades = ["low", "mid", "high"]
+    y = pl.Series(grades[::-1] * 20, dtype=pl.Enum(grades))
+    fit = rpart("y ~ x", pl.DataFrame({"y": y, "x": range(60)}), method="ordinal")
+    assert fit.ylevels.tolist() == grades

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from datetime import tzinfo
 
 from ...formula.expressions import Call
 from ...formula.levels import LevelIndex
@@ -68,11 +69,11 @@ def _compare_untyped(sign: str, left: Untyped, right: Value) -> Truth:
     return _compare_spellings(sign, left, right)
 
 
-def _compare_to_time(sign: str, time: Time, micros: int, is_zoned: bool) -> Truth:
+def _compare_to_time(sign: str, time: Time, micros: int, zone: tzinfo | None) -> Truth:
     if sign in _ORDERINGS:
-        condition = time.is_at_most(micros - (sign in ("<", ">=")), is_zoned)
+        condition = time.is_at_most(micros - (sign in ("<", ">=")), zone)
     else:
-        condition = time.equals(micros, is_zoned)
+        condition = time.equals(micros, zone)
     return Truth(time.scope, f"(NOT ({condition}))" if sign[0] in ">!" else f"({condition})")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ...formula.levels import Withheld
+from ...formula.times import zone_named
 from ...model.fit import Fit
 from .operands import column_value, kind_of_levels
 from .scopes import Inexpressible, Scope
@@ -74,7 +75,8 @@ class SplitWriter:
     def _on_cut(self, var: int, cut: float, is_low: bool) -> str:
         value, variable = self._values[var], self.encoder.variables[var]
         if isinstance(value, Time):
-            below = value.is_at_most(_last_micro_before(cut), variable.zone is not None)
+            zone = zone_named(variable.zone) if variable.zone else None
+            below = value.is_at_most(_last_micro_before(cut), zone)
             return below if is_low else f"NOT ({below})"
         if isinstance(value, Truth) and 0 < cut <= 1:
             return f"NOT {value.sql}" if is_low else value.sql

@@ -1,6 +1,7 @@
 """Text in SQL, matched to levels as `predict` matches it, whatever the column's collation."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from .values import NEEDS_A_DIALECT, Number, Value, case, is_one_of
 
 _MOST_MIXED_ACCENTS = 4
 _MOST_READINGS = 100_000
+_PADDED = re.compile(r"0\d{1,14}", re.A)  # a code such as 007
 _INFINITIES = {"": "'inf', '+inf', 'infinity', '+infinity'", "-": "'-inf', '-infinity'"}
 _SIGNIFICANT = Context(prec=15)  # R's, in as.character
 
@@ -73,6 +75,13 @@ class Text(Value):
         if " " in everything and "\x1f" in everything:  # It is what marks a space.
             raise Inexpressible("remove the character U+001F from its levels")
         tidied = self.tidied(" " in everything, not everything.isascii())
+        # A column of numbers takes such a literal for a number, and a column of text does not.
+        padded = [
+            f"WHEN {self.column} = {write(text)} THEN {write(text)}"
+            for text, code in index.by_text.items()
+            if _PADDED.fullmatch(text) and index.find([int(text)]) == [code]
+        ]
+        tidied = f"CASE {' '.join(padded)} ELSE {tidied} END" if padded else tidied
         owners = set(index.by_text.values())
         exact = [
             f"WHEN {write(level)} THEN {write(_alias(code))}"
@@ -125,8 +134,19 @@ def _forms_of_character(character: str) -> list[str]:
         unicodedata.normalize("NFC", parts[:at] + parts[at + 1 :]) + parts[at]
         for at in range(1, len(parts))
     ]
-    forms = dict.fromkeys([character, parts, *partly])
+    forms = dict.fromkeys([character, parts, *partly, *_twins().get(character, "")])
     return [form for form in forms if unicodedata.normalize("NFC", form) == character]
+
+
+@cache
+def _twins() -> dict[str, str]:
+    """The letters that Unicode encodes twice, such as omega, which is also the ohm sign."""
+    twins: dict[str, str] = {}
+    for twin in map(chr, range(0x300, 0x3000)):
+        usual = unicodedata.normalize("NFC", twin)
+        if usual != twin and not usual.isascii():
+            twins[usual] = twins.get(usual, "") + twin
+    return twins
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
+from pandas.api.types import is_scalar
 
 from ...base.checks import brief, one_of
 from ...engine.tree import LEFT, NONE, RIGHT, STAY
+from ...formula.levels import NO_LEVEL, LevelIndex
 from ...formula.syntax import columns_of
 from ...model.fit import Fit
 from ...model.prediction import node_values, read_type
@@ -99,12 +101,13 @@ def _node_results(fit: Fit, type: str | None, level: Any, label: str | None) -> 
         "matrix": ("label", label, description.label_names(labels.shape[1])),
     }
     for owner, (argument, given, allowed) in choices.items():
-        if (given not in allowed) if type == owner else (given is not None):
+        place = LevelIndex(allowed).find([given])[0] if is_scalar(given) else NO_LEVEL
+        if (given is None or place == NO_LEVEL) if type == owner else (given is not None):
             raise ValueError(
                 f"an expression gives one value: {argument} goes with type={owner!r}, and must be "
                 f"one of {brief(allowed)}; got {brief(given)}"
             )
-        values = values[:, allowed.index(given)] if type == owner else values
+        values = values[:, place] if type == owner else values
     return [classes[int(number) - 1] for number in values] if type == "class" else values.tolist()
 
 

@@ -18,6 +18,8 @@ from .scopes import Inexpressible, Scope
 
 NEVER = "(1 = 0)"
 NEEDS_A_DIALECT = "pass the dialect= of a database that can, or make it a column of numbers"
+_EPOCH, _MICROS_PER_DAY = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC), 86_400 * 10**6
+_FIRST_DAY, _LAST_DAY = -719_150, 2_932_890  # from the epoch, just within Python's years
 
 
 def case(subject: str, results: Iterable[tuple[str, Any]]) -> str:
@@ -186,18 +188,25 @@ class Time(Value):
     def is_missing(self) -> str:
         return f"{self.column or self.micros().sql} IS NULL"
 
-    def is_at_most(self, micros: int, is_zoned: bool) -> str:
+    def is_at_most(self, micros: int, zone: datetime.tzinfo | None) -> str:
         """A condition. Unlike "before", it stays right when a database drops the bound's time."""
         if self.column is None or self.kind == "duration":
             return f"{self.scope.share(self.micros().sql)} <= {micros}"
-        time = str(np.datetime64(micros, "us")).replace("T", " ")
-        operation = "zoned time at most" if is_zoned else "time at most"
-        return self.scope.dialect.apply(
-            operation, self.column, time=f"'{time}'", utc=f"'{time}+00:00'"
-        )
+        dialect, time = self.scope.dialect, _time_text(micros)
+        operation = "time at most" if zone is None else "zoned time at most"
+        condition = dialect.apply(operation, self.column, time=f"'{time}'", utc=f"'{time}+00:00'")
+        if zone is None or dialect.name:
+            return condition
+        # SQLite compares times as text, so the bound must have the offset of the stored time.
+        text = f"REPLACE(REPLACE(CAST({self.column} AS VARCHAR), 'T', ' '), 'Z', '+00:00')"
+        branches = [
+            f"WHEN {text} LIKE '____-%{name}' THEN {text} <= '{_time_text(micros + shift)}{name}'"
+            for name, shift in _offsets_near(micros, zone).items()
+        ]
+        return f"CASE {' '.join(branches)} ELSE {condition} END"
 
-    def equals(self, micros: int, is_zoned: bool) -> str:
-        at_most, before = (self.is_at_most(each, is_zoned) for each in (micros, micros - 1))
+    def equals(self, micros: int, zone: datetime.tzinfo | None) -> str:
+        at_most, before = (self.is_at_most(each, zone) for each in (micros, micros - 1))
         return f"({at_most} AND NOT ({before}))"
 
     def code(self, index: LevelIndex) -> str:
@@ -206,14 +215,31 @@ class Time(Value):
         return self.scope.bounded(case("", tests))
 
 
+def _time_text(micros: int) -> str:
+    return str(np.datetime64(micros, "us")).replace("T", " ")
+
+
+def _offsets_near(micros: int, zone: datetime.tzinfo) -> dict[str, int]:
+    """UTC's offset and the zone's around a time, in microseconds, by how they are written.
+
+    A time further off than these two days compares rightly whatever its offset.
+    """
+    day, offsets = min(max(micros / _MICROS_PER_DAY, _FIRST_DAY), _LAST_DAY), {"+00:00": 0}
+    for days in (day - 2, day, day + 2):
+        local = (_EPOCH + datetime.timedelta(days)).astimezone(zone).replace(microsecond=0)
+        offset = local.utcoffset() or datetime.timedelta()
+        offsets[local.isoformat()[len("1970-01-01T00:00:00") :]] = offset // offset.resolution
+    return offsets
+
+
 def is_time(value: Any) -> bool:
     return isinstance(value, datetime.date | datetime.timedelta) and value is not pd.NaT
 
 
-def micros_of(time: Any) -> tuple[int, bool]:
-    """A date or a duration in microseconds, and whether it has a time zone."""
+def micros_of(time: Any) -> tuple[int, datetime.tzinfo | None]:
+    """A date or a duration in microseconds, and its time zone."""
     time = pd.Timedelta(time) if isinstance(time, datetime.timedelta) else pd.Timestamp(time)
-    return int(time.as_unit("us").asm8.view("i8")), getattr(time, "tz", None) is not None
+    return int(time.as_unit("us").asm8.view("i8")), getattr(time, "tz", None)
 
 
 def is_gap(value: Any) -> bool:
