@@ -123,3 +123,8 @@ def test_groups_that_differ_only_by_case_are_named():
     )
     with pytest.warns(UserWarning, match="'site' has .*'York', 'york'"):
         rpart("y ~ x", data, groups="site")
+
+
+def test_more_folds_than_any_integer_type_holds_leave_one_out():
+    data = pd.DataFrame({"x": range(30), "y": np.arange(30) ** 2})
+    assert cross_predict("y ~ x", data, 10**30).equals(cross_predict("y ~ x", data, "loo"))
