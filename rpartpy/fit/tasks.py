@@ -1,11 +1,13 @@
-"""Independent fits, run through joblib: in threads, or wherever `parallel_config` says."""
+"""Independent fits, run in threads, or wherever joblib's `parallel_config` says."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from ..base.progress import Progress
+from ..engine.workers import Workers
 from .threads import BYTES_FOR_TREES_AT_ONCE, count_threads
 
 # A smaller fit is mostly Python, which holds the interpreter's lock.
@@ -19,24 +21,37 @@ def run_tasks(
     n_jobs: int | None,
     progress: bool | None,
 ) -> list[Any]:
-    """Call `task(*each, halt)` for each, in order. `cells` is the size of one task's data."""
+    """Call `task(*each, halt)` for each, in order. `cells` is the size of one task's data.
+
+    `halt` is a flag that is raised if the caller is interrupted, for compiled code to poll.
+    """
+    results = []
+    with (
+        Progress(progress, len(arguments)) as bar,
+        closing(_results(task, arguments, cells, n_jobs)) as each,
+    ):
+        for result in each:
+            results.append(result)
+            bar.advance(1)
+    return results
+
+
+def _results(
+    task: Callable[..., Any], arguments: Sequence[tuple[Any, ...]], cells: int, n_jobs: int | None
+) -> Generator[Any, None, None]:
     import joblib
 
-    jobs, halt, results = count_threads(n_jobs), np.zeros(1, np.bool_), []
-    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
-    if getattr(backend, "supports_sharedmem", False):  # Only backends of threads declare it.
+    jobs, (backend, _) = count_threads(n_jobs), joblib.parallel.get_active_backend(prefer="threads")
+    if type(backend) is joblib.parallel.ThreadingBackend:
         most = 2 + BYTES_FOR_TREES_AT_ONCE // (16 * cells) if cells >= _CELLS_WORTH_THREADS else 1
-        jobs = min(jobs, most)
-    elif n_jobs is None and joblib.parallel.get_active_backend()[1] is None:
+        jobs = min(jobs, most, len(arguments))
+        # joblib's own threads are polled every 10 ms, which is as long as a small forest takes.
+        with Workers(jobs if jobs > 1 else 0) as workers:
+            yield from workers.map(lambda each: task(*each, workers.halt), arguments)
+        return
+    if n_jobs is None and joblib.parallel.get_active_backend()[1] is None:
         jobs = -1  # all of the cluster, and not this machine's count of cores
-    calls = (joblib.delayed(task)(*each, halt) for each in arguments)
+    calls = (joblib.delayed(task)(*each, np.zeros(1, np.bool_)) for each in arguments)
     # Results that come one by one move the bar.
     return_as = "generator" if backend.supports_return_generator else "list"
-    with Progress(progress, len(arguments)) as bar:
-        try:
-            for result in joblib.Parallel(jobs, prefer="threads", return_as=return_as)(calls):
-                results.append(result)
-                bar.advance(1)
-        finally:
-            halt[0] = True
-    return results
+    yield from joblib.Parallel(jobs, return_as=return_as)(calls)

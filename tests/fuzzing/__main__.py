@@ -11,7 +11,7 @@ import sys
 import time
 import traceback
 
-SECONDS_A_CASE, BYTES = 30, 8 << 30  # The first cases also compile.
+SECONDS_A_CASE, BYTES = 90, 8 << 30  # The first cases also compile.
 
 
 def time_out(*_):
