@@ -15,7 +15,7 @@ from ..methods.plain import declares, mistake
 from ..model.description import level_name
 from ..model.fit import Fit
 from ..model.node_statistics import NodeStatistics, node_statistics
-from ..model.survival import curves_of, survival_with_limits, times_as_numbers
+from ..model.survival import curves_of, numbers_as_times, survival_with_limits, times_as_numbers
 
 _LIMITS = ("lower", "upper")
 _TOTALS = ("count", "events", "exposure")
@@ -139,7 +139,11 @@ def _with_survival(
         at_times = np.transpose(survival_with_limits(curve, asked, confidence)).ravel()
         rows.append([curve.events.sum(), *medians, *at_times])
     prefix = "median_" if any(limit in columns for limit in _LIMITS) else ""
-    names = ["events", "median", *(prefix + limit for limit in _LIMITS)]
+    median_names = ["median", *(prefix + limit for limit in _LIMITS)]
+    names = ["events", *median_names]
     for time in () if times is None else times.tolist():
-        names += [f"{name}_{level_name(time)}" for name in ("survival", *_LIMITS)]
-    return columns | dict(zip(names, np.transpose(rows)))
+        label = level_name(time).removesuffix(" 00:00:00")  # of a duration of whole days
+        names += [f"{name}_{label}" for name in ("survival", *_LIMITS)]
+    figures = dict(zip(names, np.transpose(rows)))
+    figures |= {name: numbers_as_times(figures[name], fit.description) for name in median_names}
+    return columns | figures

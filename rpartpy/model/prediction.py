@@ -15,7 +15,7 @@ from ..formula.syntax import name_of
 from .description import Description
 from .fit import Fit
 from .new_rows import encode_new_rows
-from .survival import CURVE_TYPES, Times, predict_from_curves, times_for_type
+from .survival import CURVE_TYPES, Times, numbers_as_times, predict_from_curves, times_for_type
 
 PredictionType = Literal["vector", "class", "prob", "matrix", "node", "survival", "median"]
 TYPES = get_args(PredictionType)
@@ -180,7 +180,9 @@ def label_rows(
         return pd.DataFrame(values, index, description.ylevels, copy=False)
     if type == "matrix":
         return pd.DataFrame(values, index, description.label_names(values.shape[1]), copy=False)
-    name = type if type in ("node", "median") else name_of(description.encoder.formula.response)
+    if type == "median":
+        return pd.Series(numbers_as_times(values, description), index, name=type, copy=False)
+    name = type if type == "node" else name_of(description.encoder.formula.response)
     if type == "vector" and description.ylevels is None and description.style.names:
         name = description.style.names[0]
     return pd.Series(

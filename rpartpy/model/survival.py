@@ -24,7 +24,7 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
     `reestimate` the tree on other rows.
 
     They are exact up to 1,000 distinct event times, and in any cohort of up to 5,000 events.
-    Otherwise neighbouring event times are merged into 1,000 steps.
+    Otherwise neighbouring event times are merged into 1,000 steps, which the leaves share.
 
     Parameters
     ----------
@@ -66,7 +66,8 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
         ]
     columns = zip(("time", "survival", "lower", "upper", "at_risk"), np.hstack(parts))
     nodes = np.repeat(numbers, [part.shape[1] for part in parts])
-    return pd.DataFrame({"node": nodes, **dict(columns)})
+    table = pd.DataFrame({"node": nodes, **dict(columns)})
+    return table.assign(time=numbers_as_times(table["time"].to_numpy(), fit.description))
 
 
 def _at_event_times(curves: Curves, number: int, confidence: float) -> np.ndarray:
@@ -183,6 +184,13 @@ def times_as_numbers(
             f'Give the unit, as in pandas.to_timedelta({given}, unit="D").'
         )
     return numbers
+
+
+def numbers_as_times(numbers: np.ndarray, description: Description) -> Any:
+    """Times as the response has them: durations, to the microsecond, or else the same numbers."""
+    if not description.encoder.has_duration_times:
+        return numbers
+    return np.rint(numbers * 1e6).astype("timedelta64[us]")
 
 
 def time_unit(fit: Fit) -> tuple[str | None, float]:

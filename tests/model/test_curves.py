@@ -174,6 +174,28 @@ def test_durations_are_read_as_the_response_was():
     assert got[year].tolist() == days.predict(type="survival", times=365)[365].tolist()
 
 
+def test_a_response_of_durations_gets_its_times_as_durations():
+    lung, formula = (
+        datasets.load("lung").query("time < 300 or status == 1"),
+        "Surv(time, status) ~ .",
+    )
+    spans = lung.assign(time=pd.to_timedelta(lung.time, "D"))
+
+    def times_of(data):
+        fit = restored(rpart(formula, data))
+        return [
+            *(fit.leaves()[name] for name in ("median", "lower", "upper")),
+            fit.survival_curves().time,
+            fit.predict(data, "median"),
+            cross_predict(formula, data, type="median"),
+            bagging(formula, data, 5).oob_predict("median"),
+        ]
+
+    for got, days in zip(times_of(spans), times_of(lung)):
+        np.testing.assert_array_equal(got / pd.Timedelta(days=1), days)
+    assert "survival_100 days" in rpart(formula, spans).leaves(times=pd.Timedelta(days=100))
+
+
 def test_times_in_the_wrong_unit_are_refused():
     lung = datasets.load("lung").assign(span=lambda data: pd.to_timedelta(data.time, "D"))
     with pytest.raises(TypeError, match="in the response's own unit"):
