@@ -92,7 +92,9 @@ class Variable:
             found = describe_text(wanted, code_values(values, name).distinct, argument, label)
         elif kind_of(values) == wanted and table:
             column = f"{argument}[{label!r}]"
-            found += f". Write `{column} = {column}.dt.tz_localize({self.zone!r})`"
+            # Where clocks change, a repeated time is the first, and a skipped one the next.
+            options = ", ambiguous=True, nonexistent='shift_forward'" if self.zone else ""
+            found += f". Write `{column} = {column}.dt.tz_localize({self.zone!r}{options})`"
         return TypeError(f"column {name!r} must hold {wanted}s{zone}, as in the fit; got {found}")
 
     def _encode_levels(self, coded: Coded, name: str, unseen: dict[str, list[Any]]) -> np.ndarray:

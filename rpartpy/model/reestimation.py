@@ -46,7 +46,7 @@ def reestimate(fit: AnyFit, data: Data, weights: ByRow | None = None, **argument
     data : DataFrame, dict of columns, or anything with ``to_pandas()``
         It needs the response, and the columns that `predict` would ask for.
     weights : str or sequence, optional
-        As for `rpart`. If the fit's were a column or an expression, that is the default.
+        As for `rpart`. By default the fit's, if they were a column or an expression on columns.
     **arguments
         `subset`, `counts`, `groups` or `na_action` for these rows; the fit's `counts` column and
         `na_action` are the defaults. For a restored model of your own method, also `method` and

@@ -81,3 +81,13 @@ def test_objects_finer_than_a_microsecond():
         pd.Series(pd.date_range("2020", periods=40, freq="1000000007ns"), dtype=object)
     )
     assert rpart("y ~ t", data).predict(data).tolist() == data.y.tolist()
+
+
+def test_the_advice_to_add_a_zone_works_on_times_that_the_clocks_skip_or_repeat():
+    times = pd.date_range("2024-01-01", periods=360, tz="UTC").tz_convert("America/Havana")
+    fit = rpart("y ~ t", {"t": times, "y": [0.0] * 180 + [1.0] * 180})
+    newdata = pd.DataFrame({"t": pd.to_datetime(["2024-03-10", "2024-11-03"])})
+    with pytest.raises(TypeError, match="with a time zone") as error:
+        fit.predict(newdata)
+    exec(str(error.value).split("`")[1], {"newdata": newdata})
+    assert fit.predict(newdata).tolist() == [0, 1]
