@@ -58,7 +58,7 @@ def grow_block(plan: Plan, seeds: np.ndarray, halt: np.ndarray) -> tuple[Block, 
         problem = build_problem(columns, bound, plan.costs, plan.control, plan.names, parms)
     mtry = plan.mtry if plan.mtry < len(columns.x) else None
     batch = Batch(copies, np.full(count, np.nan), np.ones(count, bool), parms, mtry, seeds)
-    batch = batch._replace(stops_at_pure=mtry is not None)
+    batch = batch._replace(stops_at_pure=mtry is not None)  # A plain bag's trees stay R's.
     with nullcontext() if bound.runs_compiled else user_code_lock(bound.method):
         grown = grow(problem, batch, Workers(0, halt), lambda rows: None)
     joined = grown.tree.subtree(grown.is_split, count=count)
