@@ -39,12 +39,14 @@ Variables = Annotated[np.ndarray, VARIABLE, 1]
 
 @dataclass(eq=False, repr=False)
 class Columns(Struct):
+    """The predictors. `variables` says of each whether it is sorted or binned."""
+
     x: FloatTable  # (predictors, rows); NaN is missing, and factors are codes from 0
     variables: Variables
     # For a binned predictor, each row's bin. For a sorted one, the rows by value, missing last.
     encoded: IndexTable
-    bin_values: Floats
-    sorted_vars: Integers
+    bin_values: Floats  # each binned predictor's distinct values, ascending, and then NaN
+    sorted_vars: Integers  # which predictors are sorted
     most_bins: int = 0  # of any one predictor
     most_levels: int = 0  # that the rows have of any one unordered factor
     factor_bins: int = 0  # of all unordered factors together
@@ -176,10 +178,8 @@ def _lay_out(columns: Columns, most_kept: int) -> tuple[int, ...]:
         variable.has_missing, values[len(values) - 1] = values[len(values) - 1] != 0, np.nan
         value_count, most_bins = value_count + variable.bins, max(most_bins, variable.bins)
         if variable.levels:
-            most_levels, factor_bins = (
-                max(most_levels, variable.bins - 1),
-                factor_bins + variable.bins,
-            )
+            most_levels = max(most_levels, variable.bins - 1)
+            factor_bins = factor_bins + variable.bins
         if variable.bins <= most_kept:
             # An even number of bins fills whole cache lines, which threads then need not share.
             variable.first_bin, kept_vars = kept_bins, kept_vars + 1

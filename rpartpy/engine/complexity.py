@@ -24,6 +24,11 @@ def assign_complexities(nodes: np.ndarray, alphas: np.ndarray) -> np.ndarray:
 
 @kernel
 def _walk(nodes: np.ndarray, alphas: np.ndarray, visits: np.ndarray, is_split: np.ndarray) -> None:
+    """Visit each node three times: before its left subtree, before its right one, and after both.
+
+    A visit holds the bound on the node's complexity, and the risk and the splits of the subtree
+    that its parent counts. A child that is weaker than its parent counts as a leaf.
+    """
     for root in range(len(alphas)):
         alpha, at = alphas[root], root
         visits[root].bound = nodes[root].risk

@@ -60,6 +60,8 @@ _BLOCK = 256
 
 @dataclass(eq=False, repr=False)
 class Frontier(Struct):
+    """Arrays by position, for all the trees of a batch."""
+
     rows: Indexes
     order: IndexTable  # (sorted predictors, positions of training rows)
     sides: Indexes  # where the latest split sent each position
@@ -76,7 +78,7 @@ class Level(Struct):
     halt: Flags  # raised when the fit has been abandoned
     open_nodes: OpenNodes = field(default_factory=lambda: NO_OPEN_NODES)
     size: int = 0  # how many training rows they hold
-    # Those that large nodes keep, end to end: see `search.histograms`.
+    # Those that large nodes keep, end to end: see `search.plans`.
     histograms: FloatTable = field(default_factory=lambda: _NO_HISTOGRAMS)
     scratch: dict[Any, Any] = field(default_factory=dict)  # what searchers keep between levels
 
@@ -152,11 +154,9 @@ def _place_rows(planting: _Planting) -> None:
     """Each row is written several times and kept as often as it is held, which saves a branch."""
     rows, position, held = planting.frontier.rows, 0, planting.frontier.order.shape[1]
     for tree in range(len(planting.roots)):
-        root, copies, holds_out = (
-            planting.roots[tree],
-            planting.copies[tree],
-            planting.holds_out[tree],
-        )
+        root = planting.roots[tree]
+        copies = planting.copies[tree]
+        holds_out = planting.holds_out[tree]
         firsts = planting.firsts[min(tree, len(planting.firsts) - 1)]
         root.number, root.bound, root.node, root.tree = 1, np.inf, tree, tree
         root.start, root.held_start = position, held

@@ -2,6 +2,12 @@
 
 Python drives the levels and small kernels do the work, so that tracebacks from a user's method,
 Ctrl-C and progress need nothing special. Small trees grow together, to share Python's overhead.
+Each level takes four steps:
+
+    evaluate      the method labels the new nodes, and gives their risks
+    open_level    they are entered as leaves, and those that may be split are listed
+    search        the method finds each listed node's best split on each predictor
+    close_level   the best splits are kept, with their surrogates, and rows move to the children
 """
 
 from collections.abc import Callable, Sequence
@@ -201,10 +207,8 @@ class _Room:
         growth, level, found = self.growth, self.growth.level, self.growth.found
         if count > len(self.open_nodes):
             size = 4 * count + _FIRST_ROOM // self.drawn
-            self.open_nodes, self.children = (
-                np.empty(size, OPEN_NODE),
-                np.empty(2 * size, OPEN_NODE),
-            )
+            self.open_nodes = np.empty(size, OPEN_NODE)
+            self.children = np.empty(2 * size, OPEN_NODE)
             self.candidates = np.empty((size, self.drawn), SPLIT)
             self.mimicry.targets = np.empty(size, TARGET)
         level.open_nodes, found.splits = self.open_nodes, self.candidates

@@ -20,12 +20,15 @@ TREE = np.dtype(
         ("is_detailed", "i8"),  # it wants surrogates even where no row needs them
     ]
 )
+# Whether a node could still survive pruning: see `opening._give_up_hopeless`.
 PROSPECT = np.dtype([("surplus", "f8"), ("tree", "i4"), ("state", "i4")])
 NODES, SPLITS, LEVELS, SEARCHED, SEARCHED_ROWS = range(5)
 
 
 @dataclass(eq=False, repr=False)
 class Growth(Struct):
+    """All that the kernels read and write while a batch grows."""
+
     level: Level
     request: SearchRequest
     found: Candidates

@@ -144,11 +144,9 @@ def add_losses(
 def _add_over_runs(task: _Losses) -> None:
     stops, by_run, count = task.stops, task.by_run, len(task.totals)
     for stop in range(len(task.losses)):
-        weight, loss, number = (
-            task.weights[stops.rows[stop]],
-            task.losses[stop],
-            stops.run_numbers[stop],
-        )
+        weight = task.weights[stops.rows[stop]]
+        loss = task.losses[stop]
+        number = stops.run_numbers[stop]
         if weight > 0:
             by_run[number, 0] += weight * loss
             by_run[number, 1] += weight * loss * loss
@@ -156,11 +154,9 @@ def _add_over_runs(task: _Losses) -> None:
     for k in range(2):
         for number in range(len(by_run)):
             run = stops.runs[number]
-            sums, low, high = (
-                task.segments[2 * count * run.tree :],
-                run.first + count,
-                run.end + count,
-            )
+            sums = task.segments[2 * count * run.tree :]
+            low = run.first + count
+            high = run.end + count
             while low < high:
                 if low & 1:
                     sums[low, k] += by_run[number, k]

@@ -24,13 +24,15 @@ def open_level(own: Share, steps: int, share: int, shares: int) -> None:
     if steps & BEFORE:
         _record_nodes(growth)
         _list_candidates(growth)
-    # Bring the orders up to date, unless these are the roots.
     children = growth.children
-    for index in range(0, len(children) if steps & SHARED and children[0].number > 1 else 0, 2):
+    if not steps & SHARED or children[0].number == 1:
+        return
+    # Part each parent's stretch of each order between its children.
+    for index in range(0, len(children), 2):
         left, right = children[index], children[index + 1]
-        for place in range(
-            share, len(frontier.order) if left.may_split | right.may_split else 0, shares
-        ):
+        if not (left.may_split or right.may_split):
+            continue
+        for place in range(share, len(frontier.order), shares):
             order = frontier.order[place][left.start : left.parent_stop]
             look_up(order, frontier.moved)
             partition(order, order, right.start, right.stop, own.spare)
@@ -43,11 +45,9 @@ def _record_nodes(growth: Growth) -> None:
     may_give_up = False
     for index in range(len(children)):
         child, risk = children[index], risks[index]
-        node, tree, size = (
-            growth.nodes[child.node],
-            growth.trees[child.tree],
-            child.stop - child.start,
-        )
+        node = growth.nodes[child.node]
+        tree = growth.trees[child.tree]
+        size = child.stop - child.start
         node.weight = 0.0 if len(weights) else size
         for position in range(child.start, child.stop if len(weights) else 0):
             node.weight += weights[rows[position]]

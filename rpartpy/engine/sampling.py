@@ -25,9 +25,8 @@ def draw_predictors(seed: int, number: int, is_taken: np.ndarray, candidates: np
     state, taken = _scramble(_scramble(np.uint64(seed)) + np.uint64(number)), 0
     while taken < len(candidates):
         state += _GOLDEN_RATIO
-        var = candidates[taken].var = (
-            np.int64(_scramble(state) >> np.uint64(32)) * len(is_taken) >> 32
-        )
+        var = np.int64(_scramble(state) >> np.uint64(32)) * len(is_taken) >> 32
+        candidates[taken].var = var
         taken += not is_taken[var]
         is_taken[var] = True
     for slot in range(taken):

@@ -28,10 +28,8 @@ class Sorter(Struct):
 
 def make_sorter(rows: int) -> Sorter:
     bits = min(max(rows.bit_length() - 1, _FEWEST_BITS), _MOST_BITS)
-    counts, (items, spare) = (
-        np.empty((_PASSES, 1 << bits), np.uint32),
-        np.empty((2, rows), np.int64),
-    )
+    counts = np.empty((_PASSES, 1 << bits), np.uint32)
+    (items, spare) = np.empty((2, rows), np.int64)
     return Sorter(bits, counts, items, spare, np.empty(rows, np.uint32))
 
 
@@ -48,13 +46,11 @@ def sort_column(sorter: Sorter, values: np.ndarray) -> int:
     It is a radix sort by the leading bits in which the values differ. The few values that those
     do not tell apart are then compared.
     """
-    items, spare, counts, order, bits = (
-        sorter.items,
-        sorter.spare,
-        sorter.counts,
-        sorter.order,
-        sorter.bits,
-    )
+    items = sorter.items
+    spare = sorter.spare
+    counts = sorter.counts
+    order = sorter.order
+    bits = sorter.bits
     low, high, shift, mask = _LARGEST >> 1, -_LARGEST >> 1, 0, (1 << bits) - 1
     for row in range(len(values)):
         key = bits_of(values[row])

@@ -19,7 +19,9 @@ from .threads import BYTES_FOR_TREES_AT_ONCE
 
 _BYTES_PER_BATCH = 1 << 23  # Trees grow together up to this size, to share Python's overhead.
 _BYTES_PER_ROW, _BYTES_PER_PREDICTOR = 60, 500
-_CELLS_WORTH_A_BATCH, _CELLS_WORTH_SHARING = 1 << 16, 1 << 21
+_CELLS_WORTH_A_BATCH = 1 << 16  # A full tree of so many grows before its folds, and not with them.
+_CELLS_WORTH_SHARING = 1 << 21  # And of so many, on all the threads.
+_CELLS_FOR_EACH_THREAD = 1 << 18
 _FEW_LEVELS = 12  # Trying every subset of so many takes no time.
 
 
@@ -54,11 +56,9 @@ def bytes_per_tree(columns: Columns, mtry: int | None = None) -> int:
     return per_row * rows + _BYTES_PER_PREDICTOR * min(predictors, mtry or predictors)
 
 
-def trees_per_batch(
-    columns: Columns, bound: BoundMethod | None = None, mtry: int | None = None
-) -> int:
+def trees_per_batch(columns: Columns, bound: BoundMethod, mtry: int | None = None) -> int:
     """How many trees to grow together."""
-    if bound is not None and bound.needs_rebinding:
+    if bound.needs_rebinding:
         return 1
     return max(1, _BYTES_PER_BATCH // bytes_per_tree(columns, mtry))
 
@@ -136,9 +136,11 @@ class Folds:
         The others get a thread each, which is the more efficient. The full tree goes first, and
         by itself unless it is small, since its table tells the folds where they may stop.
         """
-        columns, trees, threads = self.problem.columns, len(self.omitted), self.workers.threads or 1
+        columns, trees = self.problem.columns, len(self.omitted)
         most, first = trees_per_batch(columns, self.bound), int(self.omitted[0] < 0)
         cells = columns.x.size
+        # Each batch adds Python's overhead, which threads cannot share.
+        threads = min(self.workers.threads or 1, max(2, cells * trees // _CELLS_FOR_EACH_THREAD))
         if trees <= most and (trees == 1 or cells < _CELLS_WORTH_A_BATCH):
             count = min(trees, threads)
             edges = [trees * at // count for at in range(count + 1)]

@@ -43,6 +43,7 @@ def test_several_tasks_change_no_digit(method, batch_bytes, request, monkeypatch
     monkeypatch.setattr(folds, "_BYTES_PER_BATCH", batch_bytes)
     monkeypatch.setattr(folds, "_CELLS_WORTH_A_BATCH", 0)
     monkeypatch.setattr(folds, "_CELLS_WORTH_SHARING", 0)
+    monkeypatch.setattr(folds, "_CELLS_FOR_EACH_THREAD", 1)
     shared = rpart(formula_for(method), DATA, n_jobs=3, **settings)
     assert ("run", 3) in tasks and any(kind == "map" and count >= 3 for kind, count in tasks)
     for part in ("frame", "splits", "cptable"):

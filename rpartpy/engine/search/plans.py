@@ -54,6 +54,7 @@ class Search(Struct):
 
 @inlined
 def plan_search(search: Search) -> None:
+    """Write each open node's statistics, totals and plan, and give out the histograms."""
     open_nodes, plans, is_in_use, free = search.level.open_nodes, search.plans, search.is_in_use, 1
     is_in_use[:] = 0
     for index in range(len(open_nodes)):
@@ -72,9 +73,8 @@ def plan_search(search: Search) -> None:
     for index in range(len(open_nodes)):
         open_node, plan, masses = open_nodes[index], plans[index], search.masses[index]
         for k in range(search.stats.form.width if plan.inherits else 0):
-            plan.inherits &= (
-                masses[k] >= _LEAST_SHARE * search.filled_masses[open_node.histogram, k]
-            )
+            filled = search.filled_masses[open_node.histogram, k]
+            plan.inherits &= masses[k] >= _LEAST_SHARE * filled
         if plan.inherits:
             _plan_subtraction(search, index)
         if plan.inherits:
@@ -90,12 +90,18 @@ def plan_search(search: Search) -> None:
 
 @helper
 def kept_histogram(level: Level, number: int) -> np.ndarray:
+    """They are numbered from 1, so that an open node's 0 can mean none."""
     bins = level.columns.kept_bins
     return level.histograms[(number - 1) * bins : number * bins]
 
 
 @helper
 def _plan_subtraction(search: Search, index: int) -> None:
+    """Settle how an heir's histogram loses its sibling's rows.
+
+    A sibling that is searched has a histogram to subtract, if its statistics are on the same scale.
+    The rows of any other are taken out one by one.
+    """
     open_nodes, plans = search.level.open_nodes, search.plans
     heir = open_nodes[index]
     other = index + (1 if heir.sibling_start > heir.start else -1)
@@ -137,12 +143,10 @@ def _write_standardised(
 ) -> tuple[float, float, float]:
     """Returns the sums of the two statistics, and the sum of squares about the mean."""
     rows, values = search.sources[start:stop], search.stats.values[start:]
-    y, weights, centre, scale = (
-        search.response,
-        search.uneven_weights,
-        open_node.centre,
-        open_node.scale,
-    )
+    y = search.response
+    weights = search.uneven_weights
+    centre = open_node.centre
+    scale = open_node.scale
     weight = total = squares = 0.0
     for at in range(len(rows)):
         own, standard = 1.0, (y[rows[at]] - centre) * scale

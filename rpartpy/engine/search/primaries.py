@@ -63,6 +63,7 @@ def search_nodes(many_levels: bool | None, own: Share, steps: int, share: int, s
         candidates, rows = search.found.splits[index], level.frontier.rows
         own_rows = rows[open_node.start : open_node.stop]
         own.leaders[: search.request.wanted[open_node.tree] + 1] = 0
+        # First come the binned predictors that kept histograms cover, and then the other ones.
         for sweep in range(level.columns.kept_bins == 0, 2):
             is_kept, slot = sweep == 0, share
             in_place = is_kept and open_node.histogram != 0
@@ -133,10 +134,8 @@ def _admit(own: Share, index: int, split: Any, score: float) -> None:
     """Give a split its improvement, and enter that among the node's best so far."""
     search, leaders = own.search, own.leaders
     split.improve = score / search.plans[index].unit
-    leaders[0], score = (
-        max(leaders[0], split.improve),
-        split.improve / search.request.costs[split.var],
-    )
+    leaders[0] = max(leaders[0], split.improve)
+    score = split.improve / search.request.costs[split.var]
     for rank in range(1, search.request.wanted[search.level.open_nodes[index].tree] + 1):
         leaders[rank], score = max(leaders[rank], score), min(leaders[rank], score)
 

@@ -140,12 +140,10 @@ def score_block(
 ) -> None:
     """Score the cut after each of up to BLOCK rows of `table`, and move the carry past them."""
     gathered, left, carry = scanner.gathered, scanner.left, scanner.vectors[CARRY]
-    steps, last, one_hot, is_even = (
-        steps_for(len(order)),
-        len(order) - 1,
-        form.one_hot,
-        form.is_even,
-    )
+    steps = steps_for(len(order))
+    last = len(order) - 1
+    one_hot = form.one_hot
+    is_even = form.is_even
     even = maximum(0.0, 0.0) + form.even_weight
     for column in range(table.shape[1] if one_hot else len(left) - is_even):
         for step in range(steps):
@@ -248,6 +246,7 @@ def best_cut(
 
 @inlined
 def is_tied(values: np.ndarray, rows: np.ndarray, order: np.ndarray, at: int) -> bool:
+    """Whether the cut after `order[at]` would part equal values."""
     return values[rows[order[at]]] == values[rows[order[at + 1]]]
 
 

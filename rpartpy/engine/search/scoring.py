@@ -105,10 +105,8 @@ class Scoring:
         self, x: np.ndarray, continuous: bool, minbucket: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """The goodness and direction that a `split` function gives, for a node of all the rows."""
-        form, table = (
-            Form(len(self.weights), self.one_hot, False, 0.0),
-            self._stats_of_one_node(len(x)),
-        )
+        form = Form(len(self.weights), self.one_hot, False, 0.0)
+        table = self._stats_of_one_node(len(x))
         if not continuous:
             codes, groups = np.unique(x, return_inverse=True)
             form, table = self.scorer.dense, self._histogram(table, groups, len(codes))
@@ -191,11 +189,9 @@ class CompiledSearcher:
         self, level: Level, request: SearchRequest, found: Candidates
     ) -> tuple[Search, Callable[..., None], list[Share]]:
         columns, rows, width = level.columns, level.frontier.rows, self.form.width
-        table, sources, values = (
-            self.table,
-            rows,
-            padded(len(rows), self.table.shape[1], partial(level.workers.buffer, "stats")),
-        )
+        table = self.table
+        sources = rows
+        values = padded(len(rows), self.table.shape[1], partial(level.workers.buffer, "stats"))
         if self.scoring.restate:
             table, sources = values, np.arange(len(rows), dtype=np.uint32)
         least_kept, stride = len(rows), columns_for(width)

@@ -62,9 +62,8 @@ def add_up(
     if form.one_hot and form.width > LANES:
         sums[: form.width] = 0
         for at in range(len(rows)):
-            sums[int(table[rows[at], 0])] += (
-                form.even_weight if form.is_even else table[rows[at], 1]
-            )
+            value = form.even_weight if form.is_even else table[rows[at], 1]
+            sums[int(table[rows[at], 0])] += value
         masses[: form.width] = sums
         return
     for first in range(0, form.width, LANES):

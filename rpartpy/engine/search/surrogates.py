@@ -162,9 +162,9 @@ def find_surrogates(own: SurrogateShare, share: int, shares: int) -> None:
 @inlined
 def _judged(own: SurrogateShare, target: Any) -> tuple[float, float]:
     """The weight that agreement is a share of, and that of its heavier side."""
-    left, right = (
-        (own.both[LEFT], own.both[RIGHT]) if own.mimicry.style else (target.left, target.right)
-    )
+    left, right = target.left, target.right
+    if own.mimicry.style:
+        left, right = own.both[LEFT], own.both[RIGHT]
     return left + right, max(left, right)
 
 
@@ -181,17 +181,13 @@ def _rate(own: SurrogateShare, target: Any, split: Any) -> None:
 def _mimic_order(own: SurrogateShare, open_node: Any, target: Any, split: Any) -> None:
     level, leads = own.mimicry.level, own.mimicry.leads
     variable, values = level.columns.variables[split.var], level.columns.x[split.var]
-    order, rows = (
-        level.frontier.order[variable.place][open_node.start : open_node.stop],
-        level.frontier.rows,
-    )
+    order = level.frontier.order[variable.place][open_node.start : open_node.stop]
+    rows = level.frontier.rows
     count, weight, lead = count_present(variable, values, rows, order), 0.0, 0.0
     for at in range(count, len(order)):
         weight, lead = weight + abs(leads[order[at]]), lead + leads[order[at]]
-    own.both[LEFT], own.both[RIGHT] = (
-        target.left - (weight + lead) / 2,
-        target.right - (weight - lead) / 2,
-    )
+    own.both[LEFT] = target.left - (weight + lead) / 2
+    own.both[RIGHT] = target.right - (weight - lead) / 2
     # Each side needs two rows that have a lead.
     first, seen = -1, 0
     while seen < _LEAST_ROWS and first < count - 1:

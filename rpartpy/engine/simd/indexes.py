@@ -124,10 +124,8 @@ def partition(
     beyond, lows, highs = load_four(values, len(values)), 0, 0
     for at in range(0, len(values), LANES):
         in_use = (1 << min(LANES, len(values) - at)) - 1
-        is_low, is_kept = (
-            _mask_below(keys, at, middle) & in_use,
-            _mask_below(keys, at, end) & in_use,
-        )
+        is_low = _mask_below(keys, at, middle) & in_use
+        is_kept = _mask_below(keys, at, end) & in_use
         highs += _compress(values, at, spare, highs, is_kept ^ is_low)
         lows += _compress(values, at, values, lows, is_low)
     values[lows : lows + highs] = spare
