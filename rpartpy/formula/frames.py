@@ -116,12 +116,14 @@ class Table:
         each. The rest are left for the caller to read singly: other dtypes, numbers so large
         that they may be rounded integers, and any None in `names`.
         """
-        dtypes = dict(zip(self.names, map(type, self.frame.dtypes.tolist())))
-        chosen = [at for at, name in enumerate(names) if name and dtypes[name] in _NUMBERS]
+        dtypes, places = self.frame.dtypes.tolist(), self.places
+        chosen = [
+            at for at, name in enumerate(names) if name and type(dtypes[places[name]]) in _NUMBERS
+        ]
         if len(chosen) < _COLUMNS_WORTH_A_BLOCK:
             return [], np.empty((0, self.length))
-        places = [self.places[names[at] or ""] for at in chosen]
-        block = self.frame.take(np.array(places), axis=1).to_numpy(np.float64).T
+        taken = np.array([places[names[at] or ""] for at in chosen])
+        block = self.frame.take(taken, axis=1).to_numpy(np.float64).T
         if (
             max(np.fmax.reduce(block, None, initial=0), -np.fmin.reduce(block, None, initial=0))
             < EXACT_INTEGERS

@@ -15,7 +15,13 @@ def encode_new_rows(
     encoder: Encoder, trees: Sequence[Tree], variables: Sequence[int], table: Table
 ) -> list[np.ndarray]:
     """A column for each of the `variables`, which are all that the trees can consult."""
-    needs = {var: columns_of(encoder.formula.predictors[var]) for var in variables}
+    # Most predictors are columns that are there, and a forest may consult thousands.
+    sources = encoder.formula.predictors
+    needs = {
+        var: columns_of(source)
+        for var in variables
+        if not (isinstance(source := sources[var], str) and source in table.places)
+    }
     absent = [var for var, names in needs.items() if any(n not in table.places for n in names)]
     if not absent:
         return encoder.encode(table, variables)
