@@ -165,13 +165,29 @@ def test_given_axes_are_filled_and_remembered(iris, layout):
     assert_legible(first)
 
 
-def test_small_axes_keep_the_leaves_figures_and_smaller_are_refused():
-    fit = tree_of("class", 8)
-    ax = plot(fit, ax=plt.subplots()[1])
+@pytest.mark.parametrize("leaves", [8, 12])
+@pytest.mark.parametrize("method", METHODS)
+def test_ordinary_axes_keep_the_leaves_figures(method, leaves):
+    ax = plot(tree_of(method, leaves), ax=plt.subplots()[1], node_numbers=leaves == 8)
     assert_legible(ax)
-    assert sum(label.count("n = ") for label in texts(ax)) == 8
-    with pytest.raises(ValueError, match=r"an ax of 2.3\d by 2.31 inches.*max_depth="):
-        plot(fit, ax=plt.subplots(figsize=(3, 3))[1])
+    assert sum(label.count("n = ") for label in texts(ax)) >= leaves
+
+
+def test_a_leaf_on_one_line_is_explained_by_the_key(stagec, iris):
+    ax = plot(rpart("Surv(pgtime, pgstat) ~ age + g2 + grade + gleason", stagec), ax=plt.gca())
+    assert texts(ax)[:5] == ["All rows", "grade ≤ 2", "g2 < 11.36", "0.123", "n = 33"]
+    assert key(ax) == "Bold and colour: relative hazard (log scale)."
+    ax = plot(rpart("Species ~ .", iris), ax=plt.subplots(2, 2)[1][0, 0])
+    assert texts(ax)[-3:] == ["Petal.Width ≥ 1.75", "virginica", "prob. 98%, n = 46"]
+
+
+def test_axes_that_are_too_small_are_refused_with_advice_that_works():
+    fit, ax = tree_of("class", 8), plt.subplots(figsize=(3, 3))[1]
+    with pytest.raises(ValueError, match=r"an ax of 2.3\d by 2.31 inches") as refusal:
+        plot(fit, ax=ax)
+    depth, size = map(int, re.search(r"max_depth=(\d).*fontsize=(\d)", str(refusal.value)).groups())
+    assert_legible(plot(fit, ax=ax, max_depth=depth))
+    assert "more split" not in str(texts(plot(fit, ax=ax, fontsize=size)))
 
 
 def test_deep_branches_fold_and_huge_trees_are_refused():
@@ -200,9 +216,40 @@ def test_priors_are_explained_and_set_apart_from_counts():
     assert "priors (case 50%, well 50%)" in key(ax) and "loss" not in key(ax)
 
 
+def test_priors_of_numbered_classes_do_not_run_together(stagec):
+    fit = rpart("pgstat ~ grade", stagec, method="class", parms={"prior": [0.3, 0.7]})
+    assert "priors (class 0 30%, class 1 70%)" in key(plot(fit))
+
+
+@pytest.mark.parametrize(
+    ("control", "fate"),
+    [
+        ({}, "follow surrogate splits"),
+        ({"maxsurrogate": 0}, "go with the majority"),
+        ({"maxsurrogate": 0, "usesurrogate": 1}, "go no further"),
+        ({"usesurrogate": 0}, "go no further"),
+    ],
+)
+def test_the_key_says_where_missing_values_went(control, fate):
+    data = {"x": [np.nan, *range(59)], "z": np.arange(60) % 50, "y": [0] * 35 + [1] * 25}
+    assert fate in key(plot(rpart("y ~ x + z", data, **control)))
+
+
+def test_rows_of_no_weight_are_not_taken_for_missing_values(iris):
+    assert "lack" not in key(plot(rpart("Species ~ .", iris, weights=np.arange(150) % 3)))
+
+
+def test_the_key_of_rates_names_the_response_and_the_scale():
+    fit = rpart("y ~ x", {"x": range(40), "y": [1] * 20 + [7] * 20}, method="poisson")
+    low = fit.frame.yval.min()
+    assert "event rate of Falls" in key(plot(fit, names={"y": "Falls"}))
+    assert f"log scale of {low:.4g} to {16 / low:.4g}. Bars start from 4," in key(plot(fit))
+
+
 def test_a_class_node_prints_its_probability(iris):
     ax = plot(rpart("Species ~ .", iris))
     assert texts(ax)[-2:] == ["virginica", "prob. 98%\nn = 46 (31%)"]
+    assert "in bold, then its probability" in key(ax) and "branch width" in key(ax)
     assert not re.search("prior|loss|weight|surrogate", key(ax))
 
 
@@ -244,7 +291,8 @@ def test_a_constant_response_can_be_drawn(y):
 def test_events_and_rows_are_named(stagec):
     ax = plot(rpart("Surv(pgtime, pgstat) ~ grade + g2", stagec))
     assert {"relative hazard", "events = 54\nn = 146 (100%)"} <= set(texts(ax))
-    assert "log scale" in key(ax) and "surrogate" in key(ax)
+    # As in R, no split on g2 has a surrogate here.
+    assert "log scale" in key(ax) and "go with the majority" in key(ax)
 
 
 def test_a_node_without_rows_says_whose_estimate_it_has(iris):

@@ -66,7 +66,7 @@ def _running_right(tree: Placement, parent: int, child: int, em: float) -> Branc
 def _rounded(corners: list[tuple[float, float]], em: float) -> np.ndarray:
     """A line through these points, with each right angle made a quarter circle."""
     points = np.array(corners)
-    directions = np.sign(np.diff(points, axis=0)) * _CORNER * em
+    directions = np.clip(np.diff(points, axis=0), -_CORNER * em, _CORNER * em)
     arcs = [
         corner + np.outer(np.sin(_TURN) - 1, before) + np.outer(1 - np.cos(_TURN), after)
         for corner, before, after in zip(points[1:], directions, directions[1:])

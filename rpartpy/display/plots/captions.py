@@ -28,6 +28,7 @@ class Estimate(NamedTuple):
     quantity: str  # what the headline measures, if it is a number
     headline: str
     details: list[Phrases]
+    gist: Phrases = ()  # what is kept of the details where a node has only one line
 
 
 class Caption(NamedTuple):
@@ -71,6 +72,13 @@ def digits_for(values: np.ndarray, digits: int) -> int:
 
 def class_names(fit: Fit) -> list[str]:
     return [shorten(name, 60) or '""' for name in fit.description.class_names or []]
+
+
+def class_headlines(fit: Fit) -> list[str]:
+    """The classes' names for use beside numbers, where a bare 2 would read as a quantity."""
+    names = class_names(fit)
+    has_letters = any(letter.isalpha() for name in names for letter in name)
+    return names if has_letters else [f"class {name}" for name in names]
 
 
 def has_own_text(fit: Fit) -> bool:
@@ -146,7 +154,8 @@ def _in_own_words(text: str) -> Estimate:
     lines = [shorten(line, _LONGEST_LINE) for line in text.strip().split("\n")]
     if len(lines) > _MOST_OWN_LINES:
         lines[_MOST_OWN_LINES - 1 :] = ["…"]
-    return Estimate("", lines[0], [[line] for line in lines[1:] if line])
+    details = [line for line in lines[1:] if line]
+    return Estimate("", lines[0], [[line] for line in details], details)
 
 
 def _of_values(fit: Fit, labels: np.ndarray, digits: int) -> list[Estimate]:
@@ -164,9 +173,7 @@ def _of_values(fit: Fit, labels: np.ndarray, digits: int) -> list[Estimate]:
 
 
 def _of_classes(fit: Fit, labels: np.ndarray, options: Options) -> list[Estimate]:
-    names, predicted = class_names(fit), labels[:, 0].astype(np.intp) - 1
-    if not any(letter.isalpha() for name in names for letter in name):
-        names = [f"class {name}" for name in names]  # A bare 2 would read as a quantity.
+    names, predicted = class_headlines(fit), labels[:, 0].astype(np.intp) - 1
     shares = fit.description.shares(labels)
     if shares is None:
         return [Estimate("", names[code], []) for code in predicted]
@@ -175,15 +182,14 @@ def _of_classes(fit: Fit, labels: np.ndarray, options: Options) -> list[Estimate
     form = "wt. " * is_weighted(fit) + "{} (" + "prob. " * has_priors(fit) + "{})"
     estimates = []
     for at, code in enumerate(predicted):
-        details: list[Phrases]
+        gist = [f"prob. {percent(shares[at, code])}"]
+        details: list[Phrases] = [gist]
         if counts is not None:
             details = _counted(names, code, counts[at], shares[at], form, options.digits)
         elif len(names) == 2 and not is_large(len(labels)):
             # A reader wants the risk of the event in every node, and either class may be that.
             details = [[f"{name}:", percent(share)] for name, share in zip(names, shares[at])]
-        else:
-            details = [[f"prob. {percent(shares[at, code])}"]]
-        estimates.append(Estimate("", names[code], details))
+        estimates.append(Estimate("", names[code], details, gist))
     return estimates
 
 

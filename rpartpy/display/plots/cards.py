@@ -10,7 +10,7 @@ from .ruler import Block, Ruler
 
 # In ems.
 PAD, BAR, _ABOUT_BAR, _LEAST_BAR, _DOT = 0.4, 0.55, 0.22, 3.6, 0.6
-_BETWEEN, _SPACE, _AROUND_NUMBER = 1.0, 0.25, 0.3
+_BETWEEN, _SPACE, _AROUND_NUMBER, _SLIM_PAD = 1.0, 0.25, 0.3, 0.06
 ELLIPSE = 1.35  # how much larger than its contents
 
 Align = Literal["left", "center", "right"]
@@ -36,6 +36,7 @@ class Card:
     height: float = 0
     lines: list[Line] = field(default_factory=list)
     bar_top: float | None = None
+    number_top: float = 0  # in a wide card
     number: Block = _EMPTY  # in a frame: above a tall card, or in the corner of a wide one
     beneath: Block = _EMPTY  # the condition for going left
     above: Block = _EMPTY  # the condition on the branch into it
@@ -154,10 +155,7 @@ def wide_cards(
     """Cards for a tree that runs right. Each starts with the condition that leads into it."""
     em, cards = ruler.em, []
     for caption in captions:
-        card = _numbered(caption, options, ruler)
-        card.height = PAD * em * 0.7
-        indent = number_frame(card.number, em)[0] + PAD * em if card.number.text else 0
-        condition = ruler.wrap(caption.condition if caption.depth else ["All rows"], limit - indent)
+        card, condition, indent = _begin_wide(caption, options, ruler, limit, PAD * em * 0.7)
         if is_brief and caption.children:
             _add_row(card, [condition], _EMPTY, limit, em, indent)
         else:
@@ -165,9 +163,8 @@ def wide_cards(
             _add_row(card, [condition], ruler.wrap(caption.size, limit), limit, em, indent)
             label = [ruler.wrap([estimate.quantity], limit)]
             label.append(ruler.wrap([estimate.headline], limit, "bold"))
-            details = [" ".join(each) for each in estimate.details]
-            details = [f"{each}," for each in details[:-1]] + details[-1:]
-            _add_row(card, label, ruler.wrap(details, limit), limit, em)
+            details = _with_commas([" ".join(each) for each in estimate.details])
+            _add_row(card, label, ruler.wrap(details, limit), limit, em, is_named=True)
             card.stack(ruler.wrap([caption.hidden], limit, "italic"), "left", is_faint=True)
             card.stack_bar(em)
         card.width, card.height = card.width + 2 * PAD * em, card.height + PAD * em * 0.6
@@ -176,16 +173,60 @@ def wide_cards(
     return cards
 
 
+def slim_cards(
+    captions: Sequence[Caption], options: Options, ruler: Ruler, limit: float
+) -> list[Card]:
+    """The lowest cards for a tree that runs right: one line each if it fits, and no bar."""
+    em, cards = ruler.em, []
+    for caption in captions:
+        card, condition, indent = _begin_wide(caption, options, ruler, limit, _SLIM_PAD * em)
+        headline = figures = _EMPTY
+        if not caption.children:
+            headline = ruler.wrap([caption.estimate.headline], limit, "bold")
+            phrases = [*caption.estimate.gist, caption.size[0], caption.hidden]
+            figures = ruler.wrap(_with_commas([each for each in phrases if each]), limit)
+            # After only a space, a number would run into the condition's cut.
+            condition = condition._replace(width=condition.width + (_BETWEEN - _SPACE) * em)
+        _add_row(card, [condition, headline], figures, limit, em, indent)
+        card.width, card.height = card.width + 2 * PAD * em, card.height + _SLIM_PAD * em
+        cards.append(card)
+    return cards
+
+
+def _begin_wide(
+    caption: Caption, options: Options, ruler: Ruler, limit: float, top: float
+) -> tuple[Card, Block, float]:
+    """An empty card, its condition, and the indent that clears its number."""
+    card, em = _numbered(caption, options, ruler), ruler.em
+    card.height = card.number_top = top
+    indent = number_frame(card.number, em)[0] + PAD * em if card.number.text else 0
+    phrases = caption.condition if caption.depth else ["All rows"]
+    return card, ruler.wrap(phrases, limit - indent), indent
+
+
+def _with_commas(phrases: list[str]) -> list[str]:
+    return [f"{each}," for each in phrases[:-1]] + phrases[-1:]
+
+
 def _add_row(
-    card: Card, left: Sequence[Block], right: Block, limit: float, em: float, indent: float = 0
+    card: Card,
+    left: Sequence[Block],
+    right: Block,
+    limit: float,
+    em: float,
+    indent: float = 0,
+    is_named: bool = False,
 ) -> None:
-    """Set blocks side by side, the last against the right edge, or beneath where they must be."""
+    """Set blocks side by side, the last against the right edge, or beneath where they must be.
+
+    If the row `is_named`, its first block is a faint word for what the second is.
+    """
     top = card.height
     card.height += card.number.height * bool(indent)
     for block in (block for block in left if block.text):
         if indent + block.width > limit:
             top, indent = card.height, 0
-        is_faint = block is not left[-1]
+        is_faint = is_named and block is left[0]
         card.lines.append(Line(block, top, "left", is_faint, indent))
         card.width = max(card.width, indent + block.width)
         card.height, indent = (

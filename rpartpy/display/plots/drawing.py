@@ -114,10 +114,7 @@ class Painter:
         if self.tree.is_down:
             return x, top
         width, height = number_frame(card.number, self.em)
-        return (
-            x - card.width / 2 + PAD * self.em + width / 2,
-            top + 0.7 * PAD * self.em + height / 2,
-        )
+        return x - card.width / 2 + PAD * self.em + width / 2, top + card.number_top + height / 2
 
     def _draw_bars(self) -> None:
         by_hatching = defaultdict(list)  # A collection has one pattern.

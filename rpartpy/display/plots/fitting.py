@@ -1,15 +1,16 @@
-"""Fitting a picture to its room. Text shrinks to 7 points; then it wraps, or the tree turns."""
+"""Fitting a picture to its room. Text shrinks to 7 points and wraps, or the tree turns."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ...model.fit import Fit
 from .captions import Caption, is_large, write_captions
-from .cards import PAD, tall_cards, wide_cards
+from .cards import PAD, slim_cards, tall_cards, wide_cards
 from .keys import Key, make_key
 from .legends import LegendPlan, plan_legend
 from .naming import Naming
@@ -21,14 +22,14 @@ from .theme import Theme
 
 # In points.
 BORDER, _BORDER_IN_AXES, _PAGE_WIDTH, _PAGE_HEIGHT = 4.0, 0.5, 7 * 72, 8.5 * 72
-_FONTS = (9, 8, SMALLEST_FONT)
+_FONTS, _LEAST_FONT_ADVISED = (9, 8, SMALLEST_FONT), 3
 _MOST_LEAVES_IN_LARGE_TYPE = 6
 # In ems: the longest lines of a leaf's card and of another's, from the loosest setting on.
 _LOOSE_LINES, _TIGHT_LINES = (
     [(15, 15), (12, 12), (9, 12), (9, 9)],
     [(6, 12), (6, 9), (6, 6), (5, 5)],
 )
-_WIDE_LINE, _KEY_WIDTH, _ABOVE_KEY = 32, 36, 1.2  # in ems too
+_WIDE_LINE, _KEY_WIDTH, _ABOVE_KEY, _SLIM_GAP = 32, 36, 0.8, 0.2  # in ems too
 _MOST_STRETCH = 1.4
 _TALLEST = 6  # times the width, for a tree that was not asked to turn
 
@@ -77,19 +78,21 @@ class Fitter:
 
     def _first_that_fits(self, options: Options, room: Room) -> Picture | None:
         captions = write_captions(self.fit, options, self.naming)
-        key = make_key(self.fit, captions, options, self.theme, self.naming.response)
+        key = make_key(self.fit, captions, options, self.theme, self.naming)
         if self.panels:
             key.notes.append(self.panels.note)
         width, height = _inside(room, options)
         if options.orientation is None:
             height = min(height, _TALLEST * room.width)
         cramped = None
-        for ruler, tree in self._placements(captions, options, width):
+        for ruler, tree in self._placements(captions, options, width, math.isfinite(room.height)):
             if tree.width > width + 1e-6 or tree.height > height:
                 continue
             comfortable = max(min(tree.width, 2 * _PAGE_WIDTH), _KEY_WIDTH * ruler.em)
             limit = comfortable if math.isinf(width) else width
-            for has_brief_key in (False, True):
+            # The full key speaks of bars, which slim cards lack.
+            has_bars = any(card.bar_top is not None for card in tree.cards)
+            for has_brief_key in (False, True) if has_bars else (True,):
                 found = Picture(tree, key, plan_legend(key, ruler, limit, has_brief_key), ruler)
                 if found.width <= width + 1e-6 and found.height <= height:
                     if not has_brief_key:
@@ -98,16 +101,27 @@ class Fitter:
         return cramped
 
     def _placements(
-        self, captions: list[Caption], options: Options, width: float
+        self, captions: list[Caption], options: Options, width: float, is_in_axes: bool
     ) -> Iterator[tuple[Ruler, Placement]]:
         too_large = (len(captions) // 2 + 1 > _MOST_LEAVES_IN_LARGE_TYPE) + is_large(len(captions))
         sizes = [options.fontsize] if options.fontsize else _FONTS[too_large:]
         rulers = [Ruler(size) for size in sizes]
+        # An Axes that was given cannot grow taller, so its last resort is a line for each node.
+        may_slim = is_in_axes and options.orientation != "down" and self.panels is None
         for is_brief in (False, True) if options.all else (True,):
             if options.orientation != "right":
-                yield from self._running_down(captions, options, width, rulers, is_brief)
+                may_turn = options.orientation is None and (may_slim or not is_brief)
+                yield from self._running_down(captions, options, width, rulers, is_brief, may_turn)
             if options.orientation != "down":
                 yield from self._running_right(captions, options, width, rulers, is_brief)
+        for ruler in rulers if may_slim else ():
+            em, depth = ruler.em, max(caption.depth for caption in captions)
+            limit = room_for_wide_cards(depth, width, em, None) - 2 * (PAD + GAP - _SLIM_GAP) * em
+            cards = slim_cards(captions, options, ruler, limit)
+            yield (
+                ruler,
+                place_right(cards, self._gains(captions), options, em, None, width, _SLIM_GAP),
+            )
 
     def _running_down(
         self,
@@ -116,6 +130,7 @@ class Fitter:
         width: float,
         rulers: list[Ruler],
         is_brief: bool,
+        may_turn: bool,
     ) -> Iterator[tuple[Ruler, Placement]]:
         gains = self._gains(captions)
         # Type shrinks before lines are wrapped tightly.
@@ -124,7 +139,6 @@ class Fitter:
             limits = lines[0] * ruler.em, lines[1] * ruler.em
             cards = tall_cards(captions, options, ruler, limits, is_brief)
             # A list of figures reads better in a tree that has turned than in narrow shreds.
-            may_turn = options.orientation is None and not is_brief
             if may_turn and lines != _LOOSE_LINES[0] and any(card.is_ragged for card in cards):
                 continue
             for panel in self._panel_rooms(ruler, width, len(captions) // 2 + 1):
@@ -181,11 +195,15 @@ class Fitter:
         else:
             where = f"an ax of {room.width / 72:.3g} by {room.height / 72:.3g} inches"
             more = "a larger ax"
-        advice = f"Pass max_depth={depth}," if depth >= 0 else "No max_depth is enough: pass"
-        return (
-            f"the tree cannot fit {where} in {options.fontsize or SMALLEST_FONT:g}-point text. "
-            f"{advice} {more} or a smaller fontsize."
+        size = options.fontsize or SMALLEST_FONT
+        smaller = range(min(math.ceil(size) - 1, _FONTS[0]), _LEAST_FONT_ADVISED - 1, -1)
+        fitting = (
+            each for each in smaller if self._first_that_fits(replace(options, fontsize=each), room)
         )
+        ways = [f"max_depth={depth}"] * (depth >= 0)
+        ways += [*(f"fontsize={each}" for each in islice(fitting, 1)), more]
+        advice = "Pass" if depth >= 0 else "No max_depth is enough: pass"
+        return f"the tree cannot fit {where} in {size:g}-point text. {advice} {', or '.join(ways)}."
 
 
 def _inside(room: Room, options: Options) -> Room:

@@ -11,6 +11,7 @@ from ...model.fit import Fit
 from ..text.conditions import shorten
 from .captions import (
     Caption,
+    class_headlines,
     class_names,
     digits_for,
     has_own_text,
@@ -20,6 +21,7 @@ from .captions import (
     percent,
     shows_shares,
 )
+from .naming import Naming
 from .options import Options
 from .theme import Fill, Theme
 
@@ -39,15 +41,15 @@ class Key(NamedTuple):
     fills: list[Fill]  # of each node shown
     bars: list[list[Segment]]
     swatches: list[tuple[str, Fill | None]]
-    subject: str  # what the swatches are of; it stands for the notes where they have no room
+    summary: str  # what the colours are of; it stands for the notes where they have no room
     notes: list[str]  # sentences on how to read a node
     cautions: list[str]  # sentences on what a reader could not guess, which are never left out
 
 
 def make_key(
-    fit: Fit, captions: list[Caption], options: Options, theme: Theme, response: str
+    fit: Fit, captions: list[Caption], options: Options, theme: Theme, naming: Naming
 ) -> Key:
-    shown = [caption.node for caption in captions]
+    shown, response = [caption.node for caption in captions], naming.response
     labels = fit.tree.labels[shown]
     if fit.ylevels is not None:
         key = _key_of_classes(fit, labels, theme, response, options.use_n)
@@ -58,10 +60,12 @@ def make_key(
             quantity = shorten(style.names[0], _LONGEST_QUANTITY)
         elif quantity == response:
             quantity = f"the method's estimate for {response}"
+        elif "{}" not in style.quantity and naming.is_response_named:
+            quantity = f"{quantity} of {response}"
         colour = _key_of_ratios if style.is_ratio and labels[0, 0] > 0 else _key_of_values
         key = colour(fit, labels[:, 0], theme, quantity, digits_for(labels[:, 0], options.digits))
     whole = "the total weight" if is_weighted(fit) else "all rows"
-    share = f" (and share of {whole})" * shows_shares(fit, len(shown))
+    share = f" (and share of {whole}, also by branch width)" * shows_shares(fit, len(shown))
     notes = [*key.notes, f"n: rows{share}."]
     cautions = key.cautions + ["All figures but n are weighted."] * is_weighted(fit)
     notes += _where_missing_values_go(fit, [each.node for each in captions if each.children])
@@ -69,15 +73,27 @@ def make_key(
         cautions.append("A node without rows takes its parent's estimate.")
     if options.node_numbers:
         notes.append("Nodes are numbered in the small frames.")
-    return key._replace(notes=notes, cautions=cautions)
+    summary = f"{'Colour' if has_own_text(fit) else 'Bold and colour'}: {key.summary}."
+    return key._replace(summary=summary, notes=notes, cautions=cautions)
 
 
 def _where_missing_values_go(fit: Fit, inner: list[int]) -> list[str]:
     """Such rows are counted in nodes whose conditions do not describe them."""
-    nodes = fit.as_grown.nodes[inner]
-    if (fit.tree.splits["count"][nodes["first_split"]] >= nodes["n"]).all():
+    sizes, nodes, counts = (
+        fit.as_grown.nodes["n"],
+        fit.as_grown.nodes[inner],
+        fit.tree.splits["count"],
+    )
+    surrogates = zip(nodes["first_split"] + 1 + nodes["ncompete"], nodes["nsurrogate"])
+    if fit.control.usesurrogate and any(counts[at:][:many].any() for at, many in surrogates):
+        fate = "follow surrogate splits"
+    elif (sizes[nodes["left"]] + sizes[nodes["right"]] < nodes["n"]).any():
+        fate = "go no further"
+    # A split's count also leaves out rows of no weight, which may lack nothing.
+    elif (counts[nodes["first_split"]] < nodes["n"]).any() and not is_weighted(fit):
+        fate = "go with the majority"
+    else:
         return []
-    fate = "follow surrogate splits" if fit.control.usesurrogate else "go no further"
     return [f"Rows that lack a split's predictor {fate}."]
 
 
@@ -94,17 +110,18 @@ def _key_of_classes(fit: Fit, labels: np.ndarray, theme: Theme, response: str, u
     if shares is None:
         shares, notes = np.eye(len(names))[predicted], [f"{response}: the predicted class."]
     else:
-        reading = "predicted class in bold; bars show class probabilities"
+        reading = "predicted class in bold, then its probability; bars show all classes"
         if has_own_text(fit):
             reading = "bars show class probabilities"
         elif use_n and description.style.counts(labels, len(names)) is not None:
-            reading = "predicted class in bold, then each class's count (and probability)"
+            count = "weight" if is_weighted(fit) else "count"
+            reading = f"predicted class in bold, then each class's {count} (and probability)"
         elif len(names) == 2 and not is_large(len(labels)):
             reading = "predicted class in bold, then each class's probability"
         notes = [f"{response}: {reading}."]
     cautions = []
     if has_priors(fit):
-        priors = ", ".join(f"{name} {percent(share)}" for name, share in zip(names, shares[0]))
+        priors = ", ".join(map("{} {}".format, class_headlines(fit), map(percent, shares[0])))
         listed = f" ({priors})" if len(names) <= _MOST_PRIORS else ", shown at the root"
         cautions.append(f"Probabilities assume priors{listed}; counts do not.")
     cautions += _how_a_class_is_chosen(description)
@@ -117,7 +134,8 @@ def _key_of_classes(fit: Fit, labels: np.ndarray, theme: Theme, response: str, u
     swatches = [(names[code], fills[code]) for code in codes[:_MOST_ENTRIES]]
     if len(swatches) < len(names):
         swatches.append((f"… {len(names) - len(swatches)} more", None))
-    return Key([fills[code] for code in predicted], bars, swatches, response, notes, cautions)
+    summary = f"predicted {response}"
+    return Key([fills[code] for code in predicted], bars, swatches, summary, notes, cautions)
 
 
 def _how_a_class_is_chosen(description: Description) -> list[str]:
@@ -150,7 +168,14 @@ def _key_of_values(fit: Fit, values: np.ndarray, theme: Theme, quantity: str, di
     ends = " to ".join(rformat.readable(end, digits) for end in (low, high))
     scale = f"from 0, on a scale of {ends}" if origin else f"from {ends}"
     note = f"Each node shows {quantity}, also by colour and by a bar {scale}."
-    return Key(fills, bars, _swatches(marks, swatches, max(digits, 6)), quantity, [note], [])
+    return Key(
+        fills,
+        bars,
+        _swatches(marks, swatches, max(digits, 6)),
+        quantity,
+        [note],
+        [],
+    )
 
 
 def _key_of_ratios(fit: Fit, values: np.ndarray, theme: Theme, quantity: str, digits: int) -> Key:
@@ -167,11 +192,12 @@ def _key_of_ratios(fit: Fit, values: np.ndarray, theme: Theme, quantity: str, di
         for each in (places, 0.5 + np.log(marks / root) / (2 * reach))
     )
     bars = _bars(places, 0.5, fills, theme)
-    note = (
-        f"Each node shows {quantity}. Colours and bars are on a log scale, centred on that of "
-        f"all rows ({rformat.readable(root, digits)})."
-    )
-    return Key(fills, bars, _swatches(marks, swatches, 6), f"{quantity} (log scale)", [note], [])
+    ends = " to ".join(rformat.readable(end, digits) for end in root * np.exp([-reach, reach]))
+    notes = [
+        f"Each node shows {quantity}, also by colour and by a bar on a log scale of {ends}.",
+        f"Bars start from {rformat.readable(root, digits)}, the value for all rows.",
+    ]
+    return Key(fills, bars, _swatches(marks, swatches, 6), f"{quantity} (log scale)", notes, [])
 
 
 def _ratio_marks(low: float, high: float) -> np.ndarray:

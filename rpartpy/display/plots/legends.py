@@ -27,7 +27,7 @@ class LegendPlan(NamedTuple):
 
 
 def plan_legend(key: Key, ruler: Ruler, limit: float, is_brief: bool = False) -> LegendPlan:
-    sentences = [f"{key.subject}.", *key.cautions] if is_brief else [*key.notes, *key.cautions]
+    sentences = [key.summary, *key.cautions] if is_brief else [*key.notes, *key.cautions]
     em, notes = ruler.em, ruler.wrap(sentences, limit)
     indent, gap = (_SWATCH + _AFTER_SWATCH) * em, _BETWEEN_COLUMNS * em
     labels = [ruler.wrap([name], limit - indent) for name, _ in key.swatches]

@@ -44,6 +44,12 @@ class Naming:
         return self._of(self.formula.response)
 
     @property
+    def is_response_named(self) -> bool:
+        """Whether `response` is a name, rather than a call such as Surv(time, status)."""
+        source = self.formula.response
+        return name_of(source) in self.names or bare_name_of(source) in columns_of(source)
+
+    @property
     def time(self) -> str:
         """What a survival response measures along its axis."""
         call = _SURV.fullmatch(name_of(self.formula.response))

@@ -71,7 +71,9 @@ class BoxPanels(Panels):
             y, self.y_title = y[:, 1] / y[:, 0], "Events per unit of exposure"
         self.values, self.weights = y.reshape(len(y), -1)[:, 0], training.bound.weights
         self.rows_in = _row_finder(fit, training)
-        self.note = f"Panels: {self.y_title} (median, quartiles, whiskers within 1.5 IQR)."
+        self.note = (
+            f"Panels: {self.y_title} (median, quartiles, whiskers within 1.5 IQR, outliers)."
+        )
         counted = self.values[(self.weights > 0) & np.isfinite(self.values)]
         margin = 0.05 * (np.ptp(counted) or abs(counted[0]) or 1)
         self.limits = counted.min() - margin, counted.max() + margin

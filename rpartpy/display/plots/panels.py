@@ -14,6 +14,7 @@ from .theme import Fill, Theme
 
 # In ems.
 _HEIGHT_BENEATH, _HEIGHT_BESIDE, _WIDTH_BESIDE, _LEAST_WIDTH, _TICK = 8.5, 4.6, 8.5, 4.5, 0.6
+_BESIDE_TITLE = 0.45
 _PERCENTS = {0.0: "0%", 0.5: "50%", 1.0: "100%"}
 
 Ticks = Mapping[float, str]
@@ -47,9 +48,9 @@ class Panels(ABC):
     def _room(self, ruler: Ruler, width: float, height: float, is_down: bool) -> PanelRoom:
         em, labels = ruler.em, ["0.0000"] if self.y_ticks is None else self.y_ticks.values()
         beside = ruler.block(labels).width + _TICK * em
-        beside += (self._y_title(ruler).height + 0.4 * em) * is_down
+        beside += (self._y_title(ruler).height + (_BESIDE_TITLE + 0.1) * em) * is_down
         beneath = _TICK * em + ruler.line * self.has_x_ticks
-        beneath += (ruler.line + 0.3 * em) * bool(self.x_title)
+        beneath += (ruler.line + _BESIDE_TITLE * em) * bool(self.x_title)
         return PanelRoom(width * em, height * em, beside, beneath)
 
     def _y_title(self, ruler: Ruler) -> Block:
@@ -90,7 +91,7 @@ class Panels(ABC):
         style: dict[str, Any] = {
             "size": ruler.em,
             "color": self.theme.ink,
-            "labelpad": 2,
+            "labelpad": _BESIDE_TITLE * ruler.em,
             **AS_TYPED,
         }
         if is_down:

@@ -49,8 +49,8 @@ def plot(
     """Draw the tree, with a key that says what each number is.
 
     To fit `width` or `ax`, text shrinks as far as 7 points and wraps, then the tree turns to run
-    right, and at last only the leaves keep their figures. If that is not enough, a ValueError
-    names a `max_depth` that fits.
+    right, and then only the leaves keep their figures, in an `ax` at last on one line each. If
+    that is not enough, a ValueError names a `max_depth` and a `fontsize` that fit.
 
     Parameters
     ----------

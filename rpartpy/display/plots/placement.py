@@ -128,11 +128,13 @@ def place_right(
     em: float,
     panel: PanelRoom | None,
     room: float,
+    gap: float = GAP,
 ) -> Placement:
     """Children start as far right as `room` lets them, if need be above and below their parent."""
     widths, heights = np.array([(card.width, card.height) for card in cards]).T
     is_leaf = np.array([not card.caption.children for card in cards])
-    lengths, breadths = widths.copy(), heights.copy()
+    # However close the cards are stacked, one must not seem to touch another's branch.
+    lengths, breadths = widths + 2 * (GAP - gap) * em, heights.copy()
     if panel:
         lengths[is_leaf] = widths[is_leaf].max() + GAP * em + panel.width + panel.beside
         breadths[is_leaf] = np.maximum(heights[is_leaf], panel.height + GAP * em)
@@ -147,7 +149,7 @@ def place_right(
         Shape(breadth, length, card.caption.children, step)
         for card, breadth, length, step in zip(cards, breadths, lengths, steps)
     ]
-    layout = lay_out(shapes, GAP * em, options.compress, options.leaves != "box")
+    layout = lay_out(shapes, gap * em, options.compress, options.leaves != "box")
     x, y = layout.along + widths / 2, layout.across - heights / 2
     height = layout.breadth + (panel.beneath if panel else 0)
     return Placement(cards, x, y, layout.along + steps, layout.length, height, False, panel)

@@ -36,7 +36,7 @@ def sheet_of(ax: Axes | None) -> Sheet | None:
 def draw_tree(
     fit: Fit, options: Options, rows: Rows, ax: Axes | None = None, is_shown: bool = True
 ) -> Axes:
-    """Replace any picture that the Axes has. Nothing changes unless the new one fits."""
+    """Replace any picture that the Axes has. It stays if the new one does not fit."""
     old = sheet_of(ax)
     sheet = Sheet(options, rows, old.owns_figure if old else ax is None)
     if not sheet.owns_figure:
