@@ -10,6 +10,7 @@ from ..base.types import Data
 from ..engine.rescoring import surrogate_gains
 from ..engine.tree import SURROGATE
 from ..fit.threads import start_workers, user_code_lock
+from ..formula.namespace import callers_namespace
 from ..model.credit import credits, total_credits
 from ..model.fit import Fit
 from ..model.prediction import Combined
@@ -61,7 +62,9 @@ def importance(
                 "Breiman's importance needs the rows that chose the splits: ask the tree from "
                 "before reestimate"
             )
-        training = training_rows(fit, "Breiman's importance", data, **arguments)
+        training = training_rows(
+            fit, "Breiman's importance", data, callers_namespace(), **arguments
+        )
         bound, ranks = training.bound, range(tree.nodes["nsurrogate"].max())
         with (
             user_code_lock(bound.method),

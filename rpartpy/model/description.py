@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import time
 from functools import cached_property
 from typing import Any
 
@@ -69,14 +70,12 @@ class Description:
 
 def level_name(level: Any) -> str:
     """A level as text. As in R, 1.0 reads as 1."""
-    if isinstance(level, pd.Timestamp) and level == level.normalize():
+    if isinstance(level, pd.Timestamp) and level.time() == time.min and not level.nanosecond:
         return str(level.date())
     return f"{level:.0f}" if isinstance(level, float) and level.is_integer() else str(level)
 
 
-def describe_model(
-    inputs: FitInputs, bound: BoundMethod, control: Control, recalled: Any = None
-) -> Description:
+def describe_model(inputs: FitInputs, bound: BoundMethod, control: Control) -> Description:
     """Of the arguments that have a value for each row, only names and expressions are kept."""
     given = {name: value for name, value in inputs.given.items() if value is not None}
     arguments = {

@@ -2,16 +2,29 @@
 
 import sys
 
+import matplotlib
+
 from .against_python import deep
-from .against_r import criteria, held_out, large, loops, real_data
-from .costs import many_levels, overheads, verbs
+from .against_r import criteria, large, loops, real_data
+from .against_r_on_tables import tuned_tables, untuned_tables
+from .against_survival import curves, survival_forests
+from .costs import many_levels, overheads
+from .forest_speed import forests, forests_from_sums
 from .tables import print_table
+from .user_methods import user_methods
+from .verbs import forest_verbs, survival_verbs, tree_verbs
 
 SUITES = {
     each.__name__: each
-    for each in (large, real_data, held_out, criteria, deep, loops, overheads, verbs, many_levels)
+    for each in (
+        *(untuned_tables, real_data, large, user_methods, criteria, deep, loops),
+        *(forests, forests_from_sums, survival_forests, curves),
+        *(overheads, tree_verbs, survival_verbs, forest_verbs, many_levels),
+    )
 }
+ON_REQUEST = {"tuned_tables": tuned_tables}
 
 if __name__ == "__main__":
+    matplotlib.use("Agg")
     for name in sys.argv[1:] or SUITES:
-        print_table(SUITES[name])
+        print_table((SUITES | ON_REQUEST)[name])

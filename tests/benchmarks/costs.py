@@ -1,22 +1,19 @@
-"""What has no peer: start-up, memory, scaling, the other verbs, and the search of many levels."""
+"""What has no peer: start-up, memory, scaling, and the search of many levels."""
 
 import io
 import os
-import pickle
 import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from rpartpy import Method, datasets, load, ordinal_gamma, rpart
+from rpartpy import Method, rpart
 from rpartpy.methods.parts import CompiledSplit
 from rpartpy.methods.protocol import as_method
 
-from ..support import METHODS, run_python
-from .against_r import TRIPLE
+from ..support import run_python
 from .data import friedman
 from .peers import best_time
 from .tables import duration
@@ -58,12 +55,15 @@ print(f"{peak() - before:.1f} times the input; the whole process, {peak():.1f}")
 def overheads():
     """Start-up, memory and scaling"""
     firsts = []
-    for method in METHODS:
+    for method in ("anova", "class", "exp"):
         with tempfile.TemporaryDirectory() as folder:
             firsts.append(
                 float(run_python(_SMALL_FIT, method, env=os.environ | {"NUMBA_CACHE_DIR": folder}))
             )
-    yield {"Cost": "First fit ever, by the slowest method", "Measured": duration(max(firsts))}
+    yield {
+        "Cost": "First fit ever, by the slowest of three methods",
+        "Measured": duration(max(firsts)),
+    }
     code = "from rpartpy import *; rpart('Species ~ .', datasets.load('iris'))"
     yield {
         "Cost": "A new process after that: import and fit",
@@ -96,57 +96,6 @@ def overheads():
         "Cost": f"Draw {len(fit.rules())} leaves, and write a PNG",
         "Measured": duration(best_time(draw)),
     }
-
-
-def _time_verbs(formula, data, path, **settings):
-    fit = rpart(formula, data, **settings)
-    middle, y = fit.cptable.CP.iloc[len(fit.cptable) // 2], fit.training.bound.y
-
-    def fresh():
-        return replace(fit)  # without the views that it has cached
-
-    verbs = {
-        "the fit": lambda: rpart(formula, data, **settings),
-        "predict": lambda: fresh().predict(data),
-        "frame, splits, where": lambda: [
-            getattr(fresh(), name) for name in ("frame", "splits", "where")
-        ],
-        "print": lambda: str(fit),
-        "printcp": lambda: fit.printcp(file=io.StringIO()),
-        "summary": lambda: fresh().summary(file=io.StringIO()),
-        "labels, path_rpart": lambda: (fit.labels(), fit.path_rpart(3, print_it=False)),
-        "prune, snip_rpart": lambda: (fit.prune(middle), fit.snip_rpart(3)),
-        "residuals": fit.residuals,
-        "xpred, at 10 cps": lambda: fit.xpred(
-            5 if settings.get("method") else None, np.geomspace(0.1, middle + 1e-9, 10)
-        ),
-        "importance": lambda: fit.importance(by_node=True),
-        "Breiman's importance": lambda: fit.importance("breiman"),
-        "rsq_rpart": lambda: fresh().rsq_rpart(plot=False),
-        "rules": fit.rules,
-        "to_sql": fit.to_sql,
-        "save": lambda: fit.save(path),
-        "load": lambda: load(path),
-        "pickle, and back": lambda: pickle.loads(pickle.dumps(fit)),
-        "ordinal_gamma": lambda: ordinal_gamma(y, fit.predict(type="vector").to_numpy()),
-    }
-    return len(fit.frame), {name: duration(best_time(verb)) for name, verb in verbs.items()}
-
-
-def verbs():
-    """Every other verb, on all threads"""
-    cases = {
-        "iris": ("Species ~ .", datasets.load("iris"), {}),
-        "200,000 x 20": (*friedman(200_000), {}),
-        "200,000 x 20, cp=0": (*friedman(200_000), {"cp": 0}),
-        "20,000 x 20, plain triple": (*friedman(20_000, "class"), {"method": TRIPLE}),
-    }
-    columns = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, (formula, data, settings) in cases.items():
-            nodes, times = _time_verbs(formula, data, Path(folder, "model.json"), **settings)
-            columns[f"{name} ({nodes:,} nodes)"] = times
-    yield from pd.DataFrame(columns).rename_axis("Verb").reset_index().to_dict("records")
 
 
 def many_levels():

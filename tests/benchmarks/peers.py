@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-_SECONDS = 2  # Repeat for at least so long.
+_SECONDS = 1  # Repeat for at least so long.
 
 _TIMER = f"""
 suppressMessages({{library(rpart); library(survival)}})
@@ -24,11 +24,11 @@ best_time <- function(work) {{
 """
 
 
-def best_time(work, warm_up=True):
+def best_time(work, warm_up=True, seconds=_SECONDS):
     times = []
     if warm_up:
         work()
-    while sum(times) < _SECONDS:
+    while sum(times) < seconds:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -91,3 +91,9 @@ def test_the_advice_to_add_a_zone_works_on_times_that_the_clocks_skip_or_repeat(
         fit.predict(newdata)
     exec(str(error.value).split("`")[1], {"newdata": newdata})
     assert fit.predict(newdata).tolist() == [0, 1]
+
+
+def test_a_level_on_a_day_without_a_midnight_prints():
+    days = pd.to_datetime(["2018-11-03 12:00", "2018-11-04 12:00"]).tz_localize("America/Sao_Paulo")
+    fit = rpart("y ~ factor(t)", {"t": days.repeat(20), "y": [0.0] * 20 + [1.0] * 20})
+    assert "2018-11-04 12:00" in str(fit)
