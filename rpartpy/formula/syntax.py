@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from ..base.checks import brief
-from .algebra import MOST_RUNS, surviving_terms
+from .algebra import surviving_terms
 from .expressions import Call, Column
 from .frames import Table
 from .names import Names
@@ -117,7 +117,7 @@ def _parse(
     response = reader.source(left, is_response=True)
     used = {*columns_of(response), *reserved}
     reader.dot = [name for name in columns if name not in used]
-    keys = surviving_terms(reader.outline(tokens[tildes[0] + 1 :]), reader.runs)
+    keys = reader.sum(tokens[tildes[0] + 1 :])
     left_key, terms = _key(response, left), reader.terms
     offsets = [reader.offsets[key] for key in keys if key in reader.offsets]
     predictors = [
@@ -137,39 +137,21 @@ def _key(source: Source, tokens: Sequence[Token]) -> _Key:
 
 
 class _Reader:
-    """Reads the right side into `runs` of keys, and an outline of the sums that join them."""
+    """Reads the right side into keys, and keeps the terms and offsets that they stand for."""
 
     def __init__(self, text: Text, names: Names) -> None:
         self.text, self.names = text, names
         self.dot: list[str] = []
-        self.runs: list[list[_Key]] = []
         self.terms: dict[_Key, Term] = {}
         self.offsets: dict[_Key, Source] = {}
         self.named: set[str] = set()
 
-    def outline(self, tokens: Sequence[Token], is_removed: bool = False) -> str:
-        pieces = ["1"]  # patsy takes no sign before the first term.
-        for sign, part in self._flattened(tokens):
-            if len(self.runs) >= MOST_RUNS:
-                limit = f"a formula may change sign at most {MOST_RUNS} times: put removals last"
-                raise self.text.refusal(limit, part[0], part[-1])
-            if _is_sum(part):
-                pieces.append(f"{sign} ({self.outline(part[1:-1], is_removed or sign == '-')})")
-                continue
-            if pieces[-1] != f"{sign} {{}}":
-                pieces.append(f"{sign} {{}}")
-                self.runs.append([])
-            self.runs[-1] += self._keys(part, is_removed or sign == "-")
-        return " ".join(pieces)
-
-    def _flattened(self, tokens: Sequence[Token]) -> Iterator[tuple[str, Sequence[Token]]]:
-        """Each operand with its sign. Brackets around a sum that removes nothing are opened."""
-        for sign, part in self._operands(tokens):
-            inner = list(self._flattened(part[1:-1])) if _is_sum(part) else []
-            if inner and all(each == "+" for each, _ in inner):
-                yield from ((sign, operand) for _, operand in inner)
-            else:
-                yield sign, part
+    def sum(self, tokens: Sequence[Token], is_removed: bool = False) -> list[_Key]:
+        """The keys that these sums and removals leave."""
+        return surviving_terms(
+            (sign, self._keys(part, is_removed or sign == "-"))
+            for sign, part in self._operands(tokens)
+        )
 
     def _operands(self, tokens: Sequence[Token]) -> Iterator[tuple[str, Sequence[Token]]]:
         depth, start, sign = tokens[0].depth, 0, "+"
@@ -192,6 +174,8 @@ class _Reader:
         yield sign, tokens[start:]
 
     def _keys(self, part: Sequence[Token], is_removed: bool) -> Sequence[_Key]:
+        if _is_sum(part):
+            return self.sum(part[1:-1], is_removed)
         first = part[0]
         if len(part) == 1 and first.text == ".":
             return self.dot

@@ -7,7 +7,8 @@ MOST_NESTING = 30
 _CONTEXT = 60
 
 _TOKEN = re.compile(
-    r"""(?P<string>[rR]?(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'))
+    r"""(?P<comment>\#.*)
+    |(?P<string>[rR]?(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'))
     |(?P<name>@?(?:[^\W\d]|\.(?!\d))[\w.\u0300-\u036f\u0900-\u0dff]*)
     |(?P<number>(?:0[xX][0-9a-fA-F]+|(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
         L?(?![\w.]))
@@ -61,6 +62,8 @@ def tokenize(text: Text) -> list[Token]:
     tokens: list[Token] = []
     opened: list[Token] = []
     for match in _TOKEN.finditer(text.typed):
+        if match.lastgroup == "comment":
+            continue
         word, is_closer = match[0], match[0] in (")", "]")
         token = Token(match.lastgroup or "", word, match.start(), len(opened) - is_closer)
         tokens.append(token)

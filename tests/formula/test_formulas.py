@@ -229,8 +229,25 @@ def test_long_removals_and_many_computed_terms():
     assert names(f"v0 ~ . - {' - '.join(odd)}", data) == even
     assert names(f"v0 ~ . - ({' + '.join(odd)})", data) == even
     assert len(names("v0 ~ " + " + ".join(f"log({name})" for name in odd[:2000]), data)) == 2000
-    with pytest.raises(ValueError, match="put removals last"):
-        names("v0 ~ " + " + ".join(f"{a} - {b}" for a, b in zip(odd, even)), data)
+    assert names("v0 ~ " + " + ".join(f"{a} - {b}" for a, b in zip(odd, even)), data) == odd
+    assert names("v0 ~ " + " + ".join(f"({a} - {b})" for a, b in zip(odd, even)), data) == odd
+
+
+def test_terms_keep_their_order_through_many_changes_of_sign():
+    data = pd.DataFrame(np.ones((2, 301))).add_prefix("v")
+    rng, text, left = np.random.default_rng(0), "v0 ~ v1", ["v1"]
+    for name, sign in zip(rng.choice(data.columns[1:], 2000), rng.choice(["+", "-"], 2000)):
+        text += f" {sign} {name}"
+        if sign == "+" and name not in left:
+            left.append(name)
+        elif sign == "-" and name in left:
+            left.remove(name)
+    assert names(text, data) == left
+
+
+def test_a_formula_may_have_comments():
+    data = pd.DataFrame(np.ones((2, 4)), columns=["y", "a", "b", "#"])
+    assert names("y ~ a +  # not b (yet\n `#`", data) == ["a", "#"]
 
 
 def test_a_long_sum_survives_a_file_and_a_pickle(tmp_path):
