@@ -86,10 +86,13 @@ class Evaluator:
             self.unseen += pd.unique(vectors[0][pd.isna(values) & ~pd.isna(vectors[0])]).tolist()
         return Computed(node, values) if by_row else _constant(values)
 
+    def run_python(self, node: PythonCall, parts: Sequence[Computed]) -> Any:
+        return python_calls.run(node, parts)
+
     def call_python(self, node: PythonCall, parts: Sequence[Computed]) -> Computed:
         by_row = [part for part in parts if not part.is_constant]
         try:
-            result = python_calls.run(node, parts)
+            result = self.run_python(node, parts)
         except Exception:
             # As above: `day.dt` fails on a column of nothing but None.
             if not any(_is_blank_column(part.values) for part in by_row):

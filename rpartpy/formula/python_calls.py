@@ -49,7 +49,7 @@ def as_argument(part: Computed, is_owner: bool = False) -> Any:
     node, values = part
     if part.is_constant:
         return values.frozen if isinstance(values, Borrowed) else values
-    if isinstance(node, PythonCall):
+    if isinstance(node, PythonCall) or isinstance(values, pd.Series):
         is_shuffled = isinstance(values, pd.Series) and values.index.name == _POSITIONS
         return values.sort_index() if is_shuffled and not is_owner else values
     if values.ndim > 1:
@@ -183,9 +183,12 @@ def as_vector(node: PythonCall, result: Any, length: int) -> Any:
 
 
 def _aligned(result: Any, length: int) -> Any:
+    rows = pd.RangeIndex(length)
+    if result.index.equals(rows):
+        return result
     if not result.index.is_unique:
         raise not_by_row(length, "a Series with a row twice")
-    return result.reindex(pd.RangeIndex(length))
+    return result.reindex(rows)
 
 
 def not_by_row(length: int, found: str) -> ValueError:

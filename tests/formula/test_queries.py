@@ -81,12 +81,23 @@ def chosen(query):
         "x.rank() <= 2",
         "x.groupby(g).transform('max') == x",
         "flag",
+        "x > x.loc[13]",
+        "index == x.idxmax()",
+        "flag & (x.index > 12)",
+        "x.sort_values(ascending=False).cumsum().gt(4)",
+        "day > 20200201",
+        "x > 0  # the positive ones",
     ],
 )
 def test_a_pandas_query_chooses_what_pandas_does(query):
     by_pandas = DATA.eval(query, local_dict=globals(), engine="python")[DATA.index]
     assert 0 < by_pandas.sum() < 6
     assert chosen(query) == np.flatnonzero(by_pandas).tolist()
+
+
+def test_the_levels_of_an_index_need_no_names():
+    data = DATA.set_index(["g", "n"]).rename_axis([None, None])
+    assert read_subset("ilevel_0 == 'b' & ilevel_1 > 2", data, None).tolist() == [4]
 
 
 @pytest.mark.parametrize(
