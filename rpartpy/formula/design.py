@@ -24,7 +24,7 @@ from .variables import (
     settle_text,
     withhold_levels,
 )
-from .withholding import remembers_levels, without_excluded_levels, without_levels
+from .withholding import remembers_levels, require_discreet, without_excluded_levels, without_levels
 
 
 def _one_column(source: Source, values: Any) -> Any:
@@ -73,6 +73,8 @@ class Encoder:
             for var, source in enumerate(self.formula.predictors)
         ]
         formula = self.formula._replace(predictors=predictors)
+        for source in (formula.response, *predictors, *formula.offsets):
+            require_discreet(source)
         return Encoder(self.text, formula, withhold_levels(self.variables, mentioned))
 
 

@@ -28,6 +28,24 @@ _METHODS_BY_VALUE = {"dt", "abs", "round", "clip", "between", "isin", "isna", "n
 Columns = Mapping[str, Any]
 
 
+class Trial:
+    """True if any of these parts reads other training rows.
+
+    It calls the code many times, so it waits until the answer is needed, to predict or to save.
+    """
+
+    def __init__(self, parts: Sequence[Computed], columns: Columns) -> None:
+        copies = {name: column.copy() for name, column in columns.items()}
+        self._pending = [(node, values.copy(), copies) for node, values in parts]
+        self._answer = False
+
+    def __bool__(self) -> bool:
+        if pending := self._pending:
+            self._answer = any(reads_other_rows(*each, is_training=True) for each in pending)
+            self._pending = []
+        return self._answer
+
+
 def doubtful_parts(tree: Node, evaluator: Evaluator) -> list[Computed]:
     """The parts of a computed tree whose values came from Python code of unknown habits."""
     return [
@@ -98,7 +116,7 @@ def _telling_rows(vectors: Sequence[Any]) -> list[int]:
 
 def _differs(tree: Node, columns: Columns, values: Any, rows: Any) -> bool:
     some = {name: column[rows] for name, column in columns.items()}
-    return not _agree(Evaluator(some, len(rows)).compute(tree).values, values[rows])
+    return not agree(Evaluator(some, len(rows)).compute(tree).values, values[rows])
 
 
 def _differs_singly(tree: Node, columns: Columns, values: Any, rows: Sequence[int]) -> bool:
@@ -123,7 +141,7 @@ def _heeds_strangers(tree: Node, columns: Columns, values: Any, row: int) -> boo
         with suppress(Exception):
             some = {name: _with_gap(copies[:count], gap) for name, (copies, gap) in batch.items()}
             together = Evaluator(some, count).compute(tree).values
-            if count == gaps.start and not _agree(together[[1, 2]], values[[row, row]]):
+            if count == gaps.start and not agree(together[[1, 2]], values[[row, row]]):
                 return True
             if count == gaps.stop and _differs_singly(tree, some, together, gaps):
                 return True
@@ -135,7 +153,7 @@ def _with_gap(column: Any, at: int) -> Any:
     return plain(array_of(series.mask(series.index == at)), "x")
 
 
-def _agree(found: Any, expected: Any) -> bool:
+def agree(found: Any, expected: Any) -> bool:
     if found.shape != expected.shape:
         return False
     return all(map(_is_same, list_of(found.ravel()), list_of(expected.ravel())))

@@ -13,6 +13,7 @@ from .evaluation import Evaluator
 from .expressions import Call, Column, Computed, Constant, Node, PythonCall, children_of
 from .functions import LEARNERS
 from .functions.summaries import STATISTICS
+from .lookups import labels_in
 from .namespace import Borrowed, freeze
 from .values import distinct_floats
 from .vectors import FACTORS, kind, list_of, single, vector_of
@@ -31,10 +32,14 @@ _ROUND_LONG_INTEGERS = {
 
 
 class Learner(Evaluator):
-    """Each node that it returns is learnt: it depends on no summary and no outside variable."""
+    """Each node that it returns is learnt: it depends on no summary and no outside variable.
+
+    It gathers in `labels` the levels named by the summaries and states that Python code learns.
+    """
 
     def __init__(self, columns: Mapping[str, Any], length: int) -> None:
         super().__init__(columns, length, is_training=True)
+        self.labels: set[Any] = set()
 
     def read(self, node: Column) -> Computed:
         values = self.columns[node.name]
@@ -85,10 +90,14 @@ class Learner(Evaluator):
         parts = [self.keep(part) if part.is_constant else part for part in parts]
         node = node.with_children([part.node for part in parts])
         if node.target and node.target.is_stateful:
-            node = replace(node, state=python_calls.learn_state(node, parts))
+            state = python_calls.learn_state(node, parts)
+            self.labels |= labels_in(list(state.values()))
+            node = replace(node, state=state)
         if (bins := python_calls.learn_bins(node, parts)) is not None:
             return self._compute_learnt(bins, {id(parts[0].node): parts[0]})
         result = super().call_python(node, parts)
+        if result.is_constant:
+            self.labels |= labels_in(result.values)
         if isinstance(result.values, float) and np.isnan(result.values):
             warn(f"{node.function} gives a missing value, and so does all that is computed from it")
         return result

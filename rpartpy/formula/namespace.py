@@ -51,6 +51,9 @@ class Borrowed:
         # pickle finds a function by its name, and so takes only the original.
         self.picklable = function if isinstance(function, FunctionType) else self.frozen
 
+    def __repr__(self) -> str:
+        return f"the function {self.name}"
+
     def __reduce__(self) -> Any:
         return Borrowed, (self.name, self.picklable)
 

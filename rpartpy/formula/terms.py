@@ -22,8 +22,10 @@ from .expressions import (
     unflatten,
 )
 from .frames import Table
-from .independence import doubtful_parts, reads_other_rows
+from .functions import WITHHELD
+from .independence import Trial, doubtful_parts, reads_other_rows
 from .learning import Learner
+from .lookups import labels_in_tree
 from .values import as_factor, plain
 from .vectors import FACTORS, kind
 
@@ -33,17 +35,24 @@ class Term:
     """`text` is its name. `tree` is as written until `learn` gives the term that predicts.
 
     That one keeps the `written` tree too, so that it can learn from other rows; a saved one does
-    not. If it `reads_other_rows`, it is defined only on the training data.
+    not. If its `trial` finds that it reads other rows, it is defined only on the training data.
     """
 
     text: str
     tree: Node
     written: Node | None = None
-    reads_other_rows: bool = False
+    trial: Trial | bool = False
+    labels: frozenset[Any] = frozenset()  # of the tables that its Python code learnt from the rows
+    tells_of_excluded_rows: bool = False  # by labels that it cannot do without
 
     def __reduce__(self) -> Any:
         written = self.written and flatten(self.written)
-        return _unpickle, (self.text, flatten(self.tree), written, self.reads_other_rows)
+        notes = self.reads_other_rows, self.labels, self.tells_of_excluded_rows
+        return _unpickle, (self.text, flatten(self.tree), written, *notes)
+
+    @property
+    def reads_other_rows(self) -> bool:
+        return bool(self.trial)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -58,16 +67,21 @@ class Term:
         """The term as it is learnt from these rows, and its values on them."""
         written = self.written or self.tree
         columns = read_columns(table, columns_in(written))
-        learner, is_dependent = Learner(columns, table.length), False
+        learner = Learner(columns, table.length)
         with explained(f"formula: {self.text}"):
             tree, values = learner.compute(written)
-        if learner.returned:
-            tree, is_dependent = _made_independent(tree, doubtful_parts(tree, learner), columns)
-        term = Term(self.text, tree, written, is_dependent)
+        tree, trial = _made_independent(tree, doubtful_parts(tree, learner), columns)
+        labels = learner.labels and learner.labels & labels_in_tree(tree)
+        term = Term(self.text, tree, written, trial, frozenset(labels))
         return term, term._settle(values)
 
     def evaluate(self, table: Table, is_training: bool = False, is_quiet: bool = False) -> Any:
         """A value for each row. Unless `is_training`, each depends on its own row alone."""
+        if is_training and self.function == WITHHELD:
+            raise ValueError(
+                f"the term {self.text} cannot be computed again: no split mentions it, so the "
+                "table that it learnt was not saved. Fit the model again."
+            )
         columns = read_columns(table, self.columns)
         evaluator = Evaluator(columns, table.length, is_training)
         try:
@@ -95,8 +109,8 @@ class Term:
         return as_factor(values) if is_made else values
 
 
-def _unpickle(text: str, tree: Sequence[Node], written: Any, is_dependent: bool) -> Term:
-    return Term(text, unflatten(tree), written and unflatten(written), is_dependent)
+def _unpickle(text: str, tree: Sequence[Node], written: Any, *notes: Any) -> Term:
+    return Term(text, unflatten(tree), written and unflatten(written), *notes)
 
 
 def read_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
@@ -105,14 +119,15 @@ def read_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
 
 def _made_independent(
     tree: Node, doubtful: Sequence[Computed], columns: Mapping[str, Any]
-) -> tuple[Node, bool]:
+) -> tuple[Node, Trial | bool]:
     """The tree, remembering any levels that its Python code needs, and whether it reads other rows.
 
     New data need not declare a factor's levels. So those of ordered factors are restored before
     the code sees them, and if the trial fails without, those of the other factors too.
     """
-    has_factor = any(kind(column) == "factor" for column in columns.values())
-    for kinds in (["ordered"], FACTORS)[: 1 + has_factor]:
+    if not any(kind(column) in FACTORS for column in columns.values()):
+        return tree, Trial(doubtful, columns) if doubtful else False
+    for kinds in (["ordered"], FACTORS):
         restore = partial(_with_levels, columns=columns, kinds=kinds)
         if not any(reads_other_rows(restore(n), values, columns, True) for n, values in doubtful):
             return restore(tree), False

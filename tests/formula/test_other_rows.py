@@ -323,3 +323,18 @@ def test_a_term_names_no_level_that_it_need_not(data, path, term):
     restored = load(path, [codes])
     assert restored.predict(data[data.k > 0]).equals(fit.predict())
     assert restored.residuals(data=data, **settings).equals(fit.residuals())
+
+
+def test_the_trial_waits_and_is_not_misled_by_later_changes_to_the_data(data):
+    calls = []
+
+    class Double:  # A plain function would write to its own copy of the list.
+        def __call__(self, values):
+            calls.append(len(values))
+            return 2 * values
+
+    double, rows = Double(), data.copy()  # noqa: F841
+    fit = rpart("y ~ double(x)", data, **SETTINGS)
+    assert calls == [len(data)]
+    data.iloc[:, 0] = 0.0
+    assert fit.predict(rows).equals(fit.predict())

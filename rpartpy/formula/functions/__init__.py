@@ -26,6 +26,9 @@ NUMPY_NAMESAKES = {
 }
 """numpy's functions that are ours under another name, so that they too are saved and become SQL."""
 
+WITHHELD = "<withheld>"
+"""Stands in a saved model for a term that no split mentions, if a table it learnt names levels."""
+
 ROW_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{ours: on_numbers(getattr(np, theirs)) for theirs, ours in NUMPY_NAMESAKES.items()},
     "+": on_numbers_or_times(operator.add),
@@ -61,6 +64,7 @@ ROW_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cut": factors.cut,
     "cbind": responses.cbind,
     "Surv": responses.surv,
+    WITHHELD: lambda *columns: np.full(len(columns[0]), np.nan),
 }
 """All that a learnt tree may call. Each row's value depends on that row alone."""
 
