@@ -157,3 +157,10 @@ def test_without_a_namespace_no_python_runs(text, tmp_path):
     with pytest.raises(ValueError, match=r"may not run Python|no function"):
         read_weights(text.format((tmp_path / "made").as_posix()), DATA, None)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("day", ["2024-03-10", "2024-11-03"])
+def test_a_day_whose_midnight_is_skipped_or_repeated(day):
+    hours = pd.date_range(day, periods=12, freq="h", tz="UTC").tz_convert("America/Havana")
+    wanted = np.flatnonzero(hours.strftime("%Y-%m-%d") == day).tolist()
+    assert read_subset(f"t >= '{day}'", pd.DataFrame({"t": hours}), None).tolist() == wanted

@@ -165,7 +165,10 @@ def _times_like(times: Any, values: list[Any]) -> list[Any]:
             return pd.Timedelta(value) if isinstance(value, str) else value
         value = pd.Timestamp(value) if isinstance(value, str) else value
         is_naive = isinstance(value, pd.Timestamp) and value.tz is None
-        return value.tz_localize(times.tz) if is_naive else value
+        if not is_naive:
+            return value
+        # Where the clocks change, a time may come twice or not at all.
+        return value.tz_localize(times.tz, ambiguous=True, nonexistent="shift_forward")
 
     return list(map(read, values))
 
