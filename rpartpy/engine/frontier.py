@@ -163,8 +163,7 @@ def _place_rows(planting: _Planting) -> None:
         for row in range(len(copies)):
             count = copies[row]
             firsts[row], rows[held] = position, row
-            for copy in range(0, count | 1, SLACK):
-                store_run(rows, position + copy, row, 0)
+            store_run(rows, position, count, row, np.int64(0))
             position, held = position + count, held + (holds_out & (count == 0))
         firsts[len(copies)], root.stop, root.held_stop = position, position, held
 
@@ -183,6 +182,5 @@ def _filter_order(
                 spans[2 * at], spans[2 * at + 1] = firsts[block[at]], firsts[block[at] + 1]
             for at in range(len(block)):
                 first, count = spans[2 * at], spans[2 * at + 1] - spans[2 * at]
-                for copy in range(0, count | 1, SLACK):
-                    store_run(order, filled + copy, first + copy, 1)
+                store_run(order, filled, count, first, np.int64(1))
                 filled += count

@@ -14,8 +14,10 @@ import numpy as np
 from ..frontier import Level
 from ..routing import side_of
 from ..simd.compilation import helper, inlined
-from ..simd.memory import padded, prefetch
+from ..simd.lanes import absolute, sum_lanes
+from ..simd.memory import gather, padded, prefetch
 from ..simd.structs import Floats, Indexes, Struct
+from ..simd.vector import LANES
 from ..tree import LEFT, NONE, RIGHT, STAY, TOLERANCE
 from .candidates import Candidates
 from .groups import (
@@ -36,7 +38,7 @@ from .scan import compiled_cut_between, count_present, is_tied
 from .statistics import Form, Statistics
 
 _LEAST_ROWS = 2
-_STRIDE = 16
+_STRIDE = 2 * LANES
 _COUNT = STEP - 1  # the column of a histogram that counts rows
 _NOTHING = np.empty(0)
 _FORMS = [Form(3, one_hot=True, is_even=is_even, even_weight=1.0) for is_even in (False, True)]
@@ -245,7 +247,8 @@ def _mimic_by_cut(
     No lead is larger than `heaviest`. The other arguments are like those of `best_cut`.
     """
     (first, last), left, right = allowed, own.both[LEFT], own.both[RIGHT]
-    bar, winner, lead = _judged(own, target)[1] * (1 + TOLERANCE), NONE, 0.0
+    bar, winner = _judged(own, target)[1] * (1 + TOLERANCE), NONE
+    lead = seen = 0.0  # the rows' leads so far, and their weight
     if left + right <= bar:
         return NONE
     above, below, reach, at = bar - right, left - bar, _STRIDE * heaviest, -1
@@ -253,14 +256,19 @@ def _mimic_by_cut(
         # Far from both bars, leads are added without a look at each, and without waiting in turn.
         while at + _STRIDE <= last and below + reach < lead < above - reach:
             prefetch(order, at + 1024)
-            run, evens, odds = order[at + 1 :], 0.0, 0.0
-            for step in range(0, _STRIDE, 2):
-                evens, odds = evens + leads[run[step]], odds + leads[run[step + 1]]
-            lead, at = lead + (evens + odds), at + _STRIDE
+            one, other = (
+                gather(leads, order, at + 1, 1, 0),
+                gather(leads, order, at + 1 + LANES, 1, 0),
+            )
+            lead, at = lead + sum_lanes(one + other), at + _STRIDE
+            seen += sum_lanes(absolute(one) + absolute(other))
+            # Any later cut gets wrong either all the lefts so far, or all the rights.
+            if (seen - abs(lead)) / 2 > left + right - bar:
+                return winner
         if at == last:
             break
         at += 1
-        lead += leads[order[at]]
+        lead, seen = lead + leads[order[at]], seen + abs(leads[order[at]])
         if below <= lead <= above or at < first:
             continue
         if len(values) and is_tied(values, own.mimicry.level.frontier.rows, order, at):

@@ -44,7 +44,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, at: int) -
 
 
 @intrinsic
-def store_run(context: Any, target: Any, at: Any, first: Any, step: Any) -> Any:
+def _store_eight(context: Any, target: Any, at: Any, first: Any, step: Any) -> Any:
     """Write `first`, `first + step`, ... to the eight places from `at` on."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -53,6 +53,17 @@ def store_run(context: Any, target: Any, at: Any, first: Any, step: Any) -> Any:
         builder.store(run, _address(context, builder, signature, values, 0), align=4)
 
     return types.void(target, *[types.intp] * 3), emit
+
+
+@inlined
+def store_run(target: np.ndarray, at: int, count: int, first: int, step: int) -> None:
+    """Write `count` indexes from `at` on: `first`, `first + step`, and so on. Junk follows them."""
+    done = 0
+    while True:
+        _store_eight(target, at + done, first + done * step, step)
+        done += LANES
+        if done >= count:
+            return
 
 
 @intrinsic
