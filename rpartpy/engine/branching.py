@@ -6,7 +6,8 @@ import numpy as np
 
 from .growth import LEVELS, NODES, SPLITS, Growth, Share
 from .routing import side_of, side_without_primary
-from .search.surrogates import classify_rows, find_surrogates
+from .search.mimicry import classify_rows
+from .search.surrogates import find_surrogates
 from .simd.compilation import helper, inlined, kernel
 from .simd.indexes import partition
 from .simd.memory import prefetch

@@ -25,7 +25,7 @@ from .growth import PROSPECT, TREE, Growth, Share
 from .opening import open_level
 from .questions import Evaluator, Searcher, SearchRequest
 from .search.candidates import Candidates
-from .search.surrogates import TARGET, Mimicry, share_mimicry, start_mimicry
+from .search.mimicry import TARGET, Mimicry, share_mimicry, start_mimicry
 from .tree import NODE, SPLIT, Tree
 from .workers import Workers
 

@@ -8,7 +8,7 @@ import numpy as np
 from .frontier import Level, OpenNodes
 from .questions import SearchRequest
 from .search.candidates import Candidates
-from .search.surrogates import SurrogateShare
+from .search.mimicry import SurrogateShare
 from .simd.structs import Bytes, Flags, Floats, Indexes, Integers, Struct
 from .tree import NODE, SPLIT
 
