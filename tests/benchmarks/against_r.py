@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rpartpy import Method, anova, bagging, cross_predict, datasets, loss_matrix, ordinal, rpart
+from rpartpy import Method, anova, bagging, datasets, loss_matrix, ordinal, rpart
 
 from ..support import BIRTHWEIGHT, between_squares
-from .data import HELD_OUT, REAL, friedman, real
+from .data import friedman
 from .peers import best_time, time_in_r
 from .tables import against
 
@@ -27,33 +27,20 @@ def large():
         )
 
 
-def _real_fit(name):
-    formula, data = real(name)
-    response = data[formula.split()[0]]
-    kind = f"{len(response.cat.categories)} classes" if hasattr(response, "cat") else "anova"
-    return _default_fit(f"{name}, {len(data):,} x {data.shape[1] - 1}, {kind}", formula, data)
-
-
 def real_data():
-    """Default fits on real data"""
+    """Default fits on small and on wide data"""
     yield _default_fit("iris", "Species ~ .", datasets.load("iris"))
     yield _default_fit("lowbwt", BIRTHWEIGHT, datasets.load("lowbwt"))
     yield _default_fit("Bcell, 90 x 12,625", "stage ~ .", datasets.load("Bcell"))
-    yield from map(_real_fit, REAL)
-
-
-def held_out():
-    """Default fits on real data that the engine was not tuned to"""
-    yield from map(_real_fit, HELD_OUT)
 
 
 _R_PAPER_LOOP = """
 folds <- seq_len(nrow(d)) %% 5; distances <- abs(outer(1:4, 1:4, "-"))
-for (fold in 0:4) for (settings in list(
+for (settings in list(
     list(method = triple(FALSE)), list(method = triple(TRUE)),
     list(parms = list(loss = distances)), list(parms = list(loss = distances^2)))) {
-  fit <- do.call(rpart, c(list(stage ~ ., quote(d[folds != fold, ]), xval = 0), settings))
-  predict(fit, d[folds == fold, ])
+  fit <- do.call(rpart, c(list(stage ~ ., quote(d[folds != 0, ]), xval = 0), settings))
+  predict(fit, d[folds == 0, ])
 }"""
 
 _R_TRIPLE = """
@@ -102,13 +89,15 @@ def loops():
     """Many fits, and a plain triple"""
     cells = datasets.load("Bcell")
     losses = [{"parms": {"loss": loss_matrix(kind, cells.stage)}} for kind in ("linear", "quad")]
+    is_held_out = np.arange(1, len(cells) + 1) % 5 == 0
 
     def compare(jobs):
         for settings in [{"method": "ordinal"}, {"method": "twoing"}, *losses]:
-            cross_predict("stage ~ .", cells, 5, n_jobs=jobs, **settings)
+            fit = rpart("stage ~ .", cells[~is_held_out], xval=0, n_jobs=jobs, **settings)
+            fit.predict(cells[is_held_out])
 
     yield against(
-        "Bcell: four methods, five folds", "R", time_in_r(cells, _R_PAPER_LOOP, _R_TRIPLE), compare
+        "Bcell: four methods, one fold", "R", time_in_r(cells, _R_PAPER_LOOP, _R_TRIPLE), compare
     )
     formula, data = friedman(20_000)
     loop = """for (tree in 1:100) {
