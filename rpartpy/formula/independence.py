@@ -22,7 +22,7 @@ from .vectors import kind, list_of
 _SAMPLE = 64
 _MOST_SINGLE_ROWS = 16
 _MOST_GAPS = 4
-_ROUNDING = 1e-9
+_ROUNDING, _LAST_BITS = 1e-9, 1e-14
 _METHODS_BY_VALUE = {"dt", "abs", "round", "clip", "between", "isin", "isna", "notna"}
 
 Columns = Mapping[str, Any]
@@ -116,7 +116,7 @@ def _telling_rows(vectors: Sequence[Any]) -> list[int]:
 
 def _differs(tree: Node, columns: Columns, values: Any, rows: Any) -> bool:
     some = {name: column[rows] for name, column in columns.items()}
-    return not agree(Evaluator(some, len(rows)).compute(tree).values, values[rows])
+    return not agree(Evaluator(some, len(rows)).compute(tree).values, values[rows], _spread(values))
 
 
 def _differs_singly(tree: Node, columns: Columns, values: Any, rows: Sequence[int]) -> bool:
@@ -153,17 +153,29 @@ def _with_gap(column: Any, at: int) -> Any:
     return plain(array_of(series.mask(series.index == at)), "x")
 
 
-def agree(found: Any, expected: Any) -> bool:
+def _spread(values: Any) -> float:
+    """The range of the finite values, or 0 if they are not floats."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
+        return 0.0
+    finite = values[np.isfinite(values)]
+    return float(finite.max()) - float(finite.min()) if finite.size else 0.0
+
+
+def agree(found: Any, expected: Any, spread: float = 0.0) -> bool:
+    """Whether they differ only by rounding, in a term whose values have this spread if known."""
     if found.shape != expected.shape:
         return False
-    return all(map(_is_same, list_of(found.ravel()), list_of(expected.ravel())))
+    pairs = zip(list_of(found.ravel()), list_of(expected.ravel()))
+    return all(_is_same(pair, spread) for pair in pairs)
 
 
-def _is_same(*pair: Any) -> bool:
+def _is_same(pair: tuple[Any, Any], spread: float) -> bool:
     """Up to rounding, and to the dtype, which a gap in another row changes from 3 to 3.0."""
     numbers = [value_of(each) if isinstance(each, str) else each for each in pair]
     if not all(isinstance(each, int | float) for each in numbers):
         return bool(pair[0] == pair[1])
     first, second = map(float, numbers)  # type: ignore[arg-type]
     is_close = math.isclose(first, second, rel_tol=_ROUNDING, abs_tol=_ROUNDING**2)
+    if spread:  # A term may be tiny, or vary little about a huge constant.
+        is_close &= math.isclose(first, second, rel_tol=_LAST_BITS, abs_tol=_ROUNDING * spread)
     return is_close or (math.isnan(first) and math.isnan(second))

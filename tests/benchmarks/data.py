@@ -3,35 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from .peers import read_from_r
-
-# name: (R package, data set, formula)
-REAL = {
-    "diamonds": ("ggplot2", "diamonds", "price ~ ."),
-    "letters": ("mlbench", "LetterRecognition", "lettr ~ ."),
-    "DNA": ("mlbench", "DNA", "Class ~ ."),
-    "shuttle": ("mlbench", "Shuttle", "Class ~ ."),
-    "satellite": ("mlbench", "Satellite", "classes ~ ."),
-    "spam": ("kernlab", "spam", "type ~ ."),
-    "income": ("kernlab", "income", "INCOME ~ ."),
-    "insurance": ("kernlab", "ticdata", "CARAVAN ~ . - STYPE"),  # R takes hours over its 39 levels
-    "diamond cut": ("ggplot2", "diamonds", "cut ~ ."),
-}
-# Never profile or tune on these: they show what other people's data will get.
-HELD_OUT = {
-    "credit": ("modeldata", "credit_data", "Status ~ ."),
-    "job queue": ("modeldata", "hpc_data", "class ~ ."),
-    "salaries": ("modeldata", "stackoverflow", "Salary ~ ."),
-    "ridership": ("modeldata", "Chicago", "ridership ~ . - date"),
-    "churn": ("modeldata", "wa_churn", "churn ~ ."),
-    "loans": ("modeldata", "lending_club", "int_rate ~ ."),
-}
-
-
-def real(name):
-    package, data_set, formula = (REAL | HELD_OUT)[name]
-    return formula, read_from_r(package, data_set)
-
 
 def friedman(rows, response="anova", predictors=20, missing=0.0):
     """Friedman's first test function: five predictors matter. Returns a formula and the data."""

@@ -300,3 +300,17 @@ def test_misread_numbers_are_not_taken_for_identifiers():
 def test_a_dot_leaves_out_reserved_columns_unless_they_are_named():
     encoder = build_design("y ~ . + n", DATA[["y", "x", "n", "log"]], {}, ["x", "n"]).encoder
     assert encoder.names == ["log", "n"]
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(1e12, 1), (0, 1e-20)])
+def test_reading_other_rows_is_found_at_any_scale(shift, scale):
+    def centred(x):
+        return shift + (x - x.mean()) * scale
+
+    def moved(x):
+        return shift + x * scale
+
+    data = pd.DataFrame({"x": np.arange(60.0), "y": np.arange(60) // 30})
+    assert rpart("y ~ moved(x)", data).predict(data.tail(3)).tolist() == [1, 1, 1]
+    with pytest.raises(ValueError, match="centred"):
+        rpart("y ~ centred(x)", data).predict(data.tail(3))

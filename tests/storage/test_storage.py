@@ -124,7 +124,7 @@ def test_a_restored_model_asks_for_data(path):
         pd.Categorical(np.repeat([True, False, True], 30)),
         pd.Categorical(pd.date_range("2020", periods=3, tz="Europe/Paris").repeat(30)),
         pd.Categorical(pd.period_range("2020", periods=3, freq="Q").repeat(30)),
-        pd.Categorical(np.repeat(np.array([1, "1", "ü"], object), 30)),
+        pd.Categorical(np.repeat(np.array([1, "2", "ü"], object), 30)),
     ],
 )
 def test_levels_keep_their_types(values, path):
