@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -15,6 +16,7 @@ from .values import EXACT_INTEGERS, array_of
 
 _COLUMNS_WORTH_A_BLOCK = 8
 _MOST_ROWS_IN_A_BLOCK = 1 << 13  # Beyond this, copying twice costs more than a Series does.
+_MOST_COLUMNS_LISTED = 1 << 10  # Beyond this, pandas' own look-up is the quicker.
 _NUMBERS = {type(np.dtype(code)) for code in np.typecodes["AllInteger"] + "efd"}
 
 
@@ -69,9 +71,27 @@ class Table:
 
     def __init__(self, frame: pd.DataFrame, argument: str) -> None:
         self.frame, self.argument, self.length = frame, argument, len(frame.index)
-        self._labels = frame.columns.tolist()
-        self.names = list(map(str, self._labels))
-        self.places = dict(zip(self.names, range(len(self.names))))
+
+    @cached_property
+    def _labels(self) -> list[Any]:
+        return self.frame.columns.tolist()
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [label if type(label) is str else str(label) for label in self._labels]
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names))))
+
+    def _locate(self, names: Sequence[str | None]) -> list[int]:
+        """Each name's place among the columns, or -1. If any two share a name, none is found."""
+        labels = self.frame.columns
+        if len(labels) > _MOST_COLUMNS_LISTED and labels.inferred_type == "string":
+            if labels.is_unique and not labels.hasnans:
+                return labels.get_indexer(pd.Index(names, object)).tolist()
+        places = self.places if len(self.places) == len(labels) else {}
+        return [-1 if name is None else places.get(name, -1) for name in names]
 
     def require(self, names: Collection[str]) -> None:
         """Each name must be that of exactly one column."""
@@ -94,15 +114,15 @@ class Table:
     def __getitem__(self, name: str) -> Any:
         return array_of(self.frame[self._labels[self.places[name]]])
 
-    def read_row(self, names: Sequence[str | None]) -> dict[int, np.ndarray]:
-        """If the table is one row of few columns, its numbers, by their position in `names`."""
-        if self.length != 1 or len(self.names) > 4 * len(names):
-            return {}
-        cells = dict(zip(self.names, self.frame.to_numpy(object)[0].tolist()))
+    def read_numbers(self, names: Sequence[str | None]) -> dict[int, np.ndarray]:
+        """Those numeric columns that are quicker to read together, by their position in `names`."""
+        if self.length != 1 or len(self.frame.columns) > 4 * len(names):
+            return dict(zip(*self.read_block(names)))
+        cells = self.frame.to_numpy(object)[0].tolist()
         return {
-            at: np.array([cells[name]], np.float64)
-            for at, name in enumerate(names)
-            if name is not None and type(cells[name]) in (float, int)
+            at: np.array([cells[place]], np.float64)
+            for at, place in enumerate(self._locate(names))
+            if place >= 0 and type(cells[place]) in (float, int)
         }
 
     def has_block(self, count: int) -> bool:
@@ -110,20 +130,21 @@ class Table:
         return count >= _COLUMNS_WORTH_A_BLOCK and self.length <= _MOST_ROWS_IN_A_BLOCK
 
     def read_block(self, names: Sequence[str | None]) -> tuple[list[int], np.ndarray]:
-        """Read many numeric columns at once, which saves making a Series of each.
+        """Read many numeric columns at once, if that is quicker than making a Series of each.
 
         Returns the positions in `names` of the columns that were read, and a row of floats for
         each. The rest are left for the caller to read singly: other dtypes, numbers so large
-        that they may be rounded integers, and any None in `names`.
+        that they may be rounded integers, names that no one column has, and any None.
         """
-        dtypes, places = self.frame.dtypes.tolist(), self.places
-        chosen = [
-            at for at, name in enumerate(names) if name and type(dtypes[places[name]]) in _NUMBERS
-        ]
+        chosen: list[int] = []
+        if self.has_block(len(names)):
+            dtypes, places = self.frame.dtypes.tolist(), self._locate(names)
+            chosen = [
+                at for at, each in enumerate(places) if each >= 0 and type(dtypes[each]) in _NUMBERS
+            ]
         if len(chosen) < _COLUMNS_WORTH_A_BLOCK:
             return [], np.empty((0, self.length))
-        taken = np.array([places[names[at] or ""] for at in chosen])
-        block = self.frame.take(taken, axis=1).to_numpy(np.float64).T
+        block = self.frame.take(np.take(places, chosen), axis=1).to_numpy(np.float64).T
         if (
             max(np.fmax.reduce(block, None, initial=0), -np.fmin.reduce(block, None, initial=0))
             < EXACT_INTEGERS

@@ -138,8 +138,10 @@ def learn_variables(table: Table, predictors: Predictors) -> tuple[np.ndarray, l
     names, x = list(predictors), np.empty((len(predictors), table.length))
     variables = [NUMBER] * len(names)
     unread: Iterable[int] = range(len(names))
-    if table.has_block(len(names)):
-        read, block = table.read_block([n if v is None else None for n, v in predictors.items()])
+    read, block = table.read_block([n if v is None else None for n, v in predictors.items()])
+    if len(read) == len(names):
+        x[:], unread = block, ()
+    elif read:
         x[read], unread = block, sorted(set(unread).difference(read))
     for at in unread:
         name, values = names[at], predictors[names[at]]
@@ -220,18 +222,23 @@ def warn_of_look_alikes(name: str, levels: Sequence[Any]) -> None:
         )
 
 
+def encode_numbers(
+    table: Table, sources: Iterable[object], variables: Iterable[Variable]
+) -> dict[int, np.ndarray]:
+    """The numeric predictors that can be read together, by position. A column's source is text."""
+    names = [
+        source if isinstance(source, str) and variable.kind in ("number", "boolean") else None
+        for source, variable in zip(sources, variables)
+    ]
+    return table.read_numbers(names) if any(names) else {}
+
+
 def encode_variables(
     table: Table, predictors: Predictors, variables: Sequence[Variable], is_quiet: bool = False
 ) -> list[np.ndarray]:
     """New data as floats, which may be views of it. Levels new to the fit are warned of."""
-    numeric = [
-        name if values is None and variable.kind in ("number", "boolean") else None
-        for (name, values), variable in zip(predictors.items(), variables)
-    ]
-    numbers = table.read_row(numeric)
-    if not numbers and table.has_block(len(numeric)):
-        read, block = table.read_block(numeric)
-        numbers = dict(zip(read, block))
+    names = (name if values is None else None for name, values in predictors.items())
+    numbers = encode_numbers(table, names, variables)
     missing: dict[str, list[Any]] = {}
     ranked: dict[str, list[Any]] = {}
     columns = []

@@ -9,22 +9,30 @@ from ..engine.tree import PRIMARY, SURROGATE, Tree
 from ..formula.design import Encoder
 from ..formula.frames import Table
 from ..formula.syntax import columns_of
+from ..formula.variables import encode_numbers
 
 
 def encode_new_rows(
     encoder: Encoder, trees: Sequence[Tree], variables: Sequence[int], table: Table
 ) -> list[np.ndarray]:
     """A column for each of the `variables`, which are all that the trees can consult."""
-    # Most predictors are columns that are there, and a forest may consult thousands.
     sources = encoder.formula.predictors
+    numbers: dict[int, np.ndarray] = {}
+    if table.has_block(len(variables)):  # A forest may consult thousands, most of them numbers.
+        learnt = [encoder.variables[var] for var in variables]
+        numbers = encode_numbers(table, [sources[var] for var in variables], learnt)
+        if len(numbers) == len(variables):
+            return list(numbers.values())
+    rest = [var for at, var in enumerate(variables) if at not in numbers]
     needs = {
         var: columns_of(source)
-        for var in variables
+        for var in rest
         if not (isinstance(source := sources[var], str) and source in table.places)
     }
     absent = [var for var, names in needs.items() if any(n not in table.places for n in names)]
     if not absent:
-        return encoder.encode(table, variables)
+        others = iter(encoder.encode(table, rest))
+        return [numbers[at] if at in numbers else next(others) for at in range(len(variables))]
 
     def require(wanted: np.ndarray) -> None:
         table.require([name for var in np.intersect1d(wanted, absent) for name in needs[var]])

@@ -2,6 +2,7 @@
 
 Everyone grows 100 trees on bootstrap samples, with the same `mtry` and smallest leaf, on every
 core. Ours also chooses its shrinkage and finds its out-of-bag error; the peers are spared theirs.
+A time is the best of a second's runs, so work that takes longer than that is run once.
 """
 
 import os
@@ -53,7 +54,9 @@ def ours(data, mtry, **settings):
 
 
 def time_ours(data, mtry):
-    return best_time(partial(ours, data, mtry)), best_time(partial(ours(data, mtry).predict, data))
+    model = ours(data, mtry)
+    growing = best_time(partial(ours, data, mtry), warm_up=False)
+    return growing, best_time(partial(model.predict, data))
 
 
 def time_scikit_learn(data, mtry):
@@ -85,7 +88,7 @@ def time_ydf(data, mtry):
     )
     models = []
     growing = best_time(lambda: models.append(learner.train(columns, verbose=0)), warm_up=False)
-    return growing, best_time(partial(models[0].predict, columns))
+    return growing, best_time(partial(models[0].predict, columns), warm_up=False)
 
 
 def time_ranger(data, mtry):
