@@ -202,11 +202,15 @@ def _learn(text: str, formula: Formula, table: Table) -> Design:
 
     response, offsets = learn(formula.response), list(map(learn, formula.offsets))
     y, offset = _read_response(response, offsets, table)
-    predictors = list(map(learn, formula.predictors))
-    x, variables = learn_variables(
-        table, {name_of(source): _one_column(source, values) for source, values in predictors}
-    )
-    learnt = Formula(response[0], [each for each, _ in predictors], [each for each, _ in offsets])
+    sources, predictors = list(formula.predictors), dict[str, Any]()
+    for var, source in enumerate(formula.predictors):
+        if isinstance(source, str):  # There may be thousands, so no function is called for one.
+            predictors[source] = None
+        else:
+            sources[var], values = source.learn(table)
+            predictors[name_of(sources[var])] = _one_column(source, values)
+    x, variables = learn_variables(table, predictors)
+    learnt = Formula(response[0], sources, [each for each, _ in offsets])
     encoder = Encoder(text, learnt, variables)
     has_levels = any(map(remembers_levels, encoder.terms))
     return Design(encoder, x, y, offset, table=table if has_levels else None)

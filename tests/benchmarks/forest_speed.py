@@ -17,7 +17,7 @@ from rpartpy import Method, datasets, forest
 
 from ..support import BIRTHWEIGHT
 from .data import friedman
-from .peers import best_time, time_in_r
+from .peers import best_time, times_in_r
 from .tables import duration, print_table
 
 _TREES, _LEAF = 100, 5
@@ -102,7 +102,7 @@ grow <- function() ranger(
   respect.unordered.factors = "order", num.threads = {_THREADS}, verbose = FALSE)
 """
     predicting = f"predict(model, x, num.threads = {_THREADS})"
-    return time_in_r(data, "grow()", setup), time_in_r(data, predicting, setup + "model <- grow()")
+    return times_in_r(data, ["model <<- grow()", predicting], setup)
 
 
 PEERS = {"scikit-learn": time_scikit_learn, "ydf": time_ydf, "ranger": time_ranger}

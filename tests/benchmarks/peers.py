@@ -19,7 +19,7 @@ best_time <- function(work) {{
   while (sum(times) < {_SECONDS}) {{
     start <- Sys.time(); work(); times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
   }}
-  cat(min(times))
+  cat(min(times), "")
 }}
 """
 
@@ -42,6 +42,12 @@ def run_r(code):
 
 def time_in_r(data, work, setup=""):
     """Seconds for R to run `work`, with the frame as `d`. Reading it is not timed."""
+    return times_in_r(data, [work], setup)[0]
+
+
+def times_in_r(data, works, setup=""):
+    """Seconds for each of the `works`, in turn and in one session of R."""
+    timings = "\n".join(f"best_time(function() {{ {work} }})" for work in works)
     factors = {
         name: [list(map(str, column.cat.categories)), column.cat.ordered]
         for name, column in data.select_dtypes("category").items()
@@ -49,17 +55,16 @@ def time_in_r(data, work, setup=""):
     with tempfile.TemporaryDirectory() as folder:
         data.to_csv(Path(folder, "d.csv"), index=False)
         Path(folder, "factors.json").write_text(json.dumps(factors))
-        return float(
-            run_r(f"""{_TIMER}
+        printed = run_r(f"""{_TIMER}
 setwd("{Path(folder).as_posix()}")
 factors <- jsonlite::read_json("factors.json")
 d <- read.csv("d.csv", na.strings = "", check.names = FALSE)
 for (name in names(factors))
   d[[name]] <- factor(d[[name]], unlist(factors[[name]][[1]]), ordered = factors[[name]][[2]])
 {setup}
-best_time(function() {{ {work} }})
+{timings}
 """)
-        )
+    return list(map(float, printed.split()))
 
 
 def read_from_r(package, name):
