@@ -87,9 +87,9 @@ class Table:
     def _locate(self, names: Sequence[str | None]) -> list[int]:
         """Each name's place among the columns, or -1. If any two share a name, none is found."""
         labels = self.frame.columns
-        if len(labels) > _MOST_COLUMNS_LISTED and labels.inferred_type == "string":
-            if labels.is_unique and not labels.hasnans:
-                return labels.get_indexer(pd.Index(names, object)).tolist()
+        is_wide = len(labels) > _MOST_COLUMNS_LISTED
+        if is_wide and labels.inferred_type == "string" and labels.is_unique and not labels.hasnans:
+            return labels.get_indexer(pd.Index(names, object)).tolist()
         places = self.places if len(self.places) == len(labels) else {}
         return [-1 if name is None else places.get(name, -1) for name in names]
 
