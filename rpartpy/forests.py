@@ -143,6 +143,7 @@ def forest(
         How many predictors each node draws: a count, a share (1.0 is all of them), or the square
         root of their number, rounded down. Surrogates come from those drawn. By default it is
         the square root, rounded up, for classes; a third for survival; and otherwise two thirds.
+        A node draws again if all that it drew are constant in it.
     shrinkage : float or "auto"
         A child's value is its parent's, plus the step between their labels divided by
         1 + shrinkage / (the parent's rows). "auto" takes the one of least out-of-bag loss: the

@@ -124,9 +124,9 @@ def _list_candidates(growth: Growth) -> None:
         count, size, candidates[:] = count + 1, size + child.stop - child.start, 0
         is_drawn = len(candidates) < len(variables)
         if is_drawn:
-            draw_predictors(
-                growth.trees[child.tree].seed, child.number, growth.is_taken, candidates
-            )
+            seed, x = growth.trees[child.tree].seed, growth.level.columns.x
+            rows = growth.level.frontier.rows[child.start : child.stop]
+            draw_predictors(seed, child.number, x, rows, growth.is_taken, candidates)
         for slot in range(len(candidates)):
             split = candidates[slot]
             split.var, split.first_level = split.var if is_drawn else slot, pooled

@@ -257,8 +257,10 @@ class Ensemble:
         return MultiRouter([block.joined for block in self.trees.blocks])
 
     def __getattr__(self, name: str) -> Any:
-        verbs = "predict, oob_predict, importance and save; bag[0] is its first tree"
-        raise AttributeError(f"a bag has no {name!r}. Its verbs are {verbs}.")
+        raise AttributeError(
+            "for what only a single tree can do, take one, such as bag[0]. A bag has predict, "
+            f"oob_predict, importance, plot_importance and save, but no {name!r}."
+        )
 
     def __repr__(self) -> str:
         description, predictors = self.description, len(self.description.encoder.variables)

@@ -1,14 +1,11 @@
 """Timing, for Python and for R alike: the best of several runs, after one to warm up."""
 
-import io
 import json
 import os
 import subprocess
 import tempfile
 import time
 from pathlib import Path
-
-import pandas as pd
 
 _SECONDS = 1  # Repeat for at least so long.
 
@@ -65,17 +62,3 @@ for (name in names(factors))
 {timings}
 """)
     return list(map(float, printed.split()))
-
-
-def read_from_r(package, name):
-    header, rows = run_r(f"""
-data({name}, package = "{package}"); d <- as.data.frame({name})
-factors <- lapply(Filter(is.factor, d), function(each) list(I(levels(each)), is.ordered(each)))
-cat(jsonlite::toJSON(factors, auto_unbox = TRUE), "\\n"); write.csv(d, row.names = FALSE, na = "")
-""").split("\n", 1)
-    dtypes = {
-        name: pd.CategoricalDtype(*factor) for name, factor in dict(json.loads(header)).items()
-    }
-    return pd.read_csv(
-        io.StringIO(rows), dtype=dtypes, keep_default_na=False, na_values=[""]
-    ).copy()

@@ -255,3 +255,17 @@ def test_no_new_rows_and_one_training_row():
 def test_bad_arguments(arguments, kind, message):
     with pytest.raises(kind, match=message):
         forest(formula_for("anova"), DATA, **arguments)
+
+
+@pytest.mark.parametrize("idle", [0.0, np.nan])
+def test_constant_columns_do_not_cut_a_tree_short(idle):
+    data = pd.DataFrame({"x": np.arange(40.0), "y": np.arange(40.0) ** 2})
+    padded = data.assign(**{f"idle{at}": np.where(data.x % 2, 0, idle) for at in range(9)})
+    expected = forest("y ~ x", data, 5, mtry=1).predict(data)
+    assert np.allclose(forest("y ~ .", padded, 5, mtry=1).predict(padded), expected)
+
+
+def test_a_node_draws_again_where_its_ancestors_left_a_predictor_constant():
+    data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(400, 4)), columns=list("abcd"))
+    data["y"] = data @ [8, 4, 2, 1]
+    assert np.allclose(forest("y ~ .", data, 5, mtry=1, shrinkage=0).predict(data), data.y)
