@@ -3,6 +3,7 @@
 import math
 import pickle
 import types
+from copy import deepcopy
 from functools import partial
 from math import log
 
@@ -166,6 +167,87 @@ def test_compiled_code_agrees_with_python(name):
         wanted = [np.ravel(function(each.copy(), PARMS)).astype(float) for each in SUMS]
     np.testing.assert_allclose(got, wanted, rtol=1e-11, atol=1e-13)
     assert is_in_lanes == (name in IN_LANES)
+
+
+def log_or_zero(s, parms):
+    try:
+        return math.log(s[1]) + math.exp(s[0])
+    except ValueError:
+        return 0.0
+    except OverflowError:
+        return 7.0
+
+
+def rounding_on_one_path(s, parms):
+    try:
+        return round(s[0]) if s[1] == 0 else s[0]
+    except Exception:
+        return -1.0
+
+
+def changing_parms(s, parms):
+    costs = parms["costs"]
+    costs /= costs.sum()
+    return s @ parms["costs"]
+
+
+def sharing_memory(s, parms):
+    same = s.astype(float, copy=False)
+    same += 1
+    return s
+
+
+def importing(s, parms):
+    from numpy import nan_to_num
+
+    return nan_to_num(s / s)
+
+
+EASILY_MISTRACED = {
+    "nan_to_num": lambda s, parms: np.r_[np.nan_to_num(s * np.log(s)), np.nan_to_num(1 / s[1])],
+    "nansum": lambda s, parms: np.nansum(s * np.log(s)),
+    "floor division": lambda s, parms: (s[0] // s[1], s[0] % s[1], s[1] % s[0]),
+    "hypot": lambda s, parms: math.hypot(*s),
+    "logaddexp": lambda s, parms: np.logaddexp(np.log(s[2]), np.log(s[3])),
+    "rel_entr": lambda s, parms: special.rel_entr(s, s[::-1]),
+    "any of one": lambda s, parms: (np.any(s[:1]), np.all(s[:1])),
+    "whole numbers": lambda s, parms: np.asarray(s, dtype=np.int64),
+    "type of a sum": lambda s, parms: (np.isscalar(s[0]), isinstance(s[0], float)),
+    "type of parms": lambda s, parms: s * (parms["q"] if isinstance(parms, dict) else 2),
+    "type of a parm": lambda s, parms: s * isinstance(parms["k"], int),
+    "is True": lambda s, parms: s * (parms["flag"] is True),
+    "a tuple": lambda s, parms: s * (parms["pair"] == (1, 2)),
+    "a repeated list": lambda s, parms: [s[0]] * parms["k"],
+    **{
+        f.__name__: f
+        for f in (log_or_zero, rounding_on_one_path, changing_parms, sharing_memory, importing)
+    },
+}
+
+
+@pytest.mark.parametrize("name", EASILY_MISTRACED)
+def test_compiled_code_agrees_with_python_at_the_edges(name):
+    function, parms = EASILY_MISTRACED[name], PARMS | {"flag": True, "pair": (1, 2)}
+    sums = np.vstack([SUMS, [[1, 0.1, 3, 3], [0, 0, 0, 0], [-3, 2, -1, 4], [800, 1, 0, 1]]])
+    with np.errstate(all="ignore"):
+        wanted = [np.ravel(function(each.copy(), deepcopy(parms))).astype(float) for each in sums]
+    np.testing.assert_allclose(compile_and_run(function, sums, parms)[0], wanted, rtol=1e-11)
+
+
+def test_a_random_number_is_drawn_for_each_cut():
+    got, _ = compile_and_run(lambda s, parms: np.random.random())
+    assert len(np.unique(got)) == len(SUMS)
+
+
+def test_a_handler_that_would_never_run_is_refused():
+    def ratio(s, parms):
+        try:
+            return float(s[0]) / float(s[1])
+        except ZeroDivisionError:
+            return 0.0
+
+    with pytest.raises(TypeError, match="label cannot catch ZeroDivisionError"):
+        compile_and_run(ratio)
 
 
 def test_powers_and_exponentials_at_their_edges():

@@ -12,13 +12,14 @@ import numpy as np
 
 from .emit import address_of
 from .graph import LEFT, RIGHT
-from .library import for_tracing
+from .library import DomainError, RangeError, for_tracing
 from .node_sums import NodeSums
 from .outside import Rebuilder
 from .scalar import compile_scalar
-from .standins import CannotFollow, StandIn, Trace, traced
+from .standins import CannotFollow, StandIn, StandInArray, Trace, traced
 
 _MOST_CONSTANTS = 10_000
+_NEVER_RAISED = {"ArithmeticError", "FloatingPointError", "ZeroDivisionError"}
 
 
 def takes_parms(role: str, function: Callable[..., Any], *arguments: str) -> bool:
@@ -63,23 +64,30 @@ class UserFunction:
         ]
         rebuilder = Rebuilder(for_tracing)
         function = rebuilder.rebuild(self.function)
+        trace.math_raises = has_handler = rebuilder.catches_exceptions()
+        if has_handler and (errors := rebuilder.names_used() & _NEVER_RAISED):
+            raise TypeError(
+                f"{self.role} cannot catch {min(errors)}, since compiled arithmetic gives inf or "
+                "NaN instead. Test first, as in `a / b if b > 0 else 0`."
+            )
 
         def run(make_parms: Callable[[], Any]) -> list[Any]:
             arrays = (traced(np.array(side, object)) for side in sums)
             try:
                 result = np.asarray(function(*arrays, *[make_parms()] * self.takes_parms), object)
-            except (np.linalg.LinAlgError, AssertionError):
+            except (np.linalg.LinAlgError, AssertionError, DomainError, RangeError):
                 return [math.nan]
             if result.ndim > 1 or not result.size:
                 raise CannotFollow
             return [trace.lift(each) for each in result.flat]
 
         # A parm that sets a length, or goes to a function that needs real numbers, becomes code.
-        for make_parms in (_ParmsMaker(trace, parms), lambda: deepcopy(parms)):
+        makers = (_ParmsMaker(trace, parms), lambda: deepcopy(parms))
+        for make_parms in makers[1:] if rebuilder.asks_about_types() else makers:
             with suppress(Exception, CannotFollow), np.errstate(all="ignore"):
                 results = trace.explore(partial(run, make_parms))
                 # A handler may have caught a failure that only stand-ins could cause.
-                if not rebuilder.catches_exceptions() or self._agrees(results, total, parms):
+                if not has_handler or self._agrees(results, total, parms):
                     return results
         return self._call(trace, sums, total, parms)
 
@@ -132,19 +140,22 @@ class _ParmsMaker:
                 is_plain = isinstance(value, int | float | list | tuple | np.generic | np.ndarray)
                 if is_plain and array.dtype.kind in "biuf" and array.size <= _MOST_CONSTANTS:
                     each = [StandIn(self.trace, self.trace.constant(one)) for one in array.flat]
-                    entered = np.array(each, object).reshape(array.shape)
-                    is_list = isinstance(value, list | tuple)
-                    self._entered[key] = entered.tolist() if is_list else traced(entered)
+                    self._entered[key] = traced(np.array(each, object).reshape(array.shape))
         found = self._entered[key]
+        if isinstance(found, StandInArray) and isinstance(value, list | tuple):
+            return found.tolist() if isinstance(value, list) else tuple(found.tolist())
         return found.copy() if isinstance(found, np.ndarray | list) else found
 
 
 class _LazyParms(Mapping[Any, Any]):
     def __init__(self, maker: _ParmsMaker) -> None:
         self._maker = maker
+        self._read: dict[Any, Any] = {}  # A change to an array must show when it is read again.
 
     def __getitem__(self, key: Any) -> Any:
-        return self._maker.read(key, self._maker.parms[key])
+        if key not in self._read:
+            self._read[key] = self._maker.read(key, self._maker.parms[key])
+        return self._read[key]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._maker.parms)

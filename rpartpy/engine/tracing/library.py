@@ -5,19 +5,32 @@ number, make an array that cannot hold a stand-in, or start a path for each elem
 """
 
 import math
+import random
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from .standins import C_FUNCTIONS, StandIn, StandInArray, record, select, traced, where
+from .standins import (
+    C_FUNCTIONS,
+    CannotFollow,
+    StandIn,
+    StandInArray,
+    record,
+    select,
+    traced,
+    where,
+)
 
 _NUMPY_NAMES = {c_name: name for name, c_name in C_FUNCTIONS.items()} | {"pow": "power"}
+_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 
 
 def for_tracing(value: Any) -> Any:
     """What a traced function sees in place of a value that it reads from outside."""
+    if isinstance(getattr(value, "__self__", value) if callable(value) else value, _GENERATORS):
+        return _unfollowed  # One draw would serve for every cut.
     if not callable(value):
         return value
     for original, replacement in _REPLACEMENTS:
@@ -26,26 +39,81 @@ def for_tracing(value: Any) -> Any:
     module = getattr(value, "__module__", None) or ""
     if module == "math":
         return partial(_math, value)
+    if module.split(".")[:2] == ["numpy", "ma"]:  # It finds no NaN among objects.
+        return _unfollowed
     if module.startswith("numpy") and not isinstance(value, type | np.ufunc):
         return lambda *arguments, **options: traced(value(*arguments, **options))
     return value
 
 
-def _math(function: Any, *operands: Any) -> Any:
-    if not any(isinstance(each, StandIn) for each in operands):
-        return function(*operands)
+def _unfollowed(*arguments: Any, **options: Any) -> NoReturn:
+    raise CannotFollow
+
+
+class DomainError(ValueError):
+    """What `math` raises for the logarithm of 0, say."""
+
+
+class RangeError(OverflowError):
+    """What `math` raises for a result that is too large."""
+
+
+def _math(function: Any, *operands: Any, **options: Any) -> Any:
+    unknown = [each for each in operands if isinstance(each, StandIn)]
+    if not unknown:
+        return function(*operands, **options)
+    if function is math.remainder:  # numpy's function of that name is another.
+        raise CannotFollow
     if function is math.log and len(operands) == 2:
-        return np.log(operands[0]) / np.log(operands[1])
-    return record(_NUMPY_NAMES.get(function.__name__, function.__name__), *operands)
+        result = np.log(operands[0]) / np.log(operands[1])
+    elif function is math.hypot:
+        result = reduce(np.hypot, operands[1:], abs(operands[0]))
+    else:
+        result = record(_NUMPY_NAMES.get(function.__name__, function.__name__), *operands)
+    if unknown[0].trace.math_raises and not function.__name__.startswith("is"):
+        was_finite = reduce(np.logical_and, map(np.isfinite, unknown))
+        if np.isnan(result) & ~np.isnan(sum(unknown)) | np.isinf(result) & was_finite:
+            overflows = function in (math.exp, math.expm1, math.sinh, math.cosh)
+            raise RangeError if overflows else DomainError
+    return result
+
+
+def _of_a_real_value(ask: Callable[..., Any]) -> Callable[..., Any]:
+    """A question about a value's type, changed to answer for what a stand-in stands for."""
+
+    def answer(value: Any, *others: Any) -> Any:
+        return ask(np.float64(0) if isinstance(value, StandIn) else value, *others)
+
+    return answer
+
+
+def _nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    largest = np.finfo(np.float64).max
+    result = where(np.isnan(traced(np.asarray(x, object))), nan, x)
+    result = where(result == math.inf, largest if posinf is None else posinf, result)
+    result = where(result == -math.inf, -largest if neginf is None else neginf, result)
+    if copy or not isinstance(x, np.ndarray):
+        return result
+    x[...] = result
+    return x
+
+
+def _nansum(x: Any, *others: Any, **options: Any) -> Any:
+    return np.sum(_nan_to_num(x, posinf=math.inf, neginf=-math.inf), *others, **options)
 
 
 class _Float:
-    """Serves for `float`, as a conversion and as a dtype."""
+    """Serves for `float`, as a conversion, as a dtype and in `isinstance`."""
 
     dtype = np.dtype(np.float64)
 
     def __call__(self, value: Any) -> Any:
         return value if isinstance(value, StandIn) else float(value)
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(value, float)
 
 
 def _extreme(is_better: Callable[[Any, Any], Any], original: Any) -> Callable[..., Any]:
@@ -70,7 +138,7 @@ def _scratch(make: Callable[..., np.ndarray]) -> Callable[..., Any]:
 
 def _array(values: Any, dtype: Any = None, *, make: Callable[..., np.ndarray]) -> Any:
     if isinstance(values, StandInArray):
-        return traced(make(values))
+        return traced(make(values.astype(dtype, copy=False)))
     holds_stand_ins = np.asarray(values).dtype == object
     is_float = dtype is None or np.dtype(dtype) == np.float64
     # `asarray` must go on sharing memory with an array that it is given.
@@ -136,6 +204,10 @@ _REPLACEMENTS: list[tuple[Any, Any]] = [
     (np.empty, _scratch(np.zeros)),
     (np.empty_like, _scratch(np.zeros_like)),
     *((make, partial(_array, make=make)) for make in (np.array, np.asarray)),
+    *((ask, _of_a_real_value(ask)) for ask in (isinstance, hasattr, np.isscalar)),
+    (type, _unfollowed),
+    (np.nan_to_num, _nan_to_num),
+    (np.nansum, _nansum),
     (np.where, _where),
     (np.linalg.solve, _solve),
     (np.linalg.inv, lambda matrix: _solve(matrix, np.eye(len(matrix)))),

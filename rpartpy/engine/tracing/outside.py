@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import pairwise
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -72,13 +73,34 @@ class Rebuilder:
         return self.convert(value)
 
     def catches_exceptions(self) -> bool:
-        """Whether any of the code has a `try` or a `with`."""
+        """Whether any of the code has a `try`, or suppresses an exception."""
+        return "suppress" in self.names_used() or any(
+            step.opname == "PUSH_EXC_INFO" and after.opname != "WITH_EXCEPT_START"
+            for step, after in pairwise(self._steps())
+        )
+
+    def names_used(self) -> set[str]:
+        """The globals and attributes that any of the code reads."""
+        return {step.argval for step in self._steps() if step.opcode in dis.hasname}
+
+    def asks_about_types(self) -> bool:
+        """Whether any of the code could tell a stand-in from a number, as `is True` can."""
+        return bool(self.names_used() & {"isinstance", "isscalar", "hasattr"}) or any(
+            step.opname == "MATCH_CLASS" or (step.opname == "IS_OP" and before.argval is not None)
+            for before, step in pairwise(self._steps())
+        )
+
+    def _steps(self) -> Iterator[dis.Instruction]:
         codes = (each for each in self.seen if isinstance(each, CodeType))
-        return any(step.opname == "PUSH_EXC_INFO" for code in codes for step in _instructions(code))
+        return (step for code in codes for step in _instructions(code))
 
     def _copy(self, function: FunctionType) -> Any:
         code, (globals_read, names) = function.__code__, _names(function.__code__)
-        scope = {"__name__": function.__module__, "__builtins__": builtins}
+        scope: dict[str, Any] = {"__name__": function.__module__, "__builtins__": builtins}
+        if any(step.opname == "IMPORT_NAME" for step in _instructions(code)):
+            scope["__builtins__"] = vars(builtins) | {
+                "__import__": lambda *arguments: self.rebuild(__import__(*arguments), names)
+            }
         cells = tuple(CellType() for _ in code.co_freevars)
         self.seen.append(code)
         defaults = function.__defaults__ or ()
@@ -101,7 +123,11 @@ class Rebuilder:
         """The module itself, or one that holds the replacements for some of its attributes."""
         present = {name: vars(module)[name] for name in names if name in vars(module)}
         others = [name for name in names if name not in present]
-        rebuilt = {name: self.rebuild(value, others) for name, value in present.items()}
+        rebuilt = {}
+        for name, value in present.items():
+            # Modules may import each other, so only a submodule is asked for a name again.
+            is_submodule = value is sys.modules.get(f"{module.__name__}.{name}")
+            rebuilt[name] = self.rebuild(value, names if is_submodule else others)
         if all(rebuilt[name] is value for name, value in present.items()):
             return module
         copy = ModuleType(module.__name__)

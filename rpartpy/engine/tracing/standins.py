@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _HIGHEST_UNROLLED_POWER = 16
 # numpy's name for each function that is left to the C library, and that library's.
 C_FUNCTIONS = {
     **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "cbrt")},
-    **{name: name for name in ("log1p", "expm1", "erf", "erfc", "hypot")},
+    **{name: name for name in ("log1p", "expm1", "erf", "erfc", "hypot", "fmod")},
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
     "gammaln": "lgamma",
     "gamma": "tgamma",
@@ -23,7 +23,7 @@ C_FUNCTIONS = {
 
 
 class CannotFollow(BaseException):
-    """A function is too long to trace. Its own `except Exception` must not hide that."""
+    """A function cannot be traced. Its own `except Exception` must not hide that."""
 
 
 class Trace(Graph):
@@ -31,6 +31,7 @@ class Trace(Graph):
 
     def __init__(self) -> None:
         super().__init__()
+        self.math_raises = False  # It costs paths, so it is only for functions with a handler.
         self._forced: list[bool] = []
         self._decided: dict[int, bool] = {}
         self._paths = self._first_step = 0
@@ -74,6 +75,8 @@ def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], Callable[..., Any]]
     """An operator, and the same with its operands reversed."""
 
     def forward(*operands: Any) -> Any:
+        if ufunc is np.multiply and any(isinstance(each, list | tuple) for each in operands):
+            raise CannotFollow  # This repeats the list.
         if any(isinstance(each, np.ndarray | list | tuple) for each in operands):
             return ufunc(*operands)
         return apply(ufunc, *operands)
@@ -85,7 +88,11 @@ def _ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any
     """Apply one of numpy's elementwise functions, or a reduction by it, to stand-ins."""
     (out,), mask = options.pop("out", (None,)), options.pop("where", True)
     arrays = [np.asarray(each, object) for each in inputs]
-    options.pop("dtype", None)
+    is_logical = ufunc in (np.logical_and, np.logical_or)
+    if np.dtype(options.pop("dtype", None)) not in (np.float64, object) and not is_logical:
+        raise CannotFollow
+    if is_logical and method == "reduce":  # Otherwise a single number would come back as it is.
+        options.setdefault("initial", ufunc.identity)
     if mask is not True and (out is None or method != "__call__"):
         raise CannotFollow
     if not ufunc.signature:  # which only products of matrices have
@@ -123,6 +130,11 @@ class StandIn:
     def __bool__(self) -> bool:
         return self.trace.decide(self.place)
 
+    def _needs_a_number(self, *arguments: Any) -> NoReturn:
+        raise CannotFollow
+
+    __float__ = __int__ = __round__ = _needs_a_number
+
 
 class StandInArray(np.ndarray):
     """An array of stand-ins and numbers. Comparing it gives another, and starts no new path."""
@@ -140,7 +152,7 @@ class StandInArray(np.ndarray):
     def astype(self, dtype: Any, *others: Any, **options: Any) -> Any:
         if np.dtype(dtype) not in (np.float64, object):
             raise CannotFollow
-        return self.copy()
+        return self.copy() if options.get("copy", True) else self
 
 
 def _is_outcome(value: Any) -> bool:
@@ -197,6 +209,8 @@ def record(name: str, *operands: Any) -> Any:
         return trace.step("c", *operands, detail=C_FUNCTIONS[name])
     if name == "power":
         return _power(trace.lift(operands[0]), operands[1])
+    if name not in _FORMULAS:
+        raise CannotFollow
     return _FORMULAS[name](*map(trace.lift, operands))
 
 
@@ -212,6 +226,12 @@ def _power(base: StandIn, exponent: Any) -> Any:
     return _power(base, exponent - 1) * base if exponent % 2 else _power(base * base, exponent // 2)
 
 
+def _remainder(a: StandIn, b: StandIn) -> Any:
+    """C's remainder is exact, but has the sign of `a`. Python's has that of `b`."""
+    rest = record("fmod", a, b)
+    return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
+
+
 _BITWISE = {"bitwise_and": "logical_and", "bitwise_or": "logical_or", "invert": "logical_not"}
 _STEPS = {
     **{"add": "add", "subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg"},
@@ -225,8 +245,8 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "square": lambda a: a * a,
     "reciprocal": lambda a: 1 / a,
     "float_power": lambda a, b: a**b,
-    "floor_divide": lambda a, b: np.floor(a / b),
-    "remainder": lambda a, b: a - b * (a // b),
+    "floor_divide": lambda a, b: select(b == 0, a / b, np.rint((a - a % b) / b)),
+    "remainder": _remainder,
     "greater": lambda a, b: b < a,
     "greater_equal": lambda a, b: b <= a,
     "logical_and": lambda a, b: select(a, b, 0) != 0,
@@ -244,9 +264,12 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "log2": lambda a: np.log(a) / math.log(2),
     "log10": lambda a: np.log(a) / math.log(10),
     "exp2": lambda a: 2**a,
-    "logaddexp": lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-abs(a - b))),
+    "logaddexp": lambda a, b: np.maximum(a, b) + np.log1p(np.exp(select(a == b, 0, -abs(a - b)))),
     "expit": lambda a: 1 / (1 + np.exp(-a)),
     "logit": lambda a: np.log(a / (1 - a)),
     "xlogy": lambda a, b: select((a == 0) & (b == b), 0, a * np.log(b)),
+    "rel_entr": lambda a, b: select(
+        (a < 0) | (b < 0), math.inf, select((a == 0) & (b == b), 0, a * np.log(a / b))
+    ),
     "entr": lambda a: select(a < 0, -math.inf, -record("xlogy", a, a)),
 }
