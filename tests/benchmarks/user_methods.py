@@ -16,10 +16,14 @@ from .tables import duration
 SIZES = (20_000, 200_000)
 
 
+def _time(fit, n_jobs):
+    return best_time(lambda: fit(n_jobs), warm_up=False, seconds=0.6)
+
+
 def _row(method, rows, peer, peer_times, fit):
     row = {"Method": method, "Rows": f"{rows:,}", "Compared with": peer}
     for threads, n_jobs in (("One thread", 1), ("All threads", None)):
-        taken = best_time(lambda n_jobs=n_jobs: fit(n_jobs), warm_up=False)
+        taken = _time(fit, n_jobs)
         ratio = taken / peer_times[n_jobs]
         comparison = f"{ratio:.2f}x the time" if ratio > 0.5 else f"{1 / ratio:.0f}x as fast"
         row[threads] = f"{duration(taken)} ({comparison})"
@@ -27,7 +31,7 @@ def _row(method, rows, peer, peer_times, fit):
 
 
 def _fitter(formula, data, method, **arguments):
-    rpart(formula, data[:2000], method=method, maxdepth=1, **arguments)  # Compile it.
+    rpart(formula, data[:2000], method=method, maxdepth=2, **arguments)  # Compile it.
     return lambda n_jobs: rpart(formula, data, method=method, n_jobs=n_jobs, **arguments)
 
 
@@ -72,7 +76,7 @@ def user_methods():
         for rows in SIZES:
             formula, data = friedman(rows)
             built_in = _fitter(formula, data, anova)
-            times = {jobs: best_time(lambda j=jobs, f=built_in: f(j)) for jobs in (1, None)}
+            times = {jobs: _time(built_in, jobs) for jobs in (1, None)}
             for name, method in methods.items():
                 yield _row(name, rows, "anova", times, _fitter(formula, data, method))
     page = gallery()
@@ -86,6 +90,6 @@ def user_methods():
         plain = rpart(*problem, method=_plain_causal(page), **settings)
         times = dict.fromkeys((1, None), time.perf_counter() - start)
         fit = _fitter(*problem, page.causal, **settings)
-        assert np.allclose(fit(1).cptable, plain.cptable)
+        assert np.allclose(fit(None).cptable, plain.cptable)
         peer = f"its plain triple, {duration(times[1])}"
         yield _row("The gallery's causal tree", rows, peer, times, fit)
