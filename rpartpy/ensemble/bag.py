@@ -259,7 +259,7 @@ class Ensemble:
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(
             "for what only a single tree can do, take one, such as bag[0]. A bag has predict, "
-            f"oob_predict, importance, plot_importance and save, but no {name!r}."
+            f"oob_predict, importance, plot_importance and save, but no {name!r}"
         )
 
     def __repr__(self) -> str:

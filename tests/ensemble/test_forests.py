@@ -269,3 +269,8 @@ def test_a_node_draws_again_where_its_ancestors_left_a_predictor_constant():
     data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(400, 4)), columns=list("abcd"))
     data["y"] = data @ [8, 4, 2, 1]
     assert np.allclose(forest("y ~ .", data, 5, mtry=1, shrinkage=0).predict(data), data.y)
+
+
+def test_a_trees_verb_on_a_forest_points_to_one_tree():
+    with pytest.raises(AttributeError, match=r"take one, such as bag\[0\].*no 'prune'"):
+        forest(formula_for("anova"), DATA, 2).prune(0.1)
