@@ -79,4 +79,4 @@ def _readings(base: Scoring) -> np.ndarray:
     readers = np.column_stack([base.weights, base.means])
     if base.one_hot:
         return readers[base.stats[:, 0].astype(np.intp)] * base.stats[:, 1:]
-    return base.stats @ readers
+    return np.einsum("ij,jk->ik", base.stats, readers)

@@ -5,12 +5,14 @@ The scans may run in threads. The user's functions take turns.
 
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ..base.checks import brief
 from ..engine.questions import Evaluator, Searcher
@@ -22,6 +24,14 @@ from .style import Style
 
 _TURN = threading.RLock()
 _NEW = (b"", None, None)
+_thread_pools = cache(ThreadpoolController)  # Finding them takes milliseconds.
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    """A user's turn. Threads woken by its `@` would spin afterwards, and starve the scans."""
+    with _TURN, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 @dataclass(frozen=True)
@@ -31,7 +41,7 @@ class InTurn:
     __wrapped__: Callable[..., Any]
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        with _TURN:
+        with _turn():
             return self.__wrapped__(*arguments, **options)
 
 
@@ -43,7 +53,7 @@ class _NodeFitter(PlainEvaluator):
     def __call__(
         self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
     ) -> tuple[np.ndarray, np.ndarray]:
-        with _TURN:
+        with _turn():
             labels, risks = super().__call__(rows, open_nodes, parms)
         places = open_nodes[["start", "stop", "tree"]].tolist()
         known = {
@@ -120,7 +130,7 @@ class ScoresSplit:
 
         def restate(rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray) -> None:
             known = fitter.known_labels()
-            with _TURN:
+            with _turn():
                 for number, start, stop in open_nodes[["number", "start", "stop"]].tolist():
                     own, (fitted, own_parms, label) = (
                         rows[start:stop],
@@ -130,7 +140,7 @@ class ScoresSplit:
                     scores = score(own.astype(np.intp), number, label, outputs)
                     standardise(*scores, *one_node(len(own)), stats[start:stop])
 
-        with _TURN:
+        with _turn():
             outputs = len(score(np.arange(len(wt)), 1, None, None)[0])
         return Scoring(**least_squares(len(wt), outputs), restate=restate)
 

@@ -53,7 +53,7 @@ class Sums:
 
     def __call__(self, y: Any, wt: np.ndarray, parms: Any) -> Scoring:
         stats, trace = self.table(y, wt, parms), Trace()
-        total = np.ones(len(stats)) @ stats
+        total = _totals(stats)
         label = _without_guards(self.label.follow(trace, total, parms)[0], stats, wt)
         risk = _without_guards(self.risk.follow_number(trace, total, parms), stats, wt)
         squares = None if self.goodness else recognise_squares(risk, label, stats, wt)
@@ -92,6 +92,11 @@ class Sums:
         )
 
 
+def _totals(stats: np.ndarray) -> np.ndarray:
+    """Column sums. `sum` is slow down a narrow table, and `@` wakes threads that then spin."""
+    return np.einsum("ij->j", stats)
+
+
 def _without_guards(formula: StandIn, stats: np.ndarray, wt: np.ndarray) -> StandIn:
     """A formula less its branches for a node of no weight, since every node has some."""
     trace, heaviest = formula.trace, wt.argmax()
@@ -122,7 +127,7 @@ class SumsEvaluator:
     def __init__(self, functions: Sums, y: Any, wt: np.ndarray, parms: Any) -> None:
         stats = functions.table(y, wt, parms)
         self.risk, self.stats, self.parms = functions.risk, stats, parms
-        trace, total = Trace(), np.ones(len(stats)) @ stats
+        trace, total = Trace(), _totals(stats)
         label = functions.label.follow(trace, total, parms)
         risk = _without_guards(functions.risk.follow_number(trace, total, parms), stats, wt)
         self.label_width, self.constants = len(label), np.array(trace.constants, np.float64)

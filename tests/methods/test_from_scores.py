@@ -5,6 +5,7 @@ from unittest.mock import Mock
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from rpartpy import Method, anova, check_method, rpart
 
@@ -122,3 +123,21 @@ def test_the_scans_use_threads_while_python_takes_turns():
     method = Method.from_scores(alone(plain_eval), alone(residuals), error=alone(squared_error))
     assert_same_tree(rpart(ANOVA, data, method=method, n_jobs=3), rpart(ANOVA, data))
     assert len(threads) > 2
+
+
+def test_blas_has_one_thread_only_while_the_users_functions_run():
+    pools, seen = ThreadpoolController().select(user_api="blas"), set()
+
+    def threads():
+        return min((pool["num_threads"] for pool in pools.info()), default=None)
+
+    def scores(y, wt, label, parms):
+        seen.add(threads())
+        return y - label
+
+    if threads() is None:
+        pytest.skip("this BLAS has no thread pool to control")
+    data = pd.DataFrame({"x": range(40), "y": np.arange(40.0) ** 2})
+    with pools.limit(limits=2):
+        rpart("y ~ x", data, method=Method.from_scores(plain_eval, scores))
+        assert (seen, threads()) == ({1}, 2)
