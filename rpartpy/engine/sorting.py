@@ -10,7 +10,9 @@ import numpy as np
 from .simd.compilation import helper, inlined
 from .simd.structs import Indexes, IndexTable, Integers, Struct
 
-_PASSES, _FEWEST_BITS, _MOST_BITS = 3, 6, 11
+_PASSES = 3  # An odd number of them leaves the items in the spare array.
+_FEWEST_BITS, _MOST_BITS = 6, 11
+_MOST_COMPARED = 256
 _ROW_BITS = 31
 _LARGEST = np.iinfo(np.int64).max
 
@@ -29,7 +31,7 @@ class Sorter(Struct):
 def make_sorter(rows: int) -> Sorter:
     bits = min(max(rows.bit_length() - 1, _FEWEST_BITS), _MOST_BITS)
     counts = np.empty((_PASSES, 1 << bits), np.uint32)
-    (items, spare) = np.empty((2, rows), np.int64)
+    items, spare = np.empty((2, rows), np.int64)
     return Sorter(bits, counts, items, spare, np.empty(rows, np.uint32))
 
 
@@ -43,48 +45,71 @@ def bits_of(value: float) -> np.int64:
 def sort_column(sorter: Sorter, values: np.ndarray) -> int:
     """Fill `sorter.order` with the rows by value, NaN last. Returns about how many values differ.
 
-    It is a radix sort by the leading bits in which the values differ. The few values that those
-    do not tell apart are then compared.
+    It is a radix sort by the leading bits in which the values differ. A run of values that those
+    do not tell apart is then sorted by comparing. A long run, as where one outlier lies far from
+    all the rest, first gets a radix sort of its own.
     """
-    items = sorter.items
-    spare = sorter.spare
-    counts = sorter.counts
-    order = sorter.order
-    bits = sorter.bits
+    order, items, size = sorter.order, sorter.spare, len(values)
+    for row in range(size):
+        sorter.items[row] = _key_of(values[row])
+    _sort_by_leading_bits(sorter, np.int64(0), size, np.bool_(False))
+    runs, start, at, sorted_twice, is_mixed = 0, 0, 0, 0, False
+    while at < size:
+        order[at] = items[at] & (1 << _ROW_BITS) - 1
+        if at > start:
+            is_mixed |= values[order[at]] < values[order[at - 1]]
+        at += 1
+        if at < size and not (items[at] ^ items[at - 1]) >> _ROW_BITS and at != sorted_twice:
+            continue
+        if is_mixed and at - start > _MOST_COMPARED and at > sorted_twice:
+            for place in range(start, at):
+                sorter.items[place] = _key_of(values[order[place]])
+            _sort_by_leading_bits(sorter, np.int64(start), np.int64(at), np.bool_(True))
+            sorted_twice, at, is_mixed = at, start, False
+            continue
+        if is_mixed:
+            sort_by_key(values, order[start:at])
+        runs, start, is_mixed = runs + 1, at, False
+    return runs
+
+
+@inlined
+def _key_of(value: float) -> np.int64:
+    """An integer that sorts as the value does, but for its last bit. NaN gets the largest."""
+    bits = bits_of(value)
+    return (bits >> 63 & _LARGEST ^ bits) >> 1 if value == value else np.int64(_LARGEST)
+
+
+@helper
+def _sort_by_leading_bits(sorter: Sorter, start: int, stop: int, is_run: bool) -> None:
+    """Make items of a range of the keys in `sorter.items`, and sort them into `sorter.spare`.
+
+    The rows of a run are in `sorter.order`. Those of a whole column are 0, 1, 2, and so on.
+    """
+    items, spare = sorter.items[start:stop], sorter.spare[start:stop]
+    order, counts, bits = sorter.order[start:stop], sorter.counts, sorter.bits
     low, high, shift, mask = _LARGEST >> 1, -_LARGEST >> 1, 0, (1 << bits) - 1
-    for row in range(len(values)):
-        key = bits_of(values[row])
-        key = items[row] = (key >> 63 & _LARGEST ^ key) >> 1  # It sorts as its value does.
-        if values[row] == values[row]:
-            low, high = min(low, key), max(high, key)
+    for at in range(len(items)):
+        if items[at] != _LARGEST:
+            low, high = min(low, items[at]), max(high, items[at])
     missing = (1 << _PASSES * bits) - 1
     while high > low and high - low >> shift >= missing:
         shift += 1
     counts[:] = 0
-    for row in range(len(values)):
-        key = items[row] - low >> shift if values[row] == values[row] else missing
-        items[row] = key << _ROW_BITS | row
+    for at in range(len(items)):
+        key = items[at] - low >> shift if items[at] != _LARGEST else missing
+        items[at] = key << _ROW_BITS | (order[at] if is_run else at)
         for turn in range(_PASSES):
             counts[turn, key >> turn * bits & mask] += 1
     for turn in range(_PASSES):
         places, total, skipped = counts[turn], 0, _ROW_BITS + turn * bits
         for digit in range(len(places)):
             places[digit], total = total, total + places[digit]
-        for row in range(len(values)):
-            item = items[row]
+        for at in range(len(items)):
+            item = items[at]
             place = places[item >> skipped & mask]
             spare[place], places[item >> skipped & mask] = item, place + 1
         items, spare = spare, items
-    runs, start, is_mixed = 0, 0, False
-    for at in range(len(values)):
-        order[at] = items[at] & (1 << _ROW_BITS) - 1
-        if at > start:
-            is_mixed |= values[order[at]] < values[order[at - 1]]
-        if at + 1 == len(values) or (items[at + 1] ^ items[at]) >> _ROW_BITS:
-            if is_mixed:
-                sort_by_key(values, order[start : at + 1])
-            runs, start, is_mixed = runs + 1, at + 1, False
-    return runs
 
 
 @helper

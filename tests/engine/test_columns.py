@@ -36,3 +36,13 @@ def test_each_column_is_sorted_or_binned_exactly(rows, mtry):
             np.testing.assert_array_equal(bin_values[encoded], values)
         else:
             np.testing.assert_array_equal(encoded, np.argsort(values, kind="stable"))
+
+
+@pytest.mark.parametrize("outlier", [-1.0, 0.0, np.inf])
+def test_an_outlier_does_not_hide_how_many_values_differ(outlier):
+    """Times with a code for "never" share their leading bits, but are too many to bin."""
+    random = np.random.default_rng(0)
+    values = np.r_[outlier, np.nan, 1.7e9 + random.integers(10**6, size=5000) / 1000]
+    columns = prepare_columns(values[None], np.zeros(1, int), np.zeros(1, int), Workers(0))
+    assert columns.sorted_vars.tolist() == [0]
+    np.testing.assert_array_equal(columns.encoded[0], np.argsort(values, kind="stable"))
