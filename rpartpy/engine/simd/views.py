@@ -6,10 +6,10 @@ to compile, and tight loops slow to run. A view is a pointer and a shape, and su
     view[i], view[i, j]      an element; integers of any width are read as int64
     view[i]                  a row, of two dimensions
     view[a:b]                a range of the first dimension
-    view[a:b] = other or 0   a copy, or zeros
+    view[a:b] = other or 0   a copy of as much of `other` as fits, or zeros
     len(view), view.shape, view.flat
 
-Indexes are checked only under NUMBA_BOUNDSCHECK.
+Indexes, ranges and the lengths of copies are checked only under NUMBA_BOUNDSCHECK.
 """
 
 import operator
@@ -62,6 +62,11 @@ def _item_type(view: Any, index: Any) -> Any:
     return types.int64 if isinstance(view.dtype, types.Integer) else view.dtype
 
 
+def _check_at_most(context: Any, builder: Any, value: ir.Value, most: ir.Value) -> None:
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, value, builder.add(most, WORD(1)))
+
+
 def _locate(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[ir.Value, list[ir.Value]]:
     """The address of `view[index]`, and its shape, which is empty for one element."""
     (kind, index_kind), (view, index) = kinds[:2], values[:2]
@@ -69,6 +74,7 @@ def _locate(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[ir.Val
     if isinstance(index_kind, types.SliceType):
         start, stop = builder.extract_value(index, 0), builder.extract_value(index, 1)
         stop = builder.select(builder.icmp_signed("<", stop, shape[0]), stop, shape[0])
+        _check_at_most(context, builder, start, stop)
         indexes, rest = [start], [builder.sub(stop, start), *shape[1:]]
     else:
         pairs = [(index, index_kind)]
@@ -116,6 +122,7 @@ def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> None:
         size = builder.mul(size, length)
     if isinstance(value_kind, ViewType):
         assert value_kind.dtype == dtype
+        _check_at_most(context, builder, shape[0], builder.extract_value(values[2], 1))
         cgutils.raw_memmove(builder, address, builder.extract_value(values[2], 0), size, 1)
     else:
         cgutils.memset(builder, address, size, 0)
