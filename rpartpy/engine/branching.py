@@ -113,7 +113,7 @@ def _take_sides(
     columns, frontier = growth.level.columns, growth.level.frontier
     rows, sides = frontier.rows[start:stop], frontier.sides[start:stop]
     codes, values, levels = columns.encoded[split.var], columns.x[split.var], growth.levels
-    rights = undecided = 0
+    rights = undecided = 0  # A side's low bit marks RIGHT, and its high bit STAY.
     if len(table):
         for at in range(len(rows)):
             side = sides[at] = table[codes[rows[at]]]
@@ -133,6 +133,7 @@ def _weigh_sides(growth: Growth, open_node: Any) -> tuple[float, float]:
         return float(open_node.lefts), float(open_node.rights)
     for position in range(open_node.start, open_node.stop):
         side, weight = frontier.sides[position], weights[frontier.rows[position]]
+        # The factors are `side == LEFT` and `side == RIGHT`, in a form that needs no branch.
         left, right = left + weight * (2 - side >> 1), right + weight * (side & 1)
     return left, right
 
@@ -183,6 +184,7 @@ def _send_rows(
     growth, frontier, x = own.growth, own.growth.level.frontier, own.growth.level.columns.x
     rows, sides = frontier.rows[start:stop], frontier.sides[start:stop]
     is_training = start < frontier.order.shape[1]  # Held-out rows lie beyond the orders.
+    # The predictor that undecided rows will be asked about first, to fetch its values ahead.
     standby = x[growth.splits[node.first_surrogate if node.nrouting else node.first_split].var]
     for at in range(len(rows) if lefts + rights < len(rows) else 0):
         ahead = min(at + 4 * _AHEAD, len(rows) - 1)

@@ -17,11 +17,7 @@ from ..simd.memory import padded
 from ..simd.structs import Floats, Indexes, Struct
 from ..tree import LEFT, RIGHT, STAY
 from .candidates import Candidates
-from .groups import (
-    STEP,
-    Groups,
-    make_groups,
-)
+from .groups import STEP, Groups, make_groups
 from .statistics import Form, Statistics
 
 _NOTHING = np.empty(0)

@@ -19,7 +19,9 @@ from ..simd.structs import Flags, Floats, FloatTable, Indexes, Struct
 from .candidates import Candidates
 from .statistics import Statistics, add_up, copy_rows, moments
 
-_LEAST_SHARE = 2.0**-8  # of the statistics that a histogram was filled with, or a scale set by
+# A node inherits a histogram, or its response's scale, only while it has this share of the masses,
+# or of the sum of squares, that those were made from.
+_LEAST_SHARE = 2.0**-8
 
 PLAN = np.dtype(
     [
@@ -90,7 +92,7 @@ def plan_search(search: Search) -> None:
 
 @helper
 def kept_histogram(level: Level, number: int) -> np.ndarray:
-    """They are numbered from 1, so that an open node's 0 can mean none."""
+    """A histogram that a node keeps. Numbers start at 1, so that 0 can mean none."""
     bins = level.columns.kept_bins
     return level.histograms[(number - 1) * bins : number * bins]
 
@@ -134,6 +136,7 @@ def _standardise(search: Search, index: int) -> None:
         weight, total, _ = _write_standardised(search, open_node, start, stop)
         plan.unit = 1.0
     search.totals[index, 0] = search.masses[index, 0] = weight
+    # An infinite mass marks the statistic as signed, and leaves its precision to the test above.
     search.totals[index, 1], search.masses[index, 1] = total, np.inf
 
 
@@ -141,7 +144,10 @@ def _standardise(search: Search, index: int) -> None:
 def _write_standardised(
     search: Search, open_node: Any, start: int, stop: int
 ) -> tuple[float, float, float]:
-    """Returns the sums of the two statistics, and the sum of squares about the mean."""
+    """Write the statistics of a range of positions, by a node's centre and scale.
+
+    Returns the sums of the two statistics, and the sum of squares about the mean.
+    """
     rows, values = search.sources[start:stop], search.stats.values[start:]
     y = search.response
     weights = search.uneven_weights

@@ -98,7 +98,7 @@ class Scoring:
         return make_subsets(make_scanner(self.scorer, halt), groups, minbucket)
 
     def many_levels(self, levels: int) -> bool | None:
-        """As `best_subset` wants it, for factors of up to so many levels."""
+        """True if so many levels need the approximate search. Else None, which compiles none."""
         return True if levels > self.full_search_levels > 0 else None
 
     def score_one_node(

@@ -161,6 +161,7 @@ def _mimic_by_cut(
     """Find the cut of most agreement: the running lead's extreme, above or below.
 
     No lead is larger than `heaviest`. The other arguments are like those of `best_cut`.
+    Returns the cut's place in `order`, or NONE.
     """
     (first, last), left, right = allowed, own.both[LEFT], own.both[RIGHT]
     bar, winner = _judged(own, target)[1] * (1 + TOLERANCE), NONE

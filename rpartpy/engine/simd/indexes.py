@@ -130,7 +130,7 @@ def partition(
 ) -> None:
     """Put first the values whose keys are below `middle`, and then those below `end`, in order.
 
-    Any others are dropped. `keys` may be `values` itself.
+    Any others are dropped. `keys` may be `values` itself. `spare` must be SLACK longer than it.
     """
     beyond, lows, highs = load_four(values, len(values)), 0, 0
     for at in range(0, len(values), LANES):
