@@ -189,6 +189,6 @@ class Fit:
 
     def rows_in_memory(self, verb: str, advice: str) -> TrainingRows:
         if self.training is None:
-            lack = "the training rows, which a restored model lacks"
+            lack = "the training rows, which a restored model, or one tree of a bag, lacks"
             raise ValueError(f"{verb} needs {lack}: {advice}")
         return self.training

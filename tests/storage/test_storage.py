@@ -1,5 +1,6 @@
 import copy
 import json
+import lzma
 import os
 import pickle
 from functools import partial
@@ -51,6 +52,22 @@ def test_pickled_estimators_and_bags_of_format_1_still_open():
     assert len(models["subset"].residuals(data=data)) == (data.time > 0.1).sum()
     with pytest.raises(ValueError, match="xval="):
         models["subset"].xpred(data=data)
+
+
+def test_files_and_pickles_of_format_2_still_open(path):
+    rows = json.loads((MODELS / "expected.json").read_text())["rows"]
+    for recorded in json.loads(
+        lzma.decompress((MODELS / "format_2.json.xz").read_bytes())
+    ).values():
+        path.write_text(recorded["file"])
+        model = load(path)
+        assert str(model) == recorded["text"]
+        np.testing.assert_allclose(model.predict(rows, "matrix"), recorded["matrix"], 1e-12)
+        if "survival" in recorded:
+            survival = model.predict(rows, "survival", times=[0.2])
+            np.testing.assert_allclose(survival, recorded["survival"], 1e-12)
+    for estimator, wanted in pickle.loads((MODELS / "format_2.pickle").read_bytes()).values():
+        assert estimator.predict(pd.DataFrame(rows)[PREDICTORS]).tolist() == pytest.approx(wanted)
 
 
 def test_a_users_model_works_in_a_new_process_without_its_functions(cars, path):
