@@ -93,7 +93,7 @@ class CompiledSplit:
 
     def bind(self, y: np.ndarray, wt: np.ndarray, parms: Any, names: Sequence[str]) -> Searcher:
         """The search of these rows. `names` are the predictors', for messages."""
-        return CompiledSearcher(self.describe(y, wt, parms), wt, names)
+        return CompiledSearcher(self.describe(y, wt, parms), wt)
 
     def score_node(
         self, scoring: Scoring, x: np.ndarray, continuous: bool, minbucket: int

@@ -113,7 +113,7 @@ class ScoresSplit:
     def bind(
         self, y: Any, wt: np.ndarray, parms: Any, names: Sequence[str], positions: np.ndarray
     ) -> Searcher:
-        return CompiledSearcher(self._describe(y, wt, parms, positions), wt, names)
+        return CompiledSearcher(self._describe(y, wt, parms, positions), wt)
 
     def _describe(self, y: Any, wt: np.ndarray, parms: Any, positions: Any) -> Scoring:
         positions = np.arange(len(wt)) if positions is None else positions

@@ -35,7 +35,7 @@ class SettledSplit(CompiledSplit):
     def bind(self, y: np.ndarray, wt: np.ndarray, parms: Any, names: Sequence[str]) -> Searcher:
         scoring = self.describe(y, wt, parms)
         assert isinstance(scoring, SettledScoring)
-        return partial(_search, CompiledSearcher(scoring, wt, names), scoring, names)
+        return partial(_search, CompiledSearcher(scoring, wt), scoring, names)
 
     def score_node(
         self, scoring: Scoring, x: np.ndarray, continuous: bool, minbucket: int

@@ -1,6 +1,6 @@
 """How a method describes its statistics and criterion to the compiled search."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -148,7 +148,7 @@ def _floats(values: np.ndarray) -> np.ndarray:
 class CompiledSearcher:
     """Answers the engine's searches through the compiled scan."""
 
-    def __init__(self, scoring: Scoring, weights: np.ndarray, names: Sequence[str] = ()) -> None:
+    def __init__(self, scoring: Scoring, weights: np.ndarray) -> None:
         self.scoring = scoring
         scoring.criterion()  # Compile it now, and not in several threads at once.
         stats, one_hot = scoring.stats, scoring.one_hot
