@@ -60,7 +60,7 @@ NO_COLUMNS = Columns(
 
 
 @dataclass(eq=False, repr=False)
-class _Encoder(Struct):
+class ColumnEncoder(Struct):
     """One thread's room to encode predictors."""
 
     columns: Columns
@@ -91,7 +91,7 @@ def prepare_columns(
     hashed = min(16 + rows // 32, _MOST_HASHED, rows)
     slots = min(4 << hashed.bit_length(), 1 << _HASH_BITS)
     encoders = [
-        _Encoder(
+        ColumnEncoder(
             columns,
             workers.halt,
             most_binned,
@@ -101,7 +101,7 @@ def prepare_columns(
         )
         for _ in range(min(workers.shares(x.size), max(workers.threads, 2), count))
     ]
-    workers.share(_encode, encoders, len(encoders))
+    workers.share(encode_columns, encoders, len(encoders))
     bins = variables["bins"]
     columns.bin_values, columns.sorted_vars = np.empty(bins.sum()), (bins == 0).nonzero()[0]
     # Nodes that draw different predictors have no use for one another's histograms.
@@ -112,7 +112,7 @@ def prepare_columns(
 
 
 @kernel
-def _encode(encoder: _Encoder, steps: int, share: int, shares: int) -> None:
+def encode_columns(encoder: ColumnEncoder, steps: int, share: int, shares: int) -> None:
     columns, order = encoder.columns, encoder.sorter.order
     for var in range(share, len(columns.x) if steps & SHARED else 0, shares):
         values, variable, encoded = columns.x[var], columns.variables[var], columns.encoded[var]
@@ -131,7 +131,7 @@ def _encode(encoder: _Encoder, steps: int, share: int, shares: int) -> None:
 
 
 @helper
-def _bin_by_hashing(encoder: _Encoder, values: np.ndarray, codes: np.ndarray) -> int:
+def _bin_by_hashing(encoder: ColumnEncoder, values: np.ndarray, codes: np.ndarray) -> int:
     """Write each row's bin, and return the number of bins, or 0 if there would be too many."""
     slots, seen, order = encoder.slots, encoder.seen, encoder.sorter.order
     slots[:], mask, count = 0, len(slots) - 1, 0

@@ -1,4 +1,4 @@
-"""Shortening the first fit on a machine, by compiling the two largest kernels at the same time.
+"""Shortening the first fit on a machine, by compiling its largest kernels at the same time.
 
 numba compiles one function at a time in a process. So a second process compiles the search into
 the disk cache. If it fails, the search is compiled here when it is needed, like any other kernel.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from numba import config, types
 
-from . import growth
+from . import columns, growth
 from .branching import close_level
 from .search import primaries
 from .simd.compilation import cache_of
@@ -31,7 +31,8 @@ def needs_head_start() -> bool:
 @cache
 def take_head_start() -> None:
     """Set another process to compile the search, and meanwhile compile what follows it."""
-    code = f"import {__name__} as module; module.compile_search()"
+    # That process is ours alone, and compiles faster without the garbage collector.
+    code = f"import gc; gc.disable(); import {__name__} as module; module.compile_elsewhere()"
     paths = [str(Path(__file__).parents[2]), *map(os.path.abspath, sys.path)]
     with suppress(OSError):
         cache_of(primaries.search_nodes).writer = subprocess.Popen(
@@ -44,5 +45,7 @@ def take_head_start() -> None:
     close_level.compile((growth.Share._numba_type_, *_STEPS_AND_SHARES))
 
 
-def compile_search() -> None:
+def compile_elsewhere() -> None:
+    """The second process's part. The first kernel is on disk long before the fit asks for it."""
+    columns.encode_columns.compile((columns.ColumnEncoder._numba_type_, *_STEPS_AND_SHARES))
     primaries.search_nodes.compile((types.none, primaries.Share._numba_type_, *_STEPS_AND_SHARES))

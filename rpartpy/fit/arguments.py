@@ -50,7 +50,8 @@ def apply_na_action(action: Any, design: Design, rows: np.ndarray) -> tuple[Desi
     is_dropped = design.lacks_response()
     if action == "rpart":
         doubtful = np.flatnonzero(np.isnan(design.x[0]))
-        is_dropped[doubtful] |= np.isnan(design.x[:, doubtful]).all(axis=0)
+        if len(doubtful):
+            is_dropped[doubtful] |= np.isnan(design.x[:, doubtful]).all(axis=0)
     else:
         is_missing = np.isnan(design.x)
         if action == "fail" and (is_dropped | is_missing.any(axis=0))[rows].any():
@@ -60,7 +61,7 @@ def apply_na_action(action: Any, design: Design, rows: np.ndarray) -> tuple[Desi
             found = brief(names) if names else "the response"
             raise ValueError(f"na_action='fail' allows no missing values; got some in {found}")
         is_dropped |= is_missing.any(axis=0)
-    return design, rows[~is_dropped[rows]]
+    return design, rows[~is_dropped[rows]] if is_dropped.any() else rows
 
 
 def read_costs(cost: Any, names: Sequence[str]) -> np.ndarray:

@@ -118,9 +118,9 @@ def _at_random(
     units = np.arange(len(has_weight)) if groups is None else groups
     if _is_in_one_fold(units, has_weight):
         return None
-    count = min(count, int(units.max()) + 1)
+    size = int(units.max()) + 1
     while True:
-        folds = generator.permutation(np.arange(units.max() + 1) % count)[units]
+        folds = generator.permutation(np.arange(size) % min(count, size))[units]
         if not _is_in_one_fold(folds, has_weight):
             return folds
 

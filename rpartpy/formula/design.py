@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -157,7 +157,9 @@ class Design:
         return response.rename_categories(classes) if is_alike else self.response
 
     def lacks_response(self) -> np.ndarray:
-        is_missing = pd.isna(self.y).reshape(self.x.shape[1], -1).any(axis=1)
+        is_missing = self.y.codes < 0 if isinstance(self.y, pd.Categorical) else pd.isna(self.y)
+        if is_missing.ndim > 1:  # numpy is slow to reduce along a short axis.
+            is_missing = reduce(np.logical_or, is_missing.T)
         return is_missing if self.offset is None else is_missing | np.isnan(self.offset)
 
     def model_frame(self) -> pd.DataFrame:

@@ -34,7 +34,7 @@ def _deep(method, rows):
         f"Fit {name}, estimator",
         "scikit-learn",
         peer,
-        lambda jobs: ours(n_jobs=jobs, **DEEP).fit(x, data.y),
+        lambda jobs: ours(n_jobs=jobs or -1, **DEEP).fit(x, data.y),
     )
     if rows < 200_000:
         return
@@ -52,7 +52,7 @@ def _deep(method, rows):
         f"Predict {name}, estimator",
         "scikit-learn",
         peer,
-        lambda jobs: estimator.set_params(n_jobs=jobs).predict(x),
+        lambda jobs: estimator.set_params(n_jobs=jobs or -1).predict(x),
     )
 
 

@@ -129,7 +129,7 @@ def forests_from_sums():
     )
     name, data, mtry = next(workloads())
     built_in, own = (
-        best_time(partial(ours, data, mtry, method=each)) for each in ("anova", squares)
+        best_time(partial(ours, data, mtry, method=each), seconds=5) for each in ("anova", squares)
     )
     times = {"anova": duration(built_in), "from_sums": duration(own)}
     yield {"Data": name, **times, "Ratio": f"{own / built_in:.2f}"}
