@@ -11,12 +11,15 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from numba import config, types
 
 from . import columns, growth
 from .branching import close_level
+from .complexity import assign_complexities, tabulate
 from .search import primaries
 from .simd.compilation import cache_of
+from .tree import NODE, NONE, SPLIT, Tree
 
 _STEPS_AND_SHARES = (types.int64,) * 3
 
@@ -43,6 +46,11 @@ def take_head_start() -> None:
             stderr=subprocess.DEVNULL,
         )
     close_level.compile((growth.Share._numba_type_, *_STEPS_AND_SHARES))
+    # Finishing a tree of one leaf compiles the kernels that finish every tree.
+    nodes = np.zeros(1, NODE)
+    nodes["parent"] = nodes["left"] = nodes["right"] = NONE
+    leaf = Tree(nodes, np.zeros((1, 1)), np.zeros(0, SPLIT), np.zeros(0, np.int32))
+    tabulate(leaf.subtree(assign_complexities(nodes, np.zeros(1))), 0.0)
 
 
 def compile_elsewhere() -> None:
