@@ -64,25 +64,26 @@ def reestimate(fit: AnyFit, data: Data, weights: ByRow | None = None, **argument
     >>> reestimate(fit, cars[1::2]).frame.n.tolist()
     [30, 20, 10]
     """
-    return reestimate_in(callers_namespace(), fit, data, weights, arguments)
+    return reestimate_in("reestimate", callers_namespace(), fit, data, weights, arguments)
 
 
 def reestimate_in(
+    verb: str,
     namespace: Mapping[str, Any],
     fit: AnyFit,
     data: Data,
     weights: ByRow | None,
     arguments: dict[str, Any],
 ) -> AnyFit:
-    """`reestimate`, with the variables that its expressions may name."""
+    """`reestimate` on behalf of `verb`, with the variables that its expressions may name."""
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be one tree, such as a bag's bag[0]; got a {type(fit).__name__}")
-    check_arguments("reestimate", arguments)
+    check_arguments(verb, arguments)
     description, frame = fit.description, as_frame(data, "data")
     if not len(frame):
         raise ValueError("data must have at least one row; got none")
     given = arguments | ({} if weights is None else {"weights": weights})
-    arguments = with_method(description, "reestimate", _defaults(description, frame, given) | given)
+    arguments = with_method(description, verb, _defaults(description, frame, given) | given)
     scope = scope_for(fit, frame, arguments, namespace)
     absent = _absent_predictors(fit, frame)
     blanks = {name: np.nan for names in absent.values() for name in names}

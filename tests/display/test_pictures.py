@@ -14,6 +14,7 @@ from matplotlib.colors import to_hex, to_rgb
 from PIL import Image
 
 from rpartpy import Method, anova, datasets, plot, post, rpart, text
+from rpartpy.display.plots.keys import _ratio_marks
 
 from ..support import BIRTHWEIGHT, METHODS, formula_for, mixed_data
 from .legibility import assert_legible, drawn_texts, faults, tree_faults, words
@@ -497,3 +498,7 @@ def test_fonts_are_embedded_as_truetype(iris, tmp_path, kind, mark):
     for write in fit.post, fit.plot().figure.savefig, fit.plotcp().figure.savefig:
         write(path)
         assert mark in path.read_bytes() and not re.search(rb"Type ?3\b", path.read_bytes())
+
+
+def test_the_key_of_a_narrow_range_of_rates_steps_by_ratios():
+    assert _ratio_marks(0.59, 2.51).tolist() == pytest.approx([0.7, 1, 1.5, 2])

@@ -83,6 +83,7 @@ def grow(count):
     data = mixed_data(0, 20_000)
     return str(forest(formula_for("anova"), data, count, maxdepth=4, n_jobs={n_jobs}))
 wanted = grow(2)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
 threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     grow(200_000)

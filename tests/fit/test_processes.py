@@ -49,6 +49,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_package_usable():
 import os, signal, threading
 wanted, random = fit(), np.random.default_rng(0)
 endless = pd.DataFrame(random.integers(20, size=(20_000, 300))).astype("category").add_prefix("v")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
 threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     rpart("v0 ~ .", endless, cp=0)

@@ -89,6 +89,8 @@ def test_a_restored_model_asks_for_a_users_method_and_parms():
     restored = pickle.loads(pickle.dumps(fit))
     with pytest.raises(ValueError, match="pass method="):
         restored.reestimate(data)
+    with pytest.raises(ValueError, match="leaves needs your method"):
+        restored.leaves(data)
     with pytest.raises(ValueError, match="pass parms="):
         restored.reestimate(data, method=method)
     again = restored.reestimate(data, method=method, parms={"scale": 2})

@@ -202,8 +202,14 @@ def _key_of_ratios(fit: Fit, values: np.ndarray, theme: Theme, quantity: str, di
 
 def _ratio_marks(low: float, high: float) -> np.ndarray:
     """A handful of round numbers between two positive ones."""
-    locators = (MaxNLocator(5), LogLocator(subs=(1, 2, 5), numticks=9), LogLocator(numticks=7))
-    marks = np.array(locators[int(high > 6 * low) + int(high > 200 * low)].tick_values(low, high))
+    steps = (1, 1.5, 2, 3, 5, 7) if high <= 6 * low else (1, 2, 5) if high <= 200 * low else (1,)
+    # Within a factor of 2, even steps are as good as ratios.
+    locator = (
+        MaxNLocator(5)
+        if high <= 2 * low
+        else LogLocator(subs=steps, numticks=9 if steps[1:] else 7)
+    )
+    marks = np.array(locator.tick_values(low, high))
     return marks[(marks >= low) & (marks <= high)]
 
 

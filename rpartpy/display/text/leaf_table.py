@@ -78,6 +78,6 @@ def leaves(
         raise TypeError(f"leaves takes {next(iter(arguments), 'weights')}= only along with data=")
     reported = fit
     if data is not None:
-        reported = reestimate_in(callers_namespace(), fit, data, weights, arguments)
+        reported = reestimate_in("leaves", callers_namespace(), fit, data, weights, arguments)
     figures, rule = leaf_figures(reported, confidence, asked), rules(fit)["rule"]
     return pd.DataFrame({"rule": rule, **figures}, rule.index)
