@@ -23,9 +23,7 @@ def surrogate_gains(
 ) -> np.ndarray:
     """An improvement for each of the tree's splits; 0 for those that are not surrogates."""
     nodes, ends, gains = tree.nodes, route(tree, x), np.zeros(len(tree.splits))
-    # Nodes are in preorder, so sorting the rows by their end gives each node a range of them.
-    rows = np.argsort(ends, kind="stable").astype(np.uint32)
-    starts = np.searchsorted(ends[rows], np.arange(len(nodes)))
+    rows, starts = tree.rows_by_node(ends)
     ranks, depths = np.arange(nodes["nsurrogate"].max()), tree.depths()
     frontier = Frontier(rows, np.empty((0, 0), np.uint32), rows[:0], rows[:0])
     request = SearchRequest([parms], 1, np.ones(len(ranks)), np.array([len(ranks)]))

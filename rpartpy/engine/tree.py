@@ -108,6 +108,14 @@ class Tree(NamedTuple):
         owners, roles = self.split_roles()
         return (roles == PRIMARY) | ((roles == SURROGATE) & (self.nodes["nrouting"][owners] > 0))
 
+    def rows_by_node(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows, sorted by the node where each `ends`, and where each node's start among them.
+
+        Nodes are in preorder, so all the rows that pass through a node lie together.
+        """
+        rows = np.argsort(ends, kind="stable").astype(np.uint32)
+        return rows, np.searchsorted(ends[rows], np.arange(len(self.nodes)))
+
     def depths(self) -> np.ndarray:
         return np.frexp(self.nodes["number"])[1] - 1
 

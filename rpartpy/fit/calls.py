@@ -1,18 +1,19 @@
 """Reading the arguments that `rpart`, `cross_predict`, `bagging` and `forest` share."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..formula.design import Encoder, build_design, rebuild_design
+from ..formula.design import Design, Encoder, build_design, rebuild_design
 from ..formula.frames import as_frame
-from .arguments import by_row
-from .inputs import FitInputs, read_inputs
+from ..formula.terms import Term
+from ..methods.protocol import as_method
+from .arguments import by_row, read_costs
+from .inputs import FitInputs
 from .partitions import read_counts, read_fold_labels, read_groups
-from .selection import read_subset
+from .selection import read_subset, read_weights
 
 ARGUMENTS = ("weights", "subset", "na_action", "groups", "counts", "method", "parms", "cost")
 """Those that a verb takes along with a model's `data`."""
@@ -69,8 +70,22 @@ def read_call(
             each for each in (given["groups"], counts, *folds.values()) if isinstance(each, str)
         ]
         design = build_design(formula, frame, {} if namespace is None else namespace, reserved)
-    inputs = read_inputs(design, frame, namespace, weights, subset, na_action, method, parms, cost)
-    return Call(replace(inputs, groups=groups, given=given), frame, labels)
+    method = as_method(_guess_method(design) if method is None else method)
+    rows, costs = read_subset(subset, frame, namespace), read_costs(cost, design.encoder.names)
+    weights = read_weights(weights, frame, namespace)
+    inputs = FitInputs(
+        design, frame.index, rows, weights, costs, method, parms, na_action, groups, given
+    )
+    return Call(inputs, frame, labels)
+
+
+def _guess_method(design: Design) -> str:
+    response = design.encoder.formula.response
+    if isinstance(design.y, pd.Categorical):
+        return "class"
+    if isinstance(response, Term) and response.function == "Surv":
+        return "exp"
+    return "poisson" if design.y.ndim == 2 else "anova"
 
 
 def check_arguments(verb: str, arguments: Mapping[str, Any]) -> None:

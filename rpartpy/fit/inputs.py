@@ -10,13 +10,12 @@ import pandas as pd
 
 from ..formula.design import Design
 from ..formula.syntax import name_of
-from ..formula.terms import Term
 from ..formula.values import distinct_floats
 from ..methods.binding import BoundMethod, initialise
-from ..methods.protocol import Method, as_method
-from .arguments import apply_na_action, read_costs
+from ..methods.protocol import Method
+from .arguments import apply_na_action
 from .partitions import draw_folds, number_labels
-from .selection import check_weights, read_subset, read_weights
+from .selection import check_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +55,7 @@ class FitInputs:
         """Whether the rows are all of the data, each once and in order."""
         return len(self.rows) == len(self.index) and bool((self.rows[1:] > self.rows[:-1]).all())
 
+    @cached_property
     def group_numbers(self) -> np.ndarray | None:
         """Each chosen row's group, numbered from 0."""
         return None if self.groups is None else number_labels("groups", self.groups[self.rows])
@@ -66,7 +66,7 @@ class FitInputs:
         """Each chosen row's fold. `folds` is as `read_fold_labels` leaves it."""
         y = self.design.y[self.rows] if hasattr(folds, "split") else None
         weights = self.weights[self.rows]
-        return draw_folds(name, folds, self.rows, y, weights, self.group_numbers(), generator)
+        return draw_folds(name, folds, self.rows, y, weights, self.group_numbers, generator)
 
     def usable(self) -> "FitInputs":
         """These inputs without the rows that `na_action` drops."""
@@ -99,39 +99,4 @@ class FitInputs:
         if bound.ylevels is None and y.dtype.kind in "iuO" and isinstance(y, np.ndarray):
             # Integers that floats would merge were kept whole, in case they were classes.
             distinct_floats(design.response, name_of(design.encoder.formula.response))
-        return TrainingRows(x, bound, self.costs, self.index, self.group_numbers())
-
-
-def read_inputs(
-    design: Design,
-    frame: pd.DataFrame,
-    namespace: Mapping[str, Any] | None,
-    weights: Any = None,
-    subset: Any = None,
-    na_action: Any = None,
-    method: Any = None,
-    parms: Any = None,
-    cost: Any = None,
-) -> FitInputs:
-    """Check a call's arguments against its data. By default the response decides the method."""
-    method = as_method(_guess_method(design) if method is None else method)
-    rows, costs = read_subset(subset, frame, namespace), read_costs(cost, design.encoder.names)
-    return FitInputs(
-        design,
-        frame.index,
-        rows,
-        read_weights(weights, frame, namespace),
-        costs,
-        method,
-        parms,
-        na_action,
-    )
-
-
-def _guess_method(design: Design) -> str:
-    response = design.encoder.formula.response
-    if isinstance(design.y, pd.Categorical):
-        return "class"
-    if isinstance(response, Term) and response.function == "Surv":
-        return "exp"
-    return "poisson" if design.y.ndim == 2 else "anova"
+        return TrainingRows(x, bound, self.costs, self.index, self.group_numbers)

@@ -226,9 +226,7 @@ def estimate_nodes(tree: Tree, training: TrainingRows) -> Tree:
     nodes, splits = tree.nodes.copy(), tree.splits.copy()
     nodes["n"], nodes["weight"], splits["count"] = tallies.n, tallies.weight, tallies.counts
     tree = tree._replace(nodes=nodes, splits=splits)
-    # Nodes are in preorder, so sorting the rows by their end gives each node a range of them.
-    rows = np.argsort(tallies.ends, kind="stable").astype(np.uint32)
-    starts = np.searchsorted(tallies.ends[rows], np.arange(len(nodes)))
+    rows, starts = tree.rows_by_node(tallies.ends)
     labels, nodes["risk"] = _evaluate(tree, bound, rows, starts, tallies)
     is_lacking = ~(np.isfinite(labels).all(axis=1) & np.isfinite(nodes["risk"]))
     if is_lacking[0]:
