@@ -5,12 +5,14 @@ Most methods need only `Method.from_sums`, `Method.from_scores` or a plain tripl
 """
 
 from .base.checks import brief, one_of, real_number, require_all
+from .engine.evaluation import CompiledEvaluator
 from .engine.questions import Evaluator
 from .engine.search.scoring import Scoring
-from .engine.search.statistics import moments
+from .engine.search.statistics import column_sums, moments, uneven
 from .engine.simd.compilation import helper, inlined, kernel, unrolled
 from .engine.simd.criterion import Criterion
 from .engine.simd.lanes import Lanes, maximum
+from .engine.simd.structs import Floats, FloatTable, Struct
 from .methods.classes import (
     by_class,
     class_method,
@@ -21,7 +23,7 @@ from .methods.classes import (
 )
 from .methods.gains import ROUNDING, balance, sum_of, surprise
 from .methods.parms import parm, read_parms, refuse_offset
-from .methods.parts import CompiledError, CompiledEval, CompiledSplit, thread_safe
+from .methods.parts import CompiledError, CompiledEval, CompiledRefit, CompiledSplit, thread_safe
 from .methods.protocol import Method
 from .methods.rates import exposures_and_events, poisson_deviance, poisson_deviances
 from .methods.style import Style, first_column
@@ -33,14 +35,19 @@ __all__ = [
     "ClassStyle",
     "CompiledError",
     "CompiledEval",
+    "CompiledEvaluator",
+    "CompiledRefit",
     "CompiledSplit",
     "Criterion",
     "Evaluator",
+    "FloatTable",
+    "Floats",
     "Lanes",
     "Method",
     "OrdinalStyle",
     "RateStyle",
     "Scoring",
+    "Struct",
     "Style",
     "SurvivalStyle",
     "balance",
@@ -48,6 +55,7 @@ __all__ = [
     "by_class",
     "class_method",
     "class_scoring",
+    "column_sums",
     "exposures_and_events",
     "first_column",
     "helper",
@@ -69,5 +77,6 @@ __all__ = [
     "sum_of",
     "surprise",
     "thread_safe",
+    "uneven",
     "unrolled",
 ]

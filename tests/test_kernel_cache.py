@@ -10,7 +10,7 @@ from .support import run_python
 CALL = """
 import numpy as np
 from rpartpy.methods.rates import poisson_deviances
-print(poisson_deviances(np.zeros(1), np.ones(1)))
+print(poisson_deviances(np.array([[1.0, 0.0]]), np.ones(1)))
 """
 REFUSE = """
 import builtins, tempfile
@@ -71,10 +71,10 @@ except RuntimeError as error:
 def test_a_first_fit_gets_its_search_from_a_second_process(run):
     code = """
 from rpartpy import datasets, rpart
-from rpartpy.engine.branching import close_level
 from rpartpy.engine.search.primaries import search_nodes
+from rpartpy.engine.steps import advance
 print(len(rpart("Species ~ .", datasets.load("iris"), n_jobs=2).frame))
-for kernel in (search_nodes, close_level):
+for kernel in (search_nodes, advance):
     print(len(kernel.signatures), len(kernel.stats.cache_hits))
 """
     assert run(code) == "5\n1 1\n1 0\n"

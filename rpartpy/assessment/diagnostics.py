@@ -1,6 +1,7 @@
 """What the training rows say of a fit: residuals, and held-out predictions."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 
 from ..base.checks import float_array, one_of, require_all
 from ..base.types import Data, Folds as FoldsLike, Seed
-from ..engine.held_out import find_stops, judging_points, spread_labels
+from ..engine.complexity import judging_points
+from ..engine.held_out import find_stops, spread_labels
 from ..engine.routing import route
 from ..fit.arguments import read_generator
 from ..fit.folds import Folds
@@ -109,8 +111,9 @@ def xpred(
         user_code_lock(bound.method),
         start_workers(training, encoder, folds.max() + 1, n_jobs) as workers,
     ):
-        plan = Folds(training, encoder, fit.control, folds, workers, with_full=False)
-        for grown, scales, _ in plan.grow(min(fit.control.cp, cps.min()), progress):
+        control = replace(fit.control, cp=min(fit.control.cp, cps.min()))
+        plan = Folds(training, encoder, control, folds, workers, with_full=False)
+        for grown, scales, _ in plan.grow(progress):
             stops = find_stops(grown, cps[order], scales)
             spread_labels(
                 stops.rows,

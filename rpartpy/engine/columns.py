@@ -5,19 +5,20 @@ other is binned: each distinct value gets a bin of its own, so nothing is lost, 
 by value take one pass over its rows, in any order. Unordered factors are always binned.
 """
 
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .simd.compilation import helper, kernel
-from .simd.structs import Flags, Floats, FloatTable, Indexes, IndexTable, Integers, Struct
+from .simd.structs import Count, Flags, Floats, FloatTable, Indexes, IndexTable, Integers, Struct
 from .sorting import Sorter, bits_of, make_sorter, sort_by_key, sort_column
 from .tree import NONE
-from .workers import SHARED, Workers
+from .workers import AFTER, SHARED, Workers
 
 _ROWS_PER_BIN = 4  # With fewer, a pass over the bins costs more than keeping an order.
-_ROWS_PER_KEPT_BIN = 16
+# Nodes keep the histogram of a predictor that has so many rows for each bin, or else few bins.
+_ROWS_PER_KEPT_BIN, _FEW_BINS = 16, 1 << 11
 _HASH_BITS = 14
 _MOST_HASHED = 1 << _HASH_BITS - 2
 # Keeping a predictor in order costs a node about this fraction of binning it.
@@ -35,9 +36,9 @@ VARIABLE = np.dtype(
     ]
 )
 Variables = Annotated[np.ndarray, VARIABLE, 1]
+_NO_VALUES, _NO_VARS = np.empty(0), np.empty(0, np.int64)
 
 
-@dataclass(eq=False, repr=False)
 class Columns(Struct):
     """The predictors. `variables` says of each whether it is sorted or binned."""
 
@@ -45,21 +46,18 @@ class Columns(Struct):
     variables: Variables
     # For a binned predictor, each row's bin. For a sorted one, the rows by value, missing last.
     encoded: IndexTable
-    bin_values: Floats  # each binned predictor's distinct values, ascending, and then NaN
-    sorted_vars: Integers  # which predictors are sorted
-    most_bins: int = 0  # of any one predictor
-    most_levels: int = 0  # that the rows have of any one unordered factor
-    factor_bins: int = 0  # of all unordered factors together
-    kept_vars: int = 0  # how many predictors a node's kept histogram covers
-    kept_bins: int = 0  # and its length
+    bin_values: Floats = _NO_VALUES  # each binned predictor's distinct values, ascending, then NaN
+    sorted_vars: Integers = _NO_VARS  # which predictors are sorted
+    most_bins: Count = 0  # of any one predictor
+    most_levels: Count = 0  # that the rows have of any one unordered factor
+    factor_bins: Count = 0  # of all unordered factors together
+    kept_vars: Count = 0  # how many predictors a node's kept histogram covers
+    kept_bins: Count = 0  # and its length
 
 
-NO_COLUMNS = Columns(
-    np.empty((0, 0)), np.empty(0, VARIABLE), np.empty((0, 0), np.uint32), np.empty(0), np.arange(0)
-)
+NO_COLUMNS = Columns(np.empty((0, 0)), np.empty(0, VARIABLE), np.empty((0, 0), np.uint32))
 
 
-@dataclass(eq=False, repr=False)
 class ColumnEncoder(Struct):
     """One thread's room to encode predictors."""
 
@@ -73,8 +71,8 @@ class ColumnEncoder(Struct):
 
 def prepare_columns(
     x: np.ndarray,
-    levels: np.ndarray,
-    is_ordered: np.ndarray,
+    levels: ArrayLike,
+    is_ordered: ArrayLike,
     workers: Workers,
     mtry: int | None = None,
 ) -> Columns:
@@ -86,7 +84,7 @@ def prepare_columns(
     (count, rows), variables = x.shape, np.zeros(len(x), VARIABLE)
     variables["levels"], variables["is_ordered"] = levels, is_ordered
     encoded = np.empty(x.shape, np.uint32)
-    columns = Columns(np.ascontiguousarray(x), variables, encoded, np.empty(0), np.arange(0))
+    columns = Columns(np.ascontiguousarray(x), variables, encoded)
     most_binned = rows if mtry and mtry < _UPKEEP * count else rows // _ROWS_PER_BIN
     hashed = min(16 + rows // 32, _MOST_HASHED, rows)
     slots = min(4 << hashed.bit_length(), 1 << _HASH_BITS)
@@ -101,20 +99,19 @@ def prepare_columns(
         )
         for _ in range(min(workers.shares(x.size), max(workers.threads, 2), count))
     ]
-    workers.share(encode_columns, encoders, len(encoders))
-    bins = variables["bins"]
-    columns.bin_values, columns.sorted_vars = np.empty(bins.sum()), (bins == 0).nonzero()[0]
+    bins, sorted_count = workers.share(encode_columns, encoders, len(encoders))
+    columns.bin_values, columns.sorted_vars = np.empty(bins), np.empty(sorted_count, np.int64)
+    most_kept = 16 + max(rows // _ROWS_PER_KEPT_BIN, min(rows // _ROWS_PER_BIN, _FEW_BINS))
     # Nodes that draw different predictors have no use for one another's histograms.
-    sizes = _lay_out(columns, 0 if mtry and mtry < count else 16 + rows // _ROWS_PER_KEPT_BIN)
-    columns.most_bins, columns.most_levels, columns.factor_bins = sizes[:3]
-    columns.kept_vars, columns.kept_bins = sizes[3:]
+    _lay_out(columns, 0 if mtry and mtry < count else most_kept)
     return columns
 
 
 @kernel
-def encode_columns(encoder: ColumnEncoder, steps: int, share: int, shares: int) -> None:
+def encode_columns(encoder: ColumnEncoder, parts: int, share: int, shares: int) -> tuple[int, int]:
+    """At the end, returns the number of bins and that of the sorted predictors."""
     columns, order = encoder.columns, encoder.sorter.order
-    for var in range(share, len(columns.x) if steps & SHARED else 0, shares):
+    for var in range(share, len(columns.x) if parts & SHARED else 0, shares):
         values, variable, encoded = columns.x[var], columns.variables[var], columns.encoded[var]
         variable.bins = 1 if encoder.halt[0] else _bin_by_hashing(encoder, values, encoded)
         if variable.bins:
@@ -128,6 +125,11 @@ def encode_columns(encoder: ColumnEncoder, steps: int, share: int, shares: int) 
             count += (value != previous) & (value == value)
             encoded[order[at]], previous = count - (value == value), value
         variable.bins = count + 1
+    bins = sorted_count = 0
+    for var in range(len(columns.x) if parts & AFTER else 0):
+        own = columns.variables[var].bins
+        bins, sorted_count = bins + own, sorted_count + (own == 0)
+    return bins, sorted_count
 
 
 @helper
@@ -161,27 +163,28 @@ def _bin_by_hashing(encoder: ColumnEncoder, values: np.ndarray, codes: np.ndarra
 
 
 @kernel
-def _lay_out(columns: Columns, most_kept: int) -> tuple[int, ...]:
-    """Fill in the bins' values and the rest of `variables`. Returns the sizes in Columns."""
-    most_bins = most_levels = factor_bins = kept_vars = kept_bins = value_count = place = 0
+def _lay_out(columns: Columns, most_kept: int) -> None:
+    """Fill in the bins' values, and all that follows from each predictor's number of bins."""
+    value_count = place = 0
     for var in range(len(columns.x)):
         variable, x, encoded = columns.variables[var], columns.x[var], columns.encoded[var]
         variable.first_value, variable.first_bin, variable.place = value_count, NONE, place
         if not variable.bins:
             last = x[encoded[len(x) - 1]]
-            variable.has_missing, place = last != last, place + 1
+            variable.has_missing, columns.sorted_vars[place], place = last != last, var, place + 1
             continue
         values = columns.bin_values[value_count : value_count + variable.bins]
         values[len(values) - 1] = 0.0
         for row in range(len(x)):
             values[encoded[row]] = x[row]
         variable.has_missing, values[len(values) - 1] = values[len(values) - 1] != 0, np.nan
-        value_count, most_bins = value_count + variable.bins, max(most_bins, variable.bins)
+        value_count += variable.bins
+        columns.most_bins = max(columns.most_bins, variable.bins)
         if variable.levels:
-            most_levels = max(most_levels, variable.bins - 1)
-            factor_bins = factor_bins + variable.bins
+            columns.most_levels = max(columns.most_levels, variable.bins - 1)
+            columns.factor_bins += variable.bins
         if variable.bins <= most_kept:
             # An even number of bins fills whole cache lines, which threads then need not share.
-            variable.first_bin, kept_vars = kept_bins, kept_vars + 1
-            kept_bins += variable.bins + (variable.bins & 1)
-    return most_bins, most_levels, factor_bins, kept_vars, kept_bins
+            variable.first_bin = columns.kept_bins
+            columns.kept_vars += 1
+            columns.kept_bins += variable.bins + (variable.bins & 1)

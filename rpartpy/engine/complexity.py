@@ -4,34 +4,31 @@ R's complexities approximate weakest-link pruning, in a depth-first walk that bo
 child by what its left sibling achieved. A tree grown by levels holds all that this walk visits.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .simd.compilation import kernel
+from .growth import Growth
+from .simd.compilation import inlined, kernel
 from .tree import NONE, TOLERANCE, Tree
 
 _UNSEEN, _LEFT_DONE, _RIGHT_DONE = 0, 1, 2
-_VISIT = np.dtype([("bound", "f8"), ("risk", "f8"), ("splits", "i4"), ("stage", "i4")])
 
 
-def assign_complexities(nodes: np.ndarray, alphas: np.ndarray) -> np.ndarray:
-    """Set the complexity of each node under the first roots. Returns which keep their split."""
-    is_split = np.zeros(len(nodes), np.bool_)
-    _walk(nodes, alphas, np.zeros(len(nodes), _VISIT), is_split)
-    return is_split
+@inlined
+def assign_complexities(growth: Growth) -> None:
+    """Set the complexity of each node of the trees just grown, and mark those that keep a split.
 
-
-@kernel
-def _walk(nodes: np.ndarray, alphas: np.ndarray, visits: np.ndarray, is_split: np.ndarray) -> None:
-    """Visit each node three times: before its left subtree, before its right one, and after both.
-
+    Each node is visited three times: before its left subtree, before its right one, and after both.
     A visit holds the bound on the node's complexity, and the risk and the splits of the subtree
     that its parent counts. A child that is weaker than its parent counts as a leaf.
     """
-    for root in range(len(alphas)):
-        alpha, at = alphas[root], root
-        visits[root].bound = nodes[root].risk
+    nodes, visits, is_split = growth.store.nodes, growth.store.notes, growth.store.is_split
+    is_split[growth.first_node : growth.store.node_count] = 0
+    for index in range(growth.tree_count):
+        alpha, at = growth.trees[growth.first_tree + index].alpha, growth.first_node + index
+        visits[at].bound = nodes[at].risk
         while at != NONE:
             node, visit = nodes[at], visits[at]
             risk, slack = node.risk, TOLERANCE * node.risk
@@ -61,10 +58,41 @@ def _walk(nodes: np.ndarray, alphas: np.ndarray, visits: np.ndarray, is_split: n
                 if node.complexity > alpha + slack:
                     is_split[at], visit.risk, visit.splits = True, below, splits
                 at = node.parent
-    for at in range(len(alphas), len(nodes)):
+    for at in range(growth.first_node + growth.tree_count, growth.store.node_count):
         parent = nodes[at].parent
         nodes[at].complexity = min(nodes[at].complexity, nodes[parent].complexity)
         is_split[at] &= is_split[parent]
+
+
+def judging_point(cp: float, above: float) -> float:
+    """Where a row of the cp table is judged: within its interval, if it has one.
+
+    `above` is the cp of the row before it, which for the first row is infinite.
+    """
+    if cp < 0:
+        return cp
+    return 10 * cp if above == math.inf else math.sqrt(max(cp * above, 0.0))
+
+
+def judging_points(cps: np.ndarray) -> np.ndarray:
+    """That of each row of a table."""
+    listed = cps.tolist()
+    return np.array([*map(judging_point, listed, [math.inf, *listed])])
+
+
+_judging_point: Any = inlined(judging_point)
+
+
+@inlined
+def lowest_judging_point(growth: Growth) -> float:
+    """That of the last row in the table of the first tree just grown, or a little less."""
+    nodes, weakest = growth.store.nodes, math.inf
+    root = nodes[growth.first_node]
+    for at in range(growth.first_node, growth.store.node_count):
+        if growth.store.is_split[at] and growth.store.notes[at].tree == growth.first_tree:
+            weakest = min(weakest, nodes[at].complexity / root.risk)
+    last = growth.rules.cp if weakest < math.inf or not root.risk else root.complexity / root.risk
+    return _judging_point(last, weakest)
 
 
 class Subtrees(NamedTuple):

@@ -12,16 +12,13 @@ position lies together for each node, and soon fits the cache. The held-out rows
 have a second range, after the positions of all training rows.
 """
 
-from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
 
 from .columns import Columns
-from .simd.compilation import inlined, kernel
-from .simd.indexes import SLACK, store_run
-from .simd.structs import Flags, FloatTable, Indexes, IndexTable, Struct
-from .workers import BEFORE, SHARED, Workers
+from .simd.structs import Count, Flags, FloatTable, Indexes, IndexTable, Struct
+from .workers import Workers
 
 OPEN_NODE = np.dtype(
     [
@@ -53,14 +50,18 @@ OPEN_NODE = np.dtype(
 )
 OpenNodes = Annotated[np.ndarray, OPEN_NODE, 1]
 
-NO_OPEN_NODES = np.empty(0, OPEN_NODE)
 _NO_HISTOGRAMS = np.empty((0, 0))
-_BLOCK = 256
 
 
-@dataclass(eq=False, repr=False)
+def lone_root(size: int) -> np.ndarray:
+    """The open nodes of a level that is one root, of so many rows."""
+    open_nodes = np.zeros(1, OPEN_NODE)
+    open_nodes["number"], open_nodes["stop"] = 1, size
+    return open_nodes
+
+
 class Frontier(Struct):
-    """Arrays by position, for all the trees of a batch."""
+    """Arrays by position, for the trees that are growing abreast."""
 
     rows: Indexes
     order: IndexTable  # (sorted predictors, positions of training rows)
@@ -68,7 +69,6 @@ class Frontier(Struct):
     moved: Indexes  # and the position that it became
 
 
-@dataclass(eq=False, repr=False)
 class Level(Struct):
     """The open nodes to be searched. One object serves all the levels of a batch of trees."""
 
@@ -76,11 +76,12 @@ class Level(Struct):
     frontier: Frontier
     workers: Workers
     halt: Flags  # raised when the fit has been abandoned
-    open_nodes: OpenNodes = field(default_factory=lambda: NO_OPEN_NODES)
-    size: int = 0  # how many training rows they hold
+    open_nodes: OpenNodes  # with room to spare
+    scratch: dict[Any, Any]  # what searchers keep between levels
+    count: Count = 0  # how many are in use
+    size: Count = 0  # and how many training rows those hold
     # Those that large nodes keep, end to end: see `search.plans`.
-    histograms: FloatTable = field(default_factory=lambda: _NO_HISTOGRAMS)
-    scratch: dict[Any, Any] = field(default_factory=dict)  # what searchers keep between levels
+    histograms: FloatTable = _NO_HISTOGRAMS
 
     def sorted_rows(self, index: int, var: int) -> np.ndarray:
         """An open node's rows, in the order of a predictor, with missing values last."""
@@ -92,95 +93,3 @@ class Level(Struct):
         codes = self.columns.encoded[var].take(rows[own])
         order = codes.astype(np.min_scalar_type(variable["bins"])).argsort(kind="stable")
         return rows[own].take(order).astype(np.intp)
-
-
-@dataclass(eq=False, repr=False)
-class _Planting(Struct):
-    columns: Columns
-    frontier: Frontier
-    roots: OpenNodes
-    copies: Annotated[np.ndarray, np.uint8, 2]
-    holds_out: Flags
-    firsts: IndexTable  # (trees, rows + 1): the position of each row's first copy
-    spans: IndexTable  # for each share, a block of those positions, and of the next rows'
-
-
-def plant(
-    columns: Columns, copies: np.ndarray, holds_out: np.ndarray, workers: Workers
-) -> tuple[Frontier, np.ndarray]:
-    """Start a tree for each row of `copies`, which says how often it holds each row of the data.
-
-    The trees marked in `holds_out` also take along the rows that they do not hold. Returns the
-    frontier and the roots.
-    """
-    roots, sorted_count = np.zeros(len(copies), OPEN_NODE), len(columns.sorted_vars)
-    size, held = _count_rows(copies, holds_out)
-
-    def table(name: str, rows: int, width: int) -> np.ndarray:
-        return workers.buffer(name, rows * width, np.uint32).reshape(rows, width)
-
-    rows, sides, moved = table("positions", 3, size + held + 2 * SLACK)
-    frontier = Frontier(rows, table("order", sorted_count, size + SLACK), sides, moved)
-    firsts = table("firsts", len(copies) if sorted_count else 1, copies.shape[1] + 1)
-    shares = workers.shares(size * sorted_count)
-    spans = np.empty((shares, 2 * _BLOCK), np.uint32)
-    planting = _Planting(columns, frontier, roots, copies, holds_out, firsts, spans)
-    workers.share(_plant, [planting] * shares, shares)
-    return frontier, roots
-
-
-@kernel
-def _count_rows(copies: np.ndarray, holds_out: np.ndarray) -> tuple[int, int]:
-    size = held = 0
-    for tree in range(len(copies)):
-        absent = 0
-        for row in range(copies.shape[1]):
-            size, absent = size + copies[tree, row], absent + (copies[tree, row] == 0)
-        held += absent if holds_out[tree] else 0
-    return size, held
-
-
-@kernel
-def _plant(planting: _Planting, steps: int, share: int, shares: int) -> None:
-    if steps & BEFORE:
-        _place_rows(planting)
-    for place in range(share, len(planting.frontier.order) if steps & SHARED else 0, shares):
-        presorted = planting.columns.encoded[planting.columns.sorted_vars[place]]
-        _filter_order(planting, presorted, planting.frontier.order[place], planting.spans[share])
-
-
-@inlined
-def _place_rows(planting: _Planting) -> None:
-    """Each row is written several times and kept as often as it is held, which saves a branch."""
-    rows, position, held = planting.frontier.rows, 0, planting.frontier.order.shape[1]
-    for tree in range(len(planting.roots)):
-        root = planting.roots[tree]
-        copies = planting.copies[tree]
-        holds_out = planting.holds_out[tree]
-        firsts = planting.firsts[min(tree, len(planting.firsts) - 1)]
-        root.number, root.bound, root.node, root.tree = 1, np.inf, tree, tree
-        root.start, root.held_start = position, held
-        for row in range(len(copies)):
-            count = copies[row]
-            firsts[row], rows[held] = position, row
-            store_run(rows, position, count, row, np.int64(0))
-            position, held = position + count, held + (holds_out & (count == 0))
-        firsts[len(copies)], root.stop, root.held_stop = position, position, held
-
-
-@inlined
-def _filter_order(
-    planting: _Planting, presorted: np.ndarray, order: np.ndarray, spans: np.ndarray
-) -> None:
-    filled = 0
-    for tree in range(len(planting.roots)):
-        firsts = planting.firsts[tree]
-        for begin in range(0, len(presorted), _BLOCK):
-            # A block's scattered reads come first, so that they wait for memory together.
-            block = presorted[begin : begin + _BLOCK]
-            for at in range(len(block)):
-                spans[2 * at], spans[2 * at + 1] = firsts[block[at]], firsts[block[at] + 1]
-            for at in range(len(block)):
-                first, count = spans[2 * at], spans[2 * at + 1] - spans[2 * at]
-                store_run(order, filled, count, first, np.int64(1))
-                filled += count

@@ -1,36 +1,35 @@
-"""Growing trees a level at a time.
+"""Growing a batch of trees, each a level at a time.
 
-Python drives the levels and small kernels do the work, so that tracebacks from a user's method,
-Ctrl-C and progress need nothing special. Small trees grow together, to share Python's overhead.
-Each level takes four steps:
-
-    evaluate      the method labels the new nodes, and gives their risks
-    open_level    they are entered as leaves, and those that may be split are listed
-    search        the method finds each listed node's best split on each predictor
-    close_level   the best splits are kept, with their surrogates, and rows move to the children
+One kernel, in `steps`, does the work. It returns here for whatever only Python can do: to ask a
+method that is not compiled, to share a large step among threads, to enlarge arrays, and now and
+then to take Ctrl-C and show progress. So tracebacks from a user's method need nothing special.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .branching import close_level
 from .columns import Columns
-from .complexity import assign_complexities
-from .frontier import OPEN_NODE, Level, plant
-from .growth import PROSPECT, TREE, Growth, Share
-from .opening import open_level
+from .evaluation import CompiledEvaluator
+from .frontier import OPEN_NODE, Frontier, Level
+from .growth import TREE, Growth, Rules, Share
+from .planting import LEAST_SPARE, count_rows
 from .questions import Evaluator, Searcher, SearchRequest
+from .room import NEEDS, enlarge, first_open_nodes, first_pool, make_store
 from .search.candidates import Candidates
-from .search.mimicry import TARGET, Mimicry, share_mimicry, start_mimicry
-from .tree import NODE, SPLIT, Tree
+from .search.mimicry import share_mimicry, start_mimicry
+from .search.scoring import CompiledSearcher
+from .simd.calls import NO_CALL
+from .simd.indexes import SLACK
+from .steps import CLOSE, DONE, ENLARGE, EVALUATE, OPEN, PLANT, SEARCH, advance
+from .tree import SPLIT, Tree
 from .workers import Workers
 
 _MOST_TABLED_BINS = 1 << 12
-_FIRST_ROOM = 256
+_CELLS_IN_A_STINT = 1 << 23
+_CELLS_WORTH_LEADING = 1 << 16
+_NOTHING, _NO_SEEDS = np.empty(0), np.empty(0, np.int64)
 
 
 class Limits(Protocol):
@@ -54,55 +53,51 @@ class Limits(Protocol):
     def maxdepth(self) -> int: ...
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """What all the trees of a fit share. The engine asks a method these two things only."""
 
     columns: Columns
-    weights: np.ndarray
+    weights: np.ndarray  # by row; empty if all are 1
     costs: np.ndarray
     limits: Limits
     evaluate: Evaluator
     search: Searcher
 
-    @cached_property
-    def uneven_weights(self) -> np.ndarray:
-        """The weights, or none if all are 1."""
-        return np.empty(0) if (self.weights == 1).all() else np.array(self.weights, np.float64)
+    @property
+    def is_compiled(self) -> bool:
+        """Whether the method can answer without Python."""
+        is_searched = isinstance(self.search, CompiledSearcher) and self.search.needs_no_python
+        return is_searched and isinstance(self.evaluate, CompiledEvaluator)
 
 
 class Batch(NamedTuple):
-    """Trees to grow together. Each field but `mtry` has an entry for each tree.
+    """Trees for one thread to grow. The first four fields, and `seeds`, have an entry for each.
 
     A detailed tree gets competitors and all its surrogates. Any other only has to route the rows
     that it does not hold, its held-out rows, and gets surrogates only where a row needs them.
+    Detailed trees come first.
     """
 
     copies: np.ndarray  # (trees, rows): how often the tree holds each row
-    alphas: np.ndarray  # cp in units of risk, or NaN for cp times the tree's own root risk
+    scales: np.ndarray  # the risk that cp is a share of, or NaN for that of the tree's own root
     is_detailed: np.ndarray
     parms: Sequence[Any]
     mtry: int | None = None  # how many predictors each node draws; None for all of them
-    seeds: np.ndarray | None = None  # of the tree's draws
-    # Splits whose complexity is at most this will never be used, and so need not be grown. The
-    # array is read afresh at each level, so its values may be raised while the trees grow.
-    least_complexities: np.ndarray | None = None
+    seeds: np.ndarray = _NO_SEEDS  # of the tree's draws
+    # In cross-validation, the one cp at or above which the folds' trees will be pruned. They need
+    # grow no split that could not survive it. All of a fit's batches share the array, and the
+    # detailed tree raises its value on finishing, since its table says where folds are judged.
+    least_cp: np.ndarray = _NOTHING
     stops_at_pure: bool = False  # a node of no risk is a leaf, even under a negative cp
 
 
-class HeldOutRows(NamedTuple):
-    """The held-out rows of a batch, tree by tree, and the node where each ended."""
-
-    rows: np.ndarray
-    nodes: np.ndarray
-
-
 class GrownBatch(NamedTuple):
-    """A grown batch. Node t is the root of tree t, and children follow their parents."""
+    """A grown batch. The roots are in the order of their trees, and children follow parents."""
 
     tree: Tree
     is_split: np.ndarray  # False also where complexity has cut a split away
-    held_out: HeldOutRows
+    held_rows: np.ndarray  # tree by tree
+    held_nodes: np.ndarray  # where each of those ended
 
 
 def grow(
@@ -110,127 +105,111 @@ def grow(
 ) -> GrownBatch:
     """Grow a batch of trees. `report` is told of rows as they reach their leaves."""
     growth = _start(problem, batch, workers)
-    level, roots = growth.level, growth.children
-    held_rows = level.frontier.rows[roots[0]["held_start"] : roots[-1]["held_stop"]].astype(np.intp)
-    labels = _grow_levels(problem, growth, report)
-    node_count, split_count, level_count, *_ = growth.counts.tolist()
-    nodes = growth.nodes[:node_count]
-    is_split = assign_complexities(nodes, growth.trees["alpha"].copy())
-    tree = Tree(nodes, labels, growth.splits[:split_count], growth.levels[:level_count])
-    offsets = (roots["tree"] * growth.ends.shape[1]).repeat(
-        roots["held_stop"] - roots["held_start"]
-    )
-    return GrownBatch(tree, is_split, HeldOutRows(held_rows, growth.ends.take(offsets + held_rows)))
+    _take_steps(problem, growth, report)
+    store = growth.store
+    nodes = slice(store.node_count)
+    splits, levels = store.splits[: store.split_count], store.levels[: store.level_count]
+    tree = Tree(store.nodes[nodes], store.labels[nodes], splits, levels)
+    return GrownBatch(tree, store.is_split[nodes], store.held_rows, store.held_nodes)
 
 
 def _start(problem: Problem, batch: Batch, workers: Workers) -> Growth:
+    """Trees grow one at a time, in the cache, unless there is Python's overhead to share."""
     columns, limits, count = problem.columns, problem.limits, len(batch.copies)
     (predictors, rows), copies = columns.x.shape, np.ascontiguousarray(batch.copies)
-    frontier, roots = plant(columns, copies, ~batch.is_detailed, workers)
-    trees, drawn = np.zeros(count, TREE), min(batch.mtry or predictors, predictors)
-    trees["alpha"], trees["is_detailed"] = batch.alphas, batch.is_detailed
-    if batch.seeds is not None:
-        trees["seed"] = batch.seeds
-    wanted = 1 + min(limits.maxcompete, drawn - 1) * batch.is_detailed.astype(np.int64)
-    most_rows = len(frontier.rows)
-    return Growth(
-        Level(columns, frontier, workers, workers.halt, size=int(roots[-1]["stop"])),
-        SearchRequest(batch.parms, min(max(limits.minbucket, 1), most_rows), problem.costs, wanted),
-        Candidates(np.empty((0, drawn), SPLIT), np.empty(0, np.int32)),
-        trees,
-        np.zeros(count) if batch.least_complexities is None else batch.least_complexities,
-        problem.uneven_weights,
+    abreast = 1 if problem.is_compiled else count
+    leads = len(batch.least_cp) and batch.is_detailed[0] and columns.x.size >= _CELLS_WORTH_LEADING
+    size, held, all_held = count_rows(copies, batch.is_detailed)
+
+    def table(name: str, height: int, width: int) -> np.ndarray:
+        return workers.buffer(name, height * width, np.uint32).reshape(height, width)
+
+    most_rows, sorted_count = abreast * (size + held) + 2 * SLACK, len(columns.sorted_vars)
+    positions = table("positions", 3, most_rows)
+    order = table("order", sorted_count, abreast * size + SLACK)
+    frontier = Frontier(positions[0], order, positions[1], positions[2])
+    drawn = min(batch.mtry or predictors, predictors)
+    room, evaluate = first_open_nodes(abreast, drawn), problem.evaluate
+    call, width = NO_CALL, 0
+    if isinstance(evaluate, CompiledEvaluator):
+        call, width = evaluate.call_for(batch.parms), evaluate.width
+    wanted = np.where(batch.is_detailed, 1 + min(limits.maxcompete, drawn - 1), 1)
+    rules = Rules(
+        copies,
+        batch.scales,
+        batch.is_detailed,
+        batch.seeds.astype(np.int64, copy=False),
+        batch.least_cp,
+        batch.stops_at_pure,
+        problem.weights,
         limits.cp,
         min(limits.minsplit, most_rows),
         limits.maxdepth,
         min(limits.maxsurrogate, drawn - 1),
         limits.usesurrogate,
-        batch.stops_at_pure,
-        nodes=np.zeros(_FIRST_ROOM + count, NODE),
-        prospects=np.zeros(_FIRST_ROOM + count, PROSPECT),
-        splits=np.zeros(_FIRST_ROOM, SPLIT),
-        levels=np.zeros(_FIRST_ROOM, np.int32),
-        counts=np.array([count, 0, 0, 0, 0]),
-        ends=workers.buffer("ends", count * rows, np.int32).reshape(count, rows),
-        children=roots,
-        risks=np.empty(0),
+    )
+    return Growth(
+        rules,
+        make_store(abreast, width, columns.factor_bins, all_held),
+        Level(columns, frontier, workers, workers.halt, np.empty(room, OPEN_NODE), {}),
+        SearchRequest(batch.parms, min(max(limits.minbucket, 1), most_rows), problem.costs, wanted),
+        Candidates(np.empty((room, drawn), SPLIT), first_pool(columns.factor_bins)),
+        trees=np.empty(count, TREE),
+        children=np.empty(2 * room, OPEN_NODE),
+        risks=np.empty(room),
+        needs=np.empty(NEEDS, np.int64),
+        firsts=table("firsts", abreast if sorted_count else 1, rows + 1),
+        ends=table("ends", abreast if held else 0, rows),
         is_taken=np.zeros(predictors, np.bool_),
         sides_of_bins=np.empty(_MOST_TABLED_BINS, np.uint8),
+        abreast=abreast,
+        first_abreast=1 if leads else abreast,
+        stint=0 if workers.threads else _CELLS_IN_A_STINT,
+        evaluate=call,
     )
 
 
-def _grow_levels(problem: Problem, growth: Growth, report: Callable[[int], None]) -> np.ndarray:
-    """Returns the labels of all the nodes."""
-    level, request, found, labels = growth.level, growth.request, growth.found, []
-    mimicry = start_mimicry(level, found, growth.weights, problem.limits.surrogatestyle)
-    room, shares = _Room(growth, mimicry), list[Share]()
-    rows, workers, sorted_count = level.frontier.rows, level.workers, len(level.frontier.order)
-    mimicked = found.splits.shape[1] if growth.maxsurrogate else 0
+def _take_steps(problem: Problem, growth: Growth, report: Callable[[int], None]) -> None:
+    level, request, found, search = growth.level, growth.request, growth.found, problem.search
+    workers, frontier, shares, reported = level.workers, level.frontier, list[Share](), 0
+    mimicry = start_mimicry(level, found, problem.weights, problem.limits.surrogatestyle)
+    mimicked = found.splits.shape[1] if growth.rules.maxsurrogate else 0
+    predictors = {PLANT: len(frontier.order), OPEN: len(frontier.order), CLOSE: mimicked}
 
-    def run(kernel: Callable[..., Any], predictors: int) -> Any:
-        count = workers.shares(level.size * predictors)
-        while len(shares) < count:
-            spare = workers.buffer(f"spare {len(shares)}", len(rows), np.uint32)
-            shares.append(Share(growth, spare, share_mimicry(mimicry)))
-        return workers.share(kernel, shares, count)
+    def connect_search() -> None:
+        """Workers that have threads leave it to Python, which shares it out."""
+        if isinstance(search, CompiledSearcher) and search.needs_no_python and not workers.threads:
+            growth.search = search.call_for(level, request, found)
 
-    while len(growth.children):
-        level_labels, risks = problem.evaluate(rows, growth.children, request.parms)
-        labels.append(level_labels)
-        growth.risks = np.ascontiguousarray(risks, np.float64)
-        room.fit(len(risks))
-        run(open_level, sorted_count)
-        *_, count, size = growth.counts.tolist()
-        if not count:
-            break
-        report(level.size - size)
-        level.open_nodes, level.size = room.open_nodes[:count], size
-        found.splits = room.candidates[:count]
-        problem.search(level, request, found)
-        growth.children = room.children
-        growth.children = room.children[: run(close_level, mimicked)]
-    report(level.size)
+    connect_search()
+    while (step := growth.step) != DONE:
+        if step == ENLARGE:
+            enlarge(growth, mimicry)
+            connect_search()
+        elif step == EVALUATE and not growth.evaluate.function:
+            _ask_for_labels(problem.evaluate, growth)
+        elif step == SEARCH and not growth.search.function:
+            search(level, request, found)
+        else:
+            size = len(frontier.rows) if step == PLANT else level.size
+            count = workers.shares(size * predictors.get(step, 0))
+            while len(shares) < count:
+                spare = workers.buffer(
+                    f"spare {len(shares)}", len(frontier.rows) + LEAST_SPARE, np.uint32
+                )
+                shares.append(Share(growth, spare, share_mimicry(mimicry)))
+            workers.share(advance, shares, count)
+            report(growth.settled_rows - reported)
+            reported = growth.settled_rows
+            continue
+        growth.step = step + 1
     level.scratch.clear()  # It refers back to the level, and would wait for the collector.
-    return np.concatenate(labels)
 
 
-class _Room:
-    """The arrays of a growing batch, enlarged before each level to hold all that it could add."""
-
-    def __init__(self, growth: Growth, mimicry: Mimicry) -> None:
-        self.growth, self.mimicry, self.drawn = growth, mimicry, growth.found.splits.shape[1]
-        self.most_kept = int(growth.request.wanted.max()) + growth.maxsurrogate
-        self.open_nodes = self.children = self.candidates = np.empty(0)
-
-    def fit(self, count: int) -> None:
-        """Make room for a level of up to `count` open nodes."""
-        growth, level, found = self.growth, self.growth.level, self.growth.found
-        if count > len(self.open_nodes):
-            size = 4 * count + _FIRST_ROOM // self.drawn
-            self.open_nodes = np.empty(size, OPEN_NODE)
-            self.children = np.empty(2 * size, OPEN_NODE)
-            self.candidates = np.empty((size, self.drawn), SPLIT)
-            self.mimicry.targets = np.empty(size, TARGET)
-        level.open_nodes, found.splits = self.open_nodes, self.candidates
-        nodes, splits, levels, *_ = growth.counts.tolist()
-        if (size := nodes + 2 * count) > len(growth.nodes):
-            growth.nodes = _enlarged(growth.nodes, nodes, size)
-            growth.prospects = _enlarged(growth.prospects, nodes, size)
-        if (size := splits + count * self.most_kept) > len(growth.splits):
-            growth.splits = _enlarged(growth.splits, splits, size)
-        if factor_bins := level.columns.factor_bins:
-            levels_each = min(count * (level.columns.most_levels + 1), level.size)
-            pooled = min(count * factor_bins, self.drawn * levels_each)
-            if pooled > len(found.pool):
-                found.pool = np.empty(4 * pooled, np.int32)
-            if (size := levels + min(2 * pooled, self.most_kept * levels_each)) > len(
-                growth.levels
-            ):
-                growth.levels = _enlarged(growth.levels, levels, size)
-
-
-def _enlarged(table: np.ndarray, used: int, size: int) -> np.ndarray:
-    larger, used_bytes = np.zeros(2 * size, table.dtype), used * table.itemsize
-    # As bytes, since numpy would copy each field of each record separately.
-    larger.view(np.uint8)[:used_bytes] = table.view(np.uint8)[:used_bytes]
-    return larger
+def _ask_for_labels(evaluate: Evaluator, growth: Growth) -> None:
+    store, count = growth.store, growth.child_count
+    rows, parms = growth.level.frontier.rows, growth.request.parms
+    labels, growth.risks[:count] = evaluate(rows, growth.children[:count], parms)
+    if store.node_count == count:  # Only now is it known how many values a label has.
+        store.labels = np.empty((len(store.nodes), labels.shape[1]))
+    store.labels[store.node_count - count : store.node_count] = labels

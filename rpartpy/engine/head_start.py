@@ -15,13 +15,13 @@ import numpy as np
 from numba import config, types
 
 from . import columns, growth
-from .branching import close_level
-from .complexity import assign_complexities, tabulate
+from .complexity import tabulate
 from .search import primaries
 from .simd.compilation import cache_of
+from .steps import advance
 from .tree import NODE, NONE, SPLIT, Tree
 
-_STEPS_AND_SHARES = (types.int64,) * 3
+_PARTS_AND_SHARES = (types.int64,) * 3
 
 
 @cache
@@ -45,15 +45,15 @@ def take_head_start() -> None:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-    close_level.compile((growth.Share._numba_type_, *_STEPS_AND_SHARES))
+    advance.compile((growth.Share._numba_type_, *_PARTS_AND_SHARES))
     # Finishing a tree of one leaf compiles the kernels that finish every tree.
     nodes = np.zeros(1, NODE)
     nodes["parent"] = nodes["left"] = nodes["right"] = NONE
     leaf = Tree(nodes, np.zeros((1, 1)), np.zeros(0, SPLIT), np.zeros(0, np.int32))
-    tabulate(leaf.subtree(assign_complexities(nodes, np.zeros(1))), 0.0)
+    tabulate(leaf.subtree(np.zeros(1, np.bool_)), 0.0)
 
 
 def compile_elsewhere() -> None:
     """The second process's part. The first kernel is on disk long before the fit asks for it."""
-    columns.encode_columns.compile((columns.ColumnEncoder._numba_type_, *_STEPS_AND_SHARES))
-    primaries.search_nodes.compile((types.none, primaries.Share._numba_type_, *_STEPS_AND_SHARES))
+    columns.encode_columns.compile((columns.ColumnEncoder._numba_type_, *_PARTS_AND_SHARES))
+    primaries.search_nodes.compile((primaries.Share._numba_type_, *_PARTS_AND_SHARES))

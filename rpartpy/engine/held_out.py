@@ -4,7 +4,7 @@ As the threshold falls, a row ends ever lower on its path. A stop is a node wher
 run of thresholds. Working by stops keeps a long cp table from costing rows times thresholds.
 """
 
-from dataclasses import dataclass
+import math
 from typing import Annotated
 
 import numpy as np
@@ -27,13 +27,22 @@ _RUN = np.dtype(
 )
 
 
-@dataclass(eq=False, repr=False)
+_NOTHING = np.empty(0, np.int64)
+_ROUNDING = 1e-13
+
+
 class Stops(Struct):
     """Row `rows[i]` ends at `nodes[i]` for the thresholds from `firsts[i]` up to `ends[i]`."""
 
+    grown_nodes: Annotated[np.ndarray, NODE, 1]
+    is_split: Flags
+    held_rows: Integers
+    held_nodes: Integers
+    thresholds: Floats
+    scales: Floats
     runs: Annotated[np.ndarray, _RUN, 1]
-    rows: Integers
-    run_numbers: Integers
+    rows: Integers = _NOTHING
+    run_numbers: Integers = _NOTHING
 
     @property
     def nodes(self) -> np.ndarray:
@@ -52,92 +61,106 @@ class Stops(Struct):
         return self.runs["tree"][self.run_numbers]
 
 
-@dataclass(eq=False, repr=False)
-class _Paths(Struct):
-    stops: Stops
-    nodes: Annotated[np.ndarray, NODE, 1]
-    is_split: Flags
-    thresholds: Floats
-    scales: Floats
-    held_rows: Integers
-    held_nodes: Annotated[np.ndarray, np.int32, 1]
-
-
-def judging_points(cps: np.ndarray) -> np.ndarray:
-    """The cp at which each row of a table is judged: within its interval, where it has one."""
-    points = np.concatenate([10 * cps[:1], np.sqrt(np.maximum(cps[1:] * cps[:-1], 0))])
-    return np.where(cps < 0, cps, points)
-
-
 def find_stops(grown: GrownBatch, thresholds: np.ndarray, scales: np.ndarray) -> Stops:
     """Follow the held-out rows at descending thresholds, each times its tree's scale."""
-    nodes, (rows, ends) = grown.tree.nodes, grown.held_out
-    stops = Stops(np.empty(2 * len(nodes), _RUN), rows[:0], rows[:0])
-    paths = _Paths(stops, nodes, grown.is_split, thresholds, scales, rows, ends)
-    stops.rows, stops.run_numbers = np.empty((2, _find_runs(paths)), np.int64)
-    _list_stops(paths)
+    nodes, runs = grown.tree.nodes, np.empty(2 * len(grown.is_split), _RUN)
+    stops = Stops(
+        nodes, grown.is_split, grown.held_rows, grown.held_nodes, thresholds, scales, runs
+    )
+    count = _find_runs(stops)
+    stops.rows, stops.run_numbers = np.empty(count, np.int64), np.empty(count, np.int64)
+    _list_stops(stops)
     return stops
 
 
 @kernel
-def _find_runs(paths: _Paths) -> int:
+def _find_runs(stops: Stops) -> int:
     """Returns the number of stops."""
-    runs, thresholds, count = paths.stops.runs, paths.thresholds, 0
-    for at in range(len(paths.nodes)):
-        node, tree, first, above, stops = paths.nodes[at], at, 0, NONE, 0
+    runs, thresholds, count, roots = stops.runs, stops.thresholds, 0, 0
+    for at in range(len(stops.grown_nodes)):
+        node, tree, first, above, count_above = stops.grown_nodes[at], roots, 0, NONE, 0
+        roots += node.parent == NONE
         if node.parent != NONE:
             higher = runs[2 * node.parent]
-            tree, first, stops = higher.tree, higher.end, higher.stops
+            tree, first, count_above = higher.tree, higher.end, higher.stops
             above = 2 * node.parent if higher.first < higher.end else higher.above
         # The first threshold at which the node is split.
-        low, high = first if paths.is_split[at] else len(thresholds), len(thresholds)
+        low, high = first if stops.is_split[at] else len(thresholds), len(thresholds)
         while low < high:
             middle = (low + high) >> 1
-            if node.complexity > thresholds[middle] * paths.scales[tree] + TOLERANCE * node.risk:
+            if node.complexity > thresholds[middle] * stops.scales[tree] + TOLERANCE * node.risk:
                 high = middle
             else:
                 low = middle + 1
         for is_last in range(2):
             run, end = runs[2 * at + is_last], len(thresholds) if is_last else low
             run.tree, run.first, run.end, run.above = tree, first, end, above
-            run.stops = stops + (first < end)
-    for held in range(len(paths.held_nodes)):
-        count += runs[2 * paths.held_nodes[held] + 1].stops
+            run.stops = count_above + (first < end)
+    for held in range(len(stops.held_nodes)):
+        count += runs[2 * stops.held_nodes[held] + 1].stops
     return count
 
 
 @kernel
-def _list_stops(paths: _Paths) -> None:
-    runs, rows, run_numbers, count = paths.stops.runs, paths.stops.rows, paths.stops.run_numbers, 0
-    for held in range(len(paths.held_nodes)):
-        number = 2 * paths.held_nodes[held] + 1
+def _list_stops(stops: Stops) -> None:
+    runs, rows, run_numbers, count = stops.runs, stops.rows, stops.run_numbers, 0
+    for held in range(len(stops.held_nodes)):
+        number = 2 * stops.held_nodes[held] + 1
         number = number if runs[number].first < runs[number].end else runs[number].above
         while number != NONE:
-            rows[count], run_numbers[count] = paths.held_rows[held], number
+            rows[count], run_numbers[count] = stops.held_rows[held], number
             number, count = runs[number].above, count + 1
 
 
-@dataclass(eq=False, repr=False)
 class _Losses(Struct):
     """Each table has two columns: the weighted sum of the losses, and that of their squares."""
 
     stops: Stops
     losses: Floats
+    unit: float
     weights: Floats
     by_run: FloatTable
     segments: FloatTable  # for each tree, a segment tree over the thresholds
     totals: FloatTable
 
 
-def add_losses(
-    stops: Stops, losses: np.ndarray, weights: np.ndarray, trees: int, totals: np.ndarray
-) -> None:
-    """Add to `totals` the weighted sums of the losses and of their squares, at each threshold.
+class HeldOutErrors:
+    """The losses of all the folds' held-out rows, summed at each of so many thresholds."""
 
-    It goes a tree at a time, so that no digit depends on which trees were grown together.
-    """
-    room = np.zeros((len(stops.runs), 2)), np.zeros((2 * len(totals) * trees, 2))
-    _add_over_runs(_Losses(stops, losses, weights, *room, totals))
+    def __init__(self, thresholds: int, weights: np.ndarray, root_risk: float) -> None:
+        self.totals, self.weights, self.root_risk = np.zeros((thresholds, 2)), weights, root_risk
+        # Losses are scaled so that their squares cannot overflow. A power of two does it exactly.
+        self.unit = 2.0 ** math.frexp(root_risk)[1]
+
+    def add(self, stops: Stops, losses: np.ndarray) -> None:
+        """It goes a tree at a time, so that no digit depends on which trees were grown together."""
+        by_run = np.zeros((len(stops.runs), 2))
+        segments = np.zeros((2 * len(self.totals) * len(stops.scales), 2))
+        losses = np.ascontiguousarray(losses, np.float64)
+        _add_over_runs(
+            _Losses(stops, losses, self.unit, self.weights, by_run, segments, self.totals)
+        )
+
+    def summarise(self, weight: float) -> tuple[np.ndarray, np.ndarray]:
+        """R's `xerror` and `xstd`, given the rows' total weight."""
+        errors, spreads = np.ones(len(self.totals)), np.zeros(len(self.totals))
+        if self.root_risk:
+            _summarise(self.totals, weight, self.root_risk / self.unit, errors, spreads)
+        return errors, spreads
+
+
+@kernel
+def _summarise(
+    totals: np.ndarray, weight: float, root_risk: float, errors: np.ndarray, spreads: np.ndarray
+) -> None:
+    for at in range(len(totals)):
+        total, squares = totals[at, 0], totals[at, 1]
+        about_mean = squares - total * total / weight
+        errors[at] = total / root_risk
+        if about_mean != about_mean:  # An infinite loss
+            spreads[at] = np.inf
+        elif about_mean >= _ROUNDING * squares:
+            spreads[at] = math.sqrt(about_mean) / root_risk
 
 
 @kernel
@@ -145,7 +168,7 @@ def _add_over_runs(task: _Losses) -> None:
     stops, by_run, count = task.stops, task.by_run, len(task.totals)
     for stop in range(len(task.losses)):
         weight = task.weights[stops.rows[stop]]
-        loss = task.losses[stop]
+        loss = task.losses[stop] / task.unit
         number = stops.run_numbers[stop]
         if weight > 0:
             by_run[number, 0] += weight * loss

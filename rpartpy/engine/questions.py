@@ -1,17 +1,20 @@
 """The two questions that the grower asks a method: evaluate these nodes, and search them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numba import types
 
 from .frontier import Level
 from .search.candidates import Candidates
+from .simd.calls import Convention
 from .simd.structs import Floats, Integers, Struct
 
+IN_SHARES = Convention(types.none, types.int64, types.int64, types.int64)
+"""That of a kernel which `Workers.share` can call."""
 
-@dataclass(eq=False, repr=False)
+
 class SearchRequest(Struct):
     """The rules of a search, which are the same at every level."""
 
@@ -31,4 +34,4 @@ class Evaluator(Protocol):
 
 class Searcher(Protocol):
     def __call__(self, level: Level, request: SearchRequest, found: Candidates) -> None:
-        """Fill in each open node's best split on each of its predictors."""
+        """Fill in the best split on each predictor of each of the `level.count` open nodes."""

@@ -38,7 +38,9 @@ def surrogate_gains(
         columns = prepare_columns(sides, 0 * ranks, 0 * ranks, workers)
         found = Candidates(np.zeros((len(owners), len(ranks)), SPLIT), np.empty(0, np.int32))
         found.splits["var"] = ranks
-        level = Level(columns, frontier, workers, workers.halt, open_nodes, int(own["n"].sum()))
+        level = Level(
+            columns, frontier, workers, workers.halt, open_nodes, {}, len(owners), own["n"].sum()
+        )
         search(level, request, found)
         level.scratch.clear()
         exists = ranks < own["nsurrogate"][:, None]

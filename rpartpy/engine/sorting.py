@@ -3,8 +3,6 @@
 numba's own sorts take seconds to compile, and numpy's argsort is several times slower.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from .simd.compilation import helper, inlined
@@ -17,7 +15,6 @@ _ROW_BITS = 31
 _LARGEST = np.iinfo(np.int64).max
 
 
-@dataclass(eq=False, repr=False)
 class Sorter(Struct):
     """One thread's room to sort columns."""
 
@@ -31,7 +28,7 @@ class Sorter(Struct):
 def make_sorter(rows: int) -> Sorter:
     bits = min(max(rows.bit_length() - 1, _FEWEST_BITS), _MOST_BITS)
     counts = np.empty((_PASSES, 1 << bits), np.uint32)
-    items, spare = np.empty((2, rows), np.int64)
+    items, spare = np.empty(rows, np.int64), np.empty(rows, np.int64)
     return Sorter(bits, counts, items, spare, np.empty(rows, np.uint32))
 
 

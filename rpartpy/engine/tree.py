@@ -75,19 +75,20 @@ class Tree(NamedTuple):
     levels: np.ndarray
 
     def subtree(
-        self, is_split: np.ndarray, reason: Reason = Reason.BELOW_CP, root: int = 0, count: int = 1
+        self, is_split: np.ndarray, reason: Reason = Reason.BELOW_CP, count: int = 1
     ) -> "Tree":
-        """The tree under a root, in compact arrays, without the splits that are not marked.
+        """The tree in compact arrays, without the splits that are not marked.
 
-        With `count`, the trees under so many roots from that one on, one after another.
+        Of arrays that hold several trees, it takes the first `count`, one after another.
         """
-        nodes, splits = np.zeros(len(self.nodes), NODE), np.zeros(len(self.splits), SPLIT)
-        levels, sources = np.empty_like(self.levels), np.empty(len(nodes), np.intp)
-        pending = np.empty((MAX_DEPTH + 1 + count, 2), np.intp)
-        pending[:count, 0], pending[:count, 1] = np.arange(root, root + count)[::-1], NONE
-        source = (self.nodes, self.splits, self.levels)
-        sizes = _copy(*source, is_split, int(reason), pending, nodes, splits, levels, sources)
-        labels = self.labels[sources[: sizes[0]]]
+        nodes, splits = np.empty(len(self.nodes), NODE), np.empty(len(self.splits), SPLIT)
+        levels, sources = np.empty(len(self.levels), np.int32), np.empty(len(nodes), np.intp)
+        pending = np.empty((MAX_DEPTH + 2, 2), np.intp)
+        target = nodes, splits, levels, sources
+        sizes = _copy(
+            self.nodes, self.splits, self.levels, is_split, reason.value, count, pending, *target
+        )
+        labels = self.labels.take(sources[: sizes[0]], axis=0)
         return Tree(nodes[: sizes[0]], labels, splits[: sizes[1]], levels[: sizes[2]])
 
     @property
@@ -133,16 +134,21 @@ def _copy(
     old_levels: np.ndarray,
     is_split: np.ndarray,
     reason: int,
+    count: int,
     pending: np.ndarray,
     nodes: np.ndarray,
     splits: np.ndarray,
     levels: np.ndarray,
     sources: np.ndarray,
 ) -> tuple[int, int, int]:
-    node_count = split_count = level_count = 0
-    depth = len(pending) - MAX_DEPTH - 1
-    while depth:
-        depth -= 1
+    node_count = split_count = level_count = depth = root = 0
+    while depth or count:
+        if depth:
+            depth -= 1
+        else:
+            while old_nodes[root].parent != NONE:
+                root += 1
+            pending[0, 0], pending[0, 1], root, count = root, NONE, root + 1, count - 1
         source, parent = pending[depth, 0], pending[depth, 1]
         old = old_nodes[source]
         nodes[node_count], sources[node_count] = old, source

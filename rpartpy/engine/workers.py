@@ -1,13 +1,13 @@
 """The threads of one fit.
 
-Compiled code cannot be interrupted. So a long job runs in the background even on one thread,
-while the main thread waits, takes Ctrl-C, and raises a flag that the job polls.
+Compiled code cannot be interrupted. So a job whose single steps may be long runs in the background,
+even on one thread, while the main thread waits, takes Ctrl-C, and raises a flag that the job polls.
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,18 +19,24 @@ _CELLS_PER_CALL = 1 << 25
 _CELLS_WORTH_A_THREAD = 1 << 16
 _LEAST_BUFFERED = 1 << 12
 
-# The steps of a kernel that threads can share: the middle one is done once for each share.
+# The parts of a kernel that threads can share: the middle one is done once for each share.
 BEFORE, SHARED, AFTER = 1, 2, 4
+WHOLE = BEFORE | SHARED | AFTER
 
 
 class Workers:
-    """Runs tasks on `threads` threads, or in the caller's own thread if that is 0."""
+    """Runs tasks on `threads` threads, or in the caller's own thread if that is 0.
 
-    def __init__(self, threads: int, halt: np.ndarray | None = None) -> None:
-        self.threads = threads
+    If `caller_helps`, its thread is one of those, which saves starting and waking another.
+    """
+
+    def __init__(
+        self, threads: int, halt: np.ndarray | None = None, caller_helps: bool = False
+    ) -> None:
+        self.threads, self.caller_helps = threads, caller_helps
         self.halt = np.zeros(1, np.bool_) if halt is None else halt
         # joblib polls for results, which would add 10 ms to every level of a tree.
-        self._pool = ThreadPoolExecutor(threads) if threads else None
+        self._pool = ThreadPoolExecutor(threads - caller_helps) if threads else None
         self._buffers = threading.local()
 
     def __enter__(self) -> "Workers":
@@ -45,20 +51,31 @@ class Workers:
         """Workers for a task that already has a thread; they halt when these do."""
         return Workers(0, self.halt)
 
-    def map(
-        self, task: Callable[[Item], Result], items: Sequence[Item], is_brief: bool = False
-    ) -> Iterator[Result]:
-        """The results, in order. Of brief tasks the caller does the first, which saves a thread."""
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """The results, in order."""
         results: Iterator[Result] = map(task, items)
-        if self._pool:
-            results = chain(map(task, items[:is_brief]), self._pool.map(task, items[is_brief:]))
+        if self._pool and items:
+            results = (self._help if self.caller_helps else self._pool.map)(task, items)
         for result in results:
             self._check()
             yield result
 
+    def _help(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """Do the first task, and rather than wait for any other, one that no thread has begun."""
+        assert self._pool
+        futures = {at: self._pool.submit(task, items[at]) for at in range(1, len(items))}
+        yield task(items[0])
+        done, unclaimed = dict[int, Result](), deque(futures)
+        for at in range(1, len(items)):
+            while unclaimed and not futures[at].done():
+                if (other := unclaimed.popleft()) >= at and futures[other].cancel():
+                    done[other] = task(items[other])
+            future = futures.pop(at)
+            yield done.pop(at) if at in done else future.result()
+
     def run(self, task: Callable[[Item], Any], items: Sequence[Item]) -> None:
-        for _ in self._pool.map(task, items) if self._pool else map(task, items):
-            self._check()
+        for _ in self.map(task, items):
+            pass
 
     def _check(self) -> None:
         """A kernel that sees the flag stops early, so its results must not be used."""
@@ -66,17 +83,17 @@ class Workers:
             raise CancelledError
 
     def share(self, kernel: Callable[..., Any], rooms: Sequence[Any], shares: int) -> Any:
-        """Call `kernel(room, steps, share, shares)` for all its steps. Returns its last result.
+        """Call `kernel(room, parts, share, shares)` for all its parts. Returns its last result.
 
         Each share has a room of its own. A job of one share takes a single call, since each call
         makes the threads of other batches wait for Python's lock.
         """
-        steps = BEFORE | SHARED | AFTER
+        parts = WHOLE
         if shares > 1:
             kernel(rooms[0], BEFORE, 0, shares)
             self.run(lambda share: kernel(rooms[share], SHARED, share, shares), range(shares))
-            steps = AFTER
-        result = kernel(rooms[0], steps, 0, shares)
+            parts = AFTER
+        result = kernel(rooms[0], parts, 0, shares)
         self._check()
         return result
 

@@ -54,7 +54,7 @@ def grow_block(plan: Plan, seeds: np.ndarray, halt: np.ndarray) -> tuple[Block, 
     columns, bound, count = plan.columns, plan.bound, len(seeds)
     copies = draw_samples(seeds, bound.weights, plan.groups)
     with user_code_lock(bound.method):
-        parms = [bound.parms_for(own) for own in copies]
+        parms = bound.parms_for(copies)
         problem = build_problem(columns, bound, plan.costs, plan.control, plan.names, parms)
     mtry = plan.mtry if plan.mtry < len(columns.x) else None
     batch = Batch(copies, np.full(count, np.nan), np.ones(count, bool), parms, mtry, seeds)

@@ -11,18 +11,18 @@ from ..base.progress import Progress
 from ..control import Control
 from ..engine.columns import Columns, prepare_columns
 from ..engine.grower import Batch, GrownBatch, Problem, grow
+from ..engine.search.statistics import uneven
 from ..engine.workers import Workers
 from ..formula.design import Encoder
 from ..methods.binding import BoundMethod, risk_of
 from .inputs import TrainingRows
-from .threads import BYTES_FOR_TREES_AT_ONCE
+from .threads import BYTES_FOR_TREES_AT_ONCE, work_per_tree
 
-_BYTES_PER_BATCH = 1 << 23  # Trees grow together up to this size, to share Python's overhead.
+_BYTES_PER_BATCH = 1 << 23  # Trees are batched up to this size, to share Python's overhead.
 _BYTES_PER_ROW, _BYTES_PER_PREDICTOR = 60, 500
-_CELLS_WORTH_A_BATCH = 1 << 16  # A full tree of so many grows before its folds, and not with them.
-_CELLS_WORTH_SHARING = 1 << 21  # And of so many, on all the threads.
-_CELLS_FOR_EACH_THREAD = 1 << 18
-_FEW_LEVELS = 12  # Trying every subset of so many takes no time.
+_CELLS_WORTH_SHARING = 1 << 21  # A full tree of so many grows before its folds, on all the threads.
+_WORK_FOR_EACH_THREAD = 1 << 18
+_WORK_FOR_EACH_BATCH = 1 << 19  # Where batches cost little, smaller ones share out more evenly.
 
 
 def presort(
@@ -31,7 +31,7 @@ def presort(
     """The predictors, prepared for trees whose nodes will each draw `mtry` of them."""
     levels = [len(each.levels) if each.kind == "factor" else 0 for each in encoder.variables]
     is_ordered = [each.kind == "ordered" for each in encoder.variables]
-    return prepare_columns(training.x, np.array(levels), np.array(is_ordered), workers, mtry)
+    return prepare_columns(training.x, levels, is_ordered, workers, mtry)
 
 
 def build_problem(
@@ -47,7 +47,7 @@ def build_problem(
         (own,) = parms  # `trees_per_batch` is 1
         bound = bound.with_parms(own)
     parts = (bound.evaluator(), bound.searcher(names))
-    return Problem(columns, bound.weights, costs, control, *parts)
+    return Problem(columns, uneven(bound.weights), costs, control, *parts)
 
 
 def bytes_per_tree(columns: Columns, mtry: int | None = None) -> int:
@@ -77,81 +77,72 @@ class Folds:
     ) -> None:
         bound, columns = training.bound, presort(training, encoder, workers)
         self.build = partial(build_problem, columns, bound, training.costs, control, encoder.names)
-        self.problem = problem = self.build()
-        self.bound = bound
-        self.workers = workers
-        weights = bound.weights
-        self.folds = np.zeros(len(weights), np.intp) if folds is None else folds
-        held_out = np.zeros(0) if folds is None else np.bincount(folds, weights)
+        self.problem, self.bound, self.workers = self.build(), bound, workers
+        self.folds = np.zeros(len(bound.weights), np.uint8) if folds is None else folds
+        held_out = [] if folds is None else np.bincount(folds, bound.weights).tolist()
         self.omitted = np.arange(-with_full, len(held_out))
+        self.weight = float(bound.weights.sum())
+        self.root_risk = risk_of(
+            self.problem.evaluate, np.arange(len(self.folds), dtype=np.uint32), bound.parms
+        )
         # A fold's risks are smaller than the full tree's, by about its share of the weight.
-        self.shares = np.concatenate([[1.0] * with_full, 1 - held_out / weights.sum()])
-        self.root_risk = risk_of(problem.evaluate, np.arange(len(weights)), bound.parms)
-        self.scales = self.shares * self.root_risk
-        self.least_complexities = np.zeros(len(self.omitted))
+        shares = [1.0] * with_full + [1 - weight / self.weight for weight in held_out]
+        self.scales = np.array(shares) * self.root_risk
 
-    def judge_above(self, cp: float) -> None:
-        """Promise to prune the folds' trees at `cp` or more, so that they may grow less."""
-        promised = cp * self.scales * (self.omitted >= 0)
-        np.maximum(self.least_complexities, promised, out=self.least_complexities)
-
-    def grow(
-        self, cp: float, progress: bool | None
-    ) -> Iterator[tuple[GrownBatch, np.ndarray, Sequence[Any]]]:
+    def grow(self, progress: bool | None) -> Iterator[tuple[GrownBatch, np.ndarray, Sequence[Any]]]:
         """Each batch in turn, with its trees' scales of risk and their parms."""
-        self.judge_above(cp)
-        workers, (parts, alone) = self.workers, self._schedule()
-        columns = self.problem.columns
-        is_brief = columns.x.size < _CELLS_WORTH_A_BATCH and columns.most_levels <= _FEW_LEVELS
-        total = len(self.folds) * max(len(self.omitted) - 1, int(self.omitted[0] < 0))
-        # A user's refit is not called from other threads, unless it says that it may be.
-        is_safe = getattr(self.bound.method.refit, "thread_safe", False)
-        ready = None if is_safe else [self._parms_without(fold) for fold in self.omitted.tolist()]
+        bound, workers, (parts, alone) = self.bound, self.workers, self._schedule()
+        least_cp = np.array([self.problem.limits.cp])
+        narrow = np.min_scalar_type(-len(self.omitted) - 1)  # Those are the quickest to compare.
+        folds, omitted = self.folds.astype(narrow), self.omitted.astype(narrow)[:, None]
 
-        with Progress(progress, total) as bar:
+        def refit(part: slice, copies: np.ndarray) -> list[Any]:
+            with_full = int(self.omitted[part.start] < 0)
+            return [bound.parms] * with_full + bound.parms_for(copies[with_full:])
+
+        def copies_in(part: slice) -> np.ndarray:
+            return (folds != omitted[part]).view(np.uint8)
+
+        # A user's refit is not called from other threads, unless it says that it may be.
+        is_safe = bound.method.refit is None or getattr(bound.method.refit, "thread_safe", False)
+        ready = {} if is_safe else {part.start: refit(part, copies_in(part)) for part in parts}
+
+        with Progress(progress, len(folds) * max(len(omitted) - 1, 1)) as bar:
 
             def grow_batch(
                 part: slice, inner: Workers
             ) -> tuple[GrownBatch, np.ndarray, Sequence[Any]]:
-                omitted, scales = self.omitted[part], self.scales[part]
-                parms = ready[part] if ready else [self._parms_without(fold) for fold in omitted]
-                copies = (self.folds != omitted[:, None]).view(np.uint8)
-                least = self.least_complexities[part]
-                batch = Batch(copies, cp * scales, omitted < 0, parms, least_complexities=least)
-                problem = self.build(parms) if self.bound.needs_rebinding else self.problem
+                copies, scales = copies_in(part), self.scales[part]
+                parms = ready[part.start] if ready else refit(part, copies)
+                batch = Batch(copies, scales, self.omitted[part] < 0, parms, least_cp=least_cp)
+                problem = self.build(parms) if bound.needs_rebinding else self.problem
                 return grow(problem, batch, inner, bar.advance), scales, parms
 
-            yield from (grow_batch(part, workers) for part in parts[:alone])
-            task = partial(grow_batch, inner=workers.inline())
-            yield from workers.map(task, parts[alone:], is_brief)
-
-    def _parms_without(self, fold: int) -> Any:
-        if fold < 0 or self.bound.method.refit is None:
-            return self.bound.parms
-        return self.bound.parms_for(self.folds != fold)
+            for part in parts[:alone]:
+                yield grow_batch(part, workers)
+            if parts[alone:]:
+                yield from workers.map(partial(grow_batch, inner=workers.inline()), parts[alone:])
 
     def _schedule(self) -> tuple[list[slice], int]:
         """The batches, and how many of the first each have all the threads to themselves.
 
-        The others get a thread each, which is the more efficient. The full tree goes first, and
-        by itself unless it is small, since its table tells the folds where they may stop.
+        The others get a thread each, which is the more efficient. The full tree goes first, since
+        its table tells the folds where they may stop.
         """
-        columns, trees = self.problem.columns, len(self.omitted)
-        most, first = trees_per_batch(columns, self.bound), int(self.omitted[0] < 0)
-        cells = columns.x.size
+        columns, trees, with_full = self.problem.columns, len(self.omitted), self.omitted[0] < 0
+        most, work = trees_per_batch(columns, self.bound), work_per_tree(columns.x)
+        if trees == 1 or (trees <= most and not self.workers.threads):
+            return [slice(0, trees)], 1
         # Each batch adds Python's overhead, which threads cannot share.
-        threads = min(self.workers.threads or 1, max(2, cells * trees // _CELLS_FOR_EACH_THREAD))
-        if trees <= most and (trees == 1 or cells < _CELLS_WORTH_A_BATCH):
-            count = min(trees, threads)
-            edges = [trees * at // count for at in range(count + 1)]
-            return [slice(*pair) for pair in pairwise(edges)], int(count == 1)
-        folds = trees - first
-        count = min(folds, threads * -(-folds // (threads * most)))
-        edges = [first + folds * at // count for at in range(count + 1)]
-        is_large = cells >= _CELLS_WORTH_SHARING
-        if first and not is_large and 1 < count < folds:
-            edges[-2] += 1  # The last batch falls to the thread that grew the full tree.
-        parts = [slice(*pair) for pair in pairwise([0, *edges]) if pair[0] < pair[1]]
+        threads = min(self.workers.threads or 1, max(2, work * trees // _WORK_FOR_EACH_THREAD))
+        if threads > 1 and self.problem.is_compiled:
+            most = min(most, 1 + _WORK_FOR_EACH_BATCH // work)
+        first = int(with_full and columns.x.size >= _CELLS_WORTH_SHARING)
+        count = min(trees - first, threads * -(-(trees - first) // (threads * most)))
+        # With its surrogates, the full tree is the work of two.
+        extra = int(with_full and not first and most > 1)
+        edges = [first - extra + (trees - first + extra) * at // count for at in range(count + 1)]
+        parts = [slice(*pair) for pair in pairwise(sorted({0, *edges[extra:]}))]
         # Binding may call a user's Python, and huge trees cannot all be held at once.
         is_huge = bytes_per_tree(columns) * (threads - 2) > BYTES_FOR_TREES_AT_ONCE
-        return parts, len(parts) if is_huge or self.bound.needs_rebinding else first * is_large
+        return parts, len(parts) if is_huge or self.bound.needs_rebinding else first

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import numba
+import numpy as np
 
 from ..base.checks import whole_number
 from ..engine.head_start import needs_head_start, take_head_start
@@ -15,7 +16,9 @@ from ..formula.design import Encoder
 from ..methods.protocol import Method
 from .inputs import TrainingRows
 
-_CELLS_WORTH_THREADS = 1 << 18
+_WORK_WORTH_THREADS = 1 << 17
+_PREDICTORS_IN_UPKEEP = 6
+_FEW = 12  # Trying every subset of so many levels takes no time.
 BYTES_FOR_TREES_AT_ONCE = 1 << 30
 _USERS_PYTHON = threading.RLock()
 
@@ -63,13 +66,20 @@ def start_workers(
     """A small job stays in the caller's thread, as does one that calls a user's Python."""
     if needs_head_start() and training.bound.searches_compiled and count_threads(n_jobs) > 1:
         take_head_start()
-    subsets = sum(
-        1 << min(len(variable.levels), MOST_LEVELS_TRIED_IN_FULL)
-        for variable in encoder.variables
-        if variable.levels
-    )
-    # Many classes make each cell costly, and only a job in the background takes Ctrl-C at once.
+    levels = [len(variable.levels) for variable in encoder.variables if variable.levels]
+    subsets = sum(1 << min(count, MOST_LEVELS_TRIED_IN_FULL) for count in levels)
     classes = 0 if training.bound.ylevels is None else len(training.bound.ylevels)
-    is_large = (training.x.size + subsets) * trees * (1 + classes // 8) >= _CELLS_WORTH_THREADS
+    work = (work_per_tree(training.x) + subsets) * trees * (1 + classes // 8)
+    is_large = work >= _WORK_WORTH_THREADS
     threads = count_threads(n_jobs) if is_large or n_jobs is not None else 0
-    return Workers(threads if is_large and training.bound.runs_compiled else 0)
+    if not (is_large and training.bound.runs_compiled):
+        return Workers(0)
+    # Many classes or levels make single steps long, and only a thread that waits takes Ctrl-C.
+    if classes > _FEW or max(levels, default=0) > _FEW:
+        return Workers(threads)
+    return Workers(threads, caller_helps=True) if threads > 1 else Workers(0)
+
+
+def work_per_tree(x: np.ndarray) -> int:
+    """In cells. Moving a row and labelling it costs as much as a few more predictors."""
+    return x.shape[1] * (len(x) + _PREDICTORS_IN_UPKEEP)

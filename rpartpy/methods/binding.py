@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import brief
-from ..engine.frontier import OPEN_NODE
+from ..engine.frontier import lone_root
 from ..engine.questions import Evaluator, Searcher
 from ..engine.tree import TOLERANCE
 from .init_result import read_formats, read_init_result, read_style, read_survival
+from .parms import parm
 from .plain import PlainEvaluator, PlainSearcher, mistake, read_numbers
 from .protocol import Method
 from .style import Style
@@ -96,14 +97,26 @@ class BoundMethod:
             return self
         return replace(self, ylevels=None, style=Style().changed(names=names))
 
-    def parms_for(self, copies: np.ndarray) -> Any:
-        """The parms of a tree that holds each row so many times."""
-        if self.method.refit is None:
-            return self.parms
-        is_mask = copies.dtype == bool
-        rows = np.flatnonzero(copies) if is_mask else np.repeat(np.arange(len(copies)), copies)
-        return self.method.refit(
-            self.y.take(rows, axis=0), self.weights[rows], deepcopy(self.parms)
+    def parms_for(self, copies: np.ndarray) -> list[Any]:
+        """The parms of several trees. `copies` says how often each holds each row."""
+        refit: Any = self.method.refit
+        if refit is None:
+            return [self.parms] * len(copies)
+        if hasattr(refit, "at_once"):
+            return refit.at_once(self.y, self.weights, self.parms, copies)
+        samples = (np.arange(copies.shape[1]).repeat(own) for own in copies)
+        return [
+            refit(self.y.take(rows, axis=0), self.weights[rows], deepcopy(self.parms))
+            for rows in samples
+        ]
+
+    def is_loss_alike(self, parms: Sequence[Any]) -> bool:
+        """Whether `error` gives the same under each of these parms."""
+        keys = getattr(self.method.error, "reads", None)
+        if keys is None or self.method.refit is None:
+            return self.method.refit is None
+        return all(
+            parm(own, key, None) is parm(parms[0], key, None) for own in parms for key in keys
         )
 
     def losses(
@@ -144,9 +157,7 @@ def plain_labels(labels: np.ndarray) -> np.ndarray:
 
 def risk_of(evaluate: Evaluator, rows: np.ndarray, parms: Any) -> float:
     """The risk of a node that holds these rows."""
-    open_node = np.zeros(1, OPEN_NODE)
-    open_node["number"], open_node["stop"] = 1, len(rows)
-    return evaluate(rows.astype(np.uint32), open_node, [parms])[1][0]
+    return evaluate(rows.astype(np.uint32, copy=False), lone_root(len(rows)), [parms])[1].item()
 
 
 def initialise(

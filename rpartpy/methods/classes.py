@@ -6,19 +6,22 @@ and what a unit of each class's weight counts for in risk (`risk_scale`), in spl
 (`split_scale`), and as a probability (`chances`).
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from ..base.checks import brief, float_array, require_all
+from ..engine.evaluation import CompiledEvaluator
 from ..engine.questions import Evaluator
 from ..engine.search.scoring import Scoring
+from ..engine.search.statistics import uneven
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.simd.compilation import kernel
 from ..engine.simd.criterion import Criterion
+from ..engine.simd.structs import Floats, FloatTable, Struct
 from ..engine.tree import TOLERANCE
 from .gains import ROUNDING
 from .parms import parm
@@ -110,7 +113,7 @@ def class_codes(y: np.ndarray, count: int) -> np.ndarray:
     """Classes from 0, checked, since a user's own init may have made them."""
     codes = np.subtract(y, 1, dtype=np.intp, casting="unsafe")
     # Read as unsigned, a negative code is a huge one.
-    if codes.ndim != 1 or codes.view(np.uintp).max(initial=0) >= count:
+    if codes.ndim != 1 or np.count_nonzero(codes.view(np.uintp) >= count):
         raise ValueError(f"y must hold class numbers from 1 to {count}; got {brief(y)}")
     return codes
 
@@ -130,44 +133,41 @@ def class_scoring(
     )
 
 
+class _Rows(Struct):
+    codes: Annotated[np.ndarray, np.uint16, 1]
+    wt: Floats  # empty if all are 1
+    risk_scale: Floats
+    loss: FloatTable
+    chances: Floats
+    tallies: FloatTable  # by class; all zeros between uses
+    costs: Floats  # by class
+
+
 @kernel
-def _evaluate(
-    codes: np.ndarray,
-    wt: np.ndarray,
-    scale: np.ndarray,
-    loss: np.ndarray,
-    chances: np.ndarray,
-    rows: np.ndarray,
-    open_nodes: np.ndarray,
-    tallies: np.ndarray,
-    costs: np.ndarray,
-    labels: np.ndarray,
-    risks: np.ndarray,
-) -> None:
-    count = len(scale)
-    for index in range(len(open_nodes)):
-        own, label = rows[open_nodes[index].start : open_nodes[index].stop], labels[index]
-        weights, shares, chance, lost, best = label[1:], label[1 + count :], 0.0, 0.0, 0
-        # Four tallies take turns, so that a run of one class need not wait on itself.
-        for at in range(np.uintp(len(own))):
-            tallies[codes[own[at]], at & np.uintp(3)] += wt[own[at]]
-        for guess in range(count):
-            costs[guess] = 0.0
-            for turn in range(4):
-                weights[guess], tallies[guess, turn] = weights[guess] + tallies[guess, turn], 0.0
-        for truth in range(count):
-            share = shares[truth] = weights[truth] * chances[truth]
-            # R sums in extended precision, and the last bit decides how 0.275 prints.
-            total = chance + share
-            chance, lost = total, lost + (max(chance, share) - total + min(chance, share))
-            for guess in range(count if share else 0):
-                costs[guess] += weights[truth] * scale[truth] * loss[truth, guess]
-        chance += lost
-        for guess in range(count):
-            shares[guess] = shares[guess] / chance if chance else 1 / count
-            if costs[guess] < costs[best] * (1 - TOLERANCE):
-                best = guess
-        label[0], label[-1], risks[index] = best + 1, min(chance, 1.0), costs[best]
+def _evaluate(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
+    count, tallies, costs, wt = len(data.loss), data.tallies, data.costs, data.wt
+    weights, shares, chance, lost, best = label[1:], label[1 + count :], 0.0, 0.0, 0
+    # Four tallies take turns, so that a run of one class need not wait on itself.
+    for at in range(len(rows)):
+        tallies[data.codes[rows[at]], at & 3] += wt[rows[at]] if len(wt) else 1.0
+    for guess in range(count):
+        own, costs[guess] = tallies[guess], 0.0
+        weights[guess] = own[0] + own[1] + own[2] + own[3]
+    tallies[:] = 0
+    for truth in range(count):
+        share = shares[truth] = weights[truth] * data.chances[truth]
+        # R sums in extended precision, and the last bit decides how 0.275 prints.
+        total = chance + share
+        chance, lost = total, lost + (max(chance, share) - total + min(chance, share))
+        for guess in range(count if share else 0):
+            costs[guess] += weights[truth] * data.risk_scale[truth] * data.loss[truth, guess]
+    chance += lost
+    for guess in range(count):
+        shares[guess] = shares[guess] / chance if chance else 1 / count
+        if costs[guess] < costs[best] * (1 - TOLERANCE):
+            best = guess
+    label[0], shares[count] = best + 1, min(chance, 1.0)
+    return costs[best]
 
 
 def _bind(y: np.ndarray, wt: np.ndarray, parms: Any, init: Callable[..., Any]) -> Evaluator:
@@ -175,20 +175,16 @@ def _bind(y: np.ndarray, wt: np.ndarray, parms: Any, init: Callable[..., Any]) -
     count = len(parms["loss"])
     codes = class_codes(y, count).astype(np.uint16)
     scale, loss, chances = (
-        np.array(parms[key], np.float64) for key in ("risk_scale", "loss", "chances")
+        np.array(parms[key], np.float64, order="C") for key in ("risk_scale", "loss", "chances")
     )
     if not scale.shape == chances.shape == (count,) or loss.shape != (count, count):
         raise ValueError(f"parms must be those that the method's init returns; got {brief(parms)}")
-    setting = (codes, wt, scale, loss, chances)
-
-    def evaluate(
-        rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        labels, risks = np.zeros((len(open_nodes), 2 * count + 2)), np.empty(len(open_nodes))
-        _evaluate(*setting, rows, open_nodes, np.zeros((count, 4)), np.empty(count), labels, risks)
-        return labels, risks
-
-    return evaluate
+    setting = (codes, uneven(wt), scale, loss, chances)
+    return CompiledEvaluator(
+        _evaluate,
+        2 * count + 2,
+        lambda parms: _Rows(*setting, np.zeros((count, 4)), np.empty(count)),
+    )
 
 
 def _held_out_loss(

@@ -12,6 +12,9 @@ A plain function is a complete part. By having these attributes, a part can say 
     style           eval          A `Style`: what its labels mean.
     relative        split         Its goodness is a share of the node's deviance.
     first_only      error         It reads only the first value of each label.
+    reads           error         The only keys of `parms` that it reads.
+    at_once         refit         `at_once(y, wt, parms, copies)` returns the parms of several
+                                  trees, given how often each holds each row.
 
 An evaluator that refuses a risk which is not finite has `lenient`, another that does not.
 Called as R would call it, each class here runs its compiled code on one node.
@@ -25,7 +28,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import float_array, require_all, whole_number
-from ..engine.frontier import OPEN_NODE
+from ..engine.frontier import lone_root
 from ..engine.questions import Evaluator, Searcher
 from ..engine.search.scoring import CompiledSearcher, Scoring
 from .style import Style
@@ -41,9 +44,7 @@ def thread_safe(function: Part) -> Part:
 
 def one_node(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows and the open nodes of a level that is one root, of so many rows."""
-    open_node = np.zeros(1, OPEN_NODE)
-    open_node["number"], open_node["stop"] = 1, size
-    return np.arange(size, dtype=np.uint32), open_node
+    return np.arange(size, dtype=np.uint32), lone_root(size)
 
 
 def _read_node(y: Any, wt: Any) -> tuple[Any, np.ndarray]:
@@ -74,12 +75,25 @@ class CompiledError:
     """An `error`, from a thread-safe function of `(y, each label's first value, parms)`."""
 
     loss: Callable[[np.ndarray, np.ndarray, Any], np.ndarray]
+    reads: tuple[str, ...] | None = None
     thread_safe: ClassVar[bool] = True
     first_only: ClassVar[bool] = True
 
     def __call__(self, y: Any, label: Any, parms: Any) -> np.ndarray:
         label = np.asarray(label)
         return self.loss(np.asarray(y), label if label.ndim < 2 else label[:, 0], parms)
+
+
+@dataclass(frozen=True)
+class CompiledRefit:
+    """A `refit`, from a thread-safe function of `(y, wt, parms, copies)` that returns a list."""
+
+    at_once: Callable[[np.ndarray, np.ndarray, Any, np.ndarray], list[Any]]
+    thread_safe: ClassVar[bool] = True
+
+    def __call__(self, y: Any, wt: Any, parms: Any) -> Any:
+        y, wt = _read_node(y, wt)
+        return self.at_once(y, wt, parms, np.ones((1, len(wt)), np.uint8))[0]
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ class PlainSearcher:
 
     def __call__(self, level: Level, request: SearchRequest, found: Candidates) -> None:
         columns, variables = level.columns, level.columns.variables
-        for index, open_node in enumerate(level.open_nodes):
+        for index, open_node in enumerate(level.open_nodes[: level.count]):
             parms, risk = request.parms[open_node["tree"]], open_node["risk"]
             for split in found.splits[index]:
                 var = split["var"]

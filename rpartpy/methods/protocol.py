@@ -133,7 +133,7 @@ class Method:
         """Whether this is one of the package's own methods, unaltered."""
         return _BUILT_IN.get(self.name) is self
 
-    @property
+    @cached_property
     def is_thread_safe(self) -> bool:
         """Whether every part says that it may run in several threads at once."""
         parts = (getattr(self, part) for part in _PARTS)

@@ -31,17 +31,19 @@ def poisson_deviance(events: float, expected: float, log_ratio: float) -> float:
 
 
 @kernel
-def _fill_deviances(events: np.ndarray, expected: np.ndarray, out: np.ndarray) -> None:
+def _fill_deviances(y: np.ndarray, rates: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
-        log_ratio = math.log(events[row] / expected[row]) if events[row] else 0.0
-        out[row] = poisson_deviance(events[row], expected[row], log_ratio)
+        events, expected = y[row, 1], rates[row] * y[row, 0]
+        out[row] = poisson_deviance(
+            events, expected, math.log(events / expected) if events else 0.0
+        )
 
 
-def poisson_deviances(events: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Each row's Poisson deviance."""
-    events, expected = (
-        np.array(each, np.float64) for each in np.broadcast_arrays(events, expected)
-    )
-    out = np.empty(len(events))
-    _fill_deviances(events, expected, out)
+def poisson_deviances(y: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """Each row's Poisson deviance, given its exposure and events, and a rate."""
+    out, rates = np.empty(len(y)), np.asarray(rates, np.float64)
+    if y.shape[1:] != (2,):
+        raise ValueError(f"y must have two columns, exposure and events; got shape {y.shape}")
+    rates = rates if rates.shape == out.shape else np.full(len(y), rates)
+    _fill_deviances(np.ascontiguousarray(y, np.float64), np.ascontiguousarray(rates), out)
     return out

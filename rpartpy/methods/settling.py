@@ -59,7 +59,7 @@ def _search(
     found: Candidates,
 ) -> None:
     search(level, request, found)
-    gains = found.splits["improve"]
+    gains = found.splits["improve"][: level.count]
     if gains.max(initial=0) == math.inf:
         index, column = np.argwhere(gains == math.inf)[0]
         open_node, split = level.open_nodes[index], found.splits[index, column]
@@ -67,7 +67,7 @@ def _search(
         masks = _sides(split, found.pool, level.columns.x[split["var"]][rows])
         place = f"at node {open_node['number']} on {names[split['var']]!r}"
         scoring.explain([rows[mask] for mask in masks], place)
-    scoring.settle(gains, level.frontier.rows, level.open_nodes)
+    scoring.settle(gains, level.frontier.rows, level.open_nodes[: level.count])
 
 
 def _sides(split: Any, pool: np.ndarray, values: np.ndarray) -> list[np.ndarray]:

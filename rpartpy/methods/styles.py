@@ -72,7 +72,7 @@ class RateStyle(Style):
         return (
             excess
             if type == "usual"
-            else np.sign(excess) * np.sqrt(poisson_deviances(y[:, 1], expected))
+            else np.sign(excess) * np.sqrt(poisson_deviances(y, first_column(label)))
         )
 
     def print(self, yval: np.ndarray, ylevel: Any, digits: int) -> list[str]:

@@ -1,6 +1,5 @@
 """Growing one tree on checked inputs, and cross-validating its table of subtrees."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -9,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..control import Control
-from ..engine.complexity import tabulate
-from ..engine.held_out import Stops, add_losses, find_stops, judging_points
+from ..engine.complexity import judging_points, tabulate
+from ..engine.held_out import HeldOutErrors, Stops, find_stops
 from ..engine.tree import Tree
 from ..engine.workers import Workers
 from ..fit.folds import Folds
@@ -19,8 +18,6 @@ from ..fit.threads import start_workers, user_code_lock
 from ..methods.binding import BoundMethod
 from .description import describe_model
 from .fit import Fit
-
-_ROUNDING = 1e-13
 
 
 def grow_fit(
@@ -49,35 +46,27 @@ def grow_fit(
 
 def _grow(plan: Folds, cp: float, progress: bool | None) -> tuple[Tree, dict[str, np.ndarray]]:
     """The full tree comes first, since its table says where to judge the others."""
-    batches = plan.grow(cp, progress)
+    batches = plan.grow(progress)
     first = next(batches)
     tree = first[0].tree.subtree(first[0].is_split)
     subtrees = tabulate(tree, cp)
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
-    points, sums = judging_points(subtrees.cp), np.zeros((len(subtrees.cp), 2))
-    plan.judge_above(points.min())
-    # Losses are scaled so that their squares cannot overflow; by a power of two, which is exact.
-    unit = 2.0 ** math.frexp(plan.root_risk)[1]
+    points = judging_points(subtrees.cp)
+    errors = HeldOutErrors(len(points), plan.bound.weights, plan.root_risk)
     for grown, scales, parms in chain([first], batches):
-        if len(grown.held_out.rows) and plan.root_risk:
+        if len(grown.held_rows) and plan.root_risk:
             stops = find_stops(grown, points, scales)
-            losses = _held_out_losses(plan.bound, stops, grown.tree.labels, parms)
-            add_losses(stops, losses / unit, plan.bound.weights, len(scales), sums)
+            errors.add(stops, _held_out_losses(plan.bound, stops, grown.tree.labels, parms))
     if len(plan.omitted) > 1:
-        with np.errstate(invalid="ignore"):
-            squares = sums[:, 1] - sums[:, 0] ** 2 / plan.bound.weights.sum()
-        root = plan.root_risk / unit
-        squares[squares < _ROUNDING * sums[:, 1]] = 0
-        table["xerror"] = sums[:, 0] / root if root else np.ones(1)
-        table["xstd"] = np.sqrt(np.where(np.isnan(squares), np.inf, squares)) / (root or 1)
+        table["xerror"], table["xstd"] = errors.summarise(plan.weight)
     return tree, table
 
 
 def _held_out_losses(
     bound: BoundMethod, stops: Stops, labels: np.ndarray, parms: Sequence[Any]
 ) -> np.ndarray:
-    if bound.method.refit is None:
-        return bound.losses(stops.rows, stops.nodes, labels, bound.parms)
+    if bound.is_loss_alike(parms):
+        return bound.losses(stops.rows, stops.nodes, labels, parms[0])
     edges = np.searchsorted(stops.trees, np.arange(len(parms) + 1))
     losses = np.empty(len(stops.rows))
     for own, part in zip(parms, map(slice, edges, edges[1:])):

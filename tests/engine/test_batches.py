@@ -6,6 +6,7 @@ import pytest
 
 from rpartpy import anova, rpart
 from rpartpy.engine import columns, workers
+from rpartpy.engine.blocks import Trees, as_block
 from rpartpy.engine.grower import Batch, grow
 from rpartpy.engine.search import scoring
 from rpartpy.fit import folds, threads
@@ -29,7 +30,7 @@ def tasks(monkeypatch):
 
     monkeypatch.setattr(workers.Workers, "run", counting(run))
     monkeypatch.setattr(workers.Workers, "map", counting(map_))
-    monkeypatch.setattr(threads, "_CELLS_WORTH_THREADS", 0)
+    monkeypatch.setattr(threads, "_WORK_WORTH_THREADS", 0)
     monkeypatch.setattr(workers, "_CELLS_WORTH_A_THREAD", 100)
     return counts
 
@@ -41,9 +42,8 @@ def test_several_tasks_change_no_digit(method, batch_bytes, request, monkeypatch
     alone = rpart(formula_for(method), DATA, n_jobs=1, **settings)
     tasks = request.getfixturevalue("tasks")
     monkeypatch.setattr(folds, "_BYTES_PER_BATCH", batch_bytes)
-    monkeypatch.setattr(folds, "_CELLS_WORTH_A_BATCH", 0)
     monkeypatch.setattr(folds, "_CELLS_WORTH_SHARING", 0)
-    monkeypatch.setattr(folds, "_CELLS_FOR_EACH_THREAD", 1)
+    monkeypatch.setattr(folds, "_WORK_FOR_EACH_THREAD", 1)
     shared = rpart(formula_for(method), DATA, n_jobs=3, **settings)
     assert ("run", 3) in tasks and any(kind == "map" and count >= 3 for kind, count in tasks)
     for part in ("frame", "splits", "cptable"):
@@ -60,7 +60,6 @@ def grow_watched(monkeypatch, change):
         return grown
 
     monkeypatch.setattr(folds, "grow", watched)
-    monkeypatch.setattr(folds, "_CELLS_WORTH_A_BATCH", 0)
     return sizes
 
 
@@ -81,7 +80,7 @@ def test_giving_up_on_a_folds_hopeless_nodes_changes_no_error(method, is_noise, 
     settings = {"method": method, "xval": data.fold, "parms": parms, "n_jobs": 1}
     fewer = grow_watched(monkeypatch, lambda batch: batch)
     got = rpart(formula_for(method), data, **settings).cptable
-    more = grow_watched(monkeypatch, lambda batch: batch._replace(least_complexities=None))
+    more = grow_watched(monkeypatch, lambda batch: batch._replace(least_cp=np.empty(0)))
     assert got.equals(rpart(formula_for(method), data, **settings).cptable)
     assert sum(fewer) < sum(more)
 
@@ -113,14 +112,14 @@ def forest_splits(monkeypatch, method, together):
     problems = []
     monkeypatch.setattr(folds, "grow", lambda *each: problems.append(each[0]) or grow(*each))
     rpart(formula_for("anova"), DATA.head(300), method=method, xval=0, cp=0.001, maxcompete=9)
-    copies, found = np.random.default_rng(0).poisson(1, (6, len(problems[0].weights))), []
+    copies, found = np.random.default_rng(0).poisson(1, (6, problems[0].columns.x.shape[1])), []
     for seeds in np.arange(6).reshape(-1, together):
         ones = np.ones(together, bool)
         batch = Batch(
             copies[seeds].astype(np.uint8), np.nan * ones, ones, [None] * together, 2, seeds
         )
         grown = grow(problems[0], batch, workers.Workers(0), lambda rows: None)
-        trees = [grown.tree.subtree(grown.is_split, root=root) for root in range(together)]
+        trees = Trees([as_block(grown.tree.subtree(grown.is_split, count=together))])
         assert all((tree.nodes["ncompete"] + tree.nodes["nsurrogate"]).max() <= 2 for tree in trees)
         found += [pd.DataFrame(tree.splits)[["var", "cut", "improve", "count"]] for tree in trees]
     return pd.concat(found)

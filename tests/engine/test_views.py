@@ -1,7 +1,5 @@
 """Under numba's bounds checking, a view refuses whatever lies outside its array."""
 
-from dataclasses import dataclass
-
 import numba
 import numpy as np
 import pytest
@@ -9,7 +7,6 @@ import pytest
 from rpartpy.engine.simd.structs import Floats, FloatTable, Struct
 
 
-@dataclass(eq=False, repr=False)
 class Arrays(Struct):
     source: Floats
     target: Floats

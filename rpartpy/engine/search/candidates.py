@@ -1,6 +1,5 @@
 """The splits that a search of a level finds."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -9,7 +8,6 @@ from ..simd.structs import Struct
 from ..tree import SPLIT
 
 
-@dataclass(eq=False, repr=False)
 class Candidates(Struct):
     """A split for each open node and each predictor that it may use.
 

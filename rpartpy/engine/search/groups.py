@@ -4,7 +4,6 @@ A histogram has a row for each bin, which holds the sums and, in its last column
 rows. A bin that holds any row is a group. Several predictors are filled in one pass, as a chunk.
 """
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..simd.memory import aligned, load, load_four, lowest_bit, store, store_fou
 from ..simd.structs import Bytes, Floats, FloatTable, Indexes, Integers, Struct
 from ..simd.vector import LANES
 from ..tree import NONE
-from .statistics import Statistics, make_reader, read_row
+from .statistics import Statistics, make_reader, read_four_rows
 
 STEP = 4  # A histogram's columns come in multiples of this many.
 _CHUNK = 16
@@ -24,7 +23,6 @@ _FLOATS_PER_CHUNK = 1 << 14
 _MEMBER = np.dtype([("first_code", "i8"), ("first_bin", "i8"), ("slot", "i8")])
 
 
-@dataclass(eq=False, repr=False)
 class Groups(Struct):
     """One thread's room to make groups and to put them in order."""
 
@@ -52,7 +50,7 @@ def make_groups(columns: Columns, width: int, least: int = 0) -> Groups:
         marks=np.zeros(most // 64 + 1, np.int64),
         bins=np.empty(most + 1, np.uint32),
         sides=np.empty(most, np.uint8),
-        keys=np.empty(most),
+        keys=np.empty(most + LANES),
     )
 
 
@@ -105,36 +103,67 @@ def add_rows(
                 histogram[code, stride - 1] += sign
         return
     for first in range(0, stride, LANES):
-        counter = where_equal(lane_numbers() + first, stride - 1, 1.0)
-        source = (rows, values, weights, make_reader(form, first), counter, sign)
+        counter, reader = (
+            where_equal(lane_numbers() + first, stride - 1, 1.0),
+            make_reader(form, first),
+        )
         # Four rows go together, so that the reads of their bins do not wait for one another.
         for at in range(0, len(rows), 4):
-            (a, from_a), (b, from_b) = _addends(source, at), _addends(source, at + 1)
-            (c, from_c), (d, from_d) = _addends(source, at + 2), _addends(source, at + 3)
-            for member in range(count):
-                own, base = members[member].first_code, members[member].first_bin * stride + first
-                i, j, k, m = codes[own + a], codes[own + b], codes[own + c], codes[own + d]
-                _add(histogram, base + i * stride, from_a)
-                _add(histogram, base + j * stride, from_b)
-                _add(histogram, base + k * stride, from_c)
-                _add(histogram, base + m * stride, from_d)
+            places, signs = (at, at + 1, at + 2, at + 3), (sign, sign, sign, sign)
+            if at + 4 > len(rows) or len(weights):
+                places, signs = _pad_four(rows, weights, at, sign)
+            a, b, c, d = rows[places[0]], rows[places[1]], rows[places[2]], rows[places[3]]
+            from_a, from_b, from_c, from_d = read_four_rows(reader, values, places)
+            addends = (
+                (from_a + counter) * signs[0],
+                (from_b + counter) * signs[1],
+                (from_c + counter) * signs[2],
+                (from_d + counter) * signs[3],
+            )
+            if stride == STEP:  # Two calls, so that each is compiled for its own case.
+                _add_four(members, codes, (a, b, c, d), addends, histogram.flat, np.int64(STEP))
+            else:
+                _add_four(members, codes, (a, b, c, d), addends, histogram.flat[first:], stride)
 
 
 @inlined
-def _addends(source: Any, at: int) -> tuple[int, Lanes]:
-    """A row, and what it adds to its bins: nothing if it weighs nothing, or is past the last."""
-    rows, values, weights, reader, counter, sign = source
+def _pad_four(rows: np.ndarray, weights: np.ndarray, at: int, sign: float) -> Any:
+    """Four places, and their signs: 0 for a row that weighs nothing, or lies past the last."""
+    a, b, c, d = (
+        _pad(rows, weights, at, sign),
+        _pad(rows, weights, at + 1, sign),
+        _pad(rows, weights, at + 2, sign),
+        _pad(rows, weights, at + 3, sign),
+    )
+    return (a[0], b[0], c[0], d[0]), (a[1], b[1], c[1], d[1])
+
+
+@inlined
+def _pad(rows: np.ndarray, weights: np.ndarray, at: int, sign: float) -> tuple[int, float]:
     place = min(at, len(rows) - 1)
     is_void = at > place or (len(weights) > 0 and weights[rows[place]] == 0)
-    return rows[place], (read_row(reader, values, place) + counter) * (0.0 if is_void else sign)
+    return place, 0.0 if is_void else sign
 
 
 @inlined
-def _add(histogram: np.ndarray, at: int, addends: Lanes) -> None:
-    if histogram.shape[1] == STEP:
-        store_four(histogram, at, load_four(histogram, at) + addends)
+def _add_four(
+    members: np.ndarray, codes: np.ndarray, rows: Any, addends: Any, sums: np.ndarray, stride: int
+) -> None:
+    for member in range(len(members)):
+        own, bins = codes[members[member].first_code :], sums[members[member].first_bin * stride :]
+        a, b, c, d = own[rows[0]], own[rows[1]], own[rows[2]], own[rows[3]]
+        _add(bins, a, stride, addends[0])
+        _add(bins, b, stride, addends[1])
+        _add(bins, c, stride, addends[2])
+        _add(bins, d, stride, addends[3])
+
+
+@inlined
+def _add(sums: np.ndarray, code: int, stride: int, addends: Lanes) -> None:
+    if stride == STEP:
+        store_four(sums, code * STEP, load_four(sums, code * STEP) + addends)
     else:
-        store(histogram, at, load(histogram, at) + addends)
+        store(sums, code * stride, load(sums, code * stride) + addends)
 
 
 @inlined

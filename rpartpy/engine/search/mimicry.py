@@ -5,14 +5,14 @@ or weighs nothing, has a lead of 0: it places cuts, but agrees with neither side
 the side is a one-hot class, and such a row counts 1 in a third class, STAY.
 """
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from ..frontier import Level
 from ..simd.compilation import inlined
+from ..simd.indexes import find_all
 from ..simd.memory import padded
 from ..simd.structs import Floats, Indexes, Struct
 from ..tree import LEFT, RIGHT, STAY
@@ -21,7 +21,7 @@ from .groups import STEP, Groups, make_groups
 from .statistics import Form, Statistics
 
 _NOTHING = np.empty(0)
-_FORMS = [Form(3, one_hot=True, is_even=is_even, even_weight=1.0) for is_even in (False, True)]
+_FORMS = [Form(3, one_hot=True, is_even=is_even, even_weight=is_even) for is_even in (False, True)]
 TARGET = np.dtype(
     [
         ("left", "f8"),  # the weight that the primary sends each way
@@ -33,7 +33,6 @@ TARGET = np.dtype(
 )
 
 
-@dataclass(eq=False, repr=False)
 class Mimicry(Struct):
     """The state of a batch's search for surrogates, which its threads share."""
 
@@ -48,7 +47,6 @@ class Mimicry(Struct):
     targets: Annotated[np.ndarray, TARGET, 1]  # by open node
 
 
-@dataclass(eq=False, repr=False)
 class SurrogateShare(Struct):
     """One thread's part in that search."""
 
@@ -62,7 +60,9 @@ def start_mimicry(level: Level, found: Candidates, weights: np.ndarray, style: i
     classes = padded(size, 2 - is_even, partial(buffer, "classes"))
     stats = Statistics(_FORMS[is_even], classes, _NOTHING)
     room = buffer("leads", size), buffer("classified", size, np.uint32)
-    return Mimicry(level, found, weights, style, *room, stats, np.empty(0, TARGET))
+    return Mimicry(
+        level, found, weights, style, *room, stats, np.empty(len(level.open_nodes), TARGET)
+    )
 
 
 def share_mimicry(mimicry: Mimicry) -> SurrogateShare:
@@ -70,28 +70,63 @@ def share_mimicry(mimicry: Mimicry) -> SurrogateShare:
 
 
 @inlined
-def classify_rows(mimicry: Mimicry) -> None:
+def classify_rows(mimicry: Mimicry, spare: np.ndarray) -> None:
     """Get ready the rows of each open node that needs surrogates."""
     level, weights, values = mimicry.level, mimicry.weights, mimicry.stats.values
-    rows, sides = level.frontier.rows, level.frontier.sides
-    for index in range(len(level.open_nodes)):
+    binned = len(level.columns.x) - len(level.frontier.order)
+    for index in range(level.count):
         open_node, target = level.open_nodes[index], mimicry.targets[index]
         if not open_node.needs_surrogates:
             continue
+        place, stop = open_node.start, open_node.stop
+        rows, sides = level.frontier.rows[place:stop], level.frontier.sides[place:stop]
         majority = LEFT if open_node.lefts > open_node.rights else RIGHT
-        others = open_node.stop - open_node.start - max(open_node.lefts, open_node.rights)
-        front, back = open_node.start, open_node.start + others
-        heaviest = weight_sum = lead_sum = 0.0
-        for position in range(open_node.start, open_node.stop):
-            side, weight, is_major = sides[position], 1.0, np.int64(sides[position] == majority)
-            place = front + (-is_major & back - front)
-            if len(weights):
-                weight = weights[rows[position]]
-                side, heaviest = side if weight > 0 else STAY, max(heaviest, weight)
-                values[place, 1] = 1.0 if side == STAY else weight
-            mimicry.rows[place], values[place, 0] = rows[position], side
-            mimicry.leads[position] = lead = weight * ((2 - side >> 1) - (side & 1))
-            front, back = front + 1 - is_major, back + is_major
-            weight_sum, lead_sum = weight_sum + abs(lead), lead_sum + lead
-        target.left, target.right = (weight_sum + lead_sum) / 2, (weight_sum - lead_sum) / 2
-        target.heaviest, target.majority, target.others = heaviest or 1.0, majority, others
+        target.majority = majority
+        target.others = len(rows) - max(open_node.lefts, open_node.rights)
+        _take_leads(mimicry, open_node, target)
+        if not binned:
+            continue
+        is_counted = is_counted_in(mimicry, open_node) and level.columns.kept_vars == binned
+        for turn in range(3 - is_counted):
+            side = STAY if turn == 0 else majority ^ turn & 1
+            found = find_all(sides, side, spare)
+            for at in range(len(found)):
+                mimicry.rows[place + at], values[place + at, 0] = rows[found[at]], side
+            for at in range(len(found) if len(weights) else 0):
+                weight = weights[rows[found[at]]]
+                values[place + at, 0] = side if weight > 0 else STAY
+                values[place + at, 1] = weight if weight > 0 and side != STAY else 1.0
+            place += len(found)
+
+
+@inlined
+def is_counted_in(mimicry: Mimicry, open_node: Any) -> bool:
+    """Whether the node's kept histogram tells what its majority would add to ours."""
+    return (open_node.histogram != 0) & (len(mimicry.weights) == 0)
+
+
+@inlined
+def _take_leads(mimicry: Mimicry, open_node: Any, target: Any) -> None:
+    frontier, weights = mimicry.level.frontier, mimicry.weights
+    target.left, target.right, target.heaviest = open_node.lefts, open_node.rights, 1.0
+    if not len(weights):
+        for position in range(open_node.start, open_node.stop if len(frontier.order) else 0):
+            mimicry.leads[position] = _sign_of(frontier.sides[position])
+        return
+    heaviest = weight_sum = lead_sum = 0.0
+    for position in range(open_node.start, open_node.stop):
+        weight = weights[frontier.rows[position]]
+        mimicry.leads[position] = lead = weight * _sign_of(frontier.sides[position])
+        heaviest, weight_sum, lead_sum = (
+            max(heaviest, weight),
+            weight_sum + abs(lead),
+            lead_sum + lead,
+        )
+    target.left, target.right = (weight_sum + lead_sum) / 2, (weight_sum - lead_sum) / 2
+    target.heaviest = heaviest or 1.0
+
+
+@inlined
+def _sign_of(side: int) -> int:
+    """1 for LEFT, -1 for RIGHT and 0 for STAY, without a branch."""
+    return (2 - side >> 1) - (side & 1)

@@ -1,7 +1,5 @@
 """Scoring every cut of one predictor in one node, for a compiled `split` that is called by hand."""
 
-from dataclasses import dataclass
-
 from ..simd.compilation import kernel
 from ..simd.criterion import BLOCK
 from ..simd.structs import Floats, FloatTable, Indexes, Integers, Struct
@@ -13,7 +11,6 @@ from .statistics import Form, add_up
 from .subsets import Subsets, best_subset, order_by_mean
 
 
-@dataclass(eq=False, repr=False)
 class OneNode(Struct):
     room: Subsets
     form: Form

@@ -2,12 +2,11 @@
 
 That is the node's statistics, laid out by position and summed, and a plan for its histogram. A
 large node keeps its histogram, and hands it to its larger child, which then only has to subtract
-its sibling. Subtracting loses precision, so a child whose statistics have become small beside
-those that the histogram was filled with fills it afresh.
+its sibling, there and from its totals. Subtracting loses precision, so a child whose statistics
+have become small beside those that the histogram was filled with fills it afresh.
 """
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,9 +14,12 @@ import numpy as np
 from ..frontier import Level
 from ..questions import SearchRequest
 from ..simd.compilation import helper, inlined
+from ..simd.lanes import first_pairs, last_pairs, maximum, sum_lanes
+from ..simd.memory import store_some, values_from
 from ..simd.structs import Flags, Floats, FloatTable, Indexes, Struct
+from ..simd.vector import LANES
 from .candidates import Candidates
-from .statistics import Statistics, add_up, copy_rows, moments
+from .statistics import Statistics, add_up, copy_rows, moments, weights_from
 
 # A node inherits a histogram, or its response's scale, only while it has this share of the masses,
 # or of the sum of squares, that those were made from.
@@ -34,7 +36,6 @@ PLAN = np.dtype(
 )
 
 
-@dataclass(eq=False, repr=False)
 class Search(Struct):
     """The state of the compiled search of a batch, which its threads share."""
 
@@ -47,11 +48,14 @@ class Search(Struct):
     response: Floats  # or else by standardising this, unless it is empty
     uneven_weights: Floats  # for that; empty if all are 1
     least_kept: int  # the fewest rows for which a node starts a histogram to keep
+    is_exact: bool  # the statistics are counts, so subtracting them loses nothing
     is_in_use: Flags  # by histogram
-    filled_masses: FloatTable  # by histogram: the masses that it was filled with
+    # By histogram: the totals and the masses that it now holds, and the masses it was filled with.
+    kept_sums: FloatTable
     plans: Annotated[np.ndarray, PLAN, 1]  # by open node
-    totals: FloatTable  # by open node: the sums of its statistics
-    masses: FloatTable  # and of their absolute values
+    # By open node, with a row to spare: the sums of its statistics, and of their absolute values.
+    totals: FloatTable
+    masses: FloatTable
 
 
 @inlined
@@ -59,35 +63,38 @@ def plan_search(search: Search) -> None:
     """Write each open node's statistics, totals and plan, and give out the histograms."""
     open_nodes, plans, is_in_use, free = search.level.open_nodes, search.plans, search.is_in_use, 1
     is_in_use[:] = 0
-    for index in range(len(open_nodes)):
+    for index in range(search.level.count):
         open_node, plan = open_nodes[index], plans[index]
         is_in_use[open_node.histogram] = True
         plan.turn, plan.heir, plan.removes_sibling, plan.unit = index, 0, False, 1.0
         plan.inherits = open_node.histogram != 0 and open_node.sibling_stop != 0
         if len(search.response):
             _standardise(search, index)
-        else:
-            sources = search.sources[open_node.start : open_node.stop]
-            copy_rows(search.table, sources, search.stats.values[open_node.start :])
-            add_up(
-                search.stats.form, search.table, sources, search.totals[index], search.masses[index]
-            )
-    for index in range(len(open_nodes)):
-        open_node, plan, masses = open_nodes[index], plans[index], search.masses[index]
-        for k in range(search.stats.form.width if plan.inherits else 0):
-            filled = search.filled_masses[open_node.histogram, k]
-            plan.inherits &= masses[k] >= _LEAST_SHARE * filled
+        elif not plan.inherits:
+            _take_statistics(search, open_node.start, open_node.stop, index)
+    for index in range(search.level.count):
+        open_node, plan, width = open_nodes[index], plans[index], search.stats.form.width
         if plan.inherits:
             _plan_subtraction(search, index)
-        if plan.inherits:
-            continue
         if not open_node.histogram and open_node.stop - open_node.start >= search.least_kept:
             while is_in_use[free]:
                 free += 1
             open_node.histogram, is_in_use[free] = free, True
-        if open_node.histogram:
+        if not open_node.histogram:
+            continue
+        kept = search.kept_sums[open_node.histogram]
+        kept[:width], kept[width : 2 * width] = search.totals[index], search.masses[index]
+        if not plan.inherits:
+            kept[2 * width :] = search.masses[index]
             kept_histogram(search.level, open_node.histogram)[:] = 0
-            search.filled_masses[open_node.histogram] = masses
+
+
+@helper
+def _take_statistics(search: Search, start: int, stop: int, index: int) -> None:
+    """Write those of a range of positions, and sum them into a row of the totals and masses."""
+    sources = search.sources[start:stop]
+    copy_rows(search.table, sources, search.stats.values[start:])
+    add_up(search.stats.form, search.table, sources, search.totals[index], search.masses[index])
 
 
 @helper
@@ -104,21 +111,47 @@ def _plan_subtraction(search: Search, index: int) -> None:
     A sibling that is searched has a histogram to subtract, if its statistics are on the same scale.
     The rows of any other are taken out one by one.
     """
-    open_nodes, plans = search.level.open_nodes, search.plans
-    heir = open_nodes[index]
-    other = index + (1 if heir.sibling_start > heir.start else -1)
-    if not (0 <= other < len(open_nodes) and open_nodes[other].start == heir.sibling_start):
-        plans[index].removes_sibling = True
-        start, stop = heir.sibling_start, heir.sibling_stop
-        if len(search.response):
-            _write_standardised(search, heir, start, stop)
-        else:
-            copy_rows(search.table, search.sources[start:stop], search.stats.values[start:])
-    elif open_nodes[other].scale == heir.scale and open_nodes[other].centre == heir.centre:
+    open_nodes, plans, columns = search.level.open_nodes, search.plans, search.level.columns
+    heir, plan = open_nodes[index], plans[index]
+    other, start, stop = (
+        index + (1 if heir.sibling_start > heir.start else -1),
+        heir.sibling_start,
+        heir.sibling_stop,
+    )
+    is_searched = 0 <= other < search.level.count and open_nodes[other].start == start
+    if not len(search.response):
+        if not is_searched:
+            other = len(plans)
+            _take_statistics(search, start, stop, other)
+        _subtract_totals(search, index, other)
+    elif is_searched:
+        sibling = open_nodes[other]
+        plan.inherits = sibling.scale == heir.scale and sibling.centre == heir.centre
+    else:
+        _write_standardised(search, heir, start, stop)
+    width, kept = search.stats.form.width, search.kept_sums[heir.histogram]
+    for k in range(0 if search.is_exact else width):
+        plan.inherits &= search.masses[index, k] >= _LEAST_SHARE * kept[2 * width + k]
+    if plan.inherits and is_searched:
         plans[other].heir = heir.histogram
         plans[min(index, other)].turn, plans[max(index, other)].turn = other, index
-    else:
-        plans[index].inherits = False
+    plan.removes_sibling = not is_searched
+    if len(search.response):
+        return
+    if not plan.inherits:
+        _take_statistics(search, heir.start, heir.stop, index)
+    elif columns.kept_vars < len(columns.x):  # Only the other predictors read its rows.
+        sources = search.sources[heir.start : heir.stop]
+        copy_rows(search.table, sources, search.stats.values[heir.start :])
+
+
+@inlined
+def _subtract_totals(search: Search, index: int, other: int) -> None:
+    width = search.stats.form.width
+    kept = search.kept_sums[search.level.open_nodes[index].histogram]
+    for k in range(width):
+        search.totals[index, k] = kept[k] - search.totals[other, k]
+        search.masses[index, k] = kept[width + k] - search.masses[other, k]
 
 
 @helper
@@ -148,16 +181,18 @@ def _write_standardised(
 
     Returns the sums of the two statistics, and the sum of squares about the mean.
     """
-    rows, values = search.sources[start:stop], search.stats.values[start:]
-    y = search.response
-    weights = search.uneven_weights
-    centre = open_node.centre
-    scale = open_node.scale
-    weight = total = squares = 0.0
-    for at in range(len(rows)):
-        own, standard = 1.0, (y[rows[at]] - centre) * scale
-        if len(weights):
-            own = values[at, 0] = weights[rows[at]]
-        values[at, values.shape[1] - 1] = moment = own * standard
-        weight, total, squares = weight + own, total + moment, squares + moment * standard
-    return weight, total, squares - total * (total / weight)
+    rows, values = search.sources[start:stop], search.stats.values[start:stop].flat
+    y, wt, centre, scale = search.response, search.uneven_weights, open_node.centre, open_node.scale
+    weights = totals = squares = maximum(0.0, 0.0)
+    for at in range(0, len(rows), LANES):
+        own, standard = weights_from(wt, rows, at), (values_from(y, rows, at) - centre) * scale
+        moment = own * standard
+        weights, totals, squares = weights + own, totals + moment, squares + moment * standard
+        if not len(wt):
+            store_some(values, at, moment)
+            continue
+        store_some(values, 2 * at, first_pairs(own, moment))
+        if 2 * at + LANES < len(values):
+            store_some(values, 2 * at + LANES, last_pairs(own, moment))
+    weight, total = sum_lanes(weights), sum_lanes(totals)
+    return weight, total, sum_lanes(squares) - total * (total / weight)

@@ -1,6 +1,5 @@
 """The compiled search of every predictor, for any criterion over additive statistics."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,6 @@ from .subsets import Subsets, best_subset
 _SMALLEST = 5e-324
 
 
-@dataclass(eq=False, repr=False)
 class Share(Struct):
     """One thread's part in a search."""
 
@@ -51,13 +49,26 @@ class Share(Struct):
 
 
 @kernel
-def search_nodes(many_levels: bool | None, own: Share, steps: int, share: int, shares: int) -> None:
-    """Search one share of each node's predictors. `best_subset` explains `many_levels`."""
+def search_nodes(own: Share, parts: int, share: int, shares: int) -> None:
+    """Search one share of each node's predictors."""
+    _search_nodes(own, parts, share, shares, None)
+
+
+@kernel
+def search_nodes_of_many_levels(own: Share, parts: int, share: int, shares: int) -> None:
+    """The same, where a factor may have too many levels to try in full: see `best_subset`."""
+    _search_nodes(own, parts, share, shares, True)
+
+
+@inlined
+def _search_nodes(
+    own: Share, parts: int, share: int, shares: int, many_levels: bool | None
+) -> None:
     search, groups = own.search, own.room.groups
     level, variables = search.level, search.level.columns.variables
-    if steps & BEFORE:
+    if parts & BEFORE:
         plan_search(search)
-    for turn in range(len(level.open_nodes) if steps & SHARED else 0):
+    for turn in range(level.count if parts & SHARED else 0):
         index = search.plans[turn].turn
         open_node, plan = level.open_nodes[index], search.plans[index]
         candidates, rows = search.found.splits[index], level.frontier.rows
@@ -83,7 +94,7 @@ def search_nodes(many_levels: bool | None, own: Share, steps: int, share: int, s
                     if is_kept and plan.heir:
                         heirs = kept_histogram(level, plan.heir)[variables[split.var].first_bin :]
                         _subtract_groups(sums, bins, heirs)
-                    if in_place and plan.inherits:
+                    if in_place and plan.inherits and not search.is_exact:
                         _mend_signs(sums, bins, search.totals[index], search.masses[index])
                     if len(bins) > 1:
                         _search_groups(own, index, sums, bins, split, many_levels)

@@ -6,7 +6,6 @@ with `steps` cuts to a lane, cut `lane * steps + step` is in column `step * LANE
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,24 +13,24 @@ import numpy as np
 from ..simd.compilation import helper, inlined
 from ..simd.criterion import BLOCK, STRIDE, call_criterion
 from ..simd.lanes import lane_numbers, largest, maximum, sums_before, where_at_least, where_equal
-from ..simd.memory import aligned, gather_spaced, load, store
+from ..simd.memory import aligned, gather_some, load, store
 from ..simd.structs import Flags, Floats, FloatTable, Struct
 from ..simd.vector import LANES
 from ..tree import LEFT, NONE, RIGHT, TOLERANCE
-from .bounds import CORNERS, SPAN, box_blocks, read_bounds
+from .bounds import CORNERS, SPAN, enclose_blocks, read_bounds
 from .statistics import Form
 
 _LANE_BITS = LANES.bit_length() - 1
-_LEAST_BOUNDED = 4 * BLOCK  # In a smaller node, the boxes are too wide to rule much out.
+_LEAST_BOUNDED = 4 * BLOCK  # Bounds seldom rule out a node's first block, or its last.
 
 
-@dataclass(eq=False, repr=False)
 class Scorer(Struct):
     """A `Scoring`, as compiled code reads it."""
 
     criterion: int
     constants: Floats
     is_bounded: bool  # the criterion is convex, in two statistics of which the first only grows
+    both_grow: bool  # and so does the second
     weights: Floats
     means: Floats
     first_label: int
@@ -41,7 +40,6 @@ class Scorer(Struct):
     dense: Form  # that of a histogram's rows
 
 
-@dataclass(eq=False, repr=False)
 class Scanner(Struct):
     """One thread's room to run a criterion."""
 
@@ -141,13 +139,12 @@ def score_block(
     """Score the cut after each of up to BLOCK rows of `table`, and move the carry past them."""
     gathered, left, carry = scanner.gathered, scanner.left, scanner.vectors[CARRY]
     steps = steps_for(len(order))
-    last = len(order) - 1
     one_hot = form.one_hot
     is_even = form.is_even
     even = maximum(0.0, 0.0) + form.even_weight
     for column in range(table.shape[1] if one_hot else len(left) - is_even):
         for step in range(steps):
-            values = gather_spaced(table, order, step, table.shape[1], column, steps, last)
+            values = gather_some(table, order, step, table.shape[1], column, steps)
             store(gathered, column * STRIDE + step * LANES, values)
     for k in range(len(left)):
         sums, row, source = maximum(0.0, 0.0), k * STRIDE, (1 if one_hot else k - is_even) * STRIDE
@@ -190,10 +187,11 @@ def _bound_span(
     scanner: Scanner, form: Form, table: np.ndarray, order: np.ndarray, weight: float
 ) -> None:
     """Bound the full blocks that `order` starts with, from the sums in `scanner.starts[0]`."""
-    blocks, total = min(len(order) // BLOCK, SPAN), scanner.vectors[TOTAL, 0]
-    box_blocks(form, table, order, blocks, scanner.starts, scanner.left)
+    blocks, total = min(len(order) // BLOCK, SPAN), scanner.vectors[TOTAL]
+    slope = total[1] / total[0] if scanner.scorer.both_grow and total[0] > 0 else 0.0
+    enclose_blocks(form, table, order[: blocks * BLOCK], slope, scanner.starts, scanner.left)
     score_cuts(scanner, weight, CORNERS * blocks)
-    read_bounds(scanner.scores, scanner.starts, blocks, total, weight, scanner.bounds)
+    read_bounds(scanner.scores, scanner.starts, blocks, total[0], weight, scanner.bounds)
 
 
 @helper

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from ..columns import NO_COLUMNS, Columns
-from ..frontier import OPEN_NODE, Level
-from ..questions import SearchRequest
+from ..frontier import Level, lone_root
+from ..questions import IN_SHARES, SearchRequest
+from ..simd.calls import Call
 from ..simd.memory import aligned, padded
 from ..simd.vector import LANES
 from .candidates import Candidates
 from .groups import columns_for, make_groups
 from .one_node import OneNode, score_one_node
 from .plans import PLAN, Search
-from .primaries import Share, search_nodes
+from .primaries import Share, search_nodes, search_nodes_of_many_levels
 from .scan import Scorer, make_scanner
 from .statistics import Form, Statistics
 from .subsets import Subsets, make_subsets
@@ -74,13 +75,15 @@ class Scoring:
     first_label: int = 0
     response: np.ndarray | None = None
 
-    @cached_property
-    def scorer(self) -> Scorer:
+    def make_scorer(self) -> Scorer:
+        """This compiles the criterion, if it has not been yet."""
         width = len(self.weights)
+        is_bounded = self.is_convex and width == 2
         return Scorer(
             self.criterion(),
             _floats(_NOTHING if self.constants is None else self.constants),
-            self.is_convex and width == 2,
+            is_bounded,
+            is_bounded and self._do_both_grow(),
             _floats(self.weights),
             _floats(self.means),
             self.first_label,
@@ -90,12 +93,9 @@ class Scoring:
             Form(width, one_hot=False, is_even=False, even_weight=0.0),
         )
 
-    def make_room(
-        self, columns: Columns, minbucket: int, halt: np.ndarray, levels: int = 0
-    ) -> Subsets:
-        """One thread's room to search the columns, or else a factor of so many levels."""
-        groups = make_groups(columns, len(self.weights), levels)
-        return make_subsets(make_scanner(self.scorer, halt), groups, minbucket)
+    def _do_both_grow(self) -> bool:
+        is_fixed = self.response is None and not self.restate
+        return self.one_hot or (is_fixed and self.stats[:, 1].min() >= 0)
 
     def many_levels(self, levels: int) -> bool | None:
         """True if so many levels need the approximate search. Else None, which compiles none."""
@@ -105,13 +105,13 @@ class Scoring:
         self, x: np.ndarray, continuous: bool, minbucket: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """The goodness and direction that a `split` function gives, for a node of all the rows."""
-        form = Form(len(self.weights), self.one_hot, False, 0.0)
+        scorer, form = self.make_scorer(), Form(len(self.weights), self.one_hot, False, 0.0)
         table = self._stats_of_one_node(len(x))
         if not continuous:
             codes, groups = np.unique(x, return_inverse=True)
-            form, table = self.scorer.dense, self._histogram(table, groups, len(codes))
+            form, table = scorer.dense, self._histogram(table, groups, len(codes))
         size, levels = len(table), 0 if continuous else len(table)
-        room = self.make_room(NO_COLUMNS, min(minbucket, len(x)), np.zeros(1, np.bool_), levels)
+        room = _make_room(scorer, NO_COLUMNS, min(minbucket, len(x)), np.zeros(1, np.bool_), levels)
         goodness, direction = np.zeros(size - 1), np.empty(size - continuous, np.int64)
         order = np.arange(size, dtype=np.uint32)
         node = OneNode(room, form, table, order, not continuous, goodness, direction)
@@ -122,9 +122,7 @@ class Scoring:
         stats = padded(rows, self.stats.shape[1])
         stats[: len(self.stats)] = self.stats
         if self.restate:
-            open_node = np.zeros(1, OPEN_NODE)
-            open_node["stop"] = len(stats)
-            self.restate(np.arange(len(stats), dtype=np.uint32), open_node, stats)
+            self.restate(np.arange(rows, dtype=np.uint32), lone_root(rows), stats)
         elif self.response is not None and (weights := self.stats[:, 0]).any():
             gaps = self.response - self.response[weights.argmax()]
             gaps -= weights @ gaps / weights.sum()
@@ -141,22 +139,36 @@ class Scoring:
         return sums
 
 
+def _make_room(
+    scorer: Scorer, columns: Columns, minbucket: int, halt: np.ndarray, levels: int = 0
+) -> Subsets:
+    """One thread's room to search the columns, or else a factor of so many levels."""
+    groups = make_groups(columns, scorer.dense.width, levels)
+    return make_subsets(make_scanner(scorer, halt), groups, minbucket)
+
+
 def _floats(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, np.float64)
+
+
+_Running = tuple[Search, Callable[..., None], list[Share]]
 
 
 class CompiledSearcher:
     """Answers the engine's searches through the compiled scan."""
 
     def __init__(self, scoring: Scoring, weights: np.ndarray) -> None:
-        self.scoring = scoring
-        scoring.criterion()  # Compile it now, and not in several threads at once.
+        self.scoring, self.scorer = scoring, scoring.make_scorer()
         stats, one_hot = scoring.stats, scoring.one_hot
-        self.zero_weights = _NOTHING if weights.all() else _floats(weights)
+        self.zero_weights = (
+            _floats(weights) if np.count_nonzero(weights) < len(weights) else _NOTHING
+        )
         self.response = self.uneven_weights = _NOTHING
         # The weight is the value of a one-hot row, and the first statistic of any other.
         weight = stats[:, int(one_hot)]
-        is_even = not scoring.restate and stats.shape[1] > 1 and bool((weight == weight[0]).all())
+        is_even = (
+            not scoring.restate and stats.shape[1] > 1 and not np.count_nonzero(weight != weight[0])
+        )
         if scoring.response is not None:
             is_even, self.response = is_even and weight[0] == 1, _floats(scoring.response)
             self.uneven_weights = _NOTHING if is_even else _floats(weight)
@@ -166,44 +178,54 @@ class CompiledSearcher:
         self.table = padded(len(stats) * is_copied, stored.shape[1])
         self.table[:] = stored[: len(self.table)]
 
+    @property
+    def needs_no_python(self) -> bool:
+        return not self.scoring.restate
+
+    def call_for(self, level: Level, request: SearchRequest, found: Candidates) -> Call:
+        """The search as compiled code can call it, until the level's arrays are enlarged."""
+        _, kernel, shares = self._prepare(level, request, found)
+        return IN_SHARES.bind(kernel, shares[0])
+
     def __call__(self, level: Level, request: SearchRequest, found: Candidates) -> None:
-        if self not in level.scratch:
-            level.scratch[self] = self._start(level, request, found)
-        search, kernel, shares = level.scratch[self]
-        count, workers = len(level.open_nodes), level.workers
-        if count > len(search.plans):
-            search.plans = np.empty(4 * count, PLAN)
-            search.totals, search.masses = np.zeros((2, 4 * count, self.form.width + LANES))
+        (search, kernel, shares), workers = self._prepare(level, request, found), level.workers
         if self.scoring.restate:
-            self.scoring.restate(level.frontier.rows, level.open_nodes, search.table)
+            self.scoring.restate(level.frontier.rows, level.open_nodes[: level.count], search.table)
         wanted = workers.shares(level.size * found.splits.shape[1])
         while len(shares) < wanted:
             shares.append(self._make_share(search))
-        if wanted == 1 and workers.threads:
+        if wanted == 1 and workers.threads and not workers.caller_helps:
             # Even few rows may have many subsets to try, and only the main thread takes Ctrl-C.
             workers.run(partial(workers.share, kernel, shares), [1])
         else:
             workers.share(kernel, shares, wanted)
 
-    def _start(
-        self, level: Level, request: SearchRequest, found: Candidates
-    ) -> tuple[Search, Callable[..., None], list[Share]]:
+    def _prepare(self, level: Level, request: SearchRequest, found: Candidates) -> _Running:
+        if self not in level.scratch:
+            level.scratch[self] = self._start(level, request, found)
+        search = level.scratch[self][0]
+        if len(search.plans) < len(level.open_nodes):
+            search.plans, search.totals, search.masses = self._make_plans(level)
+        return level.scratch[self]
+
+    def _make_plans(self, level: Level) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        shape = len(level.open_nodes) + 1, self.form.width + LANES
+        return np.empty(len(level.open_nodes), PLAN), np.zeros(shape), np.zeros(shape)
+
+    def _start(self, level: Level, request: SearchRequest, found: Candidates) -> _Running:
         columns, rows, width = level.columns, level.frontier.rows, self.form.width
         table = self.table
         sources = rows
         values = padded(len(rows), self.table.shape[1], partial(level.workers.buffer, "stats"))
         if self.scoring.restate:
             table, sources = values, np.arange(len(rows), dtype=np.uint32)
-        least_kept, stride = len(rows), columns_for(width)
-        if (
-            columns.kept_vars
-            and found.splits.shape[1] == len(columns.x)
-            and not self.scoring.restate
-        ):
+        least_kept, stride = len(rows) + 1, columns_for(width)
+        is_alike = not columns.kept_vars or found.splits.shape[1] == len(columns.x)
+        if is_alike and not self.scoring.restate:
             # A histogram is worth keeping if it is small beside the node's cells.
-            by_size = columns.kept_bins * stride // (2 * columns.kept_vars)
+            by_size = columns.kept_bins * stride // max(2 * columns.kept_vars, 1)
             least_kept = max(_LEAST_KEPT_ROWS, by_size, columns.x.shape[1] // _MOST_KEPT_PER_TREE)
-        most = level.size // least_kept
+        most = len(rows) // least_kept
         bins = most * columns.kept_bins
         level.histograms = aligned(
             level.workers.buffer("histograms", bins * stride + LANES), bins, stride
@@ -218,16 +240,17 @@ class CompiledSearcher:
             self.response,
             self.uneven_weights,
             least_kept,
-            is_in_use=np.empty(most + 1, np.bool_),
-            filled_masses=np.empty((most + 1, width)),
-            plans=np.empty(0, PLAN),
-            totals=np.empty((0, 0)),
-            masses=np.empty((0, 0)),
+            self.form.one_hot and self.form.even_weight == 1,
+            np.empty(most + 1, np.bool_),
+            np.empty((most + 1, 3 * width)),
+            *self._make_plans(level),
         )
-        return search, partial(search_nodes, self.scoring.many_levels(columns.most_levels)), []
+        has_many = self.scoring.many_levels(columns.most_levels)
+        kernel = search_nodes_of_many_levels if has_many else search_nodes
+        return search, kernel, [self._make_share(search)]
 
     def _make_share(self, search: Search) -> Share:
         level, request = search.level, search.request
-        room = self.scoring.make_room(level.columns, request.minbucket, level.halt)
+        room = _make_room(self.scorer, level.columns, request.minbucket, level.halt)
         weighted = np.empty(len(level.frontier.rows) if len(self.zero_weights) else 0, np.uint32)
         return Share(search, room, np.empty(search.found.splits.shape[1] + 1), weighted)

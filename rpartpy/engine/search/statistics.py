@@ -6,52 +6,83 @@ even form, the weight is the same for every row and is left out: that is the fir
 dense row, or the value of a one-hot row.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..simd.compilation import helper, inlined, unrolled
-from ..simd.lanes import Lanes, absolute, lane_numbers, maximum, where_at_least, where_equal
-from ..simd.memory import load, store
+from ..simd.lanes import (
+    Lanes,
+    absolute,
+    in_lane,
+    lane_numbers,
+    maximum,
+    sum_lanes,
+    where_at_least,
+    where_equal,
+)
+from ..simd.memory import load, load_four, only_first, store, values_from
 from ..simd.structs import Floats, FloatTable, Struct
 from ..simd.vector import LANES
 
 _MOST_BITS_LOST = 4
+_NO_WEIGHTS = np.empty(0)
 
 
-@dataclass(eq=False, repr=False)
 class Form(Struct):
     width: int  # the number of statistics
     one_hot: bool
     is_even: bool
-    even_weight: float
+    even_weight: float  # 0 unless it is even
 
 
-@dataclass(eq=False, repr=False)
 class Statistics(Struct):
     form: Form
     values: FloatTable  # a row for each position; it must be `padded`
     weights: Floats  # by row of the data, to tell those that weigh nothing; empty if none does
 
 
+Reader = tuple[int, int, Lanes, Lanes, float]
+
+
 @inlined
-def make_reader(form: Form, first: int) -> tuple[int, int, int, Lanes, Lanes]:
-    """What `read_row` needs to give the statistics from `first` on. It is the same for all rows."""
-    numbers = lane_numbers() + first
+def make_reader(form: Form, first: int) -> Reader:
+    """What it takes to read the statistics from `first` on. It is the same for all rows."""
+    numbers, is_weighed = lane_numbers() + first, 1.0 - form.is_even
     if form.one_hot:
-        return form.one_hot, form.is_even, first, numbers, 0 * numbers + form.even_weight
+        return form.one_hot, first, numbers, 0 * numbers + form.even_weight, is_weighed
     is_stored = where_at_least(numbers, form.is_even, where_at_least(form.width - 1, numbers, 1.0))
     even = where_equal(numbers, 0.0, form.even_weight)
-    return form.one_hot, form.is_even, first - form.is_even, is_stored, even
+    return form.one_hot, first - form.is_even, is_stored, even, is_weighed
 
 
 @inlined
-def read_row(reader: tuple[int, int, int, Lanes, Lanes], table: np.ndarray, row: int) -> Lanes:
-    """A row's statistics, in lanes, with zeros beyond the last."""
-    one_hot, is_even, first, picks, even = reader
-    if one_hot:
-        return where_equal(picks, table[row, 0], even if is_even else table[row, 1])
-    return where_equal(picks, 1.0, load(table, row * table.shape[1] + first)) + even
+def read_four_rows(reader: Reader, table: np.ndarray, rows: tuple[int, ...]) -> tuple[Lanes, ...]:
+    """The statistics of each, in lanes, with zeros beyond the last."""
+    a, b, c, d = rows
+    if reader[0]:
+        return (
+            _read_one_hot(reader, table, a),
+            _read_one_hot(reader, table, b),
+            _read_one_hot(reader, table, c),
+            _read_one_hot(reader, table, d),
+        )
+    return (
+        _read_dense(reader, table, a),
+        _read_dense(reader, table, b),
+        _read_dense(reader, table, c),
+        _read_dense(reader, table, d),
+    )
+
+
+@inlined
+def _read_one_hot(reader: Reader, table: np.ndarray, row: int) -> Lanes:
+    _, _, classes, even, is_weighed = reader
+    return where_equal(classes, table[row, 0], even + is_weighed * table[row, table.shape[1] - 1])
+
+
+@inlined
+def _read_dense(reader: Reader, table: np.ndarray, row: int) -> Lanes:
+    _, first, is_stored, even, _ = reader
+    return where_equal(is_stored, 1.0, load(table, row * table.shape[1] + first)) + even
 
 
 @helper
@@ -68,10 +99,19 @@ def add_up(
         return
     for first in range(0, form.width, LANES):
         reader, total, mass = make_reader(form, first), maximum(0.0, 0.0), maximum(0.0, 0.0)
-        for at in range(0, len(rows), 2):  # Two at a time, since each sum waits for the last.
-            one = read_row(reader, table, rows[at])
-            other = read_row(reader, table, rows[at + 1]) if at + 1 < len(rows) else 0.0
-            total, mass = total + (one + other), mass + (absolute(one) + absolute(other))
+        for at in range(0, len(rows), 4):  # Four at a time, since each sum waits for the last.
+            last = len(rows) - 1
+            places = (
+                rows[at],
+                rows[min(at + 1, last)],
+                rows[min(at + 2, last)],
+                rows[min(at + 3, last)],
+            )
+            a, b, c, d = read_four_rows(reader, table, places)
+            if at + 3 > last:
+                b, c, d = b * min(last - at, 1), c * (last - at >> 1), d * 0
+            total += (a + b) + (c + d)
+            mass += (absolute(a) + absolute(b)) + (absolute(c) + absolute(d))
         store(sums, first, total)
         store(masses, first, mass)
 
@@ -82,6 +122,30 @@ def copy_rows(table: np.ndarray, rows: np.ndarray, target: np.ndarray) -> None:
     for k in range(table.shape[1]):
         for at in range(len(rows)):
             target[at, k] = table[rows[at], k]
+
+
+def uneven(weights: np.ndarray) -> np.ndarray:
+    """Weights as kernels take them: none at all if every one is 1, which saves reading them."""
+    return np.array(weights, np.float64) if np.count_nonzero(weights != 1) else _NO_WEIGHTS
+
+
+@inlined
+def weights_from(wt: np.ndarray, rows: np.ndarray, at: int) -> Lanes:
+    """Those of the rows from `at` on, with zeros beyond the last. `wt` is empty if all are 1."""
+    return only_first(len(rows) - at, values_from(wt, rows, at) if len(wt) else 1.0)
+
+
+@helper
+def column_sums(table: np.ndarray, rows: np.ndarray) -> tuple[float, float, float, float]:
+    """Over some rows of a table of four columns."""
+    one = other = maximum(0.0, 0.0)
+    for at in range(0, len(rows) - 3, 4):  # Four at a time, since each sum waits for the last.
+        one += load_four(table, 4 * rows[at]) + load_four(table, 4 * rows[at + 1])
+        other += load_four(table, 4 * rows[at + 2]) + load_four(table, 4 * rows[at + 3])
+    for at in range(len(rows) & -4, len(rows)):
+        one += load_four(table, 4 * rows[at])
+    sums = one + other
+    return in_lane(sums, 0), in_lane(sums, 1), in_lane(sums, 2), in_lane(sums, 3)
 
 
 @helper
@@ -97,11 +161,12 @@ def moments(y: np.ndarray, wt: np.ndarray, rows: np.ndarray) -> tuple[float, flo
             mean = y[rows[at]]
             break
     for _ in range(2):
-        weight = shift = about_origin = 0.0
-        for at in range(len(rows)):
-            own, gap = wt[rows[at]] if len(wt) else 1.0, y[rows[at]] - mean
-            weight, shift = weight + own, shift + own * gap
-            about_origin += own * gap * gap
+        weights = shifts = gap_squares = maximum(0.0, 0.0)
+        for at in range(0, len(rows), LANES):
+            own, gaps = weights_from(wt, rows, at), values_from(y, rows, at) - mean
+            weights, shifts = weights + own, shifts + own * gaps
+            gap_squares += own * gaps * gaps
+        weight, shift, about_origin = sum_lanes(weights), sum_lanes(shifts), sum_lanes(gap_squares)
         step = shift / weight if weight else 0.0
         mean, squares = mean + step, max(about_origin - shift * step, 0.0)
         if squares * 2**_MOST_BITS_LOST >= about_origin:

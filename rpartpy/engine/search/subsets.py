@@ -3,12 +3,11 @@
 Throughout, `sums` is the factor's histogram, and `bins` lists its groups: the levels present.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..simd.compilation import helper, inlined
 from ..simd.criterion import BLOCK, STRIDE
+from ..simd.lanes import in_lane, maximum, where_at_least
 from ..simd.memory import load, store
 from ..simd.structs import Bytes, Indexes, Struct
 from ..simd.vector import LANES
@@ -31,11 +30,11 @@ from .scan import (
 
 MOST_LEVELS_TRIED_IN_FULL = 20
 _BLOCK_BITS = BLOCK.bit_length() - 1
+_MOST_RANKED = 128
 _POWER_STEPS = 12
 _MOST_MOVES, _MOST_MOVES_SCORED = 64, 1 << 18
 
 
-@dataclass(eq=False, repr=False)
 class Subsets(Struct):
     """One thread's room to search a predictor."""
 
@@ -48,8 +47,9 @@ class Subsets(Struct):
 
 
 def make_subsets(scanner: Scanner, groups: Groups, minbucket: int) -> Subsets:
-    ranking, order = np.empty((2, len(groups.sides)), np.uint32)
-    return Subsets(scanner, groups, minbucket, ranking, order, np.empty_like(groups.sides))
+    most = len(groups.sides)
+    ranking, order = np.empty(most, np.uint32), np.empty(most, np.uint32)
+    return Subsets(scanner, groups, minbucket, ranking, order, np.empty(most, np.uint8))
 
 
 @helper
@@ -67,9 +67,25 @@ def _order_by_keys(room: Subsets, bins: np.ndarray) -> None:
         ranking[group], scale = group, max(scale, abs(keys[group]))
     for group in range(len(bins) if scale else 0):
         keys[group] = np.rint(keys[group] / scale / TOLERANCE)
-    sort_by_key(keys, ranking)
+    if len(bins) > _MOST_RANKED:
+        sort_by_key(keys, ranking)
+    else:
+        _rank_by_counting(keys[: len(bins)], ranking)
     for rank in range(len(bins)):
         room.order[rank] = bins[ranking[rank]]
+
+
+@inlined
+def _rank_by_counting(keys: np.ndarray, ranking: np.ndarray) -> None:
+    """Sort a few whole numbers, which it overwrites, without a branch to mispredict."""
+    for group in range(len(keys)):
+        keys[group] = keys[group] * _MOST_RANKED + group  # Now no two are equal.
+    for first in range(0, len(keys), LANES):
+        own, ranks = load(keys, first), maximum(0.0, 0.0)
+        for other in range(len(keys)):
+            ranks += where_at_least(own, keys[other] + 1, 1.0)
+        for group in range(first, min(first + LANES, len(keys))):
+            ranking[int(in_lane(ranks, group - first))] = group
 
 
 @helper

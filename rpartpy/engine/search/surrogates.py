@@ -24,7 +24,7 @@ from .groups import (
     next_chunk,
     record_levels,
 )
-from .mimicry import SurrogateShare
+from .mimicry import SurrogateShare, is_counted_in
 from .plans import kept_histogram
 from .scan import compiled_cut_between, count_present, is_tied
 
@@ -38,12 +38,12 @@ def find_surrogates(own: SurrogateShare, share: int, shares: int) -> None:
     """Replace a share of the candidates by surrogates, in each open node that needs them."""
     mimicry, groups, level = own.mimicry, own.groups, own.mimicry.level
     variables = level.columns.variables
-    for index in range(len(level.open_nodes)):
+    for index in range(level.count):
         open_node, target = level.open_nodes[index], mimicry.targets[index]
         candidates, start = mimicry.found.splits[index], open_node.start
         if not open_node.needs_surrogates:
             continue
-        rows = mimicry.rows[start : open_node.stop]
+        rows = level.frontier.rows[start : open_node.stop]
         for slot in range(share, len(candidates), shares):
             split = candidates[slot]
             split.improve = split.cut = split.level_count = split.count = split.low_side = 0
@@ -51,8 +51,11 @@ def find_surrogates(own: SurrogateShare, share: int, shares: int) -> None:
                 _mimic_order(own, open_node, target, split)
         for sweep in range(level.columns.kept_bins == 0, 2):
             # A kept histogram has counted all the rows, so the majority's need not be added up.
-            is_counted = sweep == 0 and open_node.histogram != 0 and not len(mimicry.weights)
-            added, slot = rows[: target.others] if is_counted else rows, share
+            is_counted = sweep == 0 and is_counted_in(mimicry, open_node)
+            added, slot = (
+                mimicry.rows[start : start + (target.others if is_counted else len(rows))],
+                share,
+            )
             while slot < len(candidates):
                 count, slot = next_chunk(
                     groups, candidates, slot, shares, sweep == 0, np.bool_(False)
@@ -174,8 +177,8 @@ def _mimic_by_cut(
         while at + _STRIDE <= last and below + reach < lead < above - reach:
             prefetch(order, at + 1024)
             one, other = (
-                gather(leads, order, at + 1, 1, 0),
-                gather(leads, order, at + 1 + LANES, 1, 0),
+                gather(leads, order, at + 1, 1, 0, 1),
+                gather(leads, order, at + 1 + LANES, 1, 0, 1),
             )
             lead, at = lead + sum_lanes(one + other), at + _STRIDE
             seen += sum_lanes(absolute(one) + absolute(other))
@@ -217,9 +220,14 @@ def _mimic_by_levels(
     # R wants two rows that disagree as well as two that agree, so it drops a perfect copy.
     values, agree, disagree = mimicry.level.columns.x[split.var], 0, 0
     for position in range(open_node.start, open_node.stop):
-        side = side_of(split, mimicry.found.pool, values[mimicry.level.frontier.rows[position]])
-        if side != STAY and mimicry.leads[position] != 0:
-            is_same = side == mimicry.level.frontier.sides[position]
+        row, chosen = mimicry.level.frontier.rows[position], mimicry.level.frontier.sides[position]
+        side = side_of(split, mimicry.found.pool, values[row])
+        if (
+            side != STAY
+            and chosen != STAY
+            and (not len(mimicry.weights) or mimicry.weights[row] > 0)
+        ):
+            is_same = side == chosen
             agree, disagree = agree + is_same, disagree + (not is_same)
             if min(agree, disagree) >= _LEAST_ROWS:
                 split.improve = agreeing

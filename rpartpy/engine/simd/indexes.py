@@ -16,21 +16,18 @@ SLACK = LANES
 _AHEAD = 512
 _INDEX = ir.IntType(32)
 _INDEXES = ir.VectorType(_INDEX, LANES)
-_JUMPS = (1, 2, 4)
+_MASKS = (np.arange(1 << LANES)[:, None] >> np.arange(LANES) & 1).astype(np.uint8)
+_TABLES = {
+    "masked_lanes_first": np.argsort(1 - _MASKS, kind="stable").astype(np.uint8),
+    "masked_lanes_before": _MASKS.cumsum(1, np.uint8) - _MASKS,
+}
 
 
-def _jumps_for(mask: int) -> list[int]:
-    """How to move the masked lanes to the front, by jumps of each length in turn.
-
-    A lane's result is the sum of the jumps that land on it. No two ever land together.
-    """
-    landings = [0] * LANES
-    for target, lane in enumerate(lane for lane in range(LANES) if mask >> lane & 1):
-        for jump in _JUMPS:
-            if (lane - target) & jump:
-                lane -= jump
-                landings[lane] += jump
-    return landings
+def _row_for(context: Any, builder: Any, name: str, mask: ir.Value) -> ir.Value:
+    """That of one of the tables, which have a row for each mask and a column for each lane."""
+    table = context.insert_const_bytes(builder.module, _TABLES[name].tobytes(), name)
+    rows = builder.bitcast(table, ir.VectorType(ir.IntType(8), LANES).as_pointer())
+    return builder.zext(builder.load(builder.gep(rows, [mask]), align=1), _INDEXES)
 
 
 def _repeat(builder: Any, word: ir.Value) -> ir.Value:
@@ -83,20 +80,65 @@ def _compress(context: Any, source: Any, at: Any, target: Any, to: Any, mask: An
     """Copy the masked ones of eight indexes, and then junk. Returns how many were masked."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        jumps = np.array([_jumps_for(mask) for mask in range(1 << LANES)], np.uint32)
-        table = context.insert_const_bytes(builder.module, jumps.tobytes(), "jumps_by_mask")
-        table = builder.bitcast(table, _INDEXES.as_pointer())
-        landings = builder.load(builder.gep(table, [values[4]]), align=1)
-        result = builder.load(_address(context, builder, signature, values, 0), align=4)
-        for jump in _JUMPS:
-            sources = _INDEXES([(lane + jump) % LANES for lane in range(LANES)])
-            lands = builder.and_(landings, _INDEXES([jump] * LANES))
-            moved = builder.shuffle_vector(result, result, sources)
-            result = builder.select(builder.icmp_signed("!=", lands, _INDEXES(None)), moved, result)
+        lanes, result = _row_for(context, builder, "masked_lanes_first", values[4]), _INDEXES(None)
+        source = builder.load(_address(context, builder, signature, values, 0), align=4)
+        for lane in map(_INDEX, range(LANES)):  # The compiler makes one shuffle of these.
+            index = builder.extract_element(source, builder.extract_element(lanes, lane))
+            result = builder.insert_element(result, index, lane)
         builder.store(result, _address(context, builder, signature, values, 2), align=4)
         return builder.ctpop(values[4])
 
     return types.int64(source, types.intp, target, types.intp, types.intp), emit
+
+
+@helper
+def find_all(keys: np.ndarray, key: int, places: np.ndarray) -> np.ndarray:
+    """The places where the keys equal one, listed in `places`, which must be SLACK longer."""
+    count = 0
+    for at in range(0, len(keys), LANES):
+        is_equal = _mask_below(keys, at, key + 1) ^ _mask_below(keys, at, key)
+        _store_eight(places, count, at, 1)
+        count += _compress(places, count, places, count, is_equal & _in_use(keys, at))
+    return places[:count]
+
+
+@inlined
+def _in_use(values: np.ndarray, at: int) -> int:
+    """A bit for each of the eight places from `at` on that the array has."""
+    return (1 << min(LANES, len(values) - at)) - 1
+
+
+@intrinsic
+def _number_masked(context: Any, target: Any, at: Any, mask: Any, first: Any) -> Any:
+    """Write `first`, `first + 1`, ... to the masked ones of eight places. Returns how many."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        address = _address(context, builder, signature, values, 0)
+        before = _row_for(context, builder, "masked_lanes_before", values[2])
+        bits = builder.trunc(values[2], ir.IntType(LANES))
+        is_masked = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+        numbers = builder.add(_repeat(builder, values[3]), before)
+        result = builder.select(is_masked, numbers, builder.load(address, align=4))
+        builder.store(result, address, align=4)
+        return builder.ctpop(values[2])
+
+    return types.int64(target, *[types.intp] * 3), emit
+
+
+@inlined
+def number_parts(
+    keys: np.ndarray, middle: int, end: int, firsts: tuple[int, int, int], numbers: np.ndarray
+) -> None:
+    """Say where `partition` will put each value, if its two parts start at the first two `firsts`.
+
+    Each value that it will drop gets the third. Junk follows the numbers.
+    """
+    low, high, dropped = firsts
+    for at in range(0, len(keys), LANES):
+        is_low, is_kept = _mask_below(keys, at, middle), _mask_below(keys, at, end)
+        _store_eight(numbers, at, dropped, 0)
+        low += _number_masked(numbers, at, is_low, low)
+        high += _number_masked(numbers, at, is_kept ^ is_low, high)
 
 
 @intrinsic
@@ -134,7 +176,7 @@ def partition(
     """
     beyond, lows, highs = load_four(values, len(values)), 0, 0
     for at in range(0, len(values), LANES):
-        in_use = (1 << min(LANES, len(values) - at)) - 1
+        in_use = _in_use(values, at)
         is_low = _mask_below(keys, at, middle) & in_use
         is_kept = _mask_below(keys, at, end) & in_use
         highs += _compress(values, at, spare, highs, is_kept ^ is_low)

@@ -71,6 +71,11 @@ def maximum(context: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def minimum(context: Any, a: Any, b: Any) -> Any:
+    return lanes(lanes, lanes), _lower(Vector.minimum)
+
+
+@intrinsic
 def absolute(context: Any, a: Any) -> Any:
     return lanes(lanes), _lower(abs)
 
@@ -111,6 +116,23 @@ def sums_before(context: Any, a: Any) -> Any:
     return lanes(lanes), _lower(add_up)
 
 
+def _pairs(first: int) -> Any:
+    def interleave(a: Vector, b: Vector) -> Vector:
+        return a.shuffle([first + lane // 2 + LANES * (lane % 2) for lane in range(LANES)], b)
+
+    return intrinsic(lambda context, a, b: (lanes(lanes, lanes), _lower(interleave)))
+
+
+first_pairs, last_pairs = _pairs(0), _pairs(LANES // 2)  # a[0], b[0], a[1], b[1], and so on
+
+
+@intrinsic
+def in_lane(context: Any, a: Any, lane: Any) -> Any:
+    return types.float64(lanes, types.intp), lambda _, builder, __, values: builder.extract_element(
+        *values
+    )
+
+
 def _reduction(combine: Callable[[Vector, Vector], Vector]) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
         vector = Vector(builder, values[0])
@@ -121,4 +143,5 @@ def _reduction(combine: Callable[[Vector, Vector], Vector]) -> Any:
     return intrinsic(lambda context, a: (types.float64(lanes), emit))
 
 
-largest, sum_lanes = _reduction(Vector.maximum), _reduction(operator.add)
+smallest, largest = _reduction(Vector.minimum), _reduction(Vector.maximum)
+sum_lanes = _reduction(operator.add)

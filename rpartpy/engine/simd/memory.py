@@ -1,6 +1,7 @@
 """Moving lanes to and from arrays and views, by flat index. Nothing here checks its bounds."""
 
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .lanes import lanes
+from .compilation import inlined
+from .lanes import Lanes, lane_numbers, lanes, where_at_least
 from .vector import FLOATS, LANES
 from .views import WORD, ViewType
 
@@ -20,7 +22,7 @@ def aligned(room: np.ndarray, rows: int, columns: int) -> np.ndarray:
 
     `room` must have LANES floats to spare.
     """
-    start = -room.ctypes.data // room.itemsize % LANES
+    start = -addressof(c_char.from_buffer(room.data)) // 8 % LANES  # `room.ctypes` is slow.
     return room[start : start + rows * columns].reshape(rows, columns)
 
 
@@ -78,7 +80,7 @@ load_four, store_four = _mover(4)  # the first four lanes
 
 def _emit_gather(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
     data, order = (data_of(context, builder, *pair) for pair in zip(signature.args[:2], values))
-    at, width, column, spacing, last = [*values[2:], WORD(1), None][:5]
+    at, width, column, spacing, last = [*values[2:], None][:5]
     data, result = builder.gep(data, [column]), ir.Constant(FLOATS, None)
     for lane in range(LANES):
         place = at if last is None else builder.select(builder.icmp_signed("<", at, last), at, last)
@@ -90,17 +92,49 @@ def _emit_gather(context: Any, builder: Any, signature: Any, values: Any) -> ir.
 
 
 @intrinsic
-def gather(context: Any, table: Any, order: Any, at: Any, width: Any, column: Any) -> Any:
-    """Read one column of the eight rows that `order` lists from `at` on."""
-    return lanes(table, order, *[types.intp] * 3), _emit_gather
+def gather(
+    context: Any, table: Any, order: Any, at: Any, width: Any, column: Any, spacing: Any
+) -> Any:
+    """Read one column of eight rows, which `order` lists from `at` on, `spacing` apart."""
+    return lanes(table, order, *[types.intp] * 4), _emit_gather
 
 
 @intrinsic
-def gather_spaced(
+def _gather_up_to(
     context: Any, table: Any, order: Any, at: Any, width: Any, column: Any, spacing: Any, last: Any
 ) -> Any:
-    """Like `gather`, but the rows are listed `spacing` apart, and no later than `last`."""
     return lanes(table, order, *[types.intp] * 5), _emit_gather
+
+
+@inlined
+def gather_some(
+    table: np.ndarray, order: np.ndarray, at: int, width: int, column: int, spacing: int
+) -> Lanes:
+    """Like `gather`, but the last row in `order` stands in for any that would lie beyond it."""
+    if at + (LANES - 1) * spacing < len(order):
+        return gather(table, order, at, width, column, spacing)
+    return _gather_up_to(table, order, at, width, column, spacing, len(order) - 1)
+
+
+@inlined
+def values_from(values: np.ndarray, rows: np.ndarray, at: int) -> Lanes:
+    """Those of the rows from `at` on. If the rows are too few, the last is repeated."""
+    return gather_some(values, rows, at, np.int64(1), np.int64(0), np.int64(1))
+
+
+@inlined
+def only_first(count: int, values: Lanes) -> Lanes:
+    """The values, with zeros after the first `count` lanes."""
+    return where_at_least(count - 1, lane_numbers(), values)
+
+
+@inlined
+def store_some(array: np.ndarray, at: int, values: Lanes) -> None:
+    """Store as many lanes as fit. The memory beyond the array is read, and written as it was."""
+    if at + LANES > len(array):
+        count = len(array) - at
+        values = only_first(count, values) + where_at_least(lane_numbers(), count, load(array, at))
+    store(array, at, values)
 
 
 @intrinsic

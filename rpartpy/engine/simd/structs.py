@@ -7,7 +7,9 @@ unpack all of them at every call, and compile the code to do so for every functi
 
 import struct
 from array import array
-from typing import Annotated, Any, ClassVar, get_args
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Annotated, Any, ClassVar, NamedTuple, dataclass_transform, get_args
 
 import numba
 import numpy as np
@@ -18,6 +20,7 @@ from numba.extending import (
     NativeValue,
     infer_getattr,
     lower_getattr_generic,
+    lower_setattr_generic,
     models,
     register_model,
     unbox,
@@ -34,66 +37,100 @@ IndexTable = Annotated[np.ndarray, np.uint32, 2]
 Bytes = Annotated[np.ndarray, np.uint8, 1]
 Flags = Annotated[np.ndarray, np.bool_, 1]
 
+Count = Annotated[int, "kernels may set it"]
+
 # The words of numpy's PyArrayObject that point to its data and to its shape.
 _DATA = object.__basicsize__ // 8
 _SHAPE = _DATA + 2
 _POINTER = WORD.as_pointer()
-_NUMBERS = {int: types.int64, bool: types.int64, float: types.float64}
-_ZERO = array("q", [0])
 
 
 class StructType(types.Type):
-    def __init__(self, name: str, members: dict[str, types.Type]) -> None:
-        self.members = members
+    def __init__(self, name: str, members: dict[str, types.Type], counts: set[str]) -> None:
+        self.members, self.counts = members, counts
         super().__init__(name=name)
 
 
+class _Member(NamedTuple):
+    """A field that kernels see, as one word."""
+
+    kind: types.Type
+    code: str  # the word's, in the `struct` module
+    to_word: Callable[[Any], Any]
+
+
+def _member_for(name: str, hint: Any) -> _Member | None:
+    if hint is float:
+        return _Member(types.float64, "d", float)
+    if hint in (int, bool, Count):
+        return _Member(types.int64, "q", int)
+    if hasattr(hint, "_numba_type_"):
+        return _Member(hint._numba_type_, "q", attrgetter("address"))
+    if get_args(hint)[:1] != (np.ndarray,):
+        return None
+    dtype, ndim = np.dtype(get_args(hint)[1]), get_args(hint)[2]
+
+    def point_to(value: np.ndarray) -> int:
+        is_right_type = value.dtype is dtype or value.dtype == dtype
+        if not (is_right_type and value.ndim == ndim and value.flags.c_contiguous):
+            raise TypeError(f"{name} must be a contiguous {ndim}-d array of {dtype}")
+        return id(value)
+
+    return _Member(ViewType(numba.from_dtype(dtype), ndim), "q", point_to)
+
+
+@dataclass_transform(eq_default=False)
 class Struct:
-    """The base of a dataclass that kernels can take as an argument.
+    """The base of a class that is written like a dataclass, and that kernels take as an argument.
 
     Kernels see the fields that are numbers, annotated arrays (as views) or other structs. They
-    may write into the arrays, but only Python can set a field.
+    may write into the arrays, and set a field that is a `Count`. Only Python can set any other.
     """
 
     _numba_type_: ClassVar[StructType]
-    _fields: ClassVar[dict[str, tuple[int, Any, int]]]  # each one's word, type and dimensions
-    _words: Any
-    address: int
+    _members: ClassVar[dict[str, tuple[int, _Member]]]  # with the place of each one's word
 
     def __init_subclass__(cls) -> None:
-        members, cls._fields = {}, {}
-        for name, hint in cls.__annotations__.items():
-            kind, ndim = hint, 0
-            if get_args(hint)[:1] == (np.ndarray,):
-                kind, ndim = np.dtype(get_args(hint)[1]), get_args(hint)[2]
-                members[name] = ViewType(numba.from_dtype(kind), ndim)
-            elif member := _NUMBERS.get(hint) or getattr(hint, "_numba_type_", None):
-                members[name] = member
-            cls._fields[name] = len(members) - 1, kind if name in members else None, ndim
-        cls._numba_type_ = StructType(f"{cls.__module__}.{cls.__name__}", members)
-
-    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
-        self, words = object.__new__(cls), _ZERO * len(cls._fields)
-        self.__dict__.update(_words=words, address=words.buffer_info()[0])
-        return self
+        hints = cls.__annotations__
+        members = {name: each for name in hints if (each := _member_for(name, hints[name]))}
+        counts = {name for name in hints if hints[name] == Count}
+        kinds = {name: member.kind for name, member in members.items()}
+        cls._numba_type_ = StructType(f"{cls.__module__}.{cls.__name__}", kinds, counts)
+        cls._members = {name: (place, members[name]) for place, name in enumerate(members)}
+        cls.__init__ = _write_init(cls, members)  # type: ignore[method-assign]
+        for name in counts:
+            setattr(cls, name, _count_at(cls._members[name][0]))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        place, kind, ndim = self._fields[name]
-        if ndim:
-            is_right_type = value.dtype is kind or value.dtype == kind
-            if not (is_right_type and value.ndim == ndim and value.flags.c_contiguous):
-                raise TypeError(f"{name} must be a contiguous {ndim}-d array of {kind}")
-            self._words[place] = id(value)
-        elif kind is int or kind is bool:
-            self._words[place] = int(value)
-        elif kind is float:
-            struct.pack_into("d", self._words, 8 * place, value)
-        elif kind is not None:
-            self._words[place] = value.address
-        self.__dict__[name] = value  # This keeps alive whatever the word points to.
+        if name in self._members:
+            place, member = self._members[name]
+            struct.pack_into(member.code, vars(self)["_words"], 8 * place, member.to_word(value))
+        vars(self)[name] = value  # This keeps alive whatever the word points to.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, name) for name in self._fields)
+        return type(self), tuple(getattr(self, name) for name in self.__annotations__)
+
+
+def _count_at(place: int) -> property:
+    return property(lambda self: self._words[place])
+
+
+def _write_init(cls: type, members: dict[str, _Member]) -> Callable[..., None]:
+    """As `dataclasses` does. A small fit sets hundreds of fields, and a loop would be slower."""
+    names = list(cls.__annotations__)
+    scope: dict[str, Any] = {f"_{name}": member.to_word for name, member in members.items()}
+    scope |= {"array": array, "defaults": vars(cls), "replace": vars(Struct)["__dict__"].__set__}
+    scope["pack"] = struct.Struct("".join(member.code for member in members.values())).pack
+    parameters = [f"{name}=defaults[{name!r}]" if name in vars(cls) else name for name in names]
+    state = ", ".join(f"{name!r}: {name}" for name in [*names, "_words", "address"])
+    exec(
+        f"""def __init__(self, {", ".join(parameters)}):
+    _words = array("q", pack({", ".join(f"_{name}({name})" for name in members)}))
+    address = _words.buffer_info()[0]
+    replace(self, {{{state}}})""",
+        scope,
+    )
+    return scope["__init__"]
 
 
 @register_model(StructType)
@@ -127,9 +164,19 @@ def _read_field(context: Any, builder: Any, kind: StructType, words: Any, name: 
         return value
 
     member, at = kind.members[name], list(kind.members).index(name)
+    if name in kind.counts:
+        return builder.load(builder.gep(words, [WORD(at)]))
     if not isinstance(member, ViewType):
         return read(words, at, context.get_value_type(member))
     header = read(words, at)
     data = read(header, _DATA, context.get_data_type(member.dtype).as_pointer())
     shape = read(header, _SHAPE)
     return make_view(builder, data, *(read(shape, axis, WORD) for axis in range(member.ndim)))
+
+
+@lower_setattr_generic(StructType)
+def _set_count(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+    kind, value_kind = signature.args
+    assert name in kind.counts, f"kernels can set only a Count; got {name}"
+    value = context.cast(builder, values[1], value_kind, types.int64)
+    builder.store(value, builder.gep(values[0], [WORD(list(kind.members).index(name))]))

@@ -115,10 +115,13 @@ class Vector:
         """The larger of each pair, or `self` where `other` is NaN."""
         return self.choose(self.compare("<", other), other, self)
 
-    def shuffle(self, sources: list[int]) -> "Vector":
-        """Rearrange the lanes. A negative source gives zero."""
+    def minimum(self, other: Any) -> "Vector":
+        return self.choose(self.compare(">", other), other, self)
+
+    def shuffle(self, sources: list[int], other: Any = 0) -> "Vector":
+        """Rearrange the lanes. Those of `other` follow ours, and a negative source is its first."""
         picks = ir.Constant(_POSITIONS, [LANES if source < 0 else source for source in sources])
-        return self.wrap(self.builder.shuffle_vector(self.value, self.lift(0).value, picks))
+        return self.wrap(self.builder.shuffle_vector(self.value, self.lift(other).value, picks))
 
     def _call(self, name: str, *others: "Vector") -> "Vector":
         operands = [vector.value for vector in (self, *others)]

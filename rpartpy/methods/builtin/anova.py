@@ -1,6 +1,5 @@
 """Regression trees: a node's label is its mean, and its risk the sum of squares about that."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,15 @@ from rpartpy.toolkit import (
     AnovaStyle,
     CompiledError,
     CompiledEval,
+    CompiledEvaluator,
     CompiledSplit,
     Criterion,
     Evaluator,
+    Floats,
     Lanes,
     Method,
     Scoring,
+    Struct,
     balance,
     first_column,
     kernel,
@@ -23,6 +25,7 @@ from rpartpy.toolkit import (
     read_parms,
     require_all,
     thread_safe,
+    uneven,
 )
 
 LARGEST_RESPONSE = 1e140  # Its square, summed over any number of rows, is still a float.
@@ -39,30 +42,23 @@ def _one_column(y: Any) -> np.ndarray:
     if not isinstance(y, np.ndarray) or y.size != len(y):
         found = f"{y.shape[1]} columns" if y.ndim == 2 else "a factor"
         raise ValueError(f"method 'anova' needs a response of one numeric column; got {found}")
-    return np.array(y, np.float64).ravel()
+    return np.asarray(y, np.float64).ravel()
+
+
+class _Rows(Struct):
+    y: Floats
+    wt: Floats  # empty if all are 1
 
 
 @kernel
-def _evaluate(
-    y: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, out: np.ndarray
-) -> None:
-    for index in range(len(open_nodes)):
-        out[0, index], out[1, index] = moments(
-            y, wt, rows[open_nodes[index].start : open_nodes[index].stop]
-        )
+def _evaluate(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
+    label[0], squares = moments(data.y, data.wt, rows)
+    return squares
 
 
 def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
-    y, wt = _one_column(y), wt[:0] if (wt == 1).all() else wt
-
-    def evaluate(
-        rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        out = np.empty((2, len(open_nodes)))
-        _evaluate(y, wt, rows, open_nodes, out)
-        return out[0, :, None], out[1]
-
-    return evaluate
+    data = _Rows(_one_column(y), uneven(wt))
+    return CompiledEvaluator(_evaluate, 1, lambda parms: data)
 
 
 @Criterion
@@ -73,12 +69,12 @@ def between_squares(left: np.ndarray, total: np.ndarray, weight: float, parms: A
 
 
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
-    y, (weights, means) = _one_column(y), np.eye(2)
-    stats = np.column_stack([wt, wt * y])
+    y, stats = _one_column(y), np.empty((len(wt), 2))
+    stats[:, 0], stats[:, 1] = wt, wt * y
     return Scoring(
         stats,
-        weights,
-        means,
+        np.array([1.0, 0.0]),
+        np.array([0.0, 1.0]),
         between_squares,
         np.zeros(2),
         ROUNDING,

@@ -14,13 +14,18 @@ from rpartpy.toolkit import (
     ROUNDING,
     CompiledError,
     CompiledEval,
+    CompiledEvaluator,
+    CompiledRefit,
     CompiledSplit,
     Criterion,
     Evaluator,
+    FloatTable,
     Lanes,
     Method,
     RateStyle,
     Scoring,
+    Struct,
+    column_sums,
     exposures_and_events,
     kernel,
     one_of,
@@ -48,66 +53,74 @@ def _loss_name(parms: Any) -> str:
     return one_of("parms['method']", parm(parms, "method", "deviance"), ("deviance", "sqrt"))
 
 
-def refit(y: np.ndarray, wt: np.ndarray, parms: Any) -> dict[str, Any]:
-    """Add the prior, as the events and the exposure that every node starts with."""
-    loss = _loss_name(parms)
+@kernel
+def _add_up(y: np.ndarray, wt: np.ndarray, copies: np.ndarray, totals: np.ndarray) -> None:
+    for tree in range(len(copies)):
+        exposure = events = 0.0
+        for row in range(len(wt)):
+            weight = copies[tree, row] * wt[row]
+            exposure, events = exposure + weight * y[row, 0], events + weight * y[row, 1]
+        totals[tree, 0], totals[tree, 1] = exposure, events
+
+
+@CompiledRefit
+def refit(y: np.ndarray, wt: np.ndarray, parms: Any, copies: np.ndarray) -> list[dict[str, Any]]:
+    """Add each tree's prior, as the events and the exposure that every node starts with."""
+    loss, totals = _loss_name(parms), np.empty((len(copies), 2))
     shrink = real_number("parms['shrink']", parm(parms, "shrink", int(loss == "deviance")), least=0)
-    exposure, events = (np.einsum("i,i", wt, column) for column in y.T)
-    prior_events = 1 / shrink**2 if shrink and events else 0.0
-    prior = (prior_events, prior_events * exposure / (events or 1))
-    return {**(parms or {}), "method": loss, "shrink": shrink, "prior": prior}
+    _add_up(_pairs(y), wt, copies, totals)
+    shared, strength = {**(parms or {}), "method": loss, "shrink": shrink}, shrink and 1 / shrink**2
+    return [
+        {**shared, "prior": (strength, strength * exposure / events) if events else (0.0, 0.0)}
+        for exposure, events in totals.tolist()
+    ]
+
+
+def _pairs(y: Any) -> np.ndarray:
+    """`y` as `init` leaves it, though another method's `init` may have made it."""
+    is_ready = isinstance(y, np.ndarray) and y.shape[1:] == (2,)
+    return np.ascontiguousarray(y, np.float64) if is_ready else exposures_and_events(y, "poisson")
+
+
+class _Rows(Struct):
+    # Each row's weighted exposure and events, and the log of its rate over `scale`: first times
+    # those events, and then as it is.
+    terms: FloatTable
+    scale: float
+    priors: FloatTable  # by tree
 
 
 @kernel
-def _evaluate(
-    terms: np.ndarray,
-    scale: float,
-    priors: np.ndarray,
-    rows: np.ndarray,
-    open_nodes: np.ndarray,
-    labels: np.ndarray,
-    risks: np.ndarray,
-) -> None:
-    """`terms` has each row's weighted exposure and events, and the log of its rate over `scale`."""
-    for index in range(len(open_nodes)):
-        open_node, exposure, events, logs = open_nodes[index], 0.0, 0.0, 0.0
-        own, prior = rows[open_node.start : open_node.stop], priors[open_node.tree]
-        for at in range(len(own)):
-            exposure, events = exposure + terms[own[at], 0], events + terms[own[at], 1]
-            logs += terms[own[at], 1] * terms[own[at], 2]
-        rate = (events + prior[0]) / (exposure + prior[1]) if exposure else 0.0
-        log_rate = math.log(rate / scale) if rate else 0.0
-        risk = 2 * (logs - events * log_rate - events + rate * exposure)
-        # Where most of those terms cancel, only a sum of the rows' own deviances is precise.
-        if risk < _LEAST_SHARE * events * (1 + abs(log_rate)):
-            risk = 0.0
-            for at in range(len(own)):
-                term = terms[own[at]]
-                risk += poisson_deviance(term[1], rate * term[0], term[2] - log_rate)
-        labels[index, 0], labels[index, 1], risks[index] = rate, events, risk
+def _evaluate(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
+    (exposure, events, logs, _), prior = column_sums(data.terms, rows), data.priors[tree]
+    rate = (events + prior[0]) / (exposure + prior[1]) if exposure else 0.0
+    log_rate = math.log(rate / data.scale) if rate else 0.0
+    risk = 2 * (logs - events * log_rate - events + rate * exposure)
+    # Where most of those terms cancel, only a sum of the rows' own deviances is precise.
+    if risk < _LEAST_SHARE * events * (1 + abs(log_rate)):
+        risk = 0.0
+        for at in range(len(rows)):
+            term = data.terms[rows[at]]
+            risk += poisson_deviance(term[1], rate * term[0], term[3] - log_rate)
+    label[0], label[1] = rate, events
+    return risk
 
 
 def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
     y = exposures_and_events(y, "poisson")
     # Beside an init of the user's, which need not have made a prior.
     default = None if parm(parms, "prior", None) is not None else refit(y, wt, parms)["prior"]
-    (times, events), terms = y.T, np.empty((len(y), 3))
-    terms[:, 0], terms[:, 1] = wt * times, wt * events
-    scale = (terms[:, 1].sum() / terms[:, 0].sum()) if terms[:, 1].any() else 1.0
-    terms[:, 2] = np.log(events / (times * scale) + (events == 0))
-    known: dict[int, tuple[Sequence[Any], np.ndarray]] = {}  # Each batch's list is read once.
+    (times, events), terms = y.T, np.empty((len(y), 4))
+    exposures, weighted = wt * times, wt * events
+    scale = weighted.sum() / exposures.sum() if weighted.any() else 1.0
+    logs = np.log(events / (times * scale) + (events == 0))
+    terms[:, 0], terms[:, 1], terms[:, 2], terms[:, 3] = exposures, weighted, weighted * logs, logs
 
-    def evaluate(
-        rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        if id(parms) not in known:
-            priors = np.array([parm(own, "prior", default) for own in parms], np.float64)
-            known[id(parms)] = parms, priors.reshape(len(parms), 2)
-        labels, risks = np.empty((len(open_nodes), 2)), np.empty(len(open_nodes))
-        _evaluate(terms, scale, known[id(parms)][1], rows, open_nodes, labels, risks)
-        return labels, risks
+    def data_for(parms: Sequence[Any]) -> _Rows:
+        priors = np.array([parm(own, "prior", default) for own in parms], np.float64)
+        return _Rows(terms, scale, priors.reshape(len(parms), 2))
 
-    return evaluate
+    return CompiledEvaluator(_evaluate, 2, data_for)
 
 
 @Criterion
@@ -116,23 +129,25 @@ def deviance_drop(left: np.ndarray, total: np.ndarray, weight: float, parms: Any
 
 
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
-    stats, (exposure, events) = exposures_and_events(y, "poisson") * wt[:, None], np.eye(2)
+    y, stats = _pairs(y), np.empty((len(wt), 2))
+    stats[:, 0], stats[:, 1] = wt * y[:, 0], wt * y[:, 1]
+    exposure, events = np.array([1.0, 0.0]), np.array([0.0, 1.0])
     return Scoring(stats, exposure, events, deviance_drop, ROUNDING * events, is_convex=True)
 
 
 def _held_out_loss(y: np.ndarray, rate: np.ndarray, parms: Any) -> np.ndarray:
-    y = y if y.ndim == 2 else exposures_and_events(y, "poisson")
+    y = _pairs(y)
     if _loss_name(parms) == "sqrt":
         return (np.sqrt(y[:, 1]) - np.sqrt(rate * y[:, 0])) ** 2
-    return poisson_deviances(y[:, 1], rate * y[:, 0])
+    return poisson_deviances(y, rate)
 
 
 poisson = Method(
     thread_safe(init),
     CompiledEval(_bind, RateStyle(), follows_refit=True),
     CompiledSplit(_describe, follows_refit=True),
-    CompiledError(_held_out_loss),
-    thread_safe(refit),
+    CompiledError(_held_out_loss, reads=("method",)),
+    refit,
     name="poisson",
     doc="""Rates: the response is events, or ``cbind(exposure, events)``. An offset is log exposure.
 
