@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rpartpy.toolkit import Method, SurvivalStyle, kernel, read_parms, require_all, thread_safe
 
@@ -10,6 +11,18 @@ from .poisson import poisson
 
 _MOST_EVENT_TIMES = 1000
 _LEAST_EXPOSURE = 1e-16
+_SAMPLE = 256
+
+
+def _distinct(times: np.ndarray) -> np.ndarray:
+    """In order. Where many times are tied, as days and years are, hashing them beats sorting."""
+    step = len(times) // _SAMPLE
+    if step > 2 and len(set(times[::step][:_SAMPLE].tolist())) < 0.9 * _SAMPLE:
+        times = pd.unique(times)
+    times = np.sort(times)
+    is_first = np.empty(len(times), bool)
+    is_first[0], is_first[1:] = True, times[1:] != times[:-1]
+    return times[is_first]
 
 
 def _quantiles(ascending: np.ndarray, parts: int) -> np.ndarray:
@@ -45,11 +58,11 @@ def _place(knots: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def _exposures(start: np.ndarray | None, stop: np.ndarray, died: np.ndarray) -> np.ndarray:
     """The pooled cumulative hazard over each row's follow-up. It is constant between knots."""
-    event_times = np.unique(stop.compress(died))
+    event_times = _distinct(stop.compress(died))
     if len(event_times) > _MOST_EVENT_TIMES:
         event_times = _quantiles(event_times, _MOST_EVENT_TIMES)
     knots = np.concatenate([[0 if start is None else start.min()], event_times[:-1], [stop.max()]])
-    widths = np.diff(knots)
+    widths = knots[1:] - knots[:-1]
 
     def time_at_risk(intervals: np.ndarray, within: np.ndarray) -> np.ndarray:
         """In each interval, if everyone were followed from the first knot."""
@@ -60,10 +73,12 @@ def _exposures(start: np.ndarray | None, stop: np.ndarray, died: np.ndarray) -> 
         return before.take(intervals) + hazard.take(intervals) * within
 
     exits, entries = _place(knots, stop), None if start is None else _place(knots, start)
-    at_risk = time_at_risk(*exits) - (0 if entries is None else time_at_risk(*entries))
+    at_risk = time_at_risk(*exits)
+    if entries is not None:
+        at_risk -= time_at_risk(*entries)
     events = np.bincount(exits[0], died, len(widths))
     hazard = events / np.where(events > 0, at_risk, 1)
-    before = np.concatenate([[0], np.cumsum(hazard * widths)])
+    before = np.concatenate([[0], (hazard * widths).cumsum()])
     if entries is None:
         return cumulative_hazard(*exits)
     # A follow-up so brief that it is lost in rounding still has some exposure.
@@ -81,7 +96,7 @@ def _check_follow_up(y: Any) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]
         require_all("start", "finite", starts[0], np.isfinite(starts[0]))
         require_all("stop", "finite and after start", stop, np.isfinite(stop) & (stop > starts[0]))
     else:
-        if not stop.all():
+        if np.count_nonzero(stop == 0):
             raise ValueError(
                 f"times must be finite and above 0; got 0 in {np.sum(stop == 0)} rows. Leave "
                 "those out with subset=, or give them a short time, such as half a day"
@@ -94,8 +109,8 @@ def _check_follow_up(y: Any) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]
 def init(y: Any, offset: Any, parms: Any, wt: np.ndarray) -> dict[str, Any]:
     start, stop, status = _check_follow_up(y)
     read_parms(parms, "exp", "method", "shrink")
-    if status.any():
-        exposures = _exposures(start, stop, status == 1)
+    if np.count_nonzero(died := status == 1):
+        exposures = _exposures(start, stop, died)
     else:
         exposures = stop if start is None else stop - start
     rates = poisson.init(np.column_stack([exposures, status]), offset, parms, wt)
