@@ -124,6 +124,8 @@ ControlLike = Control | Mapping[str, Any] | None
 
 def merge_control(control: Any, keywords: Mapping[str, Any], **defaults: Any) -> Control:
     """Keywords win over `control`, and that over the caller's defaults."""
+    if control is None and not keywords and not defaults:
+        return _DEFAULTS
     if isinstance(control, Control):
         control = control.settings()
     elif not isinstance(control, Mapping | None):
@@ -134,4 +136,4 @@ def merge_control(control: Any, keywords: Mapping[str, Any], **defaults: Any) ->
         raise TypeError(
             f"a control must be one of {', '.join(NAMES)}; got {name!r}{''.join(hints)}"
         )
-    return rpart_control(**settings) if settings else _DEFAULTS
+    return rpart_control(**settings)

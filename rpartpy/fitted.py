@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
+from operator import attrgetter
 from typing import Any
 
 from .assessment import diagnostics, importance as variable_importance
@@ -158,9 +159,12 @@ class Rpart(_Stored, Fit):
         return printouts.tree_text(self)
 
 
+_CONTENTS = attrgetter(*(each.name for each in fields(Fit)))
+
+
 def as_rpart(fit: Fit) -> Rpart:
     """The same tree, with the verbs attached."""
-    return Rpart(*(getattr(fit, each.name) for each in fields(fit)))
+    return Rpart(*_CONTENTS(fit))
 
 
 class Bag(_Stored, Ensemble):

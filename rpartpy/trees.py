@@ -8,7 +8,7 @@ import numpy as np
 
 from .base.types import ByRow, Data, FormulaLike, Seed
 from .control import ControlArguments, ControlLike, merge_control
-from .fit.arguments import NaAction, read_generator
+from .fit.arguments import NaAction, read_seed
 from .fit.calls import read_call
 from .fitted import Rpart, as_rpart
 from .formula.namespace import callers_namespace
@@ -100,7 +100,7 @@ def rpart(
       2) Weight>=2567.5 45  361.2000 22.46667 *
       3) Weight< 2567.5 15  186.9333 30.93333 *
     """
-    settings, generator = merge_control(control, control_arguments), read_generator(random_state)
+    settings, seed = merge_control(control, control_arguments), read_seed(random_state)
     call = read_call(
         formula,
         data,
@@ -116,9 +116,9 @@ def rpart(
         folds={"xval": settings.xval},
     )
     inputs = call.inputs.usable()
-    folds = inputs.draw_folds("xval", call.folds["xval"], generator)
+    folds = inputs.draw_folds("xval", call.folds["xval"], seed)
     if folds is not None and not isinstance(settings.xval, int):
         settings = replace(settings, xval=int(folds.max()) + 1)
-    elif isinstance(random_state, int | np.integer):
-        inputs = replace(inputs, given={**inputs.given, "random_state": int(random_state)})
+    elif isinstance(random_state, (int, np.integer)):
+        inputs.given["random_state"] = seed
     return as_rpart(grow_fit(inputs, settings, folds, n_jobs, progress))

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .arrays import has_all
+
 Choice = TypeVar("Choice")
 _LARGEST = sys.float_info.max
 
@@ -26,13 +28,15 @@ def brief(value: Any) -> str:
 
 
 def one_of(name: str, value: Any, choices: Collection[Choice]) -> Choice:
-    if isinstance(value, str | Real) and value in choices:
-        return next(choice for choice in choices if choice == value)
+    if isinstance(value, (str, Real)) and value in choices:
+        for choice in choices:
+            if choice == value:
+                return choice
     raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {brief(value)}")
 
 
 def real_number(name: str, value: Any, least: float = -math.inf) -> float:
-    if not isinstance(value, int | float | Real) or isinstance(value, bool):
+    if not isinstance(value, (int, float, Real)) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number; got {brief(value)}")
     plain: Any = value.item() if isinstance(value, np.generic) else value
     if not max(least, -_LARGEST) <= plain <= _LARGEST:
@@ -62,7 +66,7 @@ def float_array(name: str, value: Any) -> np.ndarray:
 
 
 def require_all(name: str, rule: str, values: np.ndarray, is_fine: np.ndarray) -> None:
-    if not is_fine.all():
+    if not has_all(is_fine):
         raise ValueError(f"{name} must be {rule}; got {brief(values[~is_fine].flat[0])}")
 
 

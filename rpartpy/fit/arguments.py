@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ..base.arrays import has_any, ones
 from ..base.checks import brief, float_array, one_of, require_all, whole_number
 from ..formula.design import Design
 from ..formula.values import array_of, plain
@@ -46,10 +47,10 @@ def apply_na_action(action: Any, design: Design, rows: np.ndarray) -> tuple[Desi
             rule = "return rows of the frame that it gets, with their index"
             raise ValueError(f"na_action must {rule}; got {type(result).__name__}")
         design, rows, action = design.amended(result), result.index.to_numpy(np.intp), None
-    action = _NA_ACTIONS[one_of("na_action", "rpart" if action is None else action, _NA_ACTIONS)]
+    action = "rpart" if action is None else _NA_ACTIONS[one_of("na_action", action, _NA_ACTIONS)]
     is_dropped = design.lacks_response()
     if action == "rpart":
-        doubtful = np.flatnonzero(np.isnan(design.x[0]))
+        (doubtful,) = np.isnan(design.x[0]).nonzero()
         if len(doubtful):
             is_dropped[doubtful] |= np.isnan(design.x[:, doubtful]).all(axis=0)
     else:
@@ -61,12 +62,12 @@ def apply_na_action(action: Any, design: Design, rows: np.ndarray) -> tuple[Desi
             found = brief(names) if names else "the response"
             raise ValueError(f"na_action='fail' allows no missing values; got some in {found}")
         is_dropped |= is_missing.any(axis=0)
-    return design, rows[~is_dropped[rows]] if is_dropped.any() else rows
+    return design, rows[~is_dropped[rows]] if has_any(is_dropped) else rows
 
 
 def read_costs(cost: Any, names: Sequence[str]) -> np.ndarray:
     if cost is None:
-        return np.ones(len(names))
+        return ones(len(names))
     if isinstance(cost, Mapping) or (isinstance(cost, pd.Series) and cost.index.dtype.kind != "i"):
         named = {str(name): value for name, value in cost.items()}
         for name in named.keys() - names:
@@ -80,9 +81,14 @@ def read_costs(cost: Any, names: Sequence[str]) -> np.ndarray:
     return costs
 
 
-def read_generator(random_state: Any) -> np.random.Generator:
+def read_seed(random_state: Any) -> int | np.random.Generator:
+    """A number is left as one, since a generator is slow to make and may not be needed."""
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
-    if not isinstance(random_state, np.random.Generator | None):
-        random_state = whole_number("random_state", random_state)
-    return np.random.default_rng(random_state)
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return np.random.default_rng(random_state)
+    return whole_number("random_state", random_state)
+
+
+def read_generator(random_state: Any) -> np.random.Generator:
+    return np.random.default_rng(read_seed(random_state))

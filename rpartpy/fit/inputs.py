@@ -1,6 +1,5 @@
 """From the arguments of a call to the rows that trees are grown on."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..base.arrays import has_all
 from ..formula.design import Design
 from ..formula.syntax import name_of
 from ..formula.values import distinct_floats
@@ -47,13 +47,18 @@ class FitInputs:
     parms: Any
     na_action: Any
     groups: Any = None  # a label for each row of the data
-    given: Mapping[str, Any] = field(default_factory=dict)  # as the caller wrote them
+    given: dict[str, Any] = field(default_factory=dict)  # as the caller wrote them
     deleted: int = 0  # rows, for missing values
 
     @cached_property
     def is_whole(self) -> bool:
         """Whether the rows are all of the data, each once and in order."""
-        return len(self.rows) == len(self.index) and bool((self.rows[1:] > self.rows[:-1]).all())
+        return len(self.rows) == len(self.index) and has_all(self.rows[1:] > self.rows[:-1])
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """Those of the chosen rows. They may be the caller's own array."""
+        return self.weights if self.is_whole else self.weights[self.rows]
 
     @cached_property
     def group_numbers(self) -> np.ndarray | None:
@@ -61,12 +66,11 @@ class FitInputs:
         return None if self.groups is None else number_labels("groups", self.groups[self.rows])
 
     def draw_folds(
-        self, name: str, folds: Any, generator: np.random.Generator
+        self, name: str, folds: Any, seed: int | np.random.Generator
     ) -> np.ndarray | None:
         """Each chosen row's fold. `folds` is as `read_fold_labels` leaves it."""
         y = self.design.y[self.rows] if hasattr(folds, "split") else None
-        weights = self.weights[self.rows]
-        return draw_folds(name, folds, self.rows, y, weights, self.group_numbers, generator)
+        return draw_folds(name, folds, self.rows, y, self.row_weights, self.group_numbers, seed)
 
     def usable(self) -> "FitInputs":
         """These inputs without the rows that `na_action` drops."""
@@ -76,17 +80,20 @@ class FitInputs:
             raise ValueError(
                 f"data must have {rule}; got none among the {len(self.rows)} rows chosen"
             )
-        check_weights(self.weights[rows])
-        design = design.for_rows(rows)
+        is_same = rows is self.rows
+        check_weights(self.row_weights if is_same else self.weights[rows])
+        design = design.for_rows(rows, is_same and self.is_whole)
+        if is_same and design is self.design and not self.deleted:
+            return self
         return replace(self, design=design, rows=rows, deleted=max(len(self.rows) - len(rows), 0))
 
     def train(self) -> TrainingRows:
         """Take the rows, and run the method's `init` on them."""
         design, rows = self.design, self.rows
-        weights = self.weights[rows]
-        x, y = (
-            (design.x, design.y) if self.is_whole else (design.x.take(rows, axis=1), design.y[rows])
-        )
+        x, y, weights = design.x, design.y, self.weights.take(rows)
+        if not self.is_whole:
+            x = x.take(rows, axis=1)
+            y = y.take(rows, axis=0) if type(y) is np.ndarray else y[rows]
         offset = None if design.offset is None else design.offset[rows]
         try:
             bound = initialise(self.method, y, offset, self.parms, weights, rows, design.classes)

@@ -1,10 +1,14 @@
 """The arguments that say which rows belong together, and how many rows each stands for."""
 
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..base.arrays import has_all, has_any
 from ..base.checks import brief, require_all, whole_number
 from ..formula.frames import Table
 from ..formula.values import as_factor, as_floats, kind_of
@@ -12,6 +16,7 @@ from ..formula.variables import warn_of_look_alikes
 from .arguments import by_row
 
 MOST_COUNTED_ROWS, MOST_COUNTED_CELLS = 2 * 10**7, 2 * 10**8
+_MOST_UNITS_REMEMBERED = 1 << 16
 
 
 def names_a_column(given: Any, frame: pd.DataFrame) -> bool:
@@ -64,7 +69,7 @@ def number_labels(name: str, labels: Any) -> np.ndarray:
 
 def read_fold_labels(name: str, folds: Any, frame: pd.DataFrame) -> Any:
     """A number of folds or a splitter as it is, and otherwise a label for each row of the data."""
-    if isinstance(folds, str) or np.ndim(folds):
+    if isinstance(folds, str) or (type(folds) is not int and np.ndim(folds)):
         return column_or_values(name, folds, frame)
     return folds if hasattr(folds, "split") else whole_number(name, folds)
 
@@ -76,14 +81,14 @@ def draw_folds(
     y: Any,
     weights: np.ndarray,
     groups: np.ndarray | None,
-    generator: np.random.Generator,
+    seed: int | np.random.Generator,
 ) -> np.ndarray | None:
     """The fold of each of these rows, from 0, or None if there are not two folds to be had.
 
     `y`, `weights` and `groups` are those of the rows. Only a splitter reads `y`.
     """
     if isinstance(folds, int):
-        return _at_random(name, folds, weights > 0, groups, generator)
+        return _at_random(name, folds, weights > 0, groups, seed)
     is_splitter = hasattr(folds, "split")
     numbers = _split(name, folds, y, groups) if is_splitter else number_labels(name, folds[rows])
     if not numbers.any():
@@ -109,26 +114,50 @@ def _at_random(
     count: int,
     has_weight: np.ndarray,
     groups: np.ndarray | None,
-    generator: np.random.Generator,
+    seed: int | np.random.Generator,
 ) -> np.ndarray | None:
     if count < 2:
         return None
     if groups is not None and not groups.any():
         raise ValueError(f"groups must hold two or more groups for {name} to part; got only one")
-    units = np.arange(len(has_weight)) if groups is None else groups
-    if _is_in_one_fold(units, has_weight):
+    if np.count_nonzero(has_weight) < 2 if groups is None else _is_in_one_fold(groups, has_weight):
         return None
-    size = int(units.max()) + 1
+    size = len(has_weight) if groups is None else int(groups.max()) + 1
+    count = min(count, size)
+    if isinstance(seed, int) and size <= _MOST_UNITS_REMEMBERED:
+        deals = _remembered_deals(seed, size, count)
+    else:
+        deals = _deals(seed, size, count)
     while True:
-        folds = generator.permutation(np.arange(size) % min(count, size))[units]
+        folds = next(deals) if groups is None else next(deals)[groups]
         if not _is_in_one_fold(folds, has_weight):
             return folds
 
 
+def _deals(seed: int | np.random.Generator, size: int, count: int) -> Iterator[np.ndarray]:
+    """Ever new ways to deal so many units evenly into `count` folds."""
+    generator = np.random.default_rng(seed)
+    while True:
+        folds = np.arange(size) % count
+        generator.shuffle(folds)
+        yield folds
+
+
+def _remembered_deals(seed: int, size: int, count: int) -> Iterator[np.ndarray]:
+    """As `_deals`. The first nearly always serves, and a search over settings asks for it often."""
+    yield _first_deal(seed, size, count).copy()
+    yield from islice(_deals(seed, size, count), 1, None)
+
+
+@lru_cache(maxsize=8)
+def _first_deal(seed: int, size: int, count: int) -> np.ndarray:
+    return next(_deals(seed, size, count))
+
+
 def _is_in_one_fold(folds: np.ndarray, has_weight: np.ndarray) -> bool:
     """Whether leaving out one fold would leave nothing to grow a tree on."""
-    weighted = folds[has_weight]
-    return not (weighted != weighted[:1]).any()
+    weighted = folds if has_all(has_weight) else folds[has_weight]
+    return not has_any(weighted != weighted[:1])
 
 
 def _split(name: str, splitter: Any, y: Any, groups: np.ndarray | None) -> np.ndarray:

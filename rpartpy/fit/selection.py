@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..base.arrays import extremes, ones
 from ..base.checks import brief, require_all
 from ..formula.frames import Table
 from ..formula.queries import run_query
@@ -24,7 +25,7 @@ def read_weights(
 ) -> np.ndarray:
     """Unchecked, because only the rows that are used need a proper weight."""
     if weights is None:
-        return np.ones(len(frame))
+        return ones(len(frame))
     if isinstance(weights, str | int):
         table = Table(frame, "weights names a column, so data")
         if isinstance(weights, str) and weights not in table.places:
@@ -40,12 +41,13 @@ def read_weights(
 
 
 def check_weights(weights: np.ndarray) -> None:
-    if not weights.min() >= 0 or not 1e-100 < weights.max() < 1e100:
+    least, most = extremes(weights)
+    if not least >= 0 or not 1e-100 < most < 1e100:
         require_all("weights", "present, not missing", weights, ~np.isnan(weights))
         require_all("weights", "not negative", weights, weights >= 0)
         if not weights.any():
             raise ValueError("weights must not all be zero in the rows used; got only zeros")
-        raise ValueError(f"the largest of weights must lie in 1e-100 to 1e100; got {weights.max()}")
+        raise ValueError(f"the largest of weights must lie in 1e-100 to 1e100; got {most}")
 
 
 def read_subset(

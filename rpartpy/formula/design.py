@@ -102,6 +102,7 @@ class Design:
     offset: np.ndarray | None
     known_classes: pd.Index | None = None  # where these are not all the rows
     table: Table | None = None  # kept only while a term has levels that it may have to forget
+    holds_every_level: bool = False  # if it is known that each predictor's levels all occur in `x`
 
     @cached_property
     def y(self) -> Any:
@@ -118,15 +119,16 @@ class Design:
         classes = pd.Index(np.unique(np.asarray(self.response[~pd.isna(self.response)])))
         return classes if self.known_classes is None else self.known_classes.union(classes)
 
-    def for_rows(self, rows: np.ndarray) -> "Design":
+    def for_rows(self, rows: np.ndarray, are_all: bool) -> "Design":
         """This design, knowing which levels the rows of the fit hold."""
-        encoder, formula = self.encoder, self.encoder.formula
-        variables = note_held_levels(encoder.variables, self.x, rows)
+        encoder, formula, variables = self.encoder, self.encoder.formula, self.encoder.variables
+        if not (are_all and self.holds_every_level):
+            variables = note_held_levels(variables, self.x, rows)
         if self.table is not None:
             forget = partial(without_excluded_levels, table=self.table, rows=rows)
             sides = (list(map(forget, side)) for side in (formula.predictors, formula.offsets))
             formula = Formula(forget(formula.response), *sides)
-        elif all(map(operator.is_, variables, encoder.variables)):
+        elif variables is encoder.variables or all(map(operator.is_, variables, encoder.variables)):
             return self
         return replace(self, encoder=replace(encoder, formula=formula, variables=variables))
 
@@ -157,7 +159,11 @@ class Design:
         return response.rename_categories(classes) if is_alike else self.response
 
     def lacks_response(self) -> np.ndarray:
-        is_missing = self.y.codes < 0 if isinstance(self.y, pd.Categorical) else pd.isna(self.y)
+        y = self.y
+        if isinstance(y, pd.Categorical):
+            is_missing = y.codes < 0
+        else:
+            is_missing = np.isnan(y) if y.dtype.kind == "f" else pd.isna(y)
         if is_missing.ndim > 1:  # numpy is slow to reduce along a short axis.
             is_missing = reduce(np.logical_or, is_missing.T)
         return is_missing if self.offset is None else is_missing | np.isnan(self.offset)
@@ -183,7 +189,8 @@ class Design:
         table.require(names)
         y[rows] = array_of(frame[name]) if y.ndim == 1 else frame[names].to_numpy()
         is_unchanged = pd.DataFrame(y).equals(pd.DataFrame(self.y))
-        return replace(self, x=x, response=self.response if is_unchanged else y)
+        response = self.response if is_unchanged else y
+        return replace(self, x=x, response=response, holds_every_level=False)
 
 
 def build_design(
@@ -191,7 +198,8 @@ def build_design(
 ) -> Design:
     """`formula` is text or a `patsy.ModelDesc`. Its `.` leaves out the columns in `reserved`."""
     text, table = formula_text(formula), Table(frame, "data")
-    table.require(table.names if len(table.places) < len(table.names) else ())
+    if len(table.places) < len(table.names):
+        table.require(table.names)
     written, named = parse_formula(text, table, namespace, reserved)
     if not table.length:
         raise ValueError("data must have at least one row; got none")
@@ -211,11 +219,11 @@ def _learn(text: str, formula: Formula, table: Table) -> Design:
         else:
             sources[var], values = source.learn(table)
             predictors[name_of(sources[var])] = _one_column(source, values)
-    x, variables = learn_variables(table, predictors)
+    x, variables, holds_every_level = learn_variables(table, predictors)
     learnt = Formula(response[0], sources, [each for each, _ in offsets])
     encoder = Encoder(text, learnt, variables)
     has_levels = any(map(remembers_levels, encoder.terms))
-    return Design(encoder, x, y, offset, table=table if has_levels else None)
+    return Design(encoder, x, y, offset, None, table if has_levels else None, holds_every_level)
 
 
 def _without_identifiers(design: Design, table: Table, named: Collection[str]) -> Design:
@@ -281,7 +289,7 @@ def _read_response(
         if kind_of(values) not in kinds or (role == "offset" and values.ndim > 1):
             rule = " or ".join(f"{kind}s" for kind in kinds)
             raise TypeError(f"the {role} {name!r} must hold {rule}; got {values.dtype}")
-        if kind_of(values) == "number":
+        if values.dtype.kind == "f":
             numbers = as_floats(values)
             require_all(f"the {role} {name!r}", "finite", numbers, ~np.isinf(numbers))
         return values

@@ -12,9 +12,11 @@ import pandas as pd
 from pandas.api.types import is_scalar
 
 from ..base.checks import brief
-from .values import EXACT_INTEGERS, array_of
+from .texts import list_labels
+from .values import EXACT_INTEGERS, array_of, reaches_long_integers
 
 _COLUMNS_WORTH_A_BLOCK = 8
+_FEWEST_IN_A_BLOCK = 6  # Once the dtypes have been listed, which is part of a block's cost.
 _MOST_ROWS_IN_A_BLOCK = 1 << 13  # Beyond this, copying twice costs more than a Series does.
 _MOST_COLUMNS_LISTED = 1 << 10  # Beyond this, pandas' own look-up is the quicker.
 _NUMBERS = {type(np.dtype(code)) for code in np.typecodes["AllInteger"] + "efd"}
@@ -74,7 +76,7 @@ class Table:
 
     @cached_property
     def _labels(self) -> list[Any]:
-        return self.frame.columns.tolist()
+        return list_labels(self.frame.columns)
 
     @cached_property
     def names(self) -> list[str]:
@@ -142,13 +144,14 @@ class Table:
             chosen = [
                 at for at, each in enumerate(places) if each >= 0 and type(dtypes[each]) in _NUMBERS
             ]
-        if len(chosen) < _COLUMNS_WORTH_A_BLOCK:
+        if len(chosen) < _FEWEST_IN_A_BLOCK:
             return [], np.empty((0, self.length))
-        block = self.frame.take(np.take(places, chosen), axis=1).to_numpy(np.float64).T
-        if (
-            max(np.fmax.reduce(block, None, initial=0), -np.fmin.reduce(block, None, initial=0))
-            < EXACT_INTEGERS
-        ):
+        wanted = np.array([places[at] for at in chosen])
+        if len(dtypes) <= 2 * len(chosen) and _NUMBERS.issuperset(map(type, dtypes)):
+            block = self.frame.to_numpy(np.float64).T[wanted]  # pandas is slow to take columns.
+        else:
+            block = self.frame.take(wanted, axis=1).to_numpy(np.float64).T
+        if not reaches_long_integers(block):
             return chosen, block
         is_exact = ~(abs(block) >= EXACT_INTEGERS).any(axis=1)
         return list(compress(chosen, is_exact)), block[is_exact]

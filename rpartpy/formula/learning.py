@@ -43,8 +43,9 @@ class Learner(Evaluator):
 
     def read(self, node: Column) -> Computed:
         values = self.columns[node.name]
-        value_kind = kind(vector_of(values.categories)) if kind(values) in FACTORS else kind(values)
-        return Computed(Column(node.name, kind(values), value_kind), values)
+        own_kind = kind(values)
+        value_kind = kind(vector_of(values.categories)) if own_kind in FACTORS else own_kind
+        return Computed(Column(node.name, own_kind, value_kind), values)
 
     def option(self, name: str, part: Computed) -> Any:
         if not part.is_constant:
@@ -61,7 +62,7 @@ class Learner(Evaluator):
             learnt = LEARNERS[node.function](*operands, **options)
         else:
             settings = {name: Constant(single(name, value)) for name, value in options.items()}
-            learnt = replace(node, operands=[each.node for each in operands], options=settings)
+            learnt = Call(node.function, [each.node for each in operands], settings, node.kind)
         if node.function in STATISTICS and pd.isna(learnt.value):  # type: ignore[union-attr]
             _warn_of_gaps(node.function, operands)
         return self._compute_learnt(learnt, {id(part.node): part for part in parts})
@@ -79,7 +80,8 @@ class Learner(Evaluator):
         if result.is_constant:
             return result
         operands = [self._as_operand(part) for part in parts[: len(node.operands)]]
-        return Computed(replace(node, operands=operands, kind=kind(result.values)), result.values)
+        learnt = Call(node.function, operands, node.options, kind(result.values))
+        return Computed(learnt, result.values)
 
     def _as_operand(self, part: Computed) -> Node:
         return Constant(list_of(self.as_vector(part).values)[0]) if part.is_constant else part.node

@@ -84,6 +84,8 @@ def _flaw_among_decimals(coded: Coded) -> str | None:
 
     Sound decimals as text, such as doses, were made text on purpose.
     """
+    if not _DECIMAL.search(" ".join(coded.distinct)):
+        return None
     texts = [text.strip(OUTER_SPACES) for text in coded.distinct]
     if sum(bool(_DECIMAL.fullmatch(text)) for text in texts) < 2:
         return None

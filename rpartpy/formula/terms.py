@@ -66,7 +66,7 @@ class Term:
     def learn(self, table: Table) -> tuple["Term", Any]:
         """The term as it is learnt from these rows, and its values on them."""
         written = self.written or self.tree
-        columns = read_columns(table, columns_in(written))
+        columns = read_columns(table, columns_in(written) if self.written else self.columns)
         learner = Learner(columns, table.length)
         with explained(f"formula: {self.text}"):
             tree, values = learner.compute(written)

@@ -1,5 +1,6 @@
 """Finding a column's distinct texts in one pass, in either of the ways that pandas stores text."""
 
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..engine.text_codes import number_texts
 _ROWS_WORTH_A_KERNEL = 200  # A small fit need not wait for it to compile.
 _LONGEST_LEVEL = 64  # bytes, on average. Longer texts are prose, and not worth copying.
 _MOST_OBJECTS_FOR_A_DICT = 300
+_MOST_LISTED_BY_ARROW = 32  # Older versions of Arrow are slow to list many.
 _GAPS = {float, type(None), type(pd.NA)}
 _TEXT_OR_GAPS = {str, *_GAPS}
 
@@ -19,6 +21,16 @@ class Coded(NamedTuple):
 
     codes: np.ndarray
     distinct: list[Any]
+
+
+def list_labels(labels: pd.Index) -> list[Any]:
+    """As `tolist`, which takes Arrow's text the long way round, through numpy."""
+    dtype = labels.dtype
+    if isinstance(dtype, pd.StringDtype) and dtype.storage != "python":
+        texts = labels.array.__arrow_array__()
+        if len(texts) <= _MOST_LISTED_BY_ARROW and not texts.null_count:
+            return texts.to_pylist()
+    return labels.tolist()
 
 
 def code_text(values: Any) -> Coded | None:
@@ -37,7 +49,8 @@ def _code_arrow(values: Any) -> Coded:
         offsets = np.frombuffer(ends, np.int64, len(array) + 1, 8 * array.offset)
         first, last = int(offsets[0]), int(offsets[-1])
         if 0 < last - first <= _LONGEST_LEVEL * len(array):
-            content, offsets = buffer[first:last].to_pybytes(), offsets - first
+            content = buffer.slice(first, last - first).to_pybytes()
+            offsets = offsets - first
             codes = np.zeros(len(array), np.intp)
             if array.null_count:
                 codes -= values.isna()
@@ -70,9 +83,11 @@ def _code_by_value(values: np.ndarray) -> Coded | None:
             texts = distinct.tolist()
         else:
             items = values.tolist()
-            texts = [each for each in dict.fromkeys(items) if not _is_gap(each)]
+            texts = [
+                each for each in dict.fromkeys(items) if type(each) is str or not _is_gap(each)
+            ]
             places = dict(zip(texts, range(len(texts))))
-            codes = np.array([places.get(each, -1) for each in items], np.intp)
+            codes = np.fromiter(map(places.get, items, repeat(-1)), np.intp, len(items))
     except TypeError:  # A list, say, which `plain` will name.
         return None
     return Coded(codes, texts) if set(map(type, texts)) == {str} else None

@@ -1,5 +1,6 @@
 """Reducing the many dtypes that hold one kind of value to a plain one."""
 
+from collections.abc import Sequence
 from datetime import time
 from functools import lru_cache
 from typing import Any
@@ -8,15 +9,17 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from ..base.arrays import has_any
 from ..base.checks import brief
 from .spellings import are_tidy, merge_spellings, tidy
-from .texts import Coded, code_text
+from .texts import Coded, code_text, list_labels
 
 EXACT_INTEGERS = 2**53
 """Floats hold every integer up to this, and beyond it give neighbours the same value."""
 
 UNITS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMBERS = {"floating", "mixed-integer-float", "decimal", "integer-na", "empty"}
+_KINDS = {"M": "date", "m": "duration", "O": "text"}
 _MOST_CACHED_LEVELS = 512
 _SPELT = (str, int, float)  # Among text, a number is the level that it spells.
 
@@ -28,9 +31,9 @@ def plain(values: Any, name: str) -> Any:
     with gaps, if floats would round them.
     """
     dtype = values.dtype
-    if isinstance(dtype, pd.CategoricalDtype | pd.StringDtype) or (
-        type(values) is np.ndarray and dtype.kind in "fiub"
-    ):
+    if type(values) is np.ndarray and dtype.kind in "fiub":
+        return values
+    if isinstance(dtype, (pd.CategoricalDtype, pd.StringDtype)):
         return values
     if isinstance(dtype, pd.ArrowDtype):
         converted = values.__arrow_array__().to_pandas(integer_object_nulls=True)
@@ -132,7 +135,7 @@ def kind_of(values: Any) -> str:
     """Of plain values: "number", "factor", "text", "date" or "duration"."""
     if isinstance(values, pd.Categorical):
         return "factor"
-    return {"M": "date", "m": "duration", "O": "text"}.get(values.dtype.kind, "number")
+    return _KINDS.get(values.dtype.kind, "number")
 
 
 def as_floats(values: Any) -> np.ndarray:
@@ -147,10 +150,14 @@ def as_floats(values: Any) -> np.ndarray:
     return np.where(values.isna(), np.nan, whole + rest / per_second)
 
 
+def reaches_long_integers(floats: np.ndarray) -> bool:
+    """Whether any is so large that it may be a rounded integer."""
+    return has_any(floats >= EXACT_INTEGERS) or has_any(floats <= -EXACT_INTEGERS)
+
+
 def _may_be_rounded(values: Any, floats: np.ndarray) -> bool:
-    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8 or not floats.size:
-        return False
-    return max(np.fmax.reduce(floats, None), -np.fmin.reduce(floats, None)) >= EXACT_INTEGERS
+    is_long = values.dtype.kind in "iu" and values.dtype.itemsize >= 8
+    return is_long and reaches_long_integers(floats)
 
 
 def _merged_pair(values: Any) -> list[int]:
@@ -197,31 +204,31 @@ def code_values(values: Any, name: str) -> Coded:
             return text
         values = plain(values, name)
     if isinstance(values, pd.Categorical):
-        return Coded(values.codes, values.categories.tolist())
+        return Coded(values.codes, list_labels(values.categories))
     codes, distinct = pd.factorize(values)
     return Coded(codes, distinct.tolist())
 
 
-def find_factor_levels(coded: Coded, is_declared: bool) -> tuple[np.ndarray, list[Any]]:
+def find_factor_levels(coded: Coded, is_declared: bool) -> tuple[Sequence[int], list[Any]]:
     """The level of each distinct value, and the levels: sorted, unless their order is declared."""
-    levels, places, key = coded.distinct, np.arange(len(coded.distinct)), None
+    levels, key = coded.distinct, None
+    places: Sequence[int] = range(len(levels))
     kinds = set(map(type, levels))
-    if any(issubclass(kind, str) for kind in kinds):
+    if str in kinds or any(issubclass(kind, str) for kind in kinds):
         if len(kinds) > 1 or not are_tidy(levels):
             counts = np.bincount(coded.codes[coded.codes >= 0], minlength=len(levels))
             keys = [tidy(as_text(each)) if isinstance(each, _SPELT) else each for each in levels]
             merged, spellings = merge_spellings(levels, keys, counts.tolist())
             if len(spellings) < len(levels):
-                places, levels, key = np.array(merged), spellings, tidy
+                places, levels, key = merged, spellings, tidy
     elif kinds == {float} and not is_declared:
         is_whole = all(level.is_integer() and abs(level) < EXACT_INTEGERS for level in levels)
         levels = list(map(int, levels)) if is_whole else levels
     if is_declared:
         return places, levels
     order = sorted(range(len(levels)), key=(list(map(key, levels)) if key else levels).__getitem__)
-    ranks = np.empty(len(order), np.intp)
-    ranks[order] = np.arange(len(order))
-    return ranks[places], [levels[at] for at in order]
+    ranks = dict(zip(order, range(len(order))))
+    return list(map(ranks.__getitem__, places)), list(map(levels.__getitem__, order))
 
 
 @lru_cache(32)
@@ -244,5 +251,5 @@ def as_factor(values: Any, coded: Coded | None = None) -> pd.Categorical:
         dtype = _text_dtype(tuple(levels), is_ordered)
     else:
         dtype = pd.CategoricalDtype(levels, is_ordered)
-    codes = np.concatenate([places, [-1]]).take(coded.codes)
+    codes = np.array([*places, -1]).take(coded.codes)
     return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..base.arrays import extremes, has_all
 from ..base.checks import brief, warn
 from .frames import Table
 from .levels import NO_LEVEL, LevelIndex, Withheld
 from .misread import check_text, describe_text
 from .spellings import look_alikes
-from .texts import Coded, code_text
+from .texts import Coded, code_text, list_labels
 from .times import from_seconds, is_daily, zone_name
 from .values import (
     EXACT_INTEGERS,
@@ -133,10 +134,15 @@ def _occur(codes: np.ndarray, count: int) -> np.ndarray:
     return occur[:-1]
 
 
-def learn_variables(table: Table, predictors: Predictors) -> tuple[np.ndarray, list[Variable]]:
-    """The training data as floats, with a row for each predictor, and how each was encoded."""
+def learn_variables(
+    table: Table, predictors: Predictors
+) -> tuple[np.ndarray, list[Variable], bool]:
+    """The training data as floats, with a row for each predictor, and how each was encoded.
+
+    The last result is whether every level is sure to occur, as it is unless some were declared.
+    """
     names, x = list(predictors), np.empty((len(predictors), table.length))
-    variables = [NUMBER] * len(names)
+    variables, is_found = [NUMBER] * len(names), True
     unread: Iterable[int] = range(len(names))
     read, block = table.read_block([n if v is None else None for n, v in predictors.items()])
     if len(read) == len(names):
@@ -147,14 +153,16 @@ def learn_variables(table: Table, predictors: Predictors) -> tuple[np.ndarray, l
         name, values = names[at], predictors[names[at]]
         values, label = (table[name], table.label(name)) if values is None else (values, None)
         variables[at] = learn_variable(values, name, x[at], label)
-    return x, variables
+        if variables[at].levels and values.dtype != object:
+            is_found = is_found and isinstance(values.dtype, pd.StringDtype)
+    return x, variables, is_found
 
 
 def learn_variable(values: Any, name: str, out: np.ndarray, label: Any = None) -> Variable:
     """Encode a training column into `out`. `label` is its own in the frame, if it has one."""
     if type(values) is np.ndarray and values.dtype.kind in "fiu":
         out[:] = values
-        if values.dtype.kind != "f" and max(out.max(), -out.min()) >= EXACT_INTEGERS:
+        if values.dtype.kind != "f" and max(map(abs, extremes(out))) >= EXACT_INTEGERS:
             distinct_floats(values, name)
         return NUMBER
     values, coded = _read(values, name, label)
@@ -177,12 +185,16 @@ def settle_text(values: Any, name: str, label: Any = None) -> Any:
     if coded is None:
         return values
     factor = as_factor(values, coded)
-    warn_of_look_alikes(name, coded.distinct if factor is values else factor.categories.tolist())
+    warn_of_look_alikes(
+        name, coded.distinct if factor is values else list_labels(factor.categories)
+    )
     return factor
 
 
 def _read(values: Any, name: str, label: Any) -> tuple[Any, Coded | None]:
     """A training column, and its distinct values if it is text or a factor."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        return values, None
     if isinstance(values, pd.Categorical):
         return values, code_values(values, name)
     coded = code_text(values)
@@ -197,11 +209,7 @@ def _read(values: Any, name: str, label: Any) -> tuple[Any, Coded | None]:
 def _learn_levels(values: Any, coded: Coded, out: np.ndarray) -> Variable:
     is_declared = isinstance(values, pd.Categorical)
     places, levels = find_factor_levels(coded, is_declared)
-    if is_declared and len(levels) == len(places):
-        out[:] = coded.codes
-        out[coded.codes < 0] = np.nan
-    else:
-        np.concatenate([places, [np.nan]]).take(coded.codes, out=out, mode="wrap")
+    np.array([*places, np.nan]).take(coded.codes, out=out, mode="wrap")
     return Variable("ordered" if is_declared and values.ordered else "factor", tuple(levels))
 
 
@@ -276,7 +284,7 @@ def note_held_levels(
         for some in (rows[:_ROWS_LIKELY_TO_HOLD_EVERY_LEVEL], rows):
             codes = np.fmax(x[var].take(some), -1).astype(np.intp)
             is_held = _occur(codes, len(variables[var].levels))
-            if is_held.all():
+            if has_all(is_held):
                 break
         else:
             noted[var] = replace(noted[var], unheld=frozenset(np.flatnonzero(~is_held).tolist()))

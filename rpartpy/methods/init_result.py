@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..base.arrays import has_all
 from ..base.checks import brief
 from .plain import mistake, read_keys, read_numbers
 from .style import PANELS, Style
@@ -56,7 +57,9 @@ def read_formats(result: Mapping[str, Any]) -> dict[str, Callable[..., Any]]:
 
 def read_names(names: Any) -> tuple[str, ...]:
     """The checked names of a label's values."""
-    names = (names,) if isinstance(names, str) else () if names is None else tuple(names)
+    if names is None:
+        return ()
+    names = (names,) if isinstance(names, str) else tuple(names)
     if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise mistake("names", "distinct texts", brief(names))
     for name in {*names}.intersection(_TAKEN_NAMES) | {"yval"}.intersection(names[1:]):
@@ -94,7 +97,7 @@ def read_style(
         ylevels = classes() if isinstance(style, ProbabilityStyle) else _numbered(y, classes())
         if ylevels is None:
             raise mistake("init", "ylevels, where the response has several columns", "none")
-    return style, ylevels if isinstance(ylevels, pd.Index | None) else pd.Index(ylevels)
+    return style, ylevels if ylevels is None or isinstance(ylevels, pd.Index) else pd.Index(ylevels)
 
 
 _PLAIN = Style()
@@ -124,6 +127,6 @@ def read_survival(result: Mapping[str, Any], rows: int) -> np.ndarray | None:
         raise mistake("init", rule, f"shape {np.shape(given)}")
     survival = read_numbers(given, "init", "survival", None).reshape(rows, -1)
     status = survival[:, -1]
-    if not (np.isfinite(survival).all() and ((status == 0) | (status == 1)).all()):
+    if not (has_all(np.isfinite(survival)) and has_all((status == 0) | (status == 1))):
         raise mistake("init", "finite times and a status of 0 or 1 in survival", brief(survival))
     return survival

@@ -18,18 +18,20 @@ class UnknownParm(ValueError):
 
 def parm(parms: Any, key: str, default: Any) -> Any:
     """One of the `parms`, which a user's `init` need not have made a dict."""
-    return parms.get(key, default) if isinstance(parms, dict | Mapping) else default
+    return parms.get(key, default) if isinstance(parms, (dict, Mapping)) else default
 
 
 def read_parms(parms: Any, method: str, *keys: str) -> dict[str, Any]:
     """The `parms` that were given. A key other than these would be ignored, and so is refused."""
-    if not isinstance(parms, Mapping | None):
+    if parms is None:
+        return {}
+    if not isinstance(parms, Mapping):
         raise TypeError(f"parms must be a dict; got {brief(parms)}")
-    for key in parms or ():
+    for key in parms:
         if key not in keys:
             allowed = f"only {', '.join(keys)}" if keys else "no parms"
             raise UnknownParm(f"parms: method {method!r} takes {allowed}; got {key!r}", key)
-    return {key: value for key, value in (parms or {}).items() if value is not None}
+    return {key: value for key, value in parms.items() if value is not None}
 
 
 @dataclass(frozen=True)

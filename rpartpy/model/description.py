@@ -81,7 +81,7 @@ def describe_model(inputs: FitInputs, bound: BoundMethod, control: Control) -> D
     arguments = {
         name: value
         for name, value in given.items()
-        if isinstance(value, str | int) or callable(value)
+        if isinstance(value, (str, int)) or callable(value)
     }
     forgotten = tuple(name for name in given if name not in arguments)
     arguments |= {"parms": deepcopy(inputs.parms), "cost": inputs.costs}

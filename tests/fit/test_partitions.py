@@ -12,6 +12,7 @@ from sklearn.model_selection import (
 )
 
 from rpartpy import cross_predict, rpart
+from rpartpy.fit.partitions import draw_folds
 
 from ..support import METHODS, PREDICTORS, assert_same_tree, formula_for, mixed_data
 
@@ -128,3 +129,17 @@ def test_groups_that_differ_only_by_case_are_named():
 def test_more_folds_than_any_integer_type_holds_leave_one_out():
     data = pd.DataFrame({"x": range(30), "y": np.arange(30) ** 2})
     assert cross_predict("y ~ x", data, 10**30).equals(cross_predict("y ~ x", data, "loo"))
+
+
+@pytest.mark.parametrize("weighty", [60, 2])
+def test_a_seed_gives_its_generators_folds_however_often_it_is_used(weighty):
+    # With two rows of any weight, half of the draws put both in one fold, and are drawn again.
+    weights = (np.arange(60) < weighty).astype(float)
+    for seed in range(12):
+        generator = np.random.default_rng(seed)
+        while np.ptp((expected := generator.permutation(np.arange(60) % 2))[:weighty]) == 0:
+            pass
+        for given in (seed, seed, np.random.default_rng(seed)):
+            folds = draw_folds("xval", 2, np.arange(60), None, weights, None, given)
+            np.testing.assert_array_equal(folds, expected)
+            folds[:] = 0

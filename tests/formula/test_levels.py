@@ -13,7 +13,7 @@ import pytest
 
 from rpartpy import load, rpart
 from rpartpy.formula.levels import NO_LEVEL, Withheld, find_levels
-from rpartpy.formula.texts import code_text
+from rpartpy.formula.texts import code_text, list_labels
 from rpartpy.formula.variables import Variable, note_held_levels, withhold_levels
 from rpartpy.storage.variables import read_variable, write_variable
 
@@ -267,3 +267,16 @@ def test_a_polars_enum_keeps_its_order():
     y = pl.Series(grades[::-1] * 20, dtype=pl.Enum(grades))
     fit = rpart("y ~ x", pl.DataFrame({"y": y, "x": range(60)}), method="ordinal")
     assert fit.ylevels.tolist() == grades
+
+
+@pytest.mark.parametrize("labels", [["a", "é"], ["a", None], [*map(str, range(50))]])
+def test_labels_are_listed_as_pandas_lists_them(labels):
+    for index in (pd.Index(labels, ARROW), pd.Index(labels, object)):
+        assert repr(list_labels(index)) == repr(index.tolist())
+
+
+def test_a_level_that_na_action_replaces_in_every_row_is_warned_of():
+    data = by_level(list("abc"), dtype=object)
+    fit = rpart("y ~ g", data, na_action=lambda rows: rows.assign(g=rows.g.where(rows.g != "c")))
+    with pytest.warns(UserWarning, match=r"routed as missing: 'g' has \['c'\]"):
+        predictions(fit, ["c"])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import forest
+from rpartpy import forest, rpart
 
 
 @pytest.fixture(scope="module")
@@ -38,3 +38,15 @@ def test_a_column_that_is_absent_or_repeated_is_named(wide):
         trees.predict(data.drop(columns="x0"))
     with pytest.raises(ValueError, match="duplicate column names; got 'x0'"):
         trees.predict(pd.concat([data, data.x0], axis=1))
+
+
+def test_a_frame_of_nothing_but_numbers_is_read_by_name_and_copied(wide):
+    data = wide[0][["y", *(f"x{at}" for at in range(12))]].copy()
+    data["x3"] = np.arange(60) + 2**60 * (np.arange(60) == 7)
+    names = [f"x{at}" for at in (9, 3, 0, 11, 5, 6, 1, 2, 8)]
+    for frame in (data, data.astype(float), data.assign(kind="a")):
+        x = rpart(f"y ~ {' + '.join(names)}", frame).training.x
+        np.testing.assert_array_equal(x, frame[names].to_numpy(float).T)
+        assert not np.shares_memory(x, frame.x0.to_numpy())
+    with pytest.raises(ValueError, match="'x3' must hold integers that floats can tell apart"):
+        rpart("y ~ .", data.assign(x3=2**60 + np.arange(60)))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...base.arrays import has_all
 from ...base.checks import brief, one_of, warn
 from ..expressions import Column, Computed, Node, call
 from ..values import as_floats, in_formula, kind_of
@@ -55,7 +56,7 @@ def _event_code(status: np.ndarray) -> int:
 
 
 def _holds_only(status: np.ndarray, dead: int) -> bool:
-    return bool(((status == dead) | (status == dead - 1) | np.isnan(status)).all())
+    return has_all((status == dead) | (status == dead - 1) | np.isnan(status))
 
 
 def learn_surv(

@@ -57,17 +57,19 @@ def init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) -
             rule = "sum to 1, and give some chance to a class in the data"
             raise ValueError(f"parms['prior'] must {rule}; got {brief(prior)}")
     loss = read_loss(given["loss"], classes) if "loss" in given else 1 - np.eye(len(classes))
-    # A split knows of the loss only through these altered priors.
-    altered = prior * loss.sum(axis=1) if len(classes) > 1 else prior
     divisors = np.where(shares > 0, shares, np.inf)
-    # Exact ones, where they apply, let the search take all rows to weigh the same.
-    is_plain = "prior" not in given and "loss" not in given
+    if "prior" in given or "loss" in given:
+        # A split knows of the loss only through these altered priors.
+        altered = prior * loss.sum(axis=1) if len(classes) > 1 else prior
+        altered = altered / altered.sum()
+    else:
+        altered = prior  # Scales of exactly one let the search take all rows to weigh the same.
     parms = {
         "prior": prior,
         "loss": loss,
         "split": one_of("parms['split']", given.get("split", "gini"), _CRITERIA),
         "risk_scale": prior / divisors,
-        "split_scale": prior / divisors if is_plain else altered / altered.sum() / divisors,
+        "split_scale": altered / divisors,
         "chances": prior / np.where(weights > 0, weights, np.inf),
     }
     return ClassStyle().as_init(y, parms, ylevels=classes)
