@@ -68,7 +68,7 @@ except RuntimeError as error:
     assert "cannot run with NUMBA_DISABLE_JIT" in run(code, NUMBA_DISABLE_JIT="1")
 
 
-def test_a_first_fit_gets_its_search_from_a_second_process(run):
+def test_a_first_fit_gets_its_largest_kernels_from_other_processes(run):
     code = """
 from rpartpy import datasets, rpart
 from rpartpy.engine.search.primaries import search_nodes
@@ -77,4 +77,4 @@ print(len(rpart("Species ~ .", datasets.load("iris"), n_jobs=2).frame))
 for kernel in (search_nodes, advance):
     print(len(kernel.signatures), len(kernel.stats.cache_hits))
 """
-    assert run(code) == "5\n1 1\n1 0\n"
+    assert run(code) == "5\n1 1\n1 1\n"

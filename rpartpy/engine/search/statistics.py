@@ -23,7 +23,7 @@ from ..simd.memory import load, load_four, only_first, store, values_from
 from ..simd.structs import Floats, FloatTable, Struct
 from ..simd.vector import LANES
 
-_MOST_BITS_LOST = 4
+_LEAST_SHARE_LEFT = 2.0**-4  # of a sum of squares, once the mean's is taken from it
 _NO_WEIGHTS = np.empty(0)
 
 
@@ -169,6 +169,6 @@ def moments(y: np.ndarray, wt: np.ndarray, rows: np.ndarray) -> tuple[float, flo
         weight, shift, about_origin = sum_lanes(weights), sum_lanes(shifts), sum_lanes(gap_squares)
         step = shift / weight if weight else 0.0
         mean, squares = mean + step, max(about_origin - shift * step, 0.0)
-        if squares * 2**_MOST_BITS_LOST >= about_origin:
+        if squares >= _LEAST_SHARE_LEFT * about_origin:
             break
     return mean, squares

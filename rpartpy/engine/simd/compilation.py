@@ -15,6 +15,14 @@ from .cache import KernelCache
 
 # Compiled code never allocates, so it can do without reference counts, which slow small nodes.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+# numba's passes for closures, array expressions, `with` and reference counts. Each costs time.
+_IDLE_PASSES = {
+    "inline_closure_likes",
+    "inline_overloads",
+    "ir_legalization",
+    "nopython_rewrites",
+    "with_lifting",
+}
 
 
 class _Library(JITCodeLibrary):
@@ -48,14 +56,22 @@ class _HelperLibrary(_Library):
         self._finalized = True
 
 
-class _KernelCompiler(Compiler):
+class _LeanCompiler(Compiler):
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _KernelCompiler(_LeanCompiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _Library(self.state.targetctx, function)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
 
-class _HelperCompiler(Compiler):
+class _HelperCompiler(_LeanCompiler):
     def compile_extra(self, function: Any) -> Any:
         context, self.state.flags.no_compile = self.state.targetctx, True
         self.state.library = _HelperLibrary(context, function)
