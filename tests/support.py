@@ -86,7 +86,10 @@ def wrapped(method):
     def error(y, label, parms):
         return method.error(y, label, parms)
 
-    return Method(init, evaluate, split, error, method.refit, method.relative)
+    def refit(y, wt, parms):
+        return method.refit(y, wt, parms)
+
+    return Method(init, evaluate, split, error, method.refit and refit, method.relative)
 
 
 def between_squares(left, right):

@@ -17,6 +17,7 @@ from ..methods.protocol import Method
 from .inputs import TrainingRows
 
 _WORK_WORTH_THREADS = 1 << 17
+_CELLS_IN_A_BRIEF_STEP = 1 << 23
 _PREDICTORS_IN_UPKEEP = 6
 _FEW = 12  # Trying every subset of so many levels takes no time.
 BYTES_FOR_TREES_AT_ONCE = 1 << 30
@@ -74,8 +75,8 @@ def start_workers(
     threads = count_threads(n_jobs) if is_large or n_jobs is not None else 0
     if not (is_large and training.bound.runs_compiled):
         return Workers(0)
-    # Many classes or levels make single steps long, and only a thread that waits takes Ctrl-C.
-    if classes > _FEW or max(levels, default=0) > _FEW:
+    # Many classes, levels or cells make steps long, and only a thread that waits takes Ctrl-C.
+    if max([classes, *levels]) > _FEW or training.x.size > _CELLS_IN_A_BRIEF_STEP:
         return Workers(threads)
     return Workers(threads, caller_helps=True) if threads > 1 else Workers(0)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from rpartpy import anova, rpart
-from rpartpy.engine import columns, workers
+from rpartpy.engine import columns, grower, room, workers
 from rpartpy.engine.blocks import Trees, as_block
 from rpartpy.engine.grower import Batch, grow
 from rpartpy.engine.search import scoring
@@ -48,6 +48,27 @@ def test_several_tasks_change_no_digit(method, batch_bytes, request, monkeypatch
     assert ("run", 3) in tasks and any(kind == "map" and count >= 3 for kind, count in tasks)
     for part in ("frame", "splits", "cptable"):
         assert getattr(shared, part).equals(getattr(alone, part))
+
+
+@pytest.mark.parametrize("method", ["anova", "class", "poisson"])
+def test_returning_to_python_for_room_or_a_pause_changes_no_digit(method, monkeypatch):
+    settings = {"method": method, "xval": DATA.fold, "cp": 0.001, "n_jobs": 1}
+    wanted, steps = rpart(formula_for(method), DATA, **settings), []
+    monkeypatch.setattr(room, "_FIRST_ROOM", 0)
+    monkeypatch.setattr(room, "_FIRST_OPEN_NODES", 0)
+    monkeypatch.setattr(grower, "_CELLS_IN_A_STINT", 5000)
+    monkeypatch.setattr(grower, "enlarge", lambda *each: steps.append(room.enlarge(*each)))
+    got = rpart(formula_for(method), DATA, **settings)
+    assert len(steps) > 5
+    for part in ("frame", "splits", "cptable"):
+        assert getattr(got, part).equals(getattr(wanted, part))
+
+
+def test_a_small_fit_of_a_compiled_method_is_one_call(monkeypatch):
+    calls, advance = [], grower.advance
+    monkeypatch.setattr(grower, "advance", lambda *each: calls.append(advance(*each)))
+    assert len(rpart(formula_for("exp"), DATA.head(300)).frame) > 7
+    assert len(calls) == 1
 
 
 def grow_watched(monkeypatch, change):

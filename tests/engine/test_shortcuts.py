@@ -14,6 +14,9 @@ CASES = {
     "spikes": ("anova", "spiky", None),
     "poisson": ("poisson", "cbind(time, count)", None),
     "counts": ("poisson", "count", None),
+    "large counts": ("poisson", "cbind(time, crowd)", None),
+    "rare events": ("poisson", "cbind(time, is_extreme)", None),
+    "rare class": ("classification", "is_extreme", {"split": "information"}),
     "gini": ("classification", "is_high", None),
     "information": ("classification", "is_high", {"split": "information"}),
     "priors": ("classification", "is_high", {"prior": [0.2, 0.8]}),
@@ -29,6 +32,8 @@ def test_passing_over_cuts_changes_no_split(case, is_weighted):
     method, random, data = getattr(rpartpy, name), np.random.default_rng(1), mixed_data(5, ROWS)
     data = data.assign(
         is_high=(data.value > 1).astype(int),
+        is_extreme=(data.value > 2.5).astype(int),
+        crowd=random.poisson(500 * data.time * np.exp(data.value / 20)),
         spiky=random.standard_t(1.5, ROWS),
         fine=np.round(data.value + 3 * random.normal(size=ROWS), 2),
         faint=data.value + 20 * random.normal(size=ROWS),

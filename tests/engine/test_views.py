@@ -1,10 +1,12 @@
-"""Under numba's bounds checking, a view refuses whatever lies outside its array."""
+"""Structs, and the views in them, which under bounds checking refuse any stray access."""
 
 import numba
 import numpy as np
 import pytest
 
-from rpartpy.engine.simd.structs import Floats, FloatTable, Struct
+from rpartpy.engine.simd.calls import Convention
+from rpartpy.engine.simd.compilation import kernel
+from rpartpy.engine.simd.structs import Count, Floats, FloatTable, Struct
 
 
 class Arrays(Struct):
@@ -48,3 +50,32 @@ STRAYS = {
 def test_a_stray_access_raises(arrays, stray):
     with pytest.raises(IndexError):
         copy_then_read(arrays, *STRAYS[stray])
+
+
+class Tally(Struct):
+    step: int
+    total: Count = 0
+
+
+@kernel
+def add_steps(tally, times):
+    tally.total += times * tally.step
+    return tally.total
+
+
+def test_a_kernel_sets_a_count_and_can_be_called_by_address():
+    convention, tally = Convention(numba.int64, numba.int64), Tally(step=3)
+    caller = convention.make_caller()
+    twice = numba.njit(lambda call: [caller(call.function, call.argument, (n,)) for n in (1, 4)])
+    assert twice(convention.bind(add_steps, tally)) == [3, 15]
+    assert tally.total == 15
+    with pytest.raises(TypeError, match="add_steps must return float64; got int64"):
+        Convention(numba.float64, numba.int64).bind(add_steps, tally)
+
+
+@pytest.mark.parametrize("source", [np.arange(3), np.ones((3, 1)), np.ones(6)[::2]])
+def test_a_struct_refuses_an_array_that_a_kernel_would_misread(source, arrays):
+    with pytest.raises(TypeError, match="source must be a contiguous 1-d array of float64"):
+        Arrays(source, arrays.target, arrays.table)
+    with pytest.raises(TypeError, match="source must be"):
+        arrays.source = source
