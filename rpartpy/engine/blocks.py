@@ -14,10 +14,10 @@ class Block(NamedTuple):
     joined: Tree
     roots: np.ndarray
 
-    def tree(self, index: int) -> Tree:
-        """One of the trees, in arrays of its own."""
+    def part(self, first: int, count: int = 1) -> Tree:
+        """Some of the trees, one after another, in arrays of their own."""
         nodes, labels, splits, levels = self.joined
-        start, stop = np.append(self.roots, len(nodes))[index : index + 2]
+        start, stop = np.append(self.roots, len(nodes))[[first, first + count]]
         first_split = nodes["first_split"][start]
         # The last node in preorder is a leaf, whose splits start where the tree's end.
         splits = splits[first_split : nodes["first_split"][stop - 1]]
@@ -25,6 +25,11 @@ class Block(NamedTuple):
         levels = levels[first_level : first_level + splits["level_count"].sum()]
         part = Tree(nodes[start:stop], labels[start:stop], splits, levels)
         return _moved(part, -start, -first_split, -first_level)
+
+    def split_owners(self) -> np.ndarray:
+        """The tree of each split."""
+        firsts = self.joined.nodes["first_split"][self.roots]
+        return np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(self.joined.splits)))
 
 
 def as_block(joined: Tree) -> Block:
@@ -67,7 +72,7 @@ class Trees(Sequence[Tree]):
             return [self[each] for each in range(len(self))[index]]
         index = range(len(self))[index]
         at = int(np.searchsorted(self._starts, index, "right")) - 1
-        return self.blocks[at].tree(index - self._starts[at])
+        return self.blocks[at].part(index - self._starts[at])
 
     @property
     def some_labels(self) -> np.ndarray:

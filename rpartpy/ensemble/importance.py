@@ -1,15 +1,16 @@
 """What each predictor is worth to each tree of a bag, by R's credits or by permutation."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.progress import Progress
-from ..engine.blocks import Trees
+from ..engine.blocks import Block, Trees, as_block
 from ..engine.routing import make_router
 from ..engine.shuffling import find_moves
-from ..engine.tree import Tree
+from ..engine.streams import shuffle_runs, start_streams
 from ..engine.workers import Workers
 from ..fit.threads import count_threads
 from ..model.credit import credits
@@ -17,6 +18,8 @@ from ..model.description import Description
 from .averages import NodeValues
 from .losses import Loss
 from .out_of_bag import OutOfBag
+
+_ROWS_AT_ONCE = 1 << 14  # summed over trees, which are scored together to share Python's overhead
 
 
 class Scores(NamedTuple):
@@ -27,20 +30,18 @@ class Scores(NamedTuple):
     amounts: np.ndarray
 
 
-def join_scores(parts: Sequence[tuple[np.ndarray, np.ndarray]]) -> Scores:
-    """From each tree's predictors and amounts."""
-    trees = np.repeat(np.arange(len(parts)), [len(variables) for variables, _ in parts])
-    return Scores(trees, *map(np.concatenate, zip(*parts)))
+def _join(parts: Sequence[Scores]) -> Scores:
+    return Scores(*map(np.concatenate, zip(*parts)))
 
 
 def credit_scores(description: Description, trees: Trees) -> Scores:
     """R's importance: the improvements of primary and surrogate splits."""
-    parts: list[tuple[np.ndarray, np.ndarray]] = []
-    for joined, roots in trees.blocks:
-        edges = joined.nodes["first_split"][roots[1:]]
-        earned = credits(description, joined)
-        parts += zip(np.split(joined.splits["var"], edges), np.split(earned, edges))
-    return join_scores(parts)
+    parts, first = [], 0
+    for block in trees.blocks:
+        earned = credits(description, block.joined)
+        parts.append(Scores(first + block.split_owners(), block.joined.splits["var"], earned))
+        first += len(block.roots)
+    return _join(parts)
 
 
 def permutation_scores(out_of_bag: OutOfBag, node_values: NodeValues) -> Scores | str:
@@ -62,15 +63,23 @@ def permutation_scores(out_of_bag: OutOfBag, node_values: NodeValues) -> Scores 
 
 def _shuffle_each(out_of_bag: OutOfBag, loss: Loss, tables: Sequence[np.ndarray]) -> Scores:
     x, method = out_of_bag.training.x, out_of_bag.training.bound.method
+    firsts = np.cumsum([0, *map(len, out_of_bag.seeds)])
 
-    def score_block(index: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    def score_block(index: int) -> list[Scores]:
         block, visits, parts = out_of_bag.blocks[index], out_of_bag.visits_to(index), []
-        for at, (root, seed) in enumerate(zip(block.roots, out_of_bag.seeds[index].tolist())):
-            tree, own = block.tree(at), slice(*visits.starts[at : at + 2])
-            rows, ends = visits.rows[own], visits.ends[own] - root
-            is_scored, values = loss.weights[rows] > 0, tables[index][root : root + len(tree.nodes)]
-            parts.append(_rises(tree, values, x, rows[is_scored], ends[is_scored], loss, seed))
-            bar.advance(1)
+        step = max(_ROWS_AT_ONCE // x.shape[1], 1)
+        for first in range(0, len(block.roots), step):
+            seeds, root = out_of_bag.seeds[index][first : first + step], block.roots[first]
+            joined, own = (
+                block.part(first, len(seeds)),
+                slice(*visits.starts[[first, first + len(seeds)]]),
+            )
+            is_scored = loss.weights[visits.rows[own]] > 0
+            rows, ends = visits.rows[own][is_scored], visits.ends[own][is_scored] - root
+            values = tables[index][root : root + len(joined.nodes)]
+            scores = _rises(as_block(joined), values, x, rows, ends, loss, seeds)
+            parts.append(scores._replace(trees=scores.trees + firsts[index] + first))
+            bar.advance(len(seeds))
             if workers.halt[0]:
                 break
         return parts
@@ -78,36 +87,57 @@ def _shuffle_each(out_of_bag: OutOfBag, loss: Loss, tables: Sequence[np.ndarray]
     # A user's `error` stays in the caller's thread.
     threads = count_threads(out_of_bag.n_jobs) if method.is_thread_safe and len(tables) > 1 else 0
     with (
-        Progress(out_of_bag.progress, sum(map(len, out_of_bag.seeds))) as bar,
+        Progress(out_of_bag.progress, int(firsts[-1])) as bar,
         Workers(threads) as workers,
     ):
         by_block = workers.map(score_block, range(len(tables)))
-        return join_scores([part for parts in by_block for part in parts])
-
-
-def shuffle_for(seed: int, count: int) -> np.ndarray:
-    """The order in which a tree shuffles its out-of-bag rows. It is independent of its sample."""
-    return np.random.default_rng([seed, 1]).permutation(count)
+        return _join([part for parts in by_block for part in parts])
 
 
 def _rises(
-    tree: Tree,
+    block: Block,
     values: np.ndarray,
     x: np.ndarray,
     rows: np.ndarray,
     ends: np.ndarray,
     loss: Loss,
-    seed: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The predictors that a tree uses, and the rise for each. The tree is renumbered in place."""
-    used, tree.splits["var"] = np.unique(tree.splits["var"], return_inverse=True)
-    own_x = np.ascontiguousarray(x[np.ix_(used, rows)])
-    moves = find_moves(make_router(tree), own_x, ends, shuffle_for(seed, len(rows)))
+    seeds: np.ndarray,
+) -> Scores:
+    """The rise for each predictor that each tree uses. `rows` end at `ends`, tree by tree."""
+    owners = np.searchsorted(block.roots, ends, "right") - 1
+    starts = np.searchsorted(owners, np.arange(len(seeds) + 1))
+    trees, used, firsts = _renumber(block, len(x))
+    if not len(used):
+        return Scores(trees, used, np.zeros(0))
+    # Each tree reads its own predictors, by their new numbers. What lies past them is never read.
+    by_tree = used.take(firsts[:-1] + np.arange(np.diff(firsts).max())[:, None], mode="clip")
+    own_x, donors = x[by_tree[:, owners], rows], np.arange(len(rows))
+    shuffle_runs(
+        start_streams(seeds, tag=1), starts, donors
+    )  # The tag parts them from the samples.
+    moves = find_moves(make_router(block.joined), np.ascontiguousarray(own_x), ends, donors)
     if not len(moves.rows):
-        return used[:0], np.zeros(0)
+        return Scores(trees, used, np.zeros(len(used)))
     # One call, since a loss may have work to do for each node.
     losses = loss.each(np.append(rows, rows[moves.rows]), np.append(ends, moves.ends), values)
     before, after, weights = losses[moves.rows], losses[len(rows) :], loss.weights[rows]
+    places = firsts[owners][moves.rows] + moves.vars
     with np.errstate(invalid="ignore"):  # An infinite loss is reported by the caller.
-        rises = np.bincount(moves.vars, weights[moves.rows] * (after - before), len(used))
-    return used, rises / weights.sum()
+        rises = np.bincount(places, weights[moves.rows] * (after - before), len(used))
+    totals = np.array(
+        [weights[start:stop].sum() or 1.0 for start, stop in pairwise(starts.tolist())]
+    )
+    return Scores(trees, used, rises / totals[trees])
+
+
+def _renumber(block: Block, predictors: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Number each tree's predictors from 0, in place.
+
+    Returns the pairs of a tree and a predictor that it uses, and where each tree's pairs start.
+    """
+    splits, owners = block.joined.splits, block.split_owners()
+    pairs, places = np.unique(owners * predictors + splits["var"], return_inverse=True)
+    trees, used = np.divmod(pairs, predictors)
+    firsts = np.searchsorted(trees, np.arange(len(block.roots) + 1))
+    splits["var"] = places - firsts[owners]
+    return trees, used, firsts

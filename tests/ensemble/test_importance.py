@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from rpartpy import Method, anova, bagging, forest, importance, load
-from rpartpy.ensemble.importance import shuffle_for
 
 from ..support import PREDICTORS, formula_for, mixed_data
 from .slow import brier, ranked, samples, seeds, shrunk_labels
@@ -32,7 +31,7 @@ def test_permutation_importance_is_each_trees_rise_in_loss(method, usesurrogate)
     rises = []
     for tree, copies, seed in zip(trees, samples(3, len(data)), seeds(3)):
         rows = data[copies == 0]
-        order = shuffle_for(seed, len(rows))
+        order = np.random.default_rng([seed, 1]).permutation(len(rows))
         shuffled = [rows.assign(**{name: rows[name].array[order]}) for name in PREDICTORS]
         rises.append([loss(tree, each) - loss(tree, rows) for each in shuffled])
     np.testing.assert_allclose(trees.importance_by_tree()[PREDICTORS], rises, atol=1e-12)
@@ -75,9 +74,9 @@ def test_it_is_worked_out_once_and_only_when_wanted(tmp_path):
     bag = bagging(formula_for("anova"), DATA, 5, method=method)
     assert len(calls) == 1
     bag.save(tmp_path / "bag.json")
-    assert len(calls) == 6
+    assert len(calls) == 2
     assert load(tmp_path / "bag.json").importance().equals(bag.importance())
-    assert len(calls) == 6
+    assert len(calls) == 2
 
 
 @pytest.mark.parametrize("method", ["ordinal", "exp"])
