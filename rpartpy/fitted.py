@@ -92,11 +92,12 @@ def restore(
     check_version(state, source)
     try:
         state = migrate(state)
-        description, trees = read_state(state, functions, is_trusted)
+        description, blocks = read_state(state, functions, is_trusted)
         if state["kind"] == "bag":
-            return as_bag(read_bag(state, description, trees))
-        require(state["kind"] == "tree" and len(trees) == 1, "it holds neither a tree nor a bag")
-        return as_rpart(read_fit(state, description, trees[0]))
+            return as_bag(read_bag(state, description, blocks))
+        is_tree = state["kind"] == "tree" and [len(block.roots) for block in blocks] == [1]
+        require(is_tree, "it holds neither a tree nor a bag")
+        return as_rpart(read_fit(state, description, blocks[0].joined))
     except MissingFunction:
         raise
     except _SIGNS_OF_DAMAGE as error:

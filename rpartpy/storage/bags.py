@@ -1,4 +1,4 @@
-"""What a saved bag holds besides its description and its trees."""
+"""What a saved bag holds besides its description."""
 
 import math
 from collections.abc import Sequence
@@ -6,44 +6,48 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.blocks import Trees, join
-from ..engine.tree import Tree
+from ..engine.blocks import Block, Trees, join
 from ..ensemble.bag import Ensemble
 from ..ensemble.importance import Scores
 from ..model.description import Description
 from .curves import read_baseline, write_baseline
+from .disclosure import without_secrets
+from .packing import pack
 from .state import write_state
+from .trees import write_block
 from .values import decode, encode, expect, read_counts, read_numbers, require
 
 
 def write_bag(bag: Ensemble) -> dict[str, Any]:
     """Permutation importance needs the training rows, and so is worked out now if it never was."""
-    scores = bag.permutation
+    scores, blocks = bag.permutation, bag.trees.blocks
     return write_state(
-        bag.description,
-        bag.trees,
+        without_secrets(bag.description, [block.joined for block in blocks]),
         kind="bag",
+        trees=list(map(write_block, blocks)),
         mtry=bag.mtry,
         shrinkage=bag.shrinkage,
         oob_error=encode(bag.oob_error),
         baseline=write_baseline(bag.baseline),
-        permutation=[each.tolist() for each in scores] if isinstance(scores, Scores) else None,
+        permutation=list(map(pack, scores)) if isinstance(scores, Scores) else None,
     )
 
 
-def read_bag(state: Any, description: Description, trees: Sequence[Tree]) -> Ensemble:
+def read_bag(state: Any, description: Description, blocks: Sequence[Block]) -> Ensemble:
     """The rest of a bag's state, after `read_state`. An `mtry` of None is every predictor."""
     predictors = len(description.encoder.variables)
     mtry = predictors if state["mtry"] is None else int(expect(state["mtry"], int))
     require(1 <= mtry <= predictors, "mtry is out of range")
     shrinkage = float(expect(state["shrinkage"], int | float))
     require(0 <= shrinkage < math.inf, "the shrinkage is out of range")
-    block = join(trees)
-    nodes = block.joined.nodes
-    require(nodes["n"].all() and (nodes["weight"] > 0).all(), "a node is empty")
+    if all(len(block.roots) == 1 for block in blocks):  # as in the older formats
+        blocks = [join([block.joined for block in blocks])]
+    for (nodes, *_), _ in blocks:
+        require(nodes["n"].all() and (nodes["weight"] > 0).all(), "a node is empty")
+    trees = Trees(blocks)
     return Ensemble(
         description,
-        Trees([block]),
+        trees,
         mtry,
         shrinkage,
         oob_error=expect(decode(state["oob_error"]), float | None),

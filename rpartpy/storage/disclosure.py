@@ -14,8 +14,8 @@ from ..model.description import Description
 
 def without_secrets(description: Description, trees: Sequence[Tree]) -> Description:
     """The description as it may be saved."""
-    mentioned = set(np.concatenate([tree.splits["var"] for tree in trees]).tolist())
-    encoder = description.encoder.for_saving(mentioned)
+    mentioned = np.bincount(np.concatenate([tree.splits["var"] for tree in trees]))
+    encoder = description.encoder.for_saving(set(np.flatnonzero(mentioned).tolist()))
     description = _without_arguments(replace(description, encoder=encoder))
     return _without_excluded_classes(description, trees)
 

@@ -1,5 +1,6 @@
 """Reading and writing a model's file."""
 
+import base64
 import json
 import os
 import secrets
@@ -11,14 +12,17 @@ from ..base.checks import brief
 from .state import FORMAT, VERSION
 
 
-def _refuse(value: Any) -> None:
+def _as_text(value: Any) -> str:
+    """The bytes of a packed column. Whatever else JSON lacks is refused."""
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode("ascii")
     rule = "levels and constants that are numbers, text, dates or intervals"
     raise TypeError(f"a model file can hold only {rule}; got {brief(value)}. Use pickle instead.")
 
 
 def write_file(state: dict[str, Any], path: str | os.PathLike[str]) -> None:
     """Write beside the old file and then take its place, so that a failure leaves it whole."""
-    text = json.dumps(state, allow_nan=False, separators=(",", ":"), default=_refuse)
+    text = json.dumps(state, allow_nan=False, separators=(",", ":"), default=_as_text)
     target = Path(path).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     if not target.parent.is_dir():

@@ -7,7 +7,9 @@ from .formulas import migrate_formula
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """The state in the present format. The one given is not changed."""
-    return _from_format_1(state) if state["version"] == 1 else state
+    for step in (_from_format_1, _from_format_2)[state["version"] - 1 :]:
+        state = step(state)
+    return state
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
@@ -17,3 +19,8 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     if state["kind"] == "bag":
         added |= {"mtry": None, "shrinkage": 0.0, "baseline": None, "permutation": None}
     return state | added | {"cuts": [], "curves": None, "statistics": None}
+
+
+def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 packed no column, and held one tree in each block. Both are still allowed."""
+    return state | {"version": 3}

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..control import NAMES, rpart_control
+from ..engine.blocks import Block
 from ..engine.tree import Tree
 from ..methods.classes import MOST_CLASSES
 from ..methods.protocol import as_method
@@ -22,10 +23,10 @@ from .disclosure import without_secrets
 from .formulas import read_encoder, write_encoder
 from .node_statistics import read_statistics, write_statistics
 from .styles import nearest_style, read_style, write_style
-from .trees import read_tree, write_tree
+from .trees import read_block, write_tree
 from .values import decode, encode, expect, read_counts, read_numbers, require, write_numbers
 
-FORMAT, VERSION = "rpartpy", 2
+FORMAT, VERSION = "rpartpy", 3
 _DIGITS = {"print": 7, "summary": 7, "text": 4}
 _PLAIN_DTYPE = re.compile(r"u?int(8|16|32|64)|float(32|64)|bool|object")
 _ARGUMENTS = {*ARGUMENTS, "xval", "random_state"} - {"method"}
@@ -42,10 +43,9 @@ class RecordedFormat(NamedTuple):
         return [self.texts[number][use_n] for number in nodes.tolist()]
 
 
-def write_state(description: Description, trees: Sequence[Tree], **others: Any) -> dict[str, Any]:
-    """What a tree and a bag both hold, along with `others`."""
+def write_state(description: Description, **others: Any) -> dict[str, Any]:
+    """What a tree and a bag both hold, along with `others`. It is given no secrets."""
     is_built_in = description.method is not None and description.method.is_built_in
-    description = without_secrets(description, trees)
     ylevels = description.ylevels
     return {
         "format": FORMAT,
@@ -63,7 +63,6 @@ def write_state(description: Description, trees: Sequence[Tree], **others: Any) 
         "deleted": description.deleted,
         "arguments": {name: encode(value) for name, value in description.arguments.items()},
         "forgotten": list(description.forgotten),
-        "trees": list(map(write_tree, trees)),
         **others,
     }
 
@@ -79,9 +78,9 @@ def write_fit(fit: Fit) -> dict[str, Any]:
         for kind in dict.fromkeys([*description.formats, *own])
     }
     return write_state(
-        description,
-        [fit.tree],
+        shown.description,
         kind="tree",
+        trees=[write_tree(fit.tree)],
         cptable={name: write_numbers(column) for name, column in fit.table.items()},
         formats=formats,
         checksums=checksums_of(fit),
@@ -116,15 +115,16 @@ def read_fit(state: Any, description: Description, tree: Tree) -> Fit:
 
 def read_state(
     state: Any, functions: Mapping[str, Any], is_trusted: bool
-) -> tuple[Description, list[Tree]]:
+) -> tuple[Description, list[Block]]:
     encoder = read_encoder(state["formula"], functions, is_trusted)
     control = rpart_control(**{name: expect(state["control"][name], int | float) for name in NAMES})
     ylevels = None if state["classes"] is None else _read_classes(*expect(state["classes"], list))
     classes = None if ylevels is None else len(ylevels)
-    trees = [
-        read_tree(tree, encoder.variables, classes, control.usesurrogate)
-        for tree in expect(state["trees"], list)
+    blocks = [
+        read_block(block, encoder.variables, classes, control.usesurrogate)
+        for block in expect(state["trees"], list)
     ]
+    trees = [block.joined for block in blocks]
     require(len({tree.labels.shape[1] for tree in trees}) == 1, "the trees' labels do not match")
     style = read_style(state, trees[0].labels.shape[1])
     require(style.has_classes in (None, ylevels is not None), "the classes do not fit the method")
@@ -155,9 +155,10 @@ def read_state(
     for tree in trees:
         shares = description.shares(tree.labels)
         require(
-            shares is None or ((shares >= 0) & (shares <= 1)).all(), "a probability is out of range"
+            shares is None or 0 <= shares.min() <= shares.max() <= 1,
+            "a probability is out of range",
         )
-    return description, trees
+    return description, blocks
 
 
 def _finite(values: Any, length: int) -> np.ndarray:

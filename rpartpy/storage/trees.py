@@ -1,17 +1,22 @@
-"""A tree's arrays as JSON.
+"""A tree's arrays as JSON, or those of a block of trees.
 
 Compiled code trusts a tree. So no link or offset is stored: each is rebuilt from the node numbers
 and the counts, and can point neither out of bounds nor round a cycle.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..engine.tree import MAX_DEPTH, NODE, NONE, SPLIT, STAY, Reason, Tree
+from ..engine.blocks import Block, as_block
+from ..engine.linking import link_nodes
+from ..engine.repeats import distinct_rows
+from ..engine.tree import NODE, SPLIT, STAY, Reason, Tree
 from ..formula.variables import Variable
-from .values import expect, read_counts, read_numbers, require, write_numbers
+from .packing import pack
+from .values import check_counts, expect, read_column, read_counts, require, write_numbers
 
 _MOST = 2**31 - 1
 _NODE_COUNTS = {"number": _MOST, "n": _MOST, "ncompete": _MOST, "nsurrogate": _MOST}
@@ -23,103 +28,105 @@ _LONGEST_SPAN = 9e12  # seconds, which is all that microseconds in 64 bits can h
 
 
 def write_tree(tree: Tree) -> dict[str, Any]:
+    """One tree, in digits that anyone can read."""
+    return _write_columns(tree, write_numbers)
+
+
+def write_block(block: Block) -> dict[str, Any]:
+    """A bag's trees, packed. Small nodes often have the same label, so each is held only once."""
+    labels, places = distinct_rows(block.joined.labels)
+    columns = _write_columns(block.joined._replace(labels=labels), pack)
+    return columns | {"label_places": pack(places)}
+
+
+def _write_columns(tree: Tree, write: Callable[[np.ndarray], Any]) -> dict[str, Any]:
     return {
-        "nodes": {
-            name: write_numbers(tree.nodes[name]) for name in (*_NODE_COUNTS, *_NODE_NUMBERS)
-        },
-        "labels": list(map(write_numbers, tree.labels.T)),
-        "splits": {
-            name: write_numbers(tree.splits[name]) for name in (*_SPLIT_COUNTS, *_SPLIT_NUMBERS)
-        },
-        "levels": tree.levels.tolist(),
+        "nodes": {name: write(tree.nodes[name]) for name in (*_NODE_COUNTS, *_NODE_NUMBERS)},
+        "labels": list(map(write, tree.labels.T)),
+        "splits": {name: write(tree.splits[name]) for name in (*_SPLIT_COUNTS, *_SPLIT_NUMBERS)},
+        "levels": write(tree.levels),
     }
 
 
 def _read_table(
-    state: Any, dtype: np.dtype, counts: dict[str, int], numbers: Sequence[str]
-) -> np.ndarray:
-    table = np.zeros(len(expect(state[numbers[0]], list)), dtype)
-    for name, most in counts.items():
-        table[name] = read_counts(state[name], most, len(table))
-    for name in numbers:
-        table[name] = read_numbers(state[name], len(table))
-    return table
+    state: Any, counts: dict[str, int], numbers: Sequence[str]
+) -> dict[str, np.ndarray]:
+    columns = {name: check_counts(read_column(state[name]), most) for name, most in counts.items()}
+    columns |= {name: read_column(state[name]) for name in numbers}
+    require(len(set(map(len, columns.values()))) == 1, "a column has the wrong length")
+    return columns
 
 
-def read_tree(
+def _as_records(columns: dict[str, np.ndarray], dtype: np.dtype) -> np.ndarray:
+    records = np.zeros(len(next(iter(columns.values()))), dtype)
+    for name, column in columns.items():
+        records[name] = column
+    return records
+
+
+def read_block(
     state: Any, variables: Sequence[Variable], classes: int | None, usesurrogate: int
-) -> Tree:
-    nodes = _read_table(state["nodes"], NODE, _NODE_COUNTS, _NODE_NUMBERS)
-    splits = _read_table(state["splits"], SPLIT, _SPLIT_COUNTS, _SPLIT_NUMBERS)
-    labels = [read_numbers(column, len(nodes)) for column in expect(state["labels"], list)]
-    require(len(nodes) and labels, "a tree is empty")
+) -> Block:
+    """What `write_tree` or `write_block` wrote."""
+    nodes = _read_table(state["nodes"], _NODE_COUNTS, _NODE_NUMBERS)
+    splits = _read_table(state["splits"], _SPLIT_COUNTS, _SPLIT_NUMBERS)
+    labels = _read_labels(state, len(nodes["number"]), classes)
     levels = read_counts(state["levels"], _MOST).astype(np.int32)
-    tree = Tree(nodes, np.column_stack(labels), splits, levels)
-    _link_nodes(tree)
-    sizes = tree.is_split * (1 + nodes["ncompete"].astype(np.int64) + nodes["nsurrogate"])
-    has_none = (nodes["ncompete"] == 0) & (nodes["nsurrogate"] == 0)
-    require(
-        sizes.sum() == len(splits) and (tree.is_split | has_none).all(),
-        "the splits do not fit the nodes",
-    )
-    nodes["first_split"] = sizes.cumsum() - sizes
-    nodes["first_surrogate"] = nodes["first_split"] + tree.is_split + nodes["ncompete"]
-    nodes["nrouting"] = nodes["nsurrogate"] * (usesurrogate > 0)
-    _check_splits(tree, variables)
-    amounts = np.concatenate([nodes["weight"], nodes["risk"], splits["improve"], splits["adj"]])
-    require(
-        ((amounts >= 0) & (amounts < np.inf)).all(), "a weight, risk or improvement is out of range"
-    )
-    require(nodes["n"][0] and nodes["weight"][0], "the root is empty")
+    for amounts in (nodes["weight"], nodes["risk"], splits["improve"], splits["adj"]):
+        is_sound = amounts.min(initial=0) >= 0 and amounts.max(initial=0) < np.inf
+        require(is_sound, "a weight, risk or improvement is out of range")
     require(np.isfinite(nodes["complexity"]).all(), "a complexity is not finite")
+    splits["first_level"] = _place_levels(splits, levels, variables)
+    tree = Tree(_as_records(nodes, NODE), labels, _as_records(splits, SPLIT), levels)
+    link_nodes(tree, usesurrogate > 0)
+    block = as_block(tree)
+    require(
+        nodes["n"][block.roots].all() and nodes["weight"][block.roots].all(), "the root is empty"
+    )
+    return block
+
+
+def _read_labels(state: Any, nodes: int, classes: int | None) -> np.ndarray:
+    columns = list(map(read_column, expect(state["labels"], list)))
+    require(0 < nodes <= _MOST and columns, "a tree is empty")
+    labels = np.stack(columns, axis=1, dtype=np.float64)
     if classes is not None:
-        read_counts(list(labels[0] - 1), classes - 1)
-    return tree
+        check_counts(labels[:, 0] - 1, classes - 1)
+    if "label_places" in state:
+        labels = labels.take(read_counts(state["label_places"], len(labels) - 1, nodes), axis=0)
+    require(len(labels) == nodes, "a column has the wrong length")
+    return labels
 
 
-def _link_nodes(tree: Tree) -> None:
-    nodes, numbers = tree.nodes, tree.nodes["number"]
-    require(numbers[0] == 1 and numbers.all(), "a node's number is out of range")
-    # Padded to one length, the paths from the root ascend in preorder, and ties go by depth.
-    depths = tree.depths().astype(np.int64)
-    require(
-        (np.diff((numbers << MAX_DEPTH - depths) * 32 + depths) > 0).all(),
-        "the nodes are out of order",
-    )
-    order = np.argsort(numbers)
-    for name, wanted in (
-        ("parent", numbers // 2),
-        ("left", 2 * numbers),
-        ("right", 2 * numbers + 1),
-    ):
-        found = order[np.minimum(np.searchsorted(numbers[order], wanted), len(order) - 1)]
-        nodes[name] = np.where(numbers[found] == wanted, found, NONE)
-    is_whole = (nodes["parent"][1:] != NONE).all() and (
-        tree.is_split == (nodes["right"] != NONE)
-    ).all()
-    require(is_whole, "a node lacks its parent or its sibling")
-    require(
-        (nodes["complexity"][1:] <= nodes["complexity"][nodes["parent"][1:]]).all(),
-        "a complexity exceeds its parent's",
-    )
-
-
-def _check_splits(tree: Tree, variables: Sequence[Variable]) -> None:
-    splits, counts = tree.splits, tree.splits["level_count"].astype(np.int64)
-    require((splits["var"] < len(variables)).all(), "a split names no predictor")
-    kinds = np.array([variable.kind for variable in variables])[splits["var"]]
-    sizes = np.array([len(variable.levels) for variable in variables])[splits["var"]]
+def _place_levels(
+    splits: dict[str, np.ndarray], levels: np.ndarray, variables: Sequence[Variable]
+) -> np.ndarray:
+    """Check each split against its predictor, and return where its levels start."""
+    require(splits["var"].max(initial=0) < len(variables), "a split names no predictor")
+    places, counts = splits["var"].astype(np.intp), splits["level_count"].astype(np.int64)
+    is_factor = np.array([variable.kind == "factor" for variable in variables])
+    lows, highs = np.transpose(list(map(_range_of_cuts, variables)))
     cuts = splits["cut"]
-    is_sound = ((counts > 0) == (kinds == "factor")) & ~np.isnan(cuts)
-    is_sound &= (kinds != "ordered") | ((cuts > 0) & (cuts < sizes - 1))
-    is_sound &= ~np.isin(kinds, ("date", "duration")) | (abs(cuts) < _LONGEST_SPAN)
-    require(
-        is_sound.all() and counts.sum() == len(tree.levels), "a split does not fit its predictor"
+    is_sound = (
+        ((counts > 0) == is_factor[places]) & (cuts >= lows[places]) & (cuts <= highs[places])
     )
-    splits["first_level"] = counts.cumsum() - counts
-    owners, codes = np.repeat(np.arange(len(splits)), counts), tree.levels // 2
-    is_ascending = (np.diff(codes) > 0) | (np.diff(owners) > 0)
+    require(is_sound.all() and counts.sum() == len(levels), "a split does not fit its predictor")
+    sizes = np.array([len(variable.levels) for variable in variables])
+    owners, codes = np.repeat(np.arange(len(counts)), counts), levels // 2
+    is_ascending = (codes[1:] > codes[:-1]) | (owners[1:] > owners[:-1])
     require(
-        (codes < sizes[owners]).all() and is_ascending.all(),
+        (codes < sizes[places[owners]]).all() and is_ascending.all(),
         "a split's levels are out of range or order",
     )
+    return counts.cumsum() - counts
+
+
+def _range_of_cuts(variable: Variable) -> tuple[float, float]:
+    """The least and the greatest cut that a predictor may have."""
+    if variable.kind == "ordered":
+        low, high = 0.0, len(variable.levels) - 1.0
+    elif variable.kind in ("date", "duration"):
+        low, high = -_LONGEST_SPAN, _LONGEST_SPAN
+    else:
+        return -math.inf, math.inf
+    return math.nextafter(low, math.inf), math.nextafter(high, -math.inf)

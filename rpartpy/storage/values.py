@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..formula.times import zone_name, zone_named
+from .packing import unpack
 
 
 def _read_timestamp(text: str, zone: str | None) -> pd.Timestamp:
@@ -90,17 +91,27 @@ def write_numbers(values: np.ndarray) -> list[Any]:
     ).tolist()
 
 
+def read_column(values: Any, length: int | None = None) -> np.ndarray:
+    """A list, as floats, or a packed column, in its own type. It must not be changed."""
+    column = unpack(values) if isinstance(values, dict) else np.array(expect(values, list), float)
+    require(column.ndim == 1 and length in (None, len(column)), "a column has the wrong length")
+    return column
+
+
 def read_numbers(values: Any, length: int | None = None) -> np.ndarray:
-    numbers = np.array(expect(values, list), np.float64)
-    require(numbers.ndim == 1 and length in (None, len(numbers)), "a column has the wrong length")
-    return numbers
+    return read_column(values, length).astype(np.float64)
 
 
 def read_counts(values: Any, most: int, length: int | None = None) -> np.ndarray:
-    numbers = read_numbers(values, length)
-    is_count = (numbers >= 0) & (numbers <= most) & (numbers == np.floor(numbers))
-    require(is_count.all(), "a count or an index is out of range")
-    return numbers.astype(np.int64)
+    return check_counts(read_column(values, length), most).astype(np.int64)
+
+
+def check_counts(column: np.ndarray, most: int) -> np.ndarray:
+    """The column, if it holds only whole numbers from 0 to `most`."""
+    is_whole = column.dtype.kind == "u" or ((column >= 0) & (column == np.floor(column))).all()
+    is_within = not len(column) or column.max().item() <= most
+    require(is_whole and is_within, "a count or an index is out of range")
+    return column
 
 
 def expect(value: Any, kind: Any) -> Any:

@@ -49,6 +49,7 @@ ODD_VALUES = [
         "number",
         "smooth",
     ),
+    *("u1", "u2", "u4", "f8"),
     *("Style", "ClassStyle", "RateStyle", "bag", "tree", "class", "UTC", "../x", [], [[]], [1], {}),
     *(
         {"type": kind, "value": ["1"]}
@@ -79,7 +80,10 @@ def damage(state, draw):
             break
         holder = value
     kind = draw.random()
-    if key == "text" and kind < 0.7:
+    if key == "bytes" and isinstance(value, str) and len(value) > 4 and kind < 0.9:
+        at = draw.randrange(len(value) - 2)  # One digit of a packed column, short of its padding.
+        holder[key] = value[:at] + draw.choice("AAABCEQgw/") + value[at + 1 :]
+    elif key == "text" and kind < 0.7:
         holder[key] = expression(draw, 3)
     elif kind < 0.1 and value is not None:
         del holder[key]

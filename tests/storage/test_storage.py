@@ -3,7 +3,8 @@ import json
 import lzma
 import os
 import pickle
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ import pytest
 from sklearn.base import clone
 
 from rpartpy import Method, anova, bagging, load, loss_matrix, rpart, save
+from rpartpy.storage.files import write_file
+from rpartpy.storage.packing import pack
+from rpartpy.storage.values import read_numbers
 
 from ..support import METHODS, PREDICTORS, assert_same_tree, formula_for, mixed_data, run_python
 
@@ -54,11 +58,10 @@ def test_pickled_estimators_and_bags_of_format_1_still_open():
         models["subset"].xpred(data=data)
 
 
-def test_files_and_pickles_of_format_2_still_open(path):
+@pytest.mark.parametrize("name", ["format_2", "format_3"])
+def test_files_and_pickles_of_later_formats_still_open(name, path):
     rows = json.loads((MODELS / "expected.json").read_text())["rows"]
-    for recorded in json.loads(
-        lzma.decompress((MODELS / "format_2.json.xz").read_bytes())
-    ).values():
+    for recorded in json.loads(lzma.decompress((MODELS / f"{name}.json.xz").read_bytes())).values():
         path.write_text(recorded["file"])
         model = load(path)
         assert str(model) == recorded["text"]
@@ -66,7 +69,7 @@ def test_files_and_pickles_of_format_2_still_open(path):
         if "survival" in recorded:
             survival = model.predict(rows, "survival", times=[0.2])
             np.testing.assert_allclose(survival, recorded["survival"], 1e-12)
-    for estimator, wanted in pickle.loads((MODELS / "format_2.pickle").read_bytes()).values():
+    for estimator, wanted in pickle.loads((MODELS / f"{name}.pickle").read_bytes()).values():
         assert estimator.predict(pd.DataFrame(rows)[PREDICTORS]).tolist() == pytest.approx(wanted)
 
 
@@ -220,6 +223,59 @@ def test_a_damaged_tree_is_refused(cars, path, place, value):
         load(path)
 
 
+def test_a_block_holds_the_arrays_that_it_was_given(path):
+    data = mixed_data(0, 2000)
+    bag = bagging(formula_for("class"), data, 60, weights="weight", maxcompete=1)
+    bag.save(path)
+    assert len(bag.trees.blocks) > 1
+    for restored in (load(path), pickle.loads(pickle.dumps(bag))):
+        for got, wanted in zip(restored.trees, bag.trees, strict=True):
+            assert [each.tobytes() for each in got] == [each.tobytes() for each in wanted]
+
+
+@pytest.mark.parametrize("odd", [255, 256, 2**16, 2**32 - 1, 2**32, 0.5, -0.0, -1, np.nan, np.inf])
+@pytest.mark.parametrize("repeats", [0, 1, 9])
+def test_packing_keeps_every_bit(odd, repeats):
+    column = np.tile([0.0, 7.0, odd], repeats)
+    assert read_numbers(pack(column)).tobytes() == column.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("place", "change"),
+    [
+        (("nodes", "number"), lambda values: pack(values[::-1])),
+        (("nodes", "number"), lambda values: pack(np.append(values[:-1], 1))),
+        (("nodes", "ncompete"), lambda values: pack(values + 2**31 - 1)),
+        (("nodes", "n"), lambda values: pack(values[1:])),
+        (("nodes", "n"), lambda values: pack(values) | {"type": "O"}),
+        (("nodes", "n"), lambda values: pack(values) | {"bytes": "*"}),
+        (("nodes", "risk"), lambda values: pack(values[:1]) | {"places": pack(0 * values + 1)}),
+        (("nodes", "risk"), lambda values: pack(values[:1]) | {"places": pack(0 * values + 0.5)}),
+        (("nodes", "complexity"), lambda values: pack(-values)),
+        (("splits", "var"), lambda values: pack(values + 4)),
+        (("label_places",), lambda values: pack(values + 1)),
+        (("label_places",), lambda values: pack(values - 1)),
+    ],
+)
+def test_a_damaged_block_is_refused(cars, path, place, change):
+    bagging("Price ~ .", cars, 3).save(path)
+    state = json.loads(path.read_text())
+    holder = reduce(getitem, place[:-1], state["trees"][0])
+    holder[place[-1]] = change(read_numbers(holder[place[-1]]))
+    write_file(state, path)
+    with pytest.raises(ValueError, match="is damaged"):
+        load(path)
+
+
+def test_a_block_of_trees_is_not_taken_for_one(cars, path):
+    bagging("Price ~ .", cars, 2).save(path)
+    trees = json.loads(path.read_text())["trees"]
+    rpart("Price ~ .", cars).save(path)
+    write_file(json.loads(path.read_text()) | {"trees": trees}, path)
+    with pytest.raises(ValueError, match="neither a tree nor a bag"):
+        load(path)
+
+
 def test_other_files_get_a_clear_error(cars, path):
     rpart("Price ~ .", cars).save(path)
     text = path.read_text()
@@ -227,7 +283,7 @@ def test_other_files_get_a_clear_error(cars, path):
         (text[:-9], "not JSON"),
         ("[]", "not a model"),
         ("[" * 10**5, "not JSON"),
-        (text.replace('"version":2', '"version":3'), "newer"),
+        (text.replace('"version":3', '"version":4'), "newer"),
     ]:
         path.write_text(content)
         with pytest.raises(ValueError, match=message):
