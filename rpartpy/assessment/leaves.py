@@ -50,8 +50,9 @@ def _standard_estimates(
     columns = fit.description.style.reported(fit.tree.labels[places])
     if statistics.estimator is not None:
         columns |= ESTIMATORS[statistics.estimator].figures(confidence, *statistics.values)
+    is_empty = fit.tree.nodes["weight"][places] == 0
     for name, values in columns.items():
-        values[fit.tree.nodes["weight"][places] == 0] = _blank(name)
+        values[is_empty] = _blank(name)
     return columns
 
 
@@ -136,8 +137,9 @@ def _with_survival(
     rows = []
     for curve in map(curves.of, fit.tree.nodes["number"][places].tolist()):
         medians = map(curve.time_of_half, (curve.survival, *curve.limits(confidence)))
-        at_times = np.transpose(survival_with_limits(curve, asked, confidence)).ravel()
-        rows.append([curve.events.sum(), *medians, *at_times])
+        rows.append([curve.events.sum(), *medians])
+        if len(asked):
+            rows[-1].extend(np.transpose(survival_with_limits(curve, asked, confidence)).ravel())
     prefix = "median_" if any(limit in columns for limit in _LIMITS) else ""
     median_names = ["median", *(prefix + limit for limit in _LIMITS)]
     names = ["events", *median_names]

@@ -1,10 +1,10 @@
-"""Counting the rows that each node and split of a finished tree gets from some data."""
+"""What each node and split of a finished tree gets from some rows: counts, sums and extremes."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .routing import side_of, side_without_primary
+from .routing import route, side_of, side_without_primary
 from .simd.compilation import kernel
 from .tree import NONE, STAY, Tree
 
@@ -59,3 +59,44 @@ def _tally(
                 break
             at = node.left + side * (node.right - node.left)
         tallies.ends[row] = at
+
+
+def find_gaps(tree: Tree, x: np.ndarray) -> np.ndarray:
+    """For each split node, how near its cut comes to a value of one of the rows that pass it."""
+    gaps = np.full(len(tree.nodes), np.inf)
+    _find_gaps(tree.nodes, tree.splits, x, route(tree, x), gaps)
+    return gaps
+
+
+@kernel
+def _find_gaps(
+    nodes: np.ndarray, splits: np.ndarray, x: np.ndarray, ends: np.ndarray, gaps: np.ndarray
+) -> None:
+    for row in range(len(ends)):
+        at = nodes[ends[row]].parent
+        while at != NONE:
+            primary = splits[nodes[at].first_split]
+            gap = abs(x[primary.var, row] - primary.cut)
+            if gap < gaps[at]:
+                gaps[at] = gap
+            at = nodes[at].parent
+
+
+@kernel
+def add_to_ancestors(nodes: np.ndarray, values: np.ndarray) -> None:
+    """Add each node's row of values to its parent's, from the leaves up, the left child first."""
+    for at in range(len(nodes) - 1, -1, -1):
+        left, right = nodes[at].left, nodes[at].right
+        for k in range(0 if left == NONE else values.shape[1]):
+            values[at, k] = values[at, k] + values[left, k] + values[right, k]
+
+
+@kernel
+def find_largest(
+    nodes: np.ndarray, ends: np.ndarray, values: np.ndarray, largest: np.ndarray
+) -> None:
+    """Raise each node's `largest` to the value of any row that ends in it, or beneath it."""
+    for row in range(len(ends)):
+        at = ends[row]
+        while at != NONE and values[row] > largest[at]:
+            largest[at], at = values[row], nodes[at].parent

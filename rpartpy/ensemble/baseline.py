@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..engine.pooling import risk_sets
 from ..methods.binding import BoundMethod
 from ..methods.style import Style
 from ..model.description import Description
-from ..model.risk_sets import FollowUp, choose_steps, locate, risk_sets, tally_rows
+from ..model.risk_sets import FollowUp, choose_steps, locate, tally_rows
 from ..model.survival import lack_of_curves, times_as_numbers
 
 _LEAST_HAZARD = 1e-100  # Without shrinkage, trees may give a row none at all.
@@ -55,10 +56,10 @@ def estimate_baseline(
         return None
     follow_up = FollowUp.of(bound.survival, bound.weights, rows[has_weight])
     (steps, openings), nodes = choose_steps(follow_up), np.zeros(len(follow_up.stop), np.intp)
-    _, events, _ = risk_sets(tally_rows(follow_up, nodes, openings), steps)
+    _, events, _ = risk_sets(tally_rows(follow_up, nodes, openings), steps.is_merged)
     weights = follow_up.weights * np.maximum(hazards[has_weight], _LEAST_HAZARD)
     tallies = tally_rows(follow_up._replace(weights=weights), nodes, openings)
-    places, failing, surviving = risk_sets(tallies, steps)
+    places, failing, surviving = risk_sets(tallies, steps.is_merged)
     with np.errstate(divide="ignore"):
         jumps = events / failing * np.log1p(failing / surviving)
     end = bound.survival[bound.weights > 0, -2].max()

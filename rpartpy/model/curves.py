@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.pooling import risk_sets
 from ..engine.routing import route
+from ..engine.tallies import add_to_ancestors, find_largest
 from ..engine.tree import MAX_DEPTH, Tree
 from ..fit.inputs import TrainingRows
 from ..methods.intervals import normal_quantile
-from .risk_sets import FollowUp, Steps, add_up, choose_steps, locate, risk_sets, tally_rows
+from .risk_sets import FollowUp, Steps, add_up, choose_steps, locate, tally_rows
 
 _NEAR_A_HALF = 1e-8
 _MOST_ROUND_STEPS = 8
@@ -23,22 +25,23 @@ class Curve(NamedTuple):
 
     time: np.ndarray
     survival: np.ndarray  # just after that time
-    variance: np.ndarray  # Greenwood's, of log survival
     at_risk: np.ndarray  # by weight
     events: np.ndarray  # by weight
+    survivors: np.ndarray  # by weight
     end: float  # the last follow-up; NaN if there are no rows
 
     def limits(self, confidence: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Pointwise limits, made on the log scale. They are missing where survival is 0."""
-        variance = np.where(self.survival > 0, self.variance, np.nan)
-        margin = normal_quantile(confidence) * np.sqrt(variance)
-        with np.errstate(over="ignore"):
+        with np.errstate(divide="ignore", over="ignore"):
+            variance = (self.events / self.at_risk / self.survivors).cumsum()  # Greenwood's
+            variance[~(self.survival > 0)] = np.nan
+            margin = normal_quantile(confidence) * np.sqrt(variance)
             return self.survival * np.exp(-margin), np.minimum(self.survival * np.exp(margin), 1)
 
     def read(self, values: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Survival, or one of its limits, at any times. After the end only a 0 is known."""
         taken, is_followed = locate(times, self.time, self.end)
-        found = np.append(1.0, values)[taken]
+        found = np.concatenate([[1.0], values])[taken]
         return np.where(is_followed | (found == 0), found, np.nan)
 
     @property
@@ -50,12 +53,11 @@ class Curve(NamedTuple):
 
         As in R, a stretch at exactly a half that ends in a further fall gives its midpoint.
         """
-        reached = np.flatnonzero(values < 0.5 + _NEAR_A_HALF)
-        passed = np.flatnonzero(values <= 0.5 - _NEAR_A_HALF)
+        reached = self.time[values < 0.5 + _NEAR_A_HALF]
         if not len(reached):
             return math.nan
-        first = self.time[reached[0]]
-        return float((first + self.time[passed[0]]) / 2 if len(passed) else first)
+        passed = self.time[values <= 0.5 - _NEAR_A_HALF]
+        return float((reached[0] + passed[0]) / 2 if len(passed) else reached[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +81,12 @@ class Curves:
         """The curve of the node with this number."""
         place = self._places[number]
         first, stop = self._tally_ranges[place]
-        steps, events, survivors = risk_sets(self.tallies[first:stop], self.steps)
+        steps, events, survivors = risk_sets(self.tallies[first:stop], self.steps.is_merged)
         at_risk = survivors + events
-        with np.errstate(divide="ignore"):
-            variance = np.cumsum(events / at_risk / survivors)
-        survival = np.cumprod(survivors / at_risk)
+        survival = (survivors / at_risk).cumprod()
         # A merged step may lie just past the node's own last row.
         times = np.minimum(self.steps.times[steps], self.ends[place])
-        return Curve(times, survival, variance, at_risk, events, self.ends[place])
+        return Curve(times, survival, at_risk, events, survivors, self.ends[place])
 
     def for_prediction(self, number: int) -> Curve:
         """As `of`, but a node without rows borrows its parent's curve, as it does its label."""
@@ -143,8 +143,7 @@ def estimate_curves(
     follow_up, nodes = follow_up_by_node(tree, training)
     steps, openings = choose_steps(follow_up)
     ends = np.full(len(tree.nodes), -np.inf)
-    np.maximum.at(ends, nodes, follow_up.stop)
-    _pass_up(np.maximum, tree, ends)
+    find_largest(tree.nodes, nodes, follow_up.stop, ends)
     unit = duration_unit((follow_up.origin, ends[0]))[1] if is_duration else 1.0
     round_times = unit * _round_times(follow_up.origin / unit, ends[0] / unit)
     return Curves(
@@ -165,16 +164,8 @@ def count_at_risk(
     counts = np.empty((len(tree.nodes), len(times)))
     for column, time in zip(counts.T, times.tolist()):
         column[:] = np.bincount(nodes, follow_up.weights * follow_up.at_risk(time), len(counts))
-    _pass_up(np.add, tree, counts)
+    add_to_ancestors(tree.nodes, counts)
     return counts
-
-
-def _pass_up(combine: np.ufunc, tree: Tree, values: np.ndarray) -> None:
-    """Combine each node's values into its parent's, from the deepest nodes up."""
-    depths = tree.depths()
-    for depth in range(depths.max(), 0, -1):
-        level = np.flatnonzero(depths == depth)
-        combine.at(values, tree.nodes["parent"][level], values[level])
 
 
 def duration_unit(span: tuple[float, float]) -> tuple[str, float]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.routing import route
-from ..engine.tree import NONE, Tree
+from ..engine.tallies import find_gaps
+from ..engine.tree import Tree
 from ..formula.variables import Variable
 
 EXACT = 17
@@ -63,7 +63,7 @@ def describe_cuts(
     splits = tree.splits[tree.nodes["first_split"][nodes]]
     present = {var: x[var][~np.isnan(x[var])] for var in set(splits["var"].tolist())}
     traits = {var: _traits(values) for var, values in present.items()}
-    columns = tree.nodes["number"][nodes], splits["var"], splits["cut"], _gaps(tree, x)[nodes]
+    columns = tree.nodes["number"][nodes], splits["var"], splits["cut"], find_gaps(tree, x)[nodes]
     cuts = {}
     for number, var, cut, gap in zip(*(column.tolist() for column in columns)):
         found = Cut(_digits_needed(cut, gap, variables[var].kind != "number"), *traits[var])
@@ -72,22 +72,6 @@ def describe_cuts(
         elif number in kept:
             cuts[number] = _true_of_both(kept[number], found, present[var])
     return cuts
-
-
-def _gaps(tree: Tree, x: np.ndarray) -> np.ndarray:
-    """For each split node, how near its cut comes to a value of one of its rows."""
-    gaps, parents = np.full(len(tree.nodes), np.inf), tree.nodes["parent"].astype(np.intp)
-    if not len(tree.splits):
-        return gaps
-    primaries = tree.splits.take(tree.nodes["first_split"], mode="clip")
-    variables, cuts = primaries["var"].astype(np.intp), primaries["cut"].copy()
-    rows, nodes = np.arange(x.shape[1]), parents[route(tree, x)]
-    while (is_inside := nodes != NONE).any():
-        rows, nodes = rows[is_inside], nodes[is_inside]
-        with np.errstate(invalid="ignore", over="ignore"):
-            np.fmin.at(gaps, nodes, abs(x[variables[nodes], rows] - cuts[nodes]))
-        nodes = parents[nodes]
-    return gaps
 
 
 def _digits_needed(cut: float, gap: float, is_time: bool) -> int:
@@ -102,7 +86,9 @@ def _traits(values: np.ndarray) -> tuple[bool, bool, tuple[int, ...]]:
     if (values != np.floor(values)).any() or abs(values).max(initial=0) >= 2**53:
         return False, False, ()
     low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
-    is_coded = -LARGEST_CODE <= low < high <= LARGEST_CODE and np.isin(values, (low, high)).all()
+    is_coded = (
+        -LARGEST_CODE <= low < high <= LARGEST_CODE and not ((values > low) & (values < high)).any()
+    )
     return True, bool(low >= 0), (int(low), int(high)) if is_coded else ()
 
 

@@ -11,6 +11,8 @@ from ..engine.tree import STAY, Tree
 from ..fit.inputs import TrainingRows
 from ..methods.intervals import ESTIMATORS, Sample
 
+_ROWS_AT_ONCE = 1 << 14
+
 
 class NodeStatistics(NamedTuple):
     """Arrays with a row for each node."""
@@ -22,7 +24,8 @@ class NodeStatistics(NamedTuple):
 
     def of(self, numbers: np.ndarray) -> "NodeStatistics":
         """Those of some of the nodes."""
-        places = pd.Index(self.numbers).get_indexer(pd.Index(numbers))
+        order = self.numbers.argsort()
+        places = order[self.numbers.searchsorted(numbers, sorter=order)]
         values = tuple(each[places] for each in self.values)
         return NodeStatistics(numbers, self.indirect[places], self.estimator, values)
 
@@ -41,13 +44,14 @@ def node_statistics(tree: Tree, training: TrainingRows, classes: pd.Index | None
     (name, y), weights = wanted, bound.weights[rows]
     groups = None if training.groups is None else pd.factorize(training.groups[rows])[0]
     values: tuple[np.ndarray, ...] = ()
-    for own, nodes in _levels(tree, tallies.ends[rows]):
-        codes, places = pd.factorize(nodes)
+    for own, nodes in _passages(tree, tallies.ends[rows]):
+        is_reached = np.bincount(nodes, minlength=len(numbers)) > 0
+        codes = (is_reached.cumsum() - 1).take(nodes)
         sample = Sample(codes, weights[own], None if groups is None else groups[own])
         found = ESTIMATORS[name].statistics(y.take(own, axis=0), sample)
         values = values or tuple(np.full((len(numbers), *each.shape[1:]), np.nan) for each in found)
         for whole, part in zip(values, found):
-            whole[places] = part
+            whole[is_reached] = part
     return NodeStatistics(numbers, indirect, name, values)
 
 
@@ -58,10 +62,15 @@ def _primaries_only(tree: Tree) -> Tree:
     return tree._replace(nodes=nodes)
 
 
-def _levels(tree: Tree, ends: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each depth, from the deepest: the rows that reach it, and their nodes there."""
-    reached, nodes = tree.depths()[ends], ends.copy()
+def _passages(tree: Tree, ends: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each row with each node that it reaches, a depth at a time or, if rows are few, several."""
+    reached, nodes, parents = tree.depths()[ends], ends.copy(), tree.nodes["parent"]
+    levels = []
     for depth in range(reached.max(), -1, -1):
-        rows = np.flatnonzero(reached >= depth)
-        yield rows, nodes[rows]
-        nodes[rows] = tree.nodes["parent"][nodes[rows]]
+        rows = (reached >= depth).nonzero()[0]
+        levels.append((rows, own := nodes[rows]))
+        nodes[rows] = parents[own]
+        if not depth or len(levels) * len(ends) >= _ROWS_AT_ONCE:
+            rows, own = map(np.concatenate, zip(*levels))
+            yield rows, own
+            levels.clear()

@@ -87,7 +87,8 @@ def reestimate_in(
     scope = scope_for(fit, frame, arguments, namespace)
     absent = _absent_predictors(fit, frame)
     blanks = {name: np.nan for names in absent.values() for name in names}
-    inputs = read_call(description.encoder, frame.assign(**blanks), scope, **arguments).inputs
+    filled = frame.assign(**blanks) if blanks else frame
+    inputs = read_call(description.encoder, filled, scope, **arguments).inputs
     inputs = _usable(with_classes_of(description, inputs), list(absent))
     with user_code_lock(inputs.method):
         training = inputs.train()
@@ -161,6 +162,8 @@ def _absent_predictors(fit: Fit, frame: pd.DataFrame) -> dict[int, list[str]]:
 
 def _usable(inputs: FitInputs, absent: list[int]) -> FitInputs:
     """Apply `na_action` to the predictors that the data has."""
+    if not absent:
+        return inputs.usable()
     x = inputs.design.x
     x[absent] = np.where(np.isnan(x[np.setdiff1d(range(len(x)), absent)[0]]), np.nan, 0)
     inputs = inputs.usable()

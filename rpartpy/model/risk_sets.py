@@ -24,7 +24,6 @@ TALLY = np.dtype(
 )
 
 _SAME_TIME = 1e-10  # relative: 0.1 + 0.2 and 0.3 are one time
-_ROUNDING = 1e-12
 _CROWDING = 3.0
 
 
@@ -107,19 +106,3 @@ def add_up(
     tallies["node"], tallies["step"] = keys >> 32, (keys & 0xFFFFFFFF) - 1
     tallies["events"], tallies["lost"] = np.bincount(codes, events), np.bincount(codes, lost)
     return tallies[(tallies["step"] >= 0) & ((tallies["events"] != 0) | (tallies["lost"] != 0))]
-
-
-def risk_sets(tallies: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pool some tallies: each step that has events, their weight, and the weight that survives."""
-    places, codes = np.unique(tallies["step"], return_inverse=True)
-    events, lost = np.bincount(codes, tallies["events"]), np.bincount(codes, tallies["lost"])
-    later_events = np.append(_sums_to_the_end(events)[1:], 0.0)[: len(events)]
-    # Rows that enter in the course of a merged step may have their events in it.
-    survivors = _sums_to_the_end(lost) + later_events - steps.is_merged[places] * lost.clip(max=0)
-    # Entries cancel exits only to within rounding, and an empty risk set must be exactly that.
-    survivors[survivors <= _ROUNDING * _sums_to_the_end(abs(lost) + events)] = 0
-    return places[events > 0], events[events > 0], survivors[events > 0]
-
-
-def _sums_to_the_end(values: np.ndarray) -> np.ndarray:
-    return values[::-1].cumsum()[::-1]

@@ -64,10 +64,9 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
             np.array([asked, *survival_with_limits(curves.of(number), asked, confidence), at_risk])
             for number, at_risk in zip(numbers, _at_risk(fit, curves, leaves, asked))
         ]
-    columns = zip(("time", "survival", "lower", "upper", "at_risk"), np.hstack(parts))
-    nodes = np.repeat(numbers, [part.shape[1] for part in parts])
-    table = pd.DataFrame({"node": nodes, **dict(columns)})
-    return table.assign(time=numbers_as_times(table["time"].to_numpy(), fit.description))
+    columns = dict(zip(("time", "survival", "lower", "upper", "at_risk"), np.hstack(parts)))
+    columns["time"] = numbers_as_times(columns["time"], fit.description)
+    return pd.DataFrame({"node": np.repeat(numbers, [part.shape[1] for part in parts]), **columns})
 
 
 def _at_event_times(curves: Curves, number: int, confidence: float) -> np.ndarray:

@@ -122,7 +122,7 @@ class Dialect:
             return "-" * (value < 0) + self.apply("infinity")
         text = repr(value)
         # SQLite may read a decimal that lies almost midway between two doubles as the wrong one.
-        if abs(Decimal(text) - Decimal(value)) > Decimal(math.ulp(value)) / Decimal("2.1"):
+        if abs(Decimal(text) - Decimal(value)) > _almost_half(math.ulp(value)):
             return f"{value:.17e}"
         # With an exponent it is read as a float; without, as a decimal that may round otherwise.
         return text if "e" in text else f"{text}e0"
@@ -134,6 +134,11 @@ class Dialect:
         if isinstance(value, int | Decimal):
             return str(value)
         return self.number(value) if isinstance(value, float) else self.text(str(value))
+
+
+@cache
+def _almost_half(spacing: float) -> Decimal:
+    return Decimal(spacing) / Decimal("2.1")
 
 
 _UNCHANGED = "{x}"

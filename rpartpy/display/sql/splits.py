@@ -2,8 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import lru_cache
 
 from ...formula.levels import Withheld
 from ...formula.times import zone_named
@@ -24,22 +23,19 @@ class SplitWriter:
         self.fit, self.scope, self.encoder = fit, scope, fit.description.encoder
         self.splits = fit.tree.splits[["var", "cut", "low_side"]].tolist()
         self._values: dict[int, Value] = {}
+        # A cut is written for both its sides in turn.
+        self._number = lru_cache(2)(scope.dialect.number)
         self._codes: dict[int, str] = {}
         self._thresholds: dict[int, dict[float, float]] = {}  # for terms, by predictor and cut
 
     def condition(self, split: int, side: int) -> str:
         var, cut, low_side = self.splits[split]
-        with self._naming_the_term(var):
+        try:
             if var not in self._values:
                 self._values[var] = self._read(var)
             if self.encoder.variables[var].has_levels:
                 return self._on_levels(split, side)
             return self._on_cut(var, cut, is_low=side == low_side)
-
-    @contextmanager
-    def _naming_the_term(self, var: int) -> Iterator[None]:
-        try:
-            yield
         except (Inexpressible, RecursionError) as error:
             advice = isinstance(error, Inexpressible) and str(error)
             language = f"SQL for {self.scope.dialect.name}" if self.scope.dialect.name else "SQL"
@@ -80,11 +76,7 @@ class SplitWriter:
             return below if is_low else f"NOT ({below})"
         if isinstance(value, Truth) and 0 < cut <= 1:
             return f"NOT {value.sql}" if is_low else value.sql
-        number, write, thresholds = (
-            value.number(),
-            self.scope.dialect.number,
-            self._thresholds.get(var, {}),
-        )
+        number, write, thresholds = value.number(), self._number, self._thresholds.get(var, {})
         bound, least = write(thresholds.get(cut, cut)), thresholds.get(-math.inf, -math.inf)
         if not is_low:
             return f"{number.sql} >= {bound}"

@@ -60,7 +60,7 @@ def rules(fit: Fit, digits: int = 7) -> pd.DataFrame:
         return [{names[var]: path[var].allowed for var in path if var in names} for path in paths]
 
     columns = {
-        "rule": [" & ".join([each.text for each in path.values()]) or "all rows" for path in paths],
+        "rule": list(map(_text, paths)),
         **_predictions(fit, fit.tree.labels[leaves]),
         "n": nodes["n"][leaves].astype(np.int64),
         "share": nodes["weight"][leaves] / nodes["weight"][0],
@@ -68,6 +68,15 @@ def rules(fit: Fit, digits: int = 7) -> pd.DataFrame:
         "levels": allowed(of_levels=True),
     }
     return pd.DataFrame(columns, pd.Index(nodes["number"][leaves], name="node"))
+
+
+def rule_texts(fit: Fit, digits: int = 7) -> list[str]:
+    """The `rule` column of `rules`, without the cost of a frame."""
+    return list(map(_text, _paths_to_leaves(fit, digits)))
+
+
+def _text(path: dict[int, _Limit]) -> str:
+    return " & ".join([each.text for each in path.values()]) or "all rows"
 
 
 def _predictions(fit: Fit, labels: np.ndarray) -> dict[str, Any]:

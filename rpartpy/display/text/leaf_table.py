@@ -11,7 +11,7 @@ from ...methods.intervals import read_confidence
 from ...model.fit import Fit
 from ...model.reestimation import reestimate_in
 from ...model.survival import Times, read_times
-from .leaf_rules import rules
+from .leaf_rules import rule_texts
 
 
 def leaves(
@@ -79,5 +79,6 @@ def leaves(
     reported = fit
     if data is not None:
         reported = reestimate_in("leaves", callers_namespace(), fit, data, weights, arguments)
-    figures, rule = leaf_figures(reported, confidence, asked), rules(fit)["rule"]
-    return pd.DataFrame({"rule": rule, **figures}, rule.index)
+    figures = leaf_figures(reported, confidence, asked)
+    index = pd.Index(fit.tree.nodes["number"][~fit.tree.is_split], name="node")
+    return pd.DataFrame({"rule": rule_texts(fit), **figures}, index)

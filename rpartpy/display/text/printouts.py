@@ -142,10 +142,13 @@ def summary(
     cp, digits = real_number("cp", cp), read_digits(digits)
     count = _count_line(fit, fit.tree.nodes["n"][0])
     lines = ["Call:", _call_line(fit), f"  {count}", "", *_cp_lines(fit, digits)]
-    percents = (100 * fit.variable_importance / fit.variable_importance.sum()).round()
-    if percents.any():
-        percents = percents[percents > 0]
-        vector = rformat.named_vector(list(percents.index), rformat.column(percents))
+    importance = fit.variable_importance
+    amounts = importance.to_numpy()
+    percents = (100 * amounts / amounts.sum()).round()
+    percents = percents[percents > 0]  # They descend.
+    if len(percents):
+        names = importance.index.tolist()[: len(percents)]
+        vector = rformat.named_vector(names, rformat.column(percents))
         lines += ["", "Variable importance", *vector]
     # A tree grown with a negative cp is shown whole by default.
     cp = -np.inf if cp == 0 and fit.control.cp < 0 else cp
