@@ -20,6 +20,7 @@ from .losses import Loss
 from .out_of_bag import OutOfBag
 
 _ROWS_AT_ONCE = 1 << 14  # summed over trees, which are scored together to share Python's overhead
+_SHUFFLING = 1  # the tag that makes a tree's shuffle independent of its sample
 
 
 class Scores(NamedTuple):
@@ -70,10 +71,8 @@ def _shuffle_each(out_of_bag: OutOfBag, loss: Loss, tables: Sequence[np.ndarray]
         step = max(_ROWS_AT_ONCE // x.shape[1], 1)
         for first in range(0, len(block.roots), step):
             seeds, root = out_of_bag.seeds[index][first : first + step], block.roots[first]
-            joined, own = (
-                block.part(first, len(seeds)),
-                slice(*visits.starts[[first, first + len(seeds)]]),
-            )
+            joined, stop = block.part(first, len(seeds)), first + len(seeds)
+            own = slice(visits.starts[first], visits.starts[stop])
             is_scored = loss.weights[visits.rows[own]] > 0
             rows, ends = visits.rows[own][is_scored], visits.ends[own][is_scored] - root
             values = tables[index][root : root + len(joined.nodes)]
@@ -104,29 +103,27 @@ def _rises(
     seeds: np.ndarray,
 ) -> Scores:
     """The rise for each predictor that each tree uses. `rows` end at `ends`, tree by tree."""
-    owners = np.searchsorted(block.roots, ends, "right") - 1
-    starts = np.searchsorted(owners, np.arange(len(seeds) + 1))
+    # The ends are in order of tree, which is all that this search needs.
+    starts = np.append(np.searchsorted(ends, block.roots), len(ends))
     trees, used, firsts = _renumber(block, len(x))
     if not len(used):
         return Scores(trees, used, np.zeros(0))
     # Each tree reads its own predictors, by their new numbers. What lies past them is never read.
     by_tree = used.take(firsts[:-1] + np.arange(np.diff(firsts).max())[:, None], mode="clip")
-    own_x, donors = x[by_tree[:, owners], rows], np.arange(len(rows))
-    shuffle_runs(
-        start_streams(seeds, tag=1), starts, donors
-    )  # The tag parts them from the samples.
-    moves = find_moves(make_router(block.joined), np.ascontiguousarray(own_x), ends, donors)
+    cells = np.repeat(by_tree * x.shape[1], np.diff(starts), axis=1)
+    cells += rows
+    donors = np.arange(len(rows))
+    shuffle_runs(start_streams(seeds, _SHUFFLING), starts, donors)
+    moves = find_moves(make_router(block.joined), x.take(cells), ends, donors)
     if not len(moves.rows):
         return Scores(trees, used, np.zeros(len(used)))
     # One call, since a loss may have work to do for each node.
     losses = loss.each(np.append(rows, rows[moves.rows]), np.append(ends, moves.ends), values)
     before, after, weights = losses[moves.rows], losses[len(rows) :], loss.weights[rows]
-    places = firsts[owners][moves.rows] + moves.vars
+    places = np.repeat(firsts[:-1], np.diff(starts))[moves.rows] + moves.vars
     with np.errstate(invalid="ignore"):  # An infinite loss is reported by the caller.
         rises = np.bincount(places, weights[moves.rows] * (after - before), len(used))
-    totals = np.array(
-        [weights[start:stop].sum() or 1.0 for start, stop in pairwise(starts.tolist())]
-    )
+    totals = np.array([weights[slice(*run)].sum() or 1.0 for run in pairwise(starts.tolist())])
     return Scores(trees, used, rises / totals[trees])
 
 
