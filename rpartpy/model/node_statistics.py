@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.tallies import tally
+from ..engine.routing import route
+from ..engine.tallies import add_to_ancestors
 from ..engine.tree import STAY, Tree
 from ..fit.inputs import TrainingRows
 from ..methods.intervals import ESTIMATORS, Sample
@@ -33,10 +34,8 @@ class NodeStatistics(NamedTuple):
 def node_statistics(tree: Tree, training: TrainingRows, classes: pd.Index | None) -> NodeStatistics:
     """Those of every node, since any may become a leaf by pruning."""
     bound, numbers = training.bound, tree.nodes["number"]
-    tallies = tally(tree, training.x, bound.weights)
-    indirect = np.zeros_like(tallies.n)
-    if tallies.undecided.any():
-        indirect = tallies.n - tally(_primaries_only(tree), training.x, bound.weights).n
+    ends = route(tree, training.x)
+    indirect = _count_indirect(tree, ends, training.x)
     rows = np.flatnonzero(bound.weights)
     wanted = bound.style.to_estimate(bound.y.take(rows, axis=0), classes)
     if wanted is None:
@@ -44,7 +43,7 @@ def node_statistics(tree: Tree, training: TrainingRows, classes: pd.Index | None
     (name, y), weights = wanted, bound.weights[rows]
     groups = None if training.groups is None else pd.factorize(training.groups[rows])[0]
     values: tuple[np.ndarray, ...] = ()
-    for own, nodes in _passages(tree, tallies.ends[rows]):
+    for own, nodes in _passages(tree, ends[rows]):
         is_reached = np.bincount(nodes, minlength=len(numbers)) > 0
         codes = (is_reached.cumsum() - 1).take(nodes)
         sample = Sample(codes, weights[own], None if groups is None else groups[own])
@@ -55,11 +54,15 @@ def node_statistics(tree: Tree, training: TrainingRows, classes: pd.Index | None
     return NodeStatistics(numbers, indirect, name, values)
 
 
-def _primaries_only(tree: Tree) -> Tree:
-    """The tree with no way to place a row that a primary split cannot."""
+def _count_indirect(tree: Tree, ends: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """By node, the rows that reach it, less those that would if only primary splits placed rows."""
     nodes = tree.nodes.copy()
     nodes["nrouting"], nodes["fallback"] = 0, STAY
-    return tree._replace(nodes=nodes)
+    direct_ends, counts = route(tree._replace(nodes=nodes), x), np.empty((len(nodes), 1))
+    counts[:, 0] = np.bincount(ends, minlength=len(nodes))
+    counts[:, 0] -= np.bincount(direct_ends, minlength=len(nodes))
+    add_to_ancestors(nodes, counts)
+    return counts[:, 0].astype(np.intp)
 
 
 def _passages(tree: Tree, ends: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

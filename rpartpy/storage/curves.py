@@ -20,7 +20,7 @@ def write_curves(curves: Curves | None) -> dict[str, Any] | None:
     return {
         "times": write_compactly(curves.steps.times),
         "merged": np.flatnonzero(curves.steps.is_merged).tolist(),
-        "gaps": gaps.tolist(),
+        "gaps": write_numbers(gaps),
         "events": write_compactly(tallies["events"]),
         "lost": write_compactly(tallies["lost"]),
         "ends": write_numbers(curves.ends),
@@ -30,7 +30,7 @@ def write_curves(curves: Curves | None) -> dict[str, Any] | None:
     }
 
 
-def write_compactly(values: np.ndarray) -> list[Any]:
+def write_compactly(values: np.ndarray) -> list[Any] | dict[str, Any]:
     """Whole numbers are written without a decimal point."""
     is_whole = (abs(values) < 2**53).all() and (values == np.rint(values)).all()
     return write_numbers(values.astype(np.int64) if is_whole else values)

@@ -9,7 +9,7 @@ from ..methods.intervals import ESTIMATORS
 from ..model.fit import Fit
 from ..model.node_statistics import NodeStatistics, node_statistics
 from .curves import write_compactly
-from .values import expect, read_counts, read_numbers, require
+from .values import expect, read_counts, read_numbers, require, write_numbers
 
 
 def write_statistics(fit: Fit) -> dict[str, Any] | None:
@@ -22,7 +22,7 @@ def write_statistics(fit: Fit) -> dict[str, Any] | None:
     else:
         return None
     return {
-        "indirect": statistics.indirect.tolist(),
+        "indirect": write_numbers(statistics.indirect),
         "estimator": statistics.estimator,
         "values": [write_compactly(each.ravel()) for each in statistics.values],
     }

@@ -28,7 +28,6 @@ _LONGEST_SPAN = 9e12  # seconds, which is all that microseconds in 64 bits can h
 
 
 def write_tree(tree: Tree) -> dict[str, Any]:
-    """One tree, in digits that anyone can read."""
     return _write_columns(tree, write_numbers)
 
 

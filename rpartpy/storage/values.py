@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ..formula.times import zone_name, zone_named
-from .packing import unpack
+from .packing import pack, unpack
+
+_LONGEST_LIST = 1000
 
 
 def _read_timestamp(text: str, zone: str | None) -> pd.Timestamp:
@@ -82,8 +84,10 @@ def decode(value: Any) -> Any:
     return _TYPES[value["type"]][2](*decode(value["value"])) if isinstance(value, dict) else value
 
 
-def write_numbers(values: np.ndarray) -> list[Any]:
-    """JSON has no infinity and no NaN, so those are written as text."""
+def write_numbers(values: np.ndarray) -> list[Any] | dict[str, Any]:
+    """A short column as a list that anyone can read, with infinity and NaN as text."""
+    if len(values) > _LONGEST_LIST:
+        return pack(values)
     if np.isfinite(values).all():
         return values.tolist()
     return np.where(

@@ -233,6 +233,16 @@ def test_a_block_holds_the_arrays_that_it_was_given(path):
             assert [each.tobytes() for each in got] == [each.tobytes() for each in wanted]
 
 
+def test_a_deep_tree_is_packed_and_whole(path):
+    fit = rpart(formula_for("exp"), mixed_data(0, 3000), cp=0, minsplit=4, xval=0)
+    fit.save(path)
+    assert "bytes" in json.loads(path.read_text())["trees"][0]["nodes"]["risk"]
+    restored = load(path)
+    assert_same_tree(restored, fit)
+    assert restored.leaves().equals(fit.leaves())
+    assert restored.survival_curves().equals(fit.survival_curves())
+
+
 @pytest.mark.parametrize("odd", [255, 256, 2**16, 2**32 - 1, 2**32, 0.5, -0.0, -1, np.nan, np.inf])
 @pytest.mark.parametrize("repeats", [0, 1, 9])
 def test_packing_keeps_every_bit(odd, repeats):
