@@ -154,10 +154,9 @@ def read_state(
     )
     for tree in trees:
         shares = description.shares(tree.labels)
-        require(
-            shares is None or 0 <= shares.min() <= shares.max() <= 1,
-            "a probability is out of range",
-        )
+        if shares is not None:
+            require(shares.shape[1] == classes, "the probabilities do not fit the classes")
+            require(0 <= shares.min() <= shares.max() <= 1, "a probability is out of range")
     return description, blocks
 
 

@@ -18,6 +18,7 @@ from rpartpy.storage.packing import pack
 from rpartpy.storage.values import read_numbers
 
 from ..support import METHODS, PREDICTORS, assert_same_tree, formula_for, mixed_data, run_python
+from .models import models_of_every_kind
 
 MODELS = Path(__file__).parents[1] / "models"
 
@@ -283,6 +284,16 @@ def test_a_block_of_trees_is_not_taken_for_one(cars, path):
     rpart("Price ~ .", cars).save(path)
     write_file(json.loads(path.read_text()) | {"trees": trees}, path)
     with pytest.raises(ValueError, match="neither a tree nor a bag"):
+        load(path)
+
+
+def test_a_probability_too_many_is_refused(path):
+    models_of_every_kind()["probabilities"].save(path)
+    state = json.loads(path.read_text())
+    labels = state["trees"][0]["labels"]
+    labels.append(labels[-1])
+    write_file(state, path)
+    with pytest.raises(ValueError, match="do not fit the classes"):
         load(path)
 
 
