@@ -11,6 +11,7 @@ from .simd.compilation import inlined, kernel
 _WORD = 8
 _MOST_TEXTS = 1 << 14
 _MULTIPLIER = 0x9E3779B97F4A7C15
+_NO_OFFSETS = np.empty(0, np.uint64)
 
 
 def number_texts(content: bytes, offsets: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
@@ -18,10 +19,23 @@ def number_texts(content: bytes, offsets: np.ndarray, codes: np.ndarray) -> np.n
 
     Row i is `content[offsets[i]:offsets[i + 1]]`. Rows whose code is negative are passed over.
     """
-    padded, most = np.frombuffer(content + bytes(_WORD), np.uint8), min(len(codes), _MOST_TEXTS)
+    padded = np.frombuffer(content + bytes(_WORD), np.uint8)
+    return _number_rows(padded, offsets.view(np.uint64), codes)
+
+
+def number_objects(objects: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
+    """As `number_texts`, where a row's text is the address of its object."""
+    addresses = np.frombuffer(np.ascontiguousarray(objects), np.uintp)
+    words = addresses.astype(np.uint64, copy=False).view(np.uint8)
+    words.flags.writeable = False  # as bytes are, or the kernel would be compiled twice
+    return _number_rows(words, _NO_OFFSETS, codes)
+
+
+def _number_rows(data: np.ndarray, offsets: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
+    most = min(len(codes), _MOST_TEXTS)
     bits = most.bit_length() + 1
     slots, found = np.zeros(1 << bits, np.uint16), np.empty((most, 4), np.uint64)
-    count = _number(padded, offsets.view(np.uint64), codes, slots, bits, found)
+    count = _number(data, offsets, codes, slots, bits, found)
     return None if count < 0 else found[:count, 3].astype(np.intp)
 
 
@@ -51,13 +65,17 @@ def _number(
     bits: int,
     found: np.ndarray,
 ) -> int:
-    """`slots` holds codes from 1, and `found` each code's hash, start, size and first row."""
+    """`slots` holds codes from 1, and `found` each code's hash, start, size and first row.
+
+    Without `offsets`, each row is one word.
+    """
     count, step = 0, np.uint64(_WORD)
     for row in range(len(codes)):
         if codes[row] < 0:
             continue
-        start = offsets[row]
-        size = offsets[row + 1] - start
+        start, size = np.uint64(row) * step, step
+        if len(offsets):
+            start, size = offsets[row], offsets[row + 1] - offsets[row]
         key, at = size, np.uint64(0)
         while at < size:
             key = _mix(key ^ _word(data, start + at, size - at))

@@ -16,7 +16,7 @@ from .texts import list_labels
 from .values import EXACT_INTEGERS, array_of, reaches_long_integers
 
 _COLUMNS_WORTH_A_BLOCK = 8
-_FEWEST_IN_A_BLOCK = 6  # Once the dtypes have been listed, which is part of a block's cost.
+_MOST_CELLS_READ_WHOLE = 1 << 15
 _MOST_ROWS_IN_A_BLOCK = 1 << 13  # Beyond this, copying twice costs more than a Series does.
 _MOST_COLUMNS_LISTED = 1 << 10  # Beyond this, pandas' own look-up is the quicker.
 _NUMBERS = {type(np.dtype(code)) for code in np.typecodes["AllInteger"] + "efd"}
@@ -144,10 +144,11 @@ class Table:
             chosen = [
                 at for at, each in enumerate(places) if each >= 0 and type(dtypes[each]) in _NUMBERS
             ]
-        if len(chosen) < _FEWEST_IN_A_BLOCK:
+        if len(chosen) < _COLUMNS_WORTH_A_BLOCK:
             return [], np.empty((0, self.length))
         wanted = np.array([places[at] for at in chosen])
-        if len(dtypes) <= 2 * len(chosen) and _NUMBERS.issuperset(map(type, dtypes)):
+        is_small = len(dtypes) * self.length <= _MOST_CELLS_READ_WHOLE
+        if is_small and len(dtypes) <= 2 * len(chosen) and _NUMBERS.issuperset(map(type, dtypes)):
             block = self.frame.to_numpy(np.float64).T[wanted]  # pandas is slow to take columns.
         else:
             block = self.frame.take(wanted, axis=1).to_numpy(np.float64).T

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.text_codes import number_texts
+from ..engine.text_codes import number_objects, number_texts
 
 _ROWS_WORTH_A_KERNEL = 200  # A small fit need not wait for it to compile.
 _LONGEST_LEVEL = 64  # bytes, on average. Longer texts are prose, and not worth copying.
@@ -66,9 +66,8 @@ def _code_objects(values: np.ndarray) -> Coded | None:
     if not len(values) or type(values[0]) not in _TEXT_OR_GAPS:
         return None
     if len(values) >= _ROWS_WORTH_A_KERNEL:
-        codes, size = np.zeros(len(values), np.intp), values.itemsize
-        offsets = np.arange(0, size * len(values) + 1, size, dtype=np.int64)
-        if (rows := number_texts(values.tobytes(), offsets, codes)) is not None:
+        codes = np.zeros(len(values), np.intp)
+        if (rows := number_objects(values, codes)) is not None:
             coded = _code_by_value(values[rows])
             if coded is None or len(coded.distinct) == len(rows):
                 return coded and Coded(codes, coded.distinct)
@@ -83,9 +82,8 @@ def _code_by_value(values: np.ndarray) -> Coded | None:
             texts = distinct.tolist()
         else:
             items = values.tolist()
-            texts = [
-                each for each in dict.fromkeys(items) if type(each) is str or not _is_gap(each)
-            ]
+            seen = dict.fromkeys(items)
+            texts = [each for each in seen if type(each) is str or not _is_gap(each)]
             places = dict(zip(texts, range(len(texts))))
             codes = np.fromiter(map(places.get, items, repeat(-1)), np.intp, len(items))
     except TypeError:  # A list, say, which `plain` will name.

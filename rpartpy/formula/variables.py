@@ -139,10 +139,10 @@ def learn_variables(
 ) -> tuple[np.ndarray, list[Variable], bool]:
     """The training data as floats, with a row for each predictor, and how each was encoded.
 
-    The last result is whether every level is sure to occur, as it is unless some were declared.
+    The last result is whether every level is sure to occur, as those found in text are.
     """
     names, x = list(predictors), np.empty((len(predictors), table.length))
-    variables, is_found = [NUMBER] * len(names), True
+    variables, all_occur = [NUMBER] * len(names), True
     unread: Iterable[int] = range(len(names))
     read, block = table.read_block([n if v is None else None for n, v in predictors.items()])
     if len(read) == len(names):
@@ -154,8 +154,8 @@ def learn_variables(
         values, label = (table[name], table.label(name)) if values is None else (values, None)
         variables[at] = learn_variable(values, name, x[at], label)
         if variables[at].levels and values.dtype != object:
-            is_found = is_found and isinstance(values.dtype, pd.StringDtype)
-    return x, variables, is_found
+            all_occur = all_occur and isinstance(values.dtype, pd.StringDtype)
+    return x, variables, all_occur
 
 
 def learn_variable(values: Any, name: str, out: np.ndarray, label: Any = None) -> Variable:
@@ -185,9 +185,8 @@ def settle_text(values: Any, name: str, label: Any = None) -> Any:
     if coded is None:
         return values
     factor = as_factor(values, coded)
-    warn_of_look_alikes(
-        name, coded.distinct if factor is values else list_labels(factor.categories)
-    )
+    levels = coded.distinct if factor is values else list_labels(factor.categories)
+    warn_of_look_alikes(name, levels)
     return factor
 
 

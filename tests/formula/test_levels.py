@@ -280,3 +280,12 @@ def test_a_level_that_na_action_replaces_in_every_row_is_warned_of():
     fit = rpart("y ~ g", data, na_action=lambda rows: rows.assign(g=rows.g.where(rows.g != "c")))
     with pytest.warns(UserWarning, match=r"routed as missing: 'g' has \['c'\]"):
         predictions(fit, ["c"])
+
+
+def test_objects_are_coded_as_pandas_codes_them_however_they_are_laid_out():
+    texts = np.array(["a", "b" * 20, "".join(["b"] * 20), None, np.nan, ""], object)
+    column = texts[np.random.default_rng(0).integers(len(texts), size=900)]
+    for values in (column, column[::-2], np.broadcast_to(texts[:1], 900)):
+        codes, distinct = pd.factorize(values)
+        assert code_text(values).distinct == distinct.tolist()
+        np.testing.assert_array_equal(code_text(values).codes, codes)

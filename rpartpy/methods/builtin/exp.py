@@ -61,7 +61,9 @@ def _exposures(start: np.ndarray | None, stop: np.ndarray, died: np.ndarray) -> 
     event_times = _distinct(stop.compress(died))
     if len(event_times) > _MOST_EVENT_TIMES:
         event_times = _quantiles(event_times, _MOST_EVENT_TIMES)
-    knots = np.concatenate([[0 if start is None else start.min()], event_times[:-1], [stop.max()]])
+    knots = np.empty(len(event_times) + 1)
+    knots[1:] = event_times
+    knots[0], knots[-1] = 0 if start is None else start.min(), stop.max()
     widths = knots[1:] - knots[:-1]
 
     def time_at_risk(intervals: np.ndarray, within: np.ndarray) -> np.ndarray:
@@ -78,7 +80,8 @@ def _exposures(start: np.ndarray | None, stop: np.ndarray, died: np.ndarray) -> 
         at_risk -= time_at_risk(*entries)
     events = np.bincount(exits[0], died, len(widths))
     hazard = events / np.where(events > 0, at_risk, 1)
-    before = np.concatenate([[0], (hazard * widths).cumsum()])
+    before = np.zeros(len(knots))
+    (hazard * widths).cumsum(out=before[1:])
     if entries is None:
         return cumulative_hazard(*exits)
     # A follow-up so brief that it is lost in rounding still has some exposure.
