@@ -87,7 +87,7 @@ class FitInputs:
             return self
         return replace(self, design=design, rows=rows, deleted=max(len(self.rows) - len(rows), 0))
 
-    def train(self) -> TrainingRows:
+    def train(self, folds: np.ndarray | None = None) -> TrainingRows:
         """Take the rows, and run the method's `init` on them."""
         design, rows = self.design, self.rows
         x, y, weights = design.x, design.y, self.weights.take(rows)
@@ -106,4 +106,4 @@ class FitInputs:
         if bound.ylevels is None and y.dtype.kind in "iuO" and isinstance(y, np.ndarray):
             # Integers that floats would merge were kept whole, in case they were classes.
             distinct_floats(design.response, name_of(design.encoder.formula.response))
-        return TrainingRows(x, bound, self.costs, self.index, self.group_numbers)
+        return TrainingRows(x, bound, self.costs, self.index, self.group_numbers, folds)

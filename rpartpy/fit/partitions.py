@@ -1,8 +1,5 @@
 """The arguments that say which rows belong together, and how many rows each stands for."""
 
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,7 +13,6 @@ from ..formula.variables import warn_of_look_alikes
 from .arguments import by_row
 
 MOST_COUNTED_ROWS, MOST_COUNTED_CELLS = 2 * 10**7, 2 * 10**8
-_MOST_UNITS_REMEMBERED = 1 << 16
 
 
 def names_a_column(given: Any, frame: pd.DataFrame) -> bool:
@@ -123,35 +119,13 @@ def _at_random(
     if np.count_nonzero(has_weight) < 2 if groups is None else _is_in_one_fold(groups, has_weight):
         return None
     size = len(has_weight) if groups is None else int(groups.max()) + 1
-    count = min(count, size)
-    if isinstance(seed, int) and size <= _MOST_UNITS_REMEMBERED:
-        deals = _remembered_deals(seed, size, count)
-    else:
-        deals = _deals(seed, size, count)
-    while True:
-        folds = next(deals) if groups is None else next(deals)[groups]
-        if not _is_in_one_fold(folds, has_weight):
-            return folds
-
-
-def _deals(seed: int | np.random.Generator, size: int, count: int) -> Iterator[np.ndarray]:
-    """Ever new ways to deal so many units evenly into `count` folds."""
     generator = np.random.default_rng(seed)
     while True:
         folds = np.arange(size) % count
         generator.shuffle(folds)
-        yield folds
-
-
-def _remembered_deals(seed: int, size: int, count: int) -> Iterator[np.ndarray]:
-    """As `_deals`. The first nearly always serves, and a search over settings asks for it often."""
-    yield _first_deal(seed, size, count).copy()
-    yield from islice(_deals(seed, size, count), 1, None)
-
-
-@lru_cache(maxsize=8)
-def _first_deal(seed: int, size: int, count: int) -> np.ndarray:
-    return next(_deals(seed, size, count))
+        folds = folds if groups is None else folds[groups]
+        if not _is_in_one_fold(folds, has_weight):
+            return folds
 
 
 def _is_in_one_fold(folds: np.ndarray, has_weight: np.ndarray) -> bool:

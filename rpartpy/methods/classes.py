@@ -46,7 +46,7 @@ def number_classes(y: Any, classes: Any, method: str) -> tuple[np.ndarray, pd.In
             f"the response may have at most {MOST_CLASSES} classes; got {len(classes)}. "
             "Is it an identifier, or a quantity for method 'anova'?"
         )
-    return codes.astype(np.intp) + 1, classes
+    return np.add(codes, 1, dtype=np.intp), classes
 
 
 def require_order(values: Any, name: str) -> None:

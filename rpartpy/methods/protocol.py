@@ -327,7 +327,7 @@ def as_method(method: Any) -> Method:
         return method
     if isinstance(method, str):
         name = "class" if method == "classification" else method
-        return _BUILT_IN[one_of("method", name, sorted(_BUILT_IN))]
+        return _BUILT_IN.get(name) or _BUILT_IN[one_of("method", name, sorted(_BUILT_IN))]
     if not isinstance(method, Mapping):
         raise TypeError(f"method must be a name, a Method or a dict; got {brief(method)}")
     if not set(_REQUIRED) <= method.keys() <= {*_PARTS, "relative", "name"}:

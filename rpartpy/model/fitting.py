@@ -1,7 +1,6 @@
 """Growing one tree on checked inputs, and cross-validating its table of subtrees."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -32,7 +31,7 @@ def grow_fit(
     encoder, folds_grown = inputs.design.encoder, folds if inputs.method.error else None
     trees = 1 if folds_grown is None else folds_grown.max() + 2
     with user_code_lock(inputs.method):
-        training = replace(inputs.train(), folds=folds)
+        training = inputs.train(folds)
         with (
             start_workers(training, encoder, trees, n_jobs)
             if halt is None

@@ -33,7 +33,7 @@ LARGEST_RESPONSE = 1e140  # Its square, summed over any number of rows, is still
 
 def init(y: Any, offset: np.ndarray | None, parms: Any, wt: np.ndarray) -> dict[str, Any]:
     read_parms(parms, "anova")
-    y = _one_column(y) - (0 if offset is None else offset)
+    y = _one_column(y) if offset is None else _one_column(y) - offset
     require_all("the response", f"within {LARGEST_RESPONSE} of 0", y, abs(y) <= LARGEST_RESPONSE)
     return AnovaStyle().as_init(y, None)
 
