@@ -2,12 +2,17 @@
 
 Compiled code cannot be interrupted. So a job whose single steps may be long runs in the background,
 even on one thread, while the main thread waits, takes Ctrl-C, and raises a flag that the job polls.
+
+No library's pool will do. joblib's polls for results, which would add 10 ms to every level of a
+tree. `ThreadPoolExecutor` can deadlock if Ctrl-C comes while it takes a task, since its locks are
+written in Python. The queues and the counter here are not, so nothing can interrupt them halfway.
 """
 
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
+from itertools import count
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,17 +40,20 @@ class Workers:
     ) -> None:
         self.threads, self.caller_helps = threads, caller_helps
         self.halt = np.zeros(1, np.bool_) if halt is None else halt
-        # joblib polls for results, which would add 10 ms to every level of a tree.
-        self._pool = ThreadPoolExecutor(threads - caller_helps) if threads else None
+        self._started: list[threading.Thread] = []
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._buffers = threading.local()
 
     def __enter__(self) -> "Workers":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._pool:
+        if self.threads:
             self.halt[0] = True
-            self._pool.shutdown(cancel_futures=True)
+        for _ in range(self.threads):
+            self._jobs.put(None)
+        for thread in self._started:
+            thread.join()
 
     def inline(self) -> "Workers":
         """Workers for a task that already has a thread; they halt when these do."""
@@ -53,25 +61,49 @@ class Workers:
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """The results, in order."""
-        results: Iterator[Result] = map(task, items)
-        if self._pool and items:
-            results = (self._help if self.caller_helps else self._pool.map)(task, items)
-        for result in results:
+        for result in self._deal(task, items) if self.threads and items else map(task, items):
             self._check()
             yield result
 
-    def _help(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        """Do the first task, and rather than wait for any other, one that no thread has begun."""
-        assert self._pool
-        futures = {at: self._pool.submit(task, items[at]) for at in range(1, len(items))}
-        yield task(items[0])
-        done, unclaimed = dict[int, Result](), deque(futures)
-        for at in range(1, len(items)):
-            while unclaimed and not futures[at].done():
-                if (other := unclaimed.popleft()) >= at and futures[other].cancel():
-                    done[other] = task(items[other])
-            future = futures.pop(at)
-            yield done.pop(at) if at in done else future.result()
+    def _deal(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """Each thread takes the next item when it is free. A caller that helps takes the first."""
+        claims, outcomes = count(self.caller_helps), SimpleQueue[tuple[int, Any, Any]]()
+
+        def work() -> None:
+            while (at := next(claims)) < len(items):
+                try:
+                    self._check()
+                    outcomes.put((at, task(items[at]), None))
+                except BaseException as error:
+                    return outcomes.put((at, None, error))
+
+        self._employ(work, min(self.threads, len(items)) - self.caller_helps)
+        done = {0: (task(items[0]), None)} if self.caller_helps else {}
+        for wanted in range(len(items)):
+            while wanted not in done:
+                if self.caller_helps and outcomes.empty() and (at := next(claims)) < len(items):
+                    done[at] = task(items[at]), None
+                else:
+                    at, result, error = outcomes.get()
+                    done[at] = result, error
+            result, error = done.pop(wanted)
+            if error is not None:
+                raise error
+            yield result
+
+    def _employ(self, job: Callable[[], None], threads: int) -> None:
+        def serve(jobs: SimpleQueue[Any]) -> None:
+            for job in iter(jobs.get, None):
+                job()
+
+        for at in range(threads):
+            self._jobs.put(job)
+            if at == len(self._started):
+                thread = threading.Thread(
+                    target=serve, args=[self._jobs], name="rpartpy", daemon=True
+                )
+                thread.start()
+                self._started.append(thread)
 
     def run(self, task: Callable[[Item], Any], items: Sequence[Item]) -> None:
         for _ in self.map(task, items):

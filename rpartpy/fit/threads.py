@@ -16,7 +16,7 @@ from ..formula.design import Encoder
 from ..methods.protocol import Method
 from .inputs import TrainingRows
 
-_WORK_WORTH_THREADS = 1 << 17
+_WORK_WORTH_THREADS = 3 << 17
 _CELLS_IN_A_BRIEF_STEP = 1 << 23
 _PREDICTORS_IN_UPKEEP = 6
 _FEW = 12  # Trying every subset of so many levels takes no time.

@@ -1,8 +1,11 @@
+import os
 import threading
 
 import pytest
 
 from rpartpy.engine.workers import Workers
+
+from ..support import run_python
 
 
 @pytest.mark.parametrize("caller_helps", [False, True])
@@ -33,3 +36,24 @@ def test_a_caller_that_helps_takes_what_a_busy_thread_leaves():
 def test_an_error_in_any_task_reaches_the_caller(failing):
     with pytest.raises(ZeroDivisionError), Workers(2, caller_helps=True) as workers:
         workers.run(lambda item: 1 / (item - failing), range(6))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_ctrl_c_at_any_moment_is_passed_on_and_leaves_no_thread():
+    code = """
+import gc, random, signal, threading
+from rpartpy.engine.workers import Workers
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+gc.disable()  # Python drops an interrupt that comes while it collects an old thread.
+for turn in range(300):
+    try:
+        with Workers(3, caller_helps=bool(turn % 2)) as workers:
+            workers.run(abs, range(9))
+            signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 1e-3))
+            while True:
+                workers.run(abs, range(9))
+    except KeyboardInterrupt:
+        pass
+print(threading.active_count())
+"""
+    assert run_python(code, timeout=120) == "1\n"

@@ -54,7 +54,7 @@ threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     rpart("v0 ~ .", endless, cp=0)
 except KeyboardInterrupt:
-    print(fit() == wanted, [each.name for each in threading.enumerate() if "Pool" in each.name])
+    print(fit() == wanted, [each for each in threading.enumerate() if each.name == "rpartpy"])
 """
     assert run_python(FIT + code, timeout=120) == "True []\n"
 
