@@ -4,6 +4,7 @@ A cell gives our time, then the peer's, and in brackets the second over the firs
 packages ranger, rpart.plot and partykit.
 """
 
+import gc
 import io
 import os
 import pickle
@@ -213,12 +214,14 @@ def _times(data, setup, verbs):
     works = [work for each in peers.values() if each for work in each.values()]
     codes = [work for work in works if isinstance(work, str)]
     in_r, times = dict(zip(codes, times_in_r(data, codes, setup), strict=True)), {}
+    gc.freeze()  # Or one sweep of all that the peers import could land on a verb's only run.
     for verb, (ours, *_) in verbs.items():
         if peers[verb] is None:
             times[verb] = time(ours), {_FIT: times[_FIT][0]}
         else:
             theirs = {name: in_r.get(work) or time(work) for name, work in peers[verb].items()}
             times[verb] = time(ours), theirs
+    gc.unfreeze()
     return times
 
 
