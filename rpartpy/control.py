@@ -1,16 +1,20 @@
 """The settings that limit a tree's growth."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from inspect import signature
-from typing import Any, Literal, TypedDict
+from functools import wraps
+from inspect import signature, unwrap
+from typing import Any, Literal, ParamSpec, TypedDict
+
+import numpy as np
 
 from .base.checks import brief, real_number, whole_number
 from .base.types import Folds
 from .engine.tree import MAX_DEPTH
 
 _MORE_THAN_ANY_DATA = 2**31
+_Arguments = ParamSpec("_Arguments")
 
 
 class ControlArguments(TypedDict, total=False):
@@ -41,13 +45,34 @@ class Control:
     surrogatestyle: int
     maxdepth: int
     sizes_given: tuple[str, ...] = field(default=("minsplit", "minbucket"), repr=False)
+    left_out: tuple[str, ...] = field(default=(), repr=False)  # of the call of `rpart_control`
 
     def settings(self) -> dict[str, Any]:
         """The arguments that make this again. A size that followed from the other is left out."""
         derived = {"minsplit", "minbucket"}.difference(self.sizes_given)
         return {name: getattr(self, name) for name in NAMES if name not in derived}
 
+    def choices(self) -> dict[str, Any]:
+        """The settings, less those that are merely a single tree's defaults."""
+        return {
+            name: value
+            for name, value in self.settings().items()
+            if name not in self.left_out or not np.array_equal(value, getattr(_DEFAULTS, name))
+        }
 
+
+def _noting_omissions(make: Callable[_Arguments, Control]) -> Callable[_Arguments, Control]:
+    """A default cannot be told by its value from a choice, which a forest must honour."""
+
+    @wraps(make)
+    def noted(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Control:
+        left_out = tuple(name for name in NAMES[len(arguments) :] if name not in keywords)
+        return replace(make(*arguments, **keywords), left_out=left_out)
+
+    return noted
+
+
+@_noting_omissions
 def rpart_control(
     minsplit: int | None = None,
     minbucket: int | None = None,
@@ -116,7 +141,8 @@ def rpart_control(
 
 
 NAMES = tuple(signature(rpart_control).parameters)
-_DEFAULTS = rpart_control()
+_settle = unwrap(rpart_control)  # A fit's own settings are all meant.
+_DEFAULTS = _settle()
 
 
 ControlLike = Control | Mapping[str, Any] | None
@@ -136,4 +162,4 @@ def merge_control(control: Any, keywords: Mapping[str, Any], **defaults: Any) ->
         raise TypeError(
             f"a control must be one of {', '.join(NAMES)}; got {name!r}{''.join(hints)}"
         )
-    return rpart_control(**settings)
+    return _settle(**settings)

@@ -155,7 +155,7 @@ def forest(
         As for `rpart`, with other defaults: `cp` is -1, which keeps every split, and `maxcompete`
         is 0. `maxsurrogate` is 0 if no predictor has a missing value. Unless `minbucket` or
         `minsplit` is given, they are 1 and 2, or for survival 10 and 20. An `rpart_control(...)`
-        brings a single tree's defaults instead, whose `cp` of 0.01 prunes hard.
+        changes only the settings that it was given.
     random_state : int, Generator or None
         Seeds the samples and the nodes' draws.
 

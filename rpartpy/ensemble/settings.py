@@ -31,6 +31,7 @@ def forest_control(
     control: ControlLike, keywords: Mapping[str, Any], training: TrainingRows
 ) -> Control:
     """The caller's settings, over a forest's defaults."""
+    control = control.choices() if isinstance(control, Control) else control
     # At a cp of 0, a split that changes the probabilities but not the class would be cut away.
     defaults: dict[str, Any] = {"cp": -1}
     if not bag_control(control, keywords).sizes_given:

@@ -1,8 +1,11 @@
+import pickle
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import Method, Rpart, anova, bagging, datasets, forest, load, rpart
+from rpartpy import Method, Rpart, anova, bagging, datasets, forest, load, rpart, rpart_control
 from rpartpy.ensemble import growing
 
 from ..methods.examples import RESIDUALS, SQUARES
@@ -274,3 +277,21 @@ def test_a_node_draws_again_where_its_ancestors_left_a_predictor_constant():
 def test_a_trees_verb_on_a_forest_points_to_one_tree():
     with pytest.raises(AttributeError, match=r"take one, such as bag\[0\].*no 'prune'"):
         forest(formula_for("anova"), DATA, 2).prune(0.1)
+
+
+@pytest.mark.parametrize("given", [{}, {"minbucket": 5}, {"cp": 0.01, "maxsurrogate": 5}])
+def test_a_control_changes_only_the_settings_that_it_was_given(iris, given):
+    control = pickle.loads(pickle.dumps(rpart_control(**given)))
+    got, wanted = (
+        forest("Species ~ .", iris, 2, control=control),
+        forest("Species ~ .", iris, 2, **given),
+    )
+    assert repr(got[0].control) == repr(wanted[0].control)
+
+
+def test_settings_that_were_meant_reach_a_forest(iris):
+    old = rpart_control()
+    del vars(old)["left_out"]  # as in an earlier release's pickle
+    meant = [old, rpart_control(20, 7, 0.01), rpart("Species ~ .", iris, maxdepth=2).control]
+    for control in [*meant, replace(rpart_control(), cp=0.2)]:
+        assert forest("Species ~ .", iris, 2, control=control)[0].control.cp == control.cp
