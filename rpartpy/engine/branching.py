@@ -19,7 +19,7 @@ _AHEAD = 16  # rows to look ahead, so that their values have arrived from memory
 _SPLIT = int(Reason.SPLIT)
 
 
-@inlined
+@helper
 def close_level(own: Share, parts: int, share: int, shares: int) -> None:
     """Split the open nodes that have a candidate."""
     if parts & BEFORE:
@@ -59,7 +59,7 @@ def _keep_best(growth: Growth, index: int, most: int, floor: float, costs: np.nd
     return kept
 
 
-@inlined
+@helper
 def _apply_primaries(growth: Growth) -> None:
     """Keep each open node's primary split and competitors, and take the sides of its rows.
 
@@ -173,7 +173,7 @@ def _weigh_sides(growth: Growth, open_node: Any) -> tuple[float, float]:
     return left, right
 
 
-@inlined
+@helper
 def _divide(own: Share) -> int:
     """Keep the surrogates, and give each node that has a split two children. Returns how many."""
     growth, open_nodes, count = own.growth, own.growth.level.open_nodes, 0

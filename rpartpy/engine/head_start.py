@@ -26,11 +26,12 @@ from .tree import NODE, NONE, SPLIT, Tree
 
 _LARGEST = ((primaries.search_nodes, primaries.Share), (advance, growth.Share))
 
-# That process is ours alone. It compiles faster without the garbage collector, and starts sooner
-# with a bare package in place of one that imports pandas.
+# That process is ours alone. It compiles faster without the garbage collector. It starts sooner
+# without scipy, which numba would load, and with a bare package in place of one that loads pandas.
 _PROGRAM = f"""
 import gc, sys, types
 gc.disable()
+sys.modules["scipy"] = None
 sys.modules["rpartpy"] = types.ModuleType("rpartpy")
 sys.modules["rpartpy"].__path__ = [sys.argv[1]]
 import {__name__} as module

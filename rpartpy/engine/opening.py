@@ -2,7 +2,7 @@
 
 from .growth import Growth, Share
 from .sampling import draw_predictors
-from .simd.compilation import helper, inlined
+from .simd.compilation import helper
 from .simd.indexes import look_up, partition
 from .tree import NONE, TOLERANCE, Reason
 from .workers import BEFORE, SHARED
@@ -15,7 +15,7 @@ _HOPEFUL, _HOPELESS, _EXEMPT = range(3)
 _MARGIN = 1 - 1e-6  # far wider than any tie
 
 
-@inlined
+@helper
 def open_level(own: Share, parts: int, share: int, shares: int) -> None:
     """Enter the children as leaves, and list in the level those that may be split."""
     growth, frontier = own.growth, own.growth.level.frontier
@@ -36,7 +36,7 @@ def open_level(own: Share, parts: int, share: int, shares: int) -> None:
             partition(order, order, right.start, right.stop, own.spare)
 
 
-@inlined
+@helper
 def _record_nodes(growth: Growth) -> None:
     rules, nodes, risks = growth.rules, growth.store.nodes, growth.risks
     rows, weights = growth.level.frontier.rows, rules.weights
@@ -106,7 +106,7 @@ def _give_up_hopeless(growth: Growth, least_cp: float) -> None:
             children[at - first_child].may_split = False
 
 
-@inlined
+@helper
 def _list_candidates(growth: Growth) -> None:
     variables, count, size, pooled = growth.level.columns.variables, 0, 0, 0
     for index in range(growth.child_count):

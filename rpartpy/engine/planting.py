@@ -3,7 +3,7 @@
 import numpy as np
 
 from .growth import Growth, Share, add_node
-from .simd.compilation import inlined, kernel
+from .simd.compilation import helper, inlined, kernel
 from .simd.indexes import store_run
 from .tree import NONE
 from .workers import BEFORE, SHARED
@@ -25,7 +25,7 @@ def count_rows(copies: np.ndarray, is_detailed: np.ndarray) -> tuple[int, int, i
     return most, most_held, all_held
 
 
-@inlined
+@helper
 def plant(own: Share, parts: int, share: int, shares: int) -> None:
     """Make roots of the next trees."""
     growth, columns, order = own.growth, own.growth.level.columns, own.growth.level.frontier.order

@@ -17,7 +17,7 @@ from .opening import open_level
 from .planting import plant
 from .questions import IN_SHARES
 from .room import has_room
-from .simd.compilation import inlined, kernel
+from .simd.compilation import helper, inlined, kernel
 from .workers import AFTER, WHOLE
 
 PLANT, ENLARGE, EVALUATE, OPEN, SEARCH, CLOSE, FINISH, DONE = range(8)
@@ -71,7 +71,7 @@ def _needs_python(growth: Growth) -> bool:
     return is_asked | (step == ENLARGE) | (step == DONE)
 
 
-@inlined
+@helper
 def _finish(growth: Growth) -> None:
     rules, store = growth.rules, growth.store
     assign_complexities(growth)

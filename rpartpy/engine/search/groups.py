@@ -126,7 +126,7 @@ def add_rows(
                 _add_four(members, codes, (a, b, c, d), addends, histogram.flat[first:], stride)
 
 
-@inlined
+@helper
 def _pad_four(rows: np.ndarray, weights: np.ndarray, at: int, sign: float) -> Any:
     """Four places, and their signs: 0 for a row that weighs nothing, or lies past the last."""
     a, b, c, d = (

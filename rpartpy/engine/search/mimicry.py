@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ..frontier import Level
-from ..simd.compilation import inlined
+from ..simd.compilation import helper, inlined
 from ..simd.indexes import find_all
 from ..simd.memory import padded
 from ..simd.structs import Floats, Indexes, Struct
@@ -69,7 +69,7 @@ def share_mimicry(mimicry: Mimicry) -> SurrogateShare:
     return SurrogateShare(mimicry, make_groups(mimicry.level.columns, 3), np.empty(STEP))
 
 
-@inlined
+@helper
 def classify_rows(mimicry: Mimicry, spare: np.ndarray) -> None:
     """Get ready the rows of each open node that needs surrogates."""
     level, weights, values = mimicry.level, mimicry.weights, mimicry.stats.values

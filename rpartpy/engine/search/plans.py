@@ -58,7 +58,7 @@ class Search(Struct):
     masses: FloatTable
 
 
-@inlined
+@helper
 def plan_search(search: Search) -> None:
     """Write each open node's statistics, totals and plan, and give out the histograms."""
     open_nodes, plans, is_in_use, free = search.level.open_nodes, search.plans, search.is_in_use, 1
@@ -97,7 +97,7 @@ def _take_statistics(search: Search, start: int, stop: int, index: int) -> None:
     add_up(search.stats.form, search.table, sources, search.totals[index], search.masses[index])
 
 
-@helper
+@inlined
 def kept_histogram(level: Level, number: int) -> np.ndarray:
     """A histogram that a node keeps. Numbers start at 1, so that 0 can mean none."""
     bins = level.columns.kept_bins

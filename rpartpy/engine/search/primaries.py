@@ -140,7 +140,7 @@ def _score_to_beat(own: Share, index: int, split: Any) -> float:
     return max(bar, rounding_floor(own.room.scanner)) * search.plans[index].unit
 
 
-@helper
+@inlined
 def _admit(own: Share, index: int, split: Any, score: float) -> None:
     """Give a split its improvement, and enter that among the node's best so far."""
     search, leaders = own.search, own.leaders
@@ -151,7 +151,7 @@ def _admit(own: Share, index: int, split: Any, score: float) -> None:
         leaders[rank], score = max(leaders[rank], score), min(leaders[rank], score)
 
 
-@inlined
+@helper
 def _search_groups(
     own: Share, index: int, sums: np.ndarray, bins: np.ndarray, split: Any, many_levels: bool | None
 ) -> None:
@@ -182,7 +182,7 @@ def _search_groups(
     _admit(own, index, split, score)
 
 
-@inlined
+@helper
 def _search_order(own: Share, index: int, split: Any) -> None:
     search, scanner = own.search, own.room.scanner
     level, stats, least = search.level, search.stats, own.room.minbucket

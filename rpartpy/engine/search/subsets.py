@@ -136,7 +136,7 @@ def _sum_left(sums: np.ndarray, bins: np.ndarray, sides: np.ndarray, left: np.nd
     return left[sums.shape[1] - 1]
 
 
-@inlined
+@helper
 def _try_all(room: Subsets, sums: np.ndarray, bins: np.ndarray, floor: float) -> float:
     """Try every subset. Subsets are bit masks, and the last level stays right.
 

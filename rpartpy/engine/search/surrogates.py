@@ -33,7 +33,7 @@ _STRIDE = 2 * LANES
 _COUNT = STEP - 1  # the column of a histogram that counts rows
 
 
-@inlined
+@helper
 def find_surrogates(own: SurrogateShare, share: int, shares: int) -> None:
     """Replace a share of the candidates by surrogates, in each open node that needs them."""
     mimicry, groups, level = own.mimicry, own.groups, own.mimicry.level
@@ -98,7 +98,7 @@ def _rate(own: SurrogateShare, target: Any, split: Any) -> None:
     split.improve = split.improve / weight if is_useful else 0.0
 
 
-@inlined
+@helper
 def _mimic_order(own: SurrogateShare, open_node: Any, target: Any, split: Any) -> None:
     level, leads = own.mimicry.level, own.mimicry.leads
     variable, values = level.columns.variables[split.var], level.columns.x[split.var]
@@ -125,7 +125,7 @@ def _mimic_order(own: SurrogateShare, open_node: Any, target: Any, split: Any) -
         _rate(own, target, split)
 
 
-@inlined
+@helper
 def _mimic_groups(
     own: SurrogateShare, open_node: Any, target: Any, sums: np.ndarray, bins: np.ndarray, split: Any
 ) -> None:

@@ -48,6 +48,13 @@ class _Library(JITCodeLibrary):
 
 
 class _HelperLibrary(_Library):
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            # The optimiser's time grows faster than a function's length.
+            if not function.is_declaration and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
         if self.unrolls:
             super()._optimize_final_module()
@@ -127,10 +134,11 @@ def unrolled(function: Any) -> Any:
     return function
 
 
-def helper(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile a function that only compiled code calls."""
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **OPTIONS}
-    return numba.njit(pipeline_class=_HelperCompiler, **options)(function)
+def helper(function: Callable[..., Any], forceinline: bool = False) -> Any:
+    """Compile a function that only compiled code calls. It stays a function of its own."""
+    # Unless it is given, a function inherits `forceinline` from its caller.
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": forceinline}
+    return numba.njit(pipeline_class=_HelperCompiler, **options, **OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
