@@ -15,7 +15,7 @@ from ..base.checks import brief
 from .texts import list_labels
 from .values import EXACT_INTEGERS, array_of, reaches_long_integers
 
-_COLUMNS_WORTH_A_BLOCK = 8
+_COLUMNS_WORTH_A_BLOCK, _COLUMNS_WORTH_TAKING = 8, 20  # pandas is slow to start taking columns.
 _MOST_CELLS_READ_WHOLE = 1 << 15
 _MOST_ROWS_IN_A_BLOCK = 1 << 13  # Beyond this, copying twice costs more than a Series does.
 _MOST_COLUMNS_LISTED = 1 << 10  # Beyond this, pandas' own look-up is the quicker.
@@ -138,18 +138,22 @@ class Table:
         each. The rest are left for the caller to read singly: other dtypes, numbers so large
         that they may be rounded integers, names that no one column has, and any None.
         """
-        chosen: list[int] = []
+        chosen, dtypes = list[int](), list[Any]()
         if self.has_block(len(names)):
             dtypes, places = self.frame.dtypes.tolist(), self._locate(names)
             chosen = [
                 at for at, each in enumerate(places) if each >= 0 and type(dtypes[each]) in _NUMBERS
             ]
-        if len(chosen) < _COLUMNS_WORTH_A_BLOCK:
+        is_whole = (
+            0 < len(dtypes) <= 2 * len(chosen)
+            and len(dtypes) * self.length <= _MOST_CELLS_READ_WHOLE
+            and _NUMBERS.issuperset(map(type, dtypes))
+        )
+        if len(chosen) < (_COLUMNS_WORTH_A_BLOCK if is_whole else _COLUMNS_WORTH_TAKING):
             return [], np.empty((0, self.length))
         wanted = np.array([places[at] for at in chosen])
-        is_small = len(dtypes) * self.length <= _MOST_CELLS_READ_WHOLE
-        if is_small and len(dtypes) <= 2 * len(chosen) and _NUMBERS.issuperset(map(type, dtypes)):
-            block = self.frame.to_numpy(np.float64).T[wanted]  # pandas is slow to take columns.
+        if is_whole:
+            block = self.frame.to_numpy(np.float64).T[wanted]
         else:
             block = self.frame.take(wanted, axis=1).to_numpy(np.float64).T
         if not reaches_long_integers(block):

@@ -1,13 +1,17 @@
 """What the methods for rates and survival times share."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from ..base.checks import require_all
 from ..engine.simd.compilation import inlined, kernel
+from ..engine.simd.lanes import log
+from ..engine.simd.memory import load, store
+from ..engine.simd.vector import LANES
 from .gains import ROUNDING
+
+_TINY = np.finfo(np.float64).tiny
 
 
 def exposures_and_events(y: Any, method: str) -> np.ndarray:
@@ -32,18 +36,21 @@ def poisson_deviance(events: float, expected: float, log_ratio: float) -> float:
 
 @kernel
 def _fill_deviances(y: np.ndarray, rates: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(out)):
-        events, expected = y[row, 1], rates[row] * y[row, 0]
-        out[row] = poisson_deviance(
-            events, expected, math.log(events / expected) if events else 0.0
-        )
+    """`out` has room for whole lanes, since logarithms are far quicker eight at a time."""
+    for row in range(len(y)):
+        ratio = y[row, 1] / (rates[row] * y[row, 0])
+        out[row] = max(ratio, _TINY) if y[row, 1] else 1.0
+    for row in range(0, len(y), LANES):
+        store(out, row, log(load(out, row)))
+    for row in range(len(y)):
+        out[row] = poisson_deviance(y[row, 1], rates[row] * y[row, 0], out[row])
 
 
 def poisson_deviances(y: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """Each row's Poisson deviance, given its exposure and events, and a rate."""
-    out, rates = np.empty(len(y)), np.asarray(rates, np.float64)
+    out, rates = np.empty(len(y) + LANES), np.asarray(rates, np.float64)
     if y.shape[1:] != (2,):
         raise ValueError(f"y must have two columns, exposure and events; got shape {y.shape}")
-    rates = rates if rates.shape == out.shape else np.full(len(y), rates)
+    rates = rates if rates.shape == y.shape[:1] else np.full(len(y), rates)
     _fill_deviances(np.ascontiguousarray(y, np.float64), np.ascontiguousarray(rates), out)
-    return out
+    return out[:-LANES]

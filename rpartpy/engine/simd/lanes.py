@@ -81,6 +81,11 @@ def absolute(context: Any, a: Any) -> Any:
 
 
 @intrinsic
+def log(context: Any, a: Any) -> Any:
+    return lanes(lanes), _lower(Vector.log)
+
+
+@intrinsic
 def log_ratio(context: Any, a: Any, b: Any) -> Any:
     return lanes(lanes, lanes), _lower(Vector.log_ratio)
 
