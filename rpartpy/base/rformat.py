@@ -18,12 +18,13 @@ def general(value: float, digits: int) -> str:
 
 def signif(values: Iterable[float], digits: int) -> list[float]:
     """Round to significant digits. As in R, what looks like a half goes to the even digit."""
-    return [
-        float(format(Decimal(f"{value:.15g}"), f".{digits - 1}e"))
-        if math.isfinite(value)
-        else value
-        for value in values
-    ]
+    half, layout = "5".ljust(15 - digits, "0"), f".{min(digits, 15) - 1}e"
+
+    def rounded(value: float) -> float:
+        text = f"{value:+.14e}"
+        return float(format(Decimal(text) if text[2 + digits : 17] == half else value, layout))
+
+    return list(map(rounded, values))
 
 
 def column(values: Iterable[float], digits: int = 7, nsmall: int = 0) -> list[str]:
@@ -31,19 +32,20 @@ def column(values: Iterable[float], digits: int = 7, nsmall: int = 0) -> list[st
     numbers = [float(value) + 0.0 for value in values]
     decimals = significant = whole = 0
     exponent_width = 2
-    for number in filter(math.isfinite, numbers):
-        mantissa, power = f"{abs(number):.{digits - 1}e}".split("e")
-        used, exponent = max(len(mantissa.replace(".", "").rstrip("0")), 1), int(power)
-        significant, decimals = max(significant, used), max(decimals, used - exponent - 1)
-        whole = max(whole, max(exponent, 0) + 1 + (number < 0))
+    is_signed, end = -math.inf in numbers, digits + 2 - (digits == 1)
+    # Many numbers share a few shapes: a sign, so many digits, and a power of ten.
+    texts = list(map(f"%+.{digits - 1}e".__mod__, filter(math.isfinite, numbers)))
+    for sign, fraction, power in {(t[0], len(t[3:end].rstrip("0")), t[end + 1 :]) for t in texts}:
+        exponent, is_signed = int(power), is_signed or sign == "-"
+        significant, decimals = max(significant, 1 + fraction), max(decimals, fraction - exponent)
+        whole = max(whole, max(exponent, 0) + 1 + (sign == "-"))
         exponent_width = max(exponent_width, len(power) - 1)
     fixed_width = whole + decimals + (decimals > 0)
-    is_signed = any(number < 0 for number in numbers)
     scientific_width = is_signed + significant + (significant > 1) + 2 + exponent_width
     is_fixed = fixed_width <= scientific_width
-    layout = f".{max(decimals, nsmall)}f" if is_fixed else f".{significant - 1}e"
-    texts = [format(number, layout) for number in numbers]
-    return justify([_NOT_FINITE.get(text, text) for text in texts], right=True)
+    layout = f"%.{max(decimals, nsmall)}f" if is_fixed else f"%.{significant - 1}e"
+    texts = list(map(layout.__mod__, numbers))
+    return justify(list(map(_NOT_FINITE.get, texts, texts)), right=True)
 
 
 def rounded_column(values: Iterable[float], digits: int) -> list[str]:

@@ -12,7 +12,6 @@ from ..engine.blocks import Block, as_block
 from ..engine.columns import Columns
 from ..engine.grower import Batch, grow
 from ..engine.routing import make_router
-from ..engine.streams import count_draws, start_streams
 from ..engine.tree import Tree
 from ..engine.workers import Workers
 from ..fit.folds import build_problem
@@ -23,8 +22,14 @@ from ..methods.binding import BoundMethod
 def draw_samples(seeds: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """How often each seed's sample holds each row. It draws `groups`, numbered from 0, whole."""
     has_weight = (weights if groups is None else np.bincount(groups, weights)) > 0
-    copies = np.empty((len(seeds), len(has_weight)), np.uint8)  # 256 has a chance below 1e-500.
-    count_draws(start_streams(seeds), has_weight, copies)
+    count, is_any_weightless = len(has_weight), not has_weight.all()
+    copies = np.empty((len(seeds), count), np.uint8)  # The chance of 256 is far below 1e-500.
+    for own, seed in zip(copies, seeds.tolist()):
+        generator = np.random.default_rng(seed)
+        drawn = generator.integers(count, size=count)
+        while is_any_weightless and not has_weight[drawn].any():
+            drawn = generator.integers(count, size=count)
+        own[:] = np.bincount(drawn, minlength=count)
     return copies if groups is None else copies.take(groups, axis=1)
 
 

@@ -10,7 +10,6 @@ from ..base.progress import Progress
 from ..engine.blocks import Block, Trees, as_block
 from ..engine.routing import make_router
 from ..engine.shuffling import find_moves
-from ..engine.streams import shuffle_runs, start_streams
 from ..engine.workers import Workers
 from ..fit.threads import count_threads
 from ..model.credit import credits
@@ -113,7 +112,8 @@ def _rises(
     cells = np.repeat(by_tree * x.shape[1], np.diff(starts), axis=1)
     cells += rows
     donors = np.arange(len(rows))
-    shuffle_runs(start_streams(seeds, _SHUFFLING), starts, donors)
+    for seed, run in zip(seeds.tolist(), pairwise(starts.tolist())):
+        np.random.default_rng([seed, _SHUFFLING]).shuffle(donors[slice(*run)])
     moves = find_moves(make_router(block.joined), x.take(cells), ends, donors)
     if not len(moves.rows):
         return Scores(trees, used, np.zeros(len(used)))

@@ -121,7 +121,7 @@ def _at_random(
     size = len(has_weight) if groups is None else int(groups.max()) + 1
     generator = np.random.default_rng(seed)
     while True:
-        folds = np.arange(size) % count
+        folds = np.arange(size) % min(count, size)
         generator.shuffle(folds)
         folds = folds if groups is None else folds[groups]
         if not _is_in_one_fold(folds, has_weight):
