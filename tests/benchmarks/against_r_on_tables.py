@@ -7,6 +7,7 @@ that have a response for it: one to tune the engine on, and one that is only eve
 
 import statistics
 import zlib
+from functools import partial
 from itertools import pairwise
 
 import pandas as pd
@@ -23,6 +24,7 @@ COLUMNS = (4, 40)
 # More levels than this suggest a name or a date. For three or more classes, R also takes twice
 # as long with each level, which would flatter us.
 MOST_LEVELS = {"anova": 50, "class": 12, "poisson": 50, "exp": 50}
+_ROUNDS = 2  # unless R takes over a second
 
 
 def _last(data, is_suitable):
@@ -89,14 +91,23 @@ def draw_tables(half):
                 break
 
 
+def _best_times(formula, data, method):
+    """R's, and ours on one thread and on all. They take turns, since a machine's pace drifts."""
+    rounds = []
+    while len(rounds) < _ROUNDS and not (rounds and rounds[0][0] > 1):
+        peer = time_in_r(data, f'rpart({formula}, d, method = "{method}")')
+        fits = (partial(rpart, formula, data, method=method, n_jobs=jobs) for jobs in (1, None))
+        rounds.append([peer, *map(best_time, fits)])
+    return map(min, zip(*rounds))
+
+
 def _compare(half):
     ratios = {"One thread": [], "All threads": []}
     for name, method, formula, data in draw_tables(half):
-        peer = time_in_r(data, f'rpart({formula}, d, method = "{method}")')
+        peer, *ours = _best_times(formula, data, method)
         predictors = sum(column.startswith("x") for column in data)
         row = {"Table": f"{name}, {len(data):,} x {predictors}, {method}", "R": duration(peer)}
-        for jobs, (column, found) in zip((1, None), ratios.items()):
-            taken = best_time(lambda: rpart(formula, data, method=method, n_jobs=jobs))  # noqa: B023
+        for taken, (column, found) in zip(ours, ratios.items()):
             found.append(peer / taken)
             row[column] = f"{duration(taken)} ({peer / taken:.1f}x)"
         yield row
