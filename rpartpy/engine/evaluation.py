@@ -24,13 +24,16 @@ class CompiledEvaluator:
     Parameters
     ----------
     function : kernel
-        ``function(data, rows, tree, label)`` fills in the label of the node that holds those rows,
-        and returns its risk. `tree` counts the trees that are being grown, from 0.
+        ``function(data, rows, tree, label)`` fills in every value of the label of the node that
+        holds those rows, and returns its risk. `tree` counts the trees that are being grown, from
+        0. `rows` and `label` are views: see `Struct`.
     width : int
         How many values a label has.
     data_for : callable
-        Given the parms of each of those trees, it returns `data`, a `Struct`. Each thread calls it
-        for itself, so any arrays that it makes can serve as scratch.
+        Given the parms of each of those trees, it returns `data`, a `Struct` that holds the
+        response, the weights and whatever else the kernel reads. Each thread calls it for itself,
+        so any arrays that it makes can serve as scratch. If it heeds each tree's parms, or needs
+        none, say `follows_refit=True` to `CompiledEval`.
     """
 
     def __init__(

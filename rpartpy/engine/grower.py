@@ -23,7 +23,7 @@ from .search.scoring import CompiledSearcher
 from .simd.calls import NO_CALL
 from .simd.indexes import SLACK
 from .steps import CLOSE, DONE, ENLARGE, EVALUATE, OPEN, PLANT, SEARCH, advance
-from .tree import SPLIT, Tree
+from .tree import NONE, SPLIT, Tree
 from .workers import Workers
 
 _MOST_TABLED_BINS = 1 << 12
@@ -107,6 +107,10 @@ def grow(
     growth = _start(problem, batch, workers)
     _take_steps(problem, growth, report)
     store = growth.store
+    if growth.unsound_node != NONE:
+        number, risk = store.nodes[["number", "risk"]][growth.unsound_node].tolist()
+        rule = "a deviance that is finite and not negative"
+        raise ValueError(f"eval, at node {number}: expected {rule}; got {risk}")
     nodes = slice(store.node_count)
     splits, levels = store.splits[: store.split_count], store.levels[: store.level_count]
     tree = Tree(store.nodes[nodes], store.labels[nodes], splits, levels)

@@ -121,6 +121,7 @@ class Growth(Struct):
     tree_count: Count = 0
     first_node: Count = 0  # the first one's root; the other roots follow it
     child_count: Count = 0
+    unsound_node: Count = NONE  # one whose risk is negative or not finite
     settled_rows: Count = 0  # training rows that have reached their leaves
 
 

@@ -1,5 +1,7 @@
 """The start of a level: enter its nodes as leaves, and prepare to search some of them."""
 
+import numpy as np
+
 from .growth import Growth, Share
 from .sampling import draw_predictors
 from .simd.compilation import helper
@@ -43,6 +45,8 @@ def _record_nodes(growth: Growth) -> None:
     for index in range(growth.child_count):
         child, risk = growth.children[index], risks[index]
         node, tree, size = nodes[child.node], growth.trees[child.tree], child.stop - child.start
+        if not 0 <= risk < np.inf:
+            growth.unsound_node = child.node
         weight = 0.0 if len(weights) else float(size)
         for position in range(child.start, child.stop if len(weights) else 0):
             weight += weights[rows[position]]

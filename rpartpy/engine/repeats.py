@@ -25,13 +25,11 @@ def distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     bits = np.ascontiguousarray(table, np.float64).view(np.uint64)
     slots = np.full(2 << len(table).bit_length(), NONE, np.int32)
     firsts, places = np.empty((2, len(table)), np.intp)
-    return table[firsts[: _number_rows(bits, slots, firsts, places)]], places
+    return table[firsts[: _place_rows(bits, slots, firsts, places)]], places
 
 
 @kernel
-def _number_rows(
-    bits: np.ndarray, slots: np.ndarray, firsts: np.ndarray, places: np.ndarray
-) -> int:
+def _place_rows(bits: np.ndarray, slots: np.ndarray, firsts: np.ndarray, places: np.ndarray) -> int:
     """`slots` is a hash table of places, whose size is a power of two. Returns their count."""
     count, width, mask = 0, np.uintp(bits.shape[1]), np.uint64(len(slots) - 1)
     for at in range(len(bits)):

@@ -223,7 +223,8 @@ def _learn(text: str, formula: Formula, table: Table) -> Design:
     learnt = Formula(response[0], sources, [each for each, _ in offsets])
     encoder = Encoder(text, learnt, variables)
     has_levels = any(map(remembers_levels, encoder.terms))
-    return Design(encoder, x, y, offset, None, table if has_levels else None, holds_every_level)
+    kept = table if has_levels else None
+    return Design(encoder, x, y, offset, table=kept, holds_every_level=holds_every_level)
 
 
 def _without_identifiers(design: Design, table: Table, named: Collection[str]) -> Design:

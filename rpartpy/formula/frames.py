@@ -119,7 +119,7 @@ class Table:
     def read_numbers(self, names: Sequence[str | None]) -> dict[int, np.ndarray]:
         """Those numeric columns that are quicker to read together, by their position in `names`."""
         if self.length != 1 or len(self.frame.columns) > 4 * len(names):
-            return dict(zip(*self.read_block(names)))
+            return dict(zip(*self.read_together(names)))
         cells = self.frame.to_numpy(object)[0].tolist()
         return {
             at: np.array([cells[place]], np.float64)
@@ -128,10 +128,10 @@ class Table:
         }
 
     def has_block(self, count: int) -> bool:
-        """Whether `read_block` is the quicker way to read so many columns."""
+        """Whether `read_together` is the quicker way to read so many columns."""
         return count >= _COLUMNS_WORTH_A_BLOCK and self.length <= _MOST_ROWS_IN_A_BLOCK
 
-    def read_block(self, names: Sequence[str | None]) -> tuple[list[int], np.ndarray]:
+    def read_together(self, names: Sequence[str | None]) -> tuple[list[int], np.ndarray]:
         """Read many numeric columns at once, if that is quicker than making a Series of each.
 
         Returns the positions in `names` of the columns that were read, and a row of floats for

@@ -62,7 +62,7 @@ class Learner(Evaluator):
             learnt = LEARNERS[node.function](*operands, **options)
         else:
             settings = {name: Constant(single(name, value)) for name, value in options.items()}
-            learnt = Call(node.function, [each.node for each in operands], settings, node.kind)
+            learnt = replace(node, operands=[each.node for each in operands], options=settings)
         if node.function in STATISTICS and pd.isna(learnt.value):  # type: ignore[union-attr]
             _warn_of_gaps(node.function, operands)
         return self._compute_learnt(learnt, {id(part.node): part for part in parts})
@@ -80,8 +80,7 @@ class Learner(Evaluator):
         if result.is_constant:
             return result
         operands = [self._as_operand(part) for part in parts[: len(node.operands)]]
-        learnt = Call(node.function, operands, node.options, kind(result.values))
-        return Computed(learnt, result.values)
+        return Computed(replace(node, operands=operands, kind=kind(result.values)), result.values)
 
     def _as_operand(self, part: Computed) -> Node:
         return Constant(list_of(self.as_vector(part).values)[0]) if part.is_constant else part.node

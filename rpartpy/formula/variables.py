@@ -144,7 +144,7 @@ def learn_variables(
     names, x = list(predictors), np.empty((len(predictors), table.length))
     variables, all_occur = [NUMBER] * len(names), True
     unread: Iterable[int] = range(len(names))
-    read, block = table.read_block([n if v is None else None for n, v in predictors.items()])
+    read, block = table.read_together([n if v is None else None for n, v in predictors.items()])
     if len(read) == len(names):
         x[:], unread = block, ()
     elif read:
@@ -153,8 +153,8 @@ def learn_variables(
         name, values = names[at], predictors[names[at]]
         values, label = (table[name], table.label(name)) if values is None else (values, None)
         variables[at] = learn_variable(values, name, x[at], label)
-        if variables[at].levels and values.dtype != object:
-            all_occur = all_occur and isinstance(values.dtype, pd.StringDtype)
+        if variables[at].levels:
+            all_occur &= values.dtype == object or isinstance(values.dtype, pd.StringDtype)
     return x, variables, all_occur
 
 

@@ -103,7 +103,10 @@ class BoundMethod:
         if refit is None:
             return [self.parms] * len(copies)
         if hasattr(refit, "at_once"):
-            return refit.at_once(self.y, self.weights, self.parms, copies)
+            parms = refit.at_once(self.y, self.weights, self.parms, copies)
+            if len(parms) != len(copies):
+                raise mistake("refit", f"parms for each of {len(copies)} trees", len(parms))
+            return parms
         samples = (np.arange(copies.shape[1]).repeat(own) for own in copies)
         return [
             refit(self.y.take(rows, axis=0), self.weights[rows], deepcopy(self.parms))

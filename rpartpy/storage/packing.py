@@ -35,5 +35,7 @@ def unpack(state: dict[str, Any]) -> np.ndarray:
     content = state["bytes"]
     if isinstance(content, str):
         content = base64.b64decode(content, validate=True)
+    if state["type"] not in _TYPES:
+        raise ValueError("a column has an unknown type")
     values = np.frombuffer(content, _TYPES[state["type"]])
     return values.take(unpack(state["places"])) if "places" in state else values

@@ -44,7 +44,7 @@ class RecordedFormat(NamedTuple):
 
 
 def write_state(description: Description, **others: Any) -> dict[str, Any]:
-    """What a tree and a bag both hold, along with `others`. It is given no secrets."""
+    """What a tree and a bag both hold. `description` must have been through `without_secrets`."""
     is_built_in = description.method is not None and description.method.is_built_in
     ylevels = description.ylevels
     return {

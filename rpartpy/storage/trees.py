@@ -24,6 +24,7 @@ _NODE_COUNTS |= {"fallback": STAY, "reason": max(Reason)}
 _NODE_NUMBERS = ("weight", "risk", "complexity")
 _SPLIT_COUNTS = {"var": _MOST, "count": _MOST, "level_count": _MOST, "low_side": 1}
 _SPLIT_NUMBERS = ("cut", "improve", "adj")
+_MOST_CELLS_FOR_ONE = 64
 _LONGEST_SPAN = 9e12  # seconds, which is all that microseconds in 64 bits can hold
 
 
@@ -34,8 +35,15 @@ def write_tree(tree: Tree) -> dict[str, Any]:
 def write_block(block: Block) -> dict[str, Any]:
     """A bag's trees, packed. Small nodes often have the same label, so each is held only once."""
     labels, places = distinct_rows(block.joined.labels)
+    if not _is_in_proportion(labels, len(places)):
+        return _write_columns(block.joined, pack)
     columns = _write_columns(block.joined._replace(labels=labels), pack)
     return columns | {"label_places": pack(places)}
+
+
+def _is_in_proportion(labels: np.ndarray, nodes: int) -> bool:
+    """Whether giving each node one of these labels takes memory in proportion to a file's size."""
+    return nodes * labels.shape[1] <= _MOST_CELLS_FOR_ONE * (labels.size + nodes)
 
 
 def _write_columns(tree: Tree, write: Callable[[np.ndarray], Any]) -> dict[str, Any]:
@@ -92,6 +100,7 @@ def _read_labels(state: Any, nodes: int, classes: int | None) -> np.ndarray:
     if classes is not None:
         check_counts(labels[:, 0] - 1, classes - 1)
     if "label_places" in state:
+        require(_is_in_proportion(labels, nodes), "it has too few labels for its nodes")
         labels = labels.take(read_counts(state["label_places"], len(labels) - 1, nodes), axis=0)
     require(len(labels) == nodes, "a column has the wrong length")
     return labels

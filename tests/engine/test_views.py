@@ -79,3 +79,32 @@ def test_a_struct_refuses_an_array_that_a_kernel_would_misread(source, arrays):
         Arrays(source, arrays.target, arrays.table)
     with pytest.raises(TypeError, match="source must be"):
         arrays.source = source
+
+
+def test_a_number_fills_a_range(arrays):
+    @numba.njit
+    def fill(arrays):
+        arrays.target[1:3], arrays.table[1] = 7.5, 2
+
+    fill(arrays)
+    assert arrays.target.tolist() == [0, 7.5, 7.5, 0, 0]
+    assert arrays.table.tolist() == [[0, 1, 2], [2, 2, 2]]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "return len(a.source[::2])",
+        "return len(a.source[:-1])",
+        "return a.source[-1]",
+        "return a.table[0, -1]",
+        "return a.source[0, 0]",
+        "return a.source[a.target]",
+        "a.source[-1] = 1",
+        "a.source[::2] = 1",
+    ],
+)
+def test_numpys_other_indexes_are_refused(line, arrays):
+    exec(f"def use(a): {line}", scope := {})
+    with pytest.raises(numba.TypingError, match="must be an integer from 0"):
+        numba.njit(scope["use"])(arrays)

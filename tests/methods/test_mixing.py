@@ -1,13 +1,14 @@
 """A part means the same beside any others, whoever wrote them."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import rpartpy
-from rpartpy import Method, anova, classification, datasets, ordinal, rpart
+from rpartpy import Method, anova, classification, datasets, ordinal, rpart, toolkit
 from rpartpy.methods.protocol import as_method
 
 from ..support import METHODS, assert_same_tree, formula_for, mixed_data, wrapped
@@ -83,3 +84,27 @@ def test_a_built_in_split_accepts_a_users_init(lowbwt):
     formula = "Category ~ age + lwt + smoke"
     mine = rpart(formula, lowbwt, method=Method(init, median, ordinal.split))
     assert mine.splits.iloc[0].equals(rpart(formula, lowbwt, method=ordinal).splits.iloc[0])
+
+
+class Constant(toolkit.Struct):
+    risk: float
+
+
+@toolkit.kernel
+def constant_risk(data, rows, tree, label):
+    label[0] = 0.0
+    return data.risk
+
+
+@pytest.mark.parametrize("risk", [np.nan, np.inf, -5.0])
+def test_a_compiled_evaluators_risk_is_checked(risk, data):
+    evaluator = toolkit.CompiledEvaluator(constant_risk, 1, lambda parms: Constant(risk))
+    method = Method(anova.init, toolkit.CompiledEval(lambda *_: evaluator), anova.split)
+    with pytest.raises(ValueError, match=f"finite and not negative; got {risk}"):
+        rpart(ANOVA, data, method=method, xval=0)
+
+
+def test_a_refit_must_answer_for_every_tree(data):
+    method = replace(anova, refit=toolkit.CompiledRefit(lambda y, wt, parms, copies: [parms]))
+    with pytest.raises(ValueError, match="parms for each of 10 trees; got 1"):
+        rpart(ANOVA, data, method=method)

@@ -287,6 +287,26 @@ def test_a_block_of_trees_is_not_taken_for_one(cars, path):
         load(path)
 
 
+def test_a_small_file_cannot_ask_for_a_huge_table_of_labels(cars, path):
+    bagging("Price ~ .", cars, 50).save(path)
+    state = json.loads(path.read_text())
+    block = state["trees"][0]
+    block["labels"] = [[1]] * 10_000
+    block["label_places"] = [0] * len(read_numbers(block["label_places"]))
+    write_file(state, path)
+    with pytest.raises(ValueError, match="too few labels for its nodes"):
+        load(path)
+
+
+def test_many_nodes_that_share_a_few_wide_labels_are_saved_whole(path):
+    data = pd.DataFrame({"x": np.arange(300) // 150, "y": np.arange(300) // 150})
+    data["y"] = pd.Categorical(data.y, range(400))
+    bag = bagging("y ~ x", data, 300, groups="x")
+    bag.save(path)
+    assert not any("label_places" in block for block in json.loads(path.read_text())["trees"])
+    assert load(path).predict(data).equals(bag.predict(data))
+
+
 def test_a_probability_too_many_is_refused(path):
     models_of_every_kind()["probabilities"].save(path)
     state = json.loads(path.read_text())

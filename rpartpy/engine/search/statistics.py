@@ -137,7 +137,7 @@ def weights_from(wt: np.ndarray, rows: np.ndarray, at: int) -> Lanes:
 
 @helper
 def column_sums(table: np.ndarray, rows: np.ndarray) -> tuple[float, float, float, float]:
-    """Over some rows of a table of four columns."""
+    """Over some rows of a table, which must have exactly four columns."""
     one = other = maximum(0.0, 0.0)
     for at in range(0, len(rows) - 3, 4):  # Four at a time, since each sum waits for the last.
         one += load_four(table, 4 * rows[at]) + load_four(table, 4 * rows[at + 1])

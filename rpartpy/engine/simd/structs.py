@@ -66,6 +66,8 @@ def _member_for(name: str, hint: Any) -> _Member | None:
         return _Member(types.int64, "q", int)
     if hasattr(hint, "_numba_type_"):
         return _Member(hint._numba_type_, "q", attrgetter("address"))
+    if hint is np.ndarray:
+        raise TypeError(f"{name} must be annotated with its type of array, such as Floats")
     if get_args(hint)[:1] != (np.ndarray,):
         return None
     dtype, ndim = np.dtype(get_args(hint)[1]), get_args(hint)[2]
@@ -85,6 +87,11 @@ class Struct:
 
     Kernels see the fields that are numbers, annotated arrays (as views) or other structs. They
     may write into the arrays, and set a field that is a `Count`. Only Python can set any other.
+
+    Annotate an array as `Floats` or `FloatTable`; it must be contiguous. A kernel sees a view of
+    it, which has `len`, `shape`, and indexing by integers or by a range `a:b`. A view takes no
+    negative index, step, mask or array of indexes; it cannot be iterated over, or handed to numpy;
+    and its bounds are not checked. Nor can a kernel make an array.
     """
 
     _numba_type_: ClassVar[StructType]

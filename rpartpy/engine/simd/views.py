@@ -6,19 +6,22 @@ to compile, and tight loops slow to run. A view is a pointer and a shape, and su
     view[i], view[i, j]      an element; integers of any width are read as int64
     view[i]                  a row, of two dimensions
     view[a:b]                a range of the first dimension
-    view[a:b] = other or 0   a copy of as much of `other` as fits, or zeros
+    view[a:b] = other        a copy of as much of `other` as fits, or a number in every place
     len(view), view.shape, view.flat
 
-Indexes, ranges and the lengths of copies are checked only under NUMBA_BOUNDSCHECK.
+A step, or a negative index that is written out, is refused when compiling. Other indexes, ranges
+and the lengths of copies are checked only under NUMBA_BOUNDSCHECK.
 """
 
 import operator
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AttributeTemplate
+from numba.core.errors import TypingError
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer
 from numba.extending import (
     infer_getattr,
     lower_builtin,
@@ -29,6 +32,8 @@ from numba.extending import (
 )
 
 WORD = ir.IntType(64)
+_INTEGERS = types.Integer, types.Boolean
+_RULE = "an index of a kernel's array must be an integer from 0, or a range of them with no step"
 
 
 class ViewType(types.Type):
@@ -55,8 +60,11 @@ def make_view(builder: Any, data: ir.Value, *shape: ir.Value) -> ir.Value:
 def _item_type(view: Any, index: Any) -> Any:
     if not isinstance(view, ViewType):
         return None
-    if isinstance(index, types.SliceType):
+    if isinstance(index, types.SliceType) and not index.has_step:
         return view
+    indexes = index if isinstance(index, types.BaseTuple) else [index]
+    if len(indexes) > view.ndim or not all(isinstance(each, _INTEGERS) for each in indexes):
+        raise TypingError(f"{_RULE}; got {index}")
     if view.ndim == 2 and isinstance(index, types.Integer):
         return view.row
     return types.int64 if isinstance(view.dtype, types.Integer) else view.dtype
@@ -106,7 +114,7 @@ def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> ir.Val
 
 @type_callable(operator.setitem)
 def _type_set_item(context: Any) -> Any:
-    return lambda view, index, value: types.none if isinstance(view, ViewType) else None
+    return lambda view, index, value: None if _item_type(view, index) is None else types.none
 
 
 @lower_builtin(operator.setitem, ViewType, types.Any, types.Any)
@@ -124,8 +132,25 @@ def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> None:
         assert value_kind.dtype == dtype
         _check_at_most(context, builder, shape[0], builder.extract_value(values[2], 1))
         cgutils.raw_memmove(builder, address, builder.extract_value(values[2], 0), size, 1)
-    else:
+    elif isinstance(dtype, types.Record):
         cgutils.memset(builder, address, size, 0)
+    else:
+        item = context.cast(builder, values[2], value_kind, dtype)
+        with cgutils.for_range(builder, reduce(builder.mul, shape)) as loop:
+            context.pack_value(builder, dtype, item, builder.gep(address, [loop.index]))
+
+
+def _refuse_negatives(self: Any, arguments: Any, keywords: Any) -> None:
+    """numba asks this first about an index that is written out, and goes on if it gives nothing."""
+    view, index = arguments[:2]
+    numbers = (index.start, index.stop) if isinstance(index, slice) else index
+    numbers = numbers if isinstance(numbers, tuple) else (numbers,)
+    if isinstance(view, ViewType) and any(isinstance(each, int) and each < 0 for each in numbers):
+        raise TypingError(f"{_RULE}; got {index}")
+
+
+for _key in ("static_getitem", "static_setitem"):
+    infer(type("_Written", (AbstractTemplate,), {"key": _key, "generic": _refuse_negatives}))
 
 
 @type_callable(len)
