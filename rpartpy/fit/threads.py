@@ -19,7 +19,7 @@ from .inputs import TrainingRows
 _WORK_WORTH_THREADS = 3 << 17
 _CELLS_IN_A_BRIEF_STEP = 1 << 23
 _PREDICTORS_IN_UPKEEP = 6
-_FEW = 12  # Trying every subset of so many levels takes no time.
+_ROWS_IN_A_SMALL_NODE, _COST_OF_A_CHEAP_CELL = 20, 16
 BYTES_FOR_TREES_AT_ONCE = 1 << 30
 _USERS_PYTHON = threading.RLock()
 
@@ -75,8 +75,9 @@ def start_workers(
     threads = count_threads(n_jobs) if is_large or n_jobs is not None else 0
     if not (is_large and training.bound.runs_compiled):
         return Workers(0)
-    # Many classes, levels or cells make steps long, and only a thread that waits takes Ctrl-C.
-    if max([classes, *levels]) > _FEW or training.x.size > _CELLS_IN_A_BRIEF_STEP:
+    # Costly cells, or very many, make steps long, and only a thread that waits takes Ctrl-C.
+    cost_of_a_cell = max(classes, 1) * (1 + subsets // (_ROWS_IN_A_SMALL_NODE * len(training.x)))
+    if cost_of_a_cell > _COST_OF_A_CHEAP_CELL or training.x.size > _CELLS_IN_A_BRIEF_STEP:
         return Workers(threads)
     return Workers(threads, caller_helps=True) if threads > 1 else Workers(0)
 

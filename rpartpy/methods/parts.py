@@ -17,7 +17,8 @@ A plain function is a complete part. By having these attributes, a part can say 
                                   trees, given how often each holds each row.
 
 An evaluator that refuses a risk which is not finite has `lenient`, another that does not.
-Called as R would call it, each class here runs its compiled code on one node.
+Called as R would call it, each class here runs its compiled code on one node. They have slots,
+so that `functools.wraps` copies no attribute that would have the engine pass over a wrapper.
 """
 
 from collections.abc import Callable, Sequence
@@ -54,7 +55,7 @@ def _read_node(y: Any, wt: Any) -> tuple[Any, np.ndarray]:
     return y, wt
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CompiledEval:
     """An `eval`, from a function of `(y, wt, parms)` that returns the engine's evaluator."""
 
@@ -70,7 +71,7 @@ class CompiledEval:
         return {"label": labels[0] if labels.shape[1] > 1 else labels[0, 0], "deviance": risks[0]}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CompiledError:
     """An `error`, from a thread-safe function of `(y, each label's first value, parms)`."""
 
@@ -84,7 +85,7 @@ class CompiledError:
         return self.loss(np.asarray(y), label if label.ndim < 2 else label[:, 0], parms)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CompiledRefit:
     """A `refit`, from a thread-safe function of `(y, wt, parms, copies)` that returns a list."""
 
@@ -96,7 +97,7 @@ class CompiledRefit:
         return self.at_once(y, wt, parms, np.ones((1, len(wt)), np.uint8))[0]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CompiledSplit:
     """A `split`, from a function of `(y, wt, parms)` that returns its `Scoring`."""
 

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 from rpartpy import anova, rpart
-from rpartpy.engine import columns, grower, room, workers
+from rpartpy.engine import columns, grower, room, steps, workers
 from rpartpy.engine.blocks import Trees, as_block
 from rpartpy.engine.grower import Batch, grow
 from rpartpy.engine.search import scoring
 from rpartpy.fit import folds, threads
 
-from ..support import METHODS, assert_same_tree, formula_for, mixed_data, wrapped
+from ..support import METHODS, RESPONSES, assert_same_tree, formula_for, mixed_data, wrapped
 
 DATA = mixed_data(7, rows=1500)
 
@@ -53,15 +53,40 @@ def test_several_tasks_change_no_digit(method, batch_bytes, request, monkeypatch
 @pytest.mark.parametrize("method", ["anova", "class", "poisson"])
 def test_returning_to_python_for_room_or_a_pause_changes_no_digit(method, monkeypatch):
     settings = {"method": method, "xval": DATA.fold, "cp": 0.001, "n_jobs": 1}
-    wanted, steps = rpart(formula_for(method), DATA, **settings), []
+    wanted, enlargements = rpart(formula_for(method), DATA, **settings), []
     monkeypatch.setattr(room, "_FIRST_ROOM", 0)
     monkeypatch.setattr(room, "_FIRST_OPEN_NODES", 0)
     monkeypatch.setattr(grower, "_CELLS_IN_A_STINT", 5000)
-    monkeypatch.setattr(grower, "enlarge", lambda *each: steps.append(room.enlarge(*each)))
+    monkeypatch.setattr(grower, "enlarge", lambda *each: enlargements.append(room.enlarge(*each)))
     got = rpart(formula_for(method), DATA, **settings)
-    assert len(steps) > 5
+    assert len(enlargements) > 5
     for part in ("frame", "splits", "cptable"):
         assert getattr(got, part).equals(getattr(wanted, part))
+
+
+@pytest.mark.parametrize("method", ["anova", "class"])
+def test_a_level_adds_no_more_than_the_room_that_it_asked_for(method, monkeypatch):
+    advance, used = grower.advance, []
+
+    def checked(own, *others):
+        growth, store = own.growth, own.growth.store
+        step, needs = growth.step, growth.needs.tolist()
+        advance(own, *others)
+        if step == steps.CLOSE:
+            splits = growth.found.splits[: growth.level.count]
+            pooled = (splits["first_level"] + splits["level_count"]).max()
+            counts = store.node_count, store.split_count, store.level_count, pooled
+            used.append(np.subtract(counts, needs))
+
+    monkeypatch.setattr(grower, "_CELLS_IN_A_STINT", 0)
+    monkeypatch.setattr(grower, "advance", checked)
+    factors = {
+        f"copy{at}": pd.qcut(DATA.value + DATA.noise * at, 3 + at).cat.as_unordered()
+        for at in range(1, 7)
+    }
+    data = DATA.assign(**factors)
+    rpart(f"{RESPONSES[method]} ~ {' + '.join(factors)}", data, method=method, cp=0, xval=2)
+    assert len(used) > 10 and np.max(used) <= 0
 
 
 def test_a_small_fit_of_a_compiled_method_is_one_call(monkeypatch):

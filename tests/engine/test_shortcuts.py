@@ -1,10 +1,12 @@
 """Large nodes pass over cuts and predictors that cannot win. A plain triple scores every cut."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import rpartpy
-from rpartpy import rpart
+from rpartpy import rpart, toolkit
 
 from ..support import PREDICTORS, assert_same_tree, mixed_data, wrapped
 
@@ -48,3 +50,30 @@ def test_passing_over_cuts_changes_no_split(case, is_weighted):
     assert_same_tree(fit, rpart(formula, data, method=wrapped(method), **settings))
     threaded = rpart(formula, data, method=method, n_jobs=3, **settings)
     assert threaded.splits.equals(fit.splits) and threaded.cptable.equals(fit.cptable)
+
+
+@toolkit.Criterion
+def squared_excess(left, total, weight, parms):
+    share = left[0] * (1 / weight)
+    excess = left[1] - share * total[1]
+    return excess * excess / toolkit.balance(share, weight)
+
+
+def test_passing_over_cuts_allows_for_a_second_sum_that_falls():
+    def method(is_convex):
+        def describe(y, wt, parms):
+            kinds = np.arange(len(y)) % 2
+            stats = np.column_stack([kinds, np.where(kinds, y, 1.0)])
+            weights, means = np.eye(2)
+            options = {"one_hot": True, "is_convex": is_convex}
+            return toolkit.Scoring(stats, weights, means, squared_excess, np.zeros(2), **options)
+
+        return replace(rpartpy.anova, split=toolkit.CompiledSplit(describe))
+
+    for seed in range(300):
+        random = np.random.default_rng(seed)
+        data = {"x": random.random(3000), "y": random.normal(0.3, 5, 3000)}
+        fits = [
+            rpart("y ~ x", data, method=method(each), maxdepth=1, cp=-1, xval=0) for each in (0, 1)
+        ]
+        assert fits[0].tree.splits["cut"] == fits[1].tree.splits["cut"]

@@ -4,6 +4,7 @@ import numba
 import numpy as np
 import pytest
 
+from rpartpy.engine.search.statistics import moments
 from rpartpy.engine.simd.calls import Convention
 from rpartpy.engine.simd.compilation import kernel
 from rpartpy.engine.simd.structs import Count, Floats, FloatTable, Struct
@@ -108,3 +109,19 @@ def test_numpys_other_indexes_are_refused(line, arrays):
     exec(f"def use(a): {line}", scope := {})
     with pytest.raises(numba.TypingError, match="must be an integer from 0"):
         numba.njit(scope["use"])(arrays)
+
+
+def test_fields_may_have_any_plain_name_and_annotations_as_text():
+    class Named(Struct):
+        array: "Floats"
+        address: "int"
+
+    assert numba.njit(lambda named: named.array[named.address])(Named(np.arange(3.0), 2)) == 2
+    with pytest.raises(TypeError, match="only base"):
+        type("Longer", (Named,), {})
+
+
+def test_lanes_are_not_read_from_an_array_with_gaps():
+    of_column = numba.njit(lambda y, wt, rows: moments(y[:, 0], wt, rows))
+    with pytest.raises(numba.TypingError, match="must be contiguous"):
+        of_column(np.ones((9, 2)), np.empty(0), np.arange(9, dtype=np.uint32))

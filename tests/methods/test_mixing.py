@@ -1,5 +1,6 @@
 """A part means the same beside any others, whoever wrote them."""
 
+import functools
 import itertools
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 import rpartpy
-from rpartpy import Method, anova, classification, datasets, ordinal, rpart, toolkit
+from rpartpy import Method, anova, classification, datasets, ordinal, poisson, rpart, toolkit
 from rpartpy.methods.protocol import as_method
 
 from ..support import METHODS, assert_same_tree, formula_for, mixed_data, wrapped
@@ -108,3 +109,23 @@ def test_a_refit_must_answer_for_every_tree(data):
     method = replace(anova, refit=toolkit.CompiledRefit(lambda y, wt, parms, copies: [parms]))
     with pytest.raises(ValueError, match="parms for each of 10 trees; got 1"):
         rpart(ANOVA, data, method=method)
+
+
+@pytest.mark.parametrize("part", ["eval", "split", "error", "refit"])
+def test_a_wrapper_of_a_compiled_part_is_called(part, data):
+    original, calls = getattr(poisson, part), []
+
+    @functools.wraps(original)
+    def wrapper(*arguments, **options):
+        calls.append(part)
+        return original(*arguments, **options)
+
+    got = rpart(formula_for("poisson"), data, method=replace(poisson, **{part: wrapper}))
+    assert len(calls) >= 10
+    assert_same_tree(got, rpart(formula_for("poisson"), data))
+
+
+def test_poissons_split_checks_a_response_that_its_init_has_not_seen():
+    y = np.array([[1.0, 1], [-1, 2], [1, 0]])
+    with pytest.raises(ValueError, match="times must be finite and above 0"):
+        poisson.split(y, np.ones(3), np.arange(3.0), None, True)

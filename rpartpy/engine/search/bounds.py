@@ -3,8 +3,9 @@
 Within a block two running sums stay in a polygon, and a convex criterion is highest at a corner.
 Adding up a block costs a fraction of scoring its cuts. Nothing that could win is passed over.
 
-The polygon is the box between the sums at the block's two ends. If both sums only grow, they keep
-near a line whose slope is the ratio of their totals, and two edges along it trim the box:
+The first sum only grows. The polygon is the box that spans it, and the second sum's lowest and
+highest values. If the second only grows too, the sums keep near a line whose slope is the ratio of
+their totals, and two edges along that line trim the box:
 
         second        F ___ end
                      /     |

@@ -51,7 +51,8 @@ class Scoring:
         ``restate(rows, open_nodes, stats)`` writes statistics that depend on the node into
         ``stats[start:stop]`` for each open node. They are used in place of `stats`.
     is_convex : bool
-        The criterion is convex in the left side's sums, so the scan may pass over hopeless cuts.
+        The criterion is convex in the left side's sums, and the first statistic is never negative.
+        If there are two statistics, the scan may then pass over hopeless cuts.
     first_label : int
         The address of a function, called as a criterion is, that gives a mean from the left sums.
         Unless it is 0, it takes the place of `means`.
@@ -94,8 +95,7 @@ class Scoring:
         )
 
     def _do_both_grow(self) -> bool:
-        is_fixed = self.response is None and not self.restate
-        return self.one_hot or (is_fixed and self.stats[:, 1].min() >= 0)
+        return self.response is None and not self.restate and self.stats[:, 1].min() >= 0
 
     def many_levels(self, levels: int) -> bool | None:
         """True if so many levels need the approximate search. Else None, which compiles none."""

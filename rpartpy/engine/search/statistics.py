@@ -137,7 +137,7 @@ def weights_from(wt: np.ndarray, rows: np.ndarray, at: int) -> Lanes:
 
 @helper
 def column_sums(table: np.ndarray, rows: np.ndarray) -> tuple[float, float, float, float]:
-    """Over some rows of a table, which must have exactly four columns."""
+    """Over some rows of a table, which must be contiguous floats in exactly four columns."""
     one = other = maximum(0.0, 0.0)
     for at in range(0, len(rows) - 3, 4):  # Four at a time, since each sum waits for the last.
         one += load_four(table, 4 * rows[at]) + load_four(table, 4 * rows[at + 1])
@@ -151,6 +151,8 @@ def column_sums(table: np.ndarray, rows: np.ndarray) -> tuple[float, float, floa
 @helper
 def moments(y: np.ndarray, wt: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
     """The weighted mean of some rows, and their sum of squares. `wt` is empty if all are 1.
+
+    `y` and `wt` must be contiguous floats.
 
     Values are measured from one of them, so that a constant has no sum of squares at all. If that
     one proves too far from the mean, they are measured again, from the mean.

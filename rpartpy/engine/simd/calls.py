@@ -31,7 +31,9 @@ class Convention:
         """The kernel is compiled now, if it has not been yet."""
         if not (isinstance(struct, Struct) and hasattr(kernel, "overloads")):
             raise TypeError(f"expected a @kernel and a Struct; got {kernel} and {type(struct)}")
-        return Call(_address_of(kernel, struct._numba_type_, self), vars(struct)["address"], struct)
+        return Call(
+            _address_of(kernel, struct._numba_type_, self), vars(struct)["_address"], struct
+        )
 
     def make_caller(self) -> Callable[..., Any]:
         """A function for compiled code: `caller(call.function, call.argument, arguments)`."""

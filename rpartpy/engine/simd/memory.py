@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
 from .compilation import inlined
@@ -34,6 +35,8 @@ def padded(rows: int, columns: int, allocate: Callable[[int], np.ndarray] = np.e
 def data_of(context: Any, builder: Any, kind: Any, array: ir.Value) -> ir.Value:
     if isinstance(kind, ViewType):
         return builder.extract_value(array, 0)
+    if kind.layout != "C":  # Flat indexes know nothing of strides.
+        raise TypingError(f"an array that is read in lanes must be contiguous; got {kind}")
     return context.make_array(kind)(context, builder, array).data
 
 

@@ -5,6 +5,7 @@ unpack all of them at every call, and compile the code to do so for every functi
 `structref` and `jitclass` need reference counts, which the kernels do without.
 """
 
+import inspect
 import struct
 from array import array
 from collections.abc import Callable
@@ -65,7 +66,7 @@ def _member_for(name: str, hint: Any) -> _Member | None:
     if hint in (int, bool, Count):
         return _Member(types.int64, "q", int)
     if hasattr(hint, "_numba_type_"):
-        return _Member(hint._numba_type_, "q", attrgetter("address"))
+        return _Member(hint._numba_type_, "q", attrgetter("_address"))
     if hint is np.ndarray:
         raise TypeError(f"{name} must be annotated with its type of array, such as Floats")
     if get_args(hint)[:1] != (np.ndarray,):
@@ -98,7 +99,9 @@ class Struct:
     _members: ClassVar[dict[str, tuple[int, _Member]]]  # with the place of each one's word
 
     def __init_subclass__(cls) -> None:
-        hints = cls.__annotations__
+        if cls.__bases__ != (Struct,):
+            raise TypeError(f"{cls.__name__} must have Struct as its only base")
+        hints = inspect.get_annotations(cls, eval_str=True)
         members = {name: each for name in hints if (each := _member_for(name, hints[name]))}
         counts = {name for name in hints if hints[name] == Count}
         kinds = {name: member.kind for name, member in members.items()}
@@ -125,16 +128,16 @@ def _count_at(place: int) -> property:
 def _write_init(cls: type, members: dict[str, _Member]) -> Callable[..., None]:
     """As `dataclasses` does. A small fit sets hundreds of fields, and a loop would be slower."""
     names = list(cls.__annotations__)
-    scope: dict[str, Any] = {f"_{name}": member.to_word for name, member in members.items()}
-    scope |= {"array": array, "defaults": vars(cls), "replace": vars(Struct)["__dict__"].__set__}
-    scope["pack"] = struct.Struct("".join(member.code for member in members.values())).pack
-    parameters = [f"{name}=defaults[{name!r}]" if name in vars(cls) else name for name in names]
-    state = ", ".join(f"{name!r}: {name}" for name in [*names, "_words", "address"])
+    scope: dict[str, Any] = {f"_from_{name}": member.to_word for name, member in members.items()}
+    scope |= {"_array": array, "_defaults": vars(cls), "_hold": vars(Struct)["__dict__"].__set__}
+    scope["_pack"] = struct.Struct("".join(member.code for member in members.values())).pack
+    parameters = [f"{name}=_defaults[{name!r}]" if name in vars(cls) else name for name in names]
+    state = ", ".join(f"{name!r}: {name}" for name in [*names, "_words", "_address"])
     exec(
         f"""def __init__(self, {", ".join(parameters)}):
-    _words = array("q", pack({", ".join(f"_{name}({name})" for name in members)}))
-    address = _words.buffer_info()[0]
-    replace(self, {{{state}}})""",
+    _words = _array("q", _pack({", ".join(f"_from_{name}({name})" for name in members)}))
+    _address = _words.buffer_info()[0]
+    _hold(self, {{{state}}})""",
         scope,
     )
     return scope["__init__"]
@@ -148,7 +151,7 @@ class _StructModel(models.PrimitiveModel):
 
 @unbox(StructType)
 def _unbox(kind: StructType, value: Any, unboxer: Any) -> NativeValue:
-    address = unboxer.pyapi.object_getattr_string(value, "address")
+    address = unboxer.pyapi.object_getattr_string(value, "_address")
     pointer = unboxer.pyapi.long_as_voidptr(address)
     unboxer.pyapi.decref(address)
     return NativeValue(unboxer.builder.bitcast(pointer, _POINTER))

@@ -77,7 +77,7 @@ def refit(y: np.ndarray, wt: np.ndarray, parms: Any, copies: np.ndarray) -> list
 
 
 def _pairs(y: Any) -> np.ndarray:
-    """`y` as `init` leaves it, though another method's `init` may have made it."""
+    """Exposures and events. Two columns are not checked, since `eval` or `split` does that."""
     is_ready = isinstance(y, np.ndarray) and y.shape[1:] == (2,)
     return np.ascontiguousarray(y, np.float64) if is_ready else exposures_and_events(y, "poisson")
 
@@ -129,7 +129,7 @@ def deviance_drop(left: np.ndarray, total: np.ndarray, weight: float, parms: Any
 
 
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
-    y, stats = _pairs(y), np.empty((len(wt), 2))
+    y, stats = exposures_and_events(y, "poisson"), np.empty((len(wt), 2))
     stats[:, 0], stats[:, 1] = wt * y[:, 0], wt * y[:, 1]
     exposure, events = np.array([1.0, 0.0]), np.array([0.0, 1.0])
     return Scoring(stats, exposure, events, deviance_drop, ROUNDING * events, is_convex=True)
