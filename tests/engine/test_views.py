@@ -125,3 +125,10 @@ def test_lanes_are_not_read_from_an_array_with_gaps():
     of_column = numba.njit(lambda y, wt, rows: moments(y[:, 0], wt, rows))
     with pytest.raises(numba.TypingError, match="must be contiguous"):
         of_column(np.ones((9, 2)), np.empty(0), np.arange(9, dtype=np.uint32))
+
+
+def test_a_struct_may_be_defined_again_with_other_fields():
+    read = numba.njit(lambda struct: struct.b)
+    for fields in ({"a": int, "b": float}, {"b": float}):
+        again = type("Again", (Struct,), {"__annotations__": fields})
+        assert read(again(**dict.fromkeys(fields, 7))) == 7

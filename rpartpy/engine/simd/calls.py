@@ -31,9 +31,8 @@ class Convention:
         """The kernel is compiled now, if it has not been yet."""
         if not (isinstance(struct, Struct) and hasattr(kernel, "overloads")):
             raise TypeError(f"expected a @kernel and a Struct; got {kernel} and {type(struct)}")
-        return Call(
-            _address_of(kernel, struct._numba_type_, self), vars(struct)["_address"], struct
-        )
+        kind: Any = type(struct)
+        return Call(_address_of(kernel, kind, self), vars(struct)["_address"], struct)
 
     def make_caller(self) -> Callable[..., Any]:
         """A function for compiled code: `caller(call.function, call.argument, arguments)`."""
@@ -55,8 +54,8 @@ class Convention:
 
 
 @cache
-def _address_of(kernel: Any, struct: types.Type, convention: Convention) -> int:
-    kinds = (struct, *convention.arguments)
+def _address_of(kernel: Any, struct: type[Struct], convention: Convention) -> int:
+    kinds = (struct._numba_type_, *convention.arguments)
     kernel.compile(kinds)
     compiled = kernel.overloads[kinds]
     if compiled.signature.return_type != convention.result:

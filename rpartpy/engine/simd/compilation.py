@@ -3,7 +3,8 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from types import BuiltinFunctionType
+from typing import Any, ClassVar, NoReturn
 
 import numba
 from llvmlite import binding as llvm
@@ -63,7 +64,30 @@ class _HelperLibrary(_Library):
         self._finalized = True
 
 
+class _Typing:
+    """numba's typing, with a memory. It would work out each operator's type again at each turn."""
+
+    _found: ClassVar[dict[Any, Any]] = {}
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if keywords or not isinstance(function, BuiltinFunctionType | numba.types.Function):
+            return self._context.resolve_function_type(function, arguments, keywords)
+        key = function, *arguments
+        if self._found.get(key) is None:
+            self._found[key] = self._context.resolve_function_type(function, arguments, keywords)
+        return self._found[key]
+
+
 class _LeanCompiler(Compiler):
+    def __init__(self, typing: Any, *others: Any) -> None:
+        super().__init__(_Typing(typing), *others)
+
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _IDLE_PASSES]

@@ -7,6 +7,7 @@ unpack all of them at every call, and compile the code to do so for every functi
 
 import inspect
 import struct
+import zlib
 from array import array
 from collections.abc import Callable
 from operator import attrgetter
@@ -49,7 +50,9 @@ _POINTER = WORD.as_pointer()
 class StructType(types.Type):
     def __init__(self, name: str, members: dict[str, types.Type], counts: set[str]) -> None:
         self.members, self.counts = members, counts
-        super().__init__(name=name)
+        # numba tells types apart by name, and a class may be defined again with other fields.
+        layout = zlib.crc32(f"{members} {sorted(counts)}".encode())
+        super().__init__(name=f"{name}_{layout:x}")
 
 
 class _Member(NamedTuple):
