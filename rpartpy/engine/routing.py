@@ -38,7 +38,7 @@ def side_of(split: Any, levels: np.ndarray, value: float) -> int:
     return levels[high] & 1 if levels[high] >> 1 == code else STAY
 
 
-@helper
+@inlined
 def side_without_primary(
     node: Any, splits: np.ndarray, levels: np.ndarray, x: np.ndarray, row: int
 ) -> tuple[int, int]:

@@ -54,7 +54,7 @@ def make_groups(columns: Columns, width: int, least: int = 0) -> Groups:
     )
 
 
-@helper
+@inlined
 def next_chunk(
     groups: Groups, candidates: np.ndarray, slot: int, step: int, is_kept: bool, in_place: bool
 ) -> tuple[int, int]:
@@ -126,7 +126,7 @@ def add_rows(
                 _add_four(members, codes, (a, b, c, d), addends, histogram.flat[first:], stride)
 
 
-@helper
+@inlined
 def _pad_four(rows: np.ndarray, weights: np.ndarray, at: int, sign: float) -> Any:
     """Four places, and their signs: 0 for a row that weighs nothing, or lies past the last."""
     a, b, c, d = (
@@ -173,7 +173,7 @@ def bins_of(groups: Groups, member: int, histogram: np.ndarray, variable: Any) -
     return histogram[first : first + variable.bins]
 
 
-@helper
+@inlined
 def list_groups(groups: Groups, sums: np.ndarray, var: int, rows: np.ndarray) -> np.ndarray:
     """The bins of one predictor that hold any of a node's rows, but that of missing values."""
     bins, count, last, size = groups.bins, 0, len(sums) - 1, sums.shape[1] - 1

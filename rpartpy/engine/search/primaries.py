@@ -151,7 +151,7 @@ def _admit(own: Share, index: int, split: Any, score: float) -> None:
         leaders[rank], score = max(leaders[rank], score), min(leaders[rank], score)
 
 
-@helper
+@inlined
 def _search_groups(
     own: Share, index: int, sums: np.ndarray, bins: np.ndarray, split: Any, many_levels: bool | None
 ) -> None:

@@ -160,7 +160,7 @@ def score_block(
     score_cuts(scanner, weight, steps * LANES)
 
 
-@helper
+@inlined
 def first_best(scores: np.ndarray, first: int, last: int, spacing: int, best: float) -> int:
     """The first of the cuts from `first` to `last` that tie for the highest score, or NONE.
 
