@@ -6,10 +6,10 @@ out from residuals within each node. That is exact, and lets the scan pass over 
 
 import operator
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "div": operator.truediv,
     "neg": operator.neg,
 }
+_Formula = tuple[Listing, tuple[float, ...]]  # and its constants
 _HIGHEST_DEGREE = 12
 _ROW_ROUNDING = 16 * np.finfo(np.float64).eps
 
@@ -71,16 +72,14 @@ def recognise_squares(
     risk: StandIn, label: StandIn, stats: np.ndarray, wt: np.ndarray
 ) -> Squares | None:
     """The values whose sum of squares a risk is, if it is one. `label` is the first label."""
-    generator = random.Random(0)
-    point = [Fraction(1 + generator.getrandbits(60)) for _ in range(stats.shape[1])]
-    exact_risk = _exactly(risk)
-    for weight in range(len(point)) if exact_risk(point) is not None else ():
+    point, formula = _random_point(stats.shape[1]), _as_formula(risk)
+    for weight in range(len(point)) if _exactly(formula, point) is not None else ():
         if not np.array_equal(np.sign(stats[:, weight]), np.sign(wt)):
             continue
-        found = _coefficients(exact_risk, point, weight)
+        found = _coefficients(formula, point, weight)
         if found is None:
             continue
-        (slopes, factors), first = found, _exactly(label)(point)
+        (slopes, factors), first = found, _exactly(_as_formula(label), point)
         leaders = [k for k in np.flatnonzero(factors) if first == point[k] / point[weight]]
         order = sorted(np.flatnonzero(factors), key=lambda k: k not in leaders)
         weights = stats[:, weight].copy()
@@ -95,8 +94,14 @@ def recognise_squares(
     return None
 
 
+def _random_point(size: int) -> tuple[Fraction, ...]:
+    generator = random.Random(0)
+    return tuple(Fraction(1 + generator.getrandbits(60)) for _ in range(size))
+
+
+@lru_cache(32)
 def _coefficients(
-    risk: Callable[[list[Any]], Any], point: list[Fraction], weight: int
+    risk: _Formula, point: tuple[Fraction, ...], weight: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The a and c for which a risk is the sum of a[k] s[k] - c[k] s[k]^2 / s[weight], if any.
 
@@ -106,7 +111,7 @@ def _coefficients(
     def risk_at(column: int, value: int) -> Any:
         sums = [0] * len(point)
         sums[column], sums[weight] = value, 1
-        return risk(sums)
+        return _exactly(risk, sums)
 
     base, slopes, factors, wanted = risk_at(weight, 1), [], [], 0
     for column, value in enumerate(point):
@@ -116,29 +121,30 @@ def _coefficients(
         slopes.append(base if column == weight else (up - down) / 2)
         factors.append(base - (up + down) / 2)
         wanted += slopes[-1] * value - factors[-1] * value**2 / point[weight]
-    if risk(point) != wanted or min(factors) < 0 or not any(factors):
+    if _exactly(risk, point) != wanted or min(factors) < 0 or not any(factors):
         return None
     return np.array(slopes, np.float64), np.array(factors, np.float64)
 
 
-def _exactly(result: StandIn) -> Callable[[list[Any]], Fraction | None]:
-    """A result as a function of the sums, in fractions. It gives None for more than arithmetic."""
-    listing, constants = result.trace.listing([result.place]), result.trace.constants
+def _as_formula(result: StandIn) -> _Formula:
+    return result.trace.listing([result.place]), tuple(result.trace.constants)
 
-    def apply(sums: list[Any], step: Step, *operands: Fraction) -> Fraction:
+
+def _exactly(formula: _Formula, sums: Sequence[Any]) -> Fraction | None:
+    """A formula's value in fractions, or None if it takes more than arithmetic."""
+    listing, constants = formula
+
+    def apply(step: Step, *operands: Fraction) -> Fraction:
         if step.operation in (LEFT, CONSTANT):
             return Fraction((sums if step.operation == LEFT else constants)[step.detail])
         value = number_of(step)
         return _ARITHMETIC[step.operation](*operands) if value is None else Fraction(value)
 
-    def work_out(sums: list[Any]) -> Fraction | None:
-        try:
-            return listing.run(partial(apply, sums))[0]
-        except (KeyError, ArithmeticError, ValueError):  # another operation, 0 / 0, or a NaN
-            return None
-
     # Fractions double in length with each product, so a long formula is not even tried.
-    return work_out if _degree(listing) <= _HIGHEST_DEGREE else lambda sums: None
+    try:
+        return listing.run(apply)[0] if _degree(listing) <= _HIGHEST_DEGREE else None
+    except (KeyError, ArithmeticError, ValueError):  # another operation, 0 / 0, or a NaN
+        return None
 
 
 def _degree(listing: Listing) -> int:
