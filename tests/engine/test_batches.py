@@ -11,6 +11,7 @@ from rpartpy.engine.grower import Batch, grow
 from rpartpy.engine.search import scoring
 from rpartpy.fit import folds, threads
 
+from ..methods.examples import SQUARES
 from ..support import METHODS, RESPONSES, assert_same_tree, formula_for, mixed_data, wrapped
 
 DATA = mixed_data(7, rows=1500)
@@ -87,6 +88,16 @@ def test_a_level_adds_no_more_than_the_room_that_it_asked_for(method, monkeypatc
     data = DATA.assign(**factors)
     rpart(f"{RESPONSES[method]} ~ {' + '.join(factors)}", data, method=method, cp=0, xval=2)
     assert len(used) > 10 and np.max(used) <= 0
+
+
+def test_room_can_be_made_before_a_labels_width_is_known(monkeypatch):
+    monkeypatch.setattr(room, "_FIRST_ROOM", 0)
+    data = DATA.head(400)
+    fits = [
+        rpart(formula_for("anova"), data, method=each, xval=400, maxdepth=2, n_jobs=1)
+        for each in (SQUARES, anova)
+    ]
+    pd.testing.assert_frame_equal(fits[0].cptable, fits[1].cptable, rtol=1e-9)
 
 
 def test_a_small_fit_of_a_compiled_method_is_one_call(monkeypatch):
