@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.search.statistics import uneven
 from ..engine.tracing.graph import CONSTANT, LEFT, Listing, Step, number_of
 from ..engine.tracing.standins import StandIn
 from .least_squares import least_squares, node_squares, standardise
@@ -39,7 +40,7 @@ class Squares:
 
     def __init__(self, values: np.ndarray, weights: np.ndarray, leads: bool) -> None:
         self.values, self.weights, self.leads = values, weights, leads
-        self._uneven_weights = weights[:0] if (weights == 1).all() else weights
+        self._uneven_weights = uneven(weights)
 
     def risks(self, rows: np.ndarray, open_nodes: np.ndarray) -> np.ndarray:
         risks = np.empty(len(open_nodes))
