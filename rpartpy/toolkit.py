@@ -4,15 +4,15 @@ This module is provisional: it follows the engine closely, and so may change in 
 Most methods need only `Method.from_sums`, `Method.from_scores` or a plain triple, which will not.
 """
 
+from ._jit.compilation import helper, inlined, kernel, unrolled
+from ._jit.criterion import Criterion
+from ._jit.lanes import Lanes, maximum
+from ._jit.structs import Floats, FloatTable, Struct
 from .base.checks import brief, one_of, real_number, require_all
 from .engine.evaluation import CompiledEvaluator
 from .engine.questions import Evaluator
 from .engine.search.scoring import Scoring
 from .engine.search.statistics import column_sums, moments, uneven
-from .engine.simd.compilation import helper, inlined, kernel, unrolled
-from .engine.simd.criterion import Criterion
-from .engine.simd.lanes import Lanes, maximum
-from .engine.simd.structs import Floats, FloatTable, Struct
 from .methods.classes import (
     by_class,
     class_method,

@@ -11,11 +11,13 @@ from .support import METHODS, ROOT
 
 # Lowest first. A module may import from its own layer, and from those on earlier lines.
 LAYERS = [
-    ["base", "engine", "datasets"],
+    ["base", "_jit", "datasets"],
+    ["engine", "columns"],
     ["control", "formula", "methods"],
     ["toolkit"],
     ["methods.builtin"],
     ["fit"],
+    ["survival"],
     ["model"],
     ["ensemble"],
     ["assessment", "storage"],

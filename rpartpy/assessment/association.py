@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 import pandas as pd
 
+from .._jit.compilation import kernel
 from ..base.checks import brief, float_array, one_of, require_all
-from ..engine.simd.compilation import kernel
+from ..columns.values import array_of, as_factor, kind_of, plain
 from ..fit.arguments import by_row
-from ..formula.values import array_of, as_factor, kind_of, plain
 from ..methods.classes import MOST_CLASSES, by_class, require_order
 from ..methods.intervals import normal_quantile, read_confidence
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..base.checks import float_array, one_of, require_all
 from ..base.types import Data, Folds as FoldsLike, Seed
+from ..columns.frames import as_frame
 from ..engine.complexity import judging_points
 from ..engine.held_out import find_stops, spread_labels
 from ..engine.routing import route
@@ -17,7 +18,6 @@ from ..fit.folds import Folds
 from ..fit.inputs import TrainingRows
 from ..fit.partitions import draw_folds, read_counts, read_fold_labels
 from ..fit.threads import start_workers, user_code_lock
-from ..formula.frames import as_frame
 from ..formula.namespace import callers_namespace
 from ..methods.binding import plain_labels
 from ..model.fit import Fit

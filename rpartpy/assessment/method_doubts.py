@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..columns.variables import Variable
 from ..control import Control
 from ..engine.routing import route
 from ..engine.tree import Tree
 from ..fit.inputs import FitInputs, TrainingRows
-from ..formula.variables import Variable
 from ..methods.binding import BoundMethod
 from ..methods.plain import declares
 from ..model.fitting import grow_fit

@@ -12,8 +12,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .arrays import has_all
-
 Choice = TypeVar("Choice")
 _LARGEST = sys.float_info.max
 
@@ -66,7 +64,7 @@ def float_array(name: str, value: Any) -> np.ndarray:
 
 
 def require_all(name: str, rule: str, values: np.ndarray, is_fine: np.ndarray) -> None:
-    if not has_all(is_fine):
+    if not np.all(is_fine):
         raise ValueError(f"{name} must be {rule}; got {brief(values[~is_fine].flat[0])}")
 
 

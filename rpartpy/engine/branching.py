@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from .._jit.compilation import helper, inlined, unrolled
+from .._jit.indexes import find_all, number_parts, partition, store_run
+from .._jit.memory import prefetch
 from .growth import Growth, Share, add_node
 from .routing import side_of, side_without_primary
 from .search.mimicry import classify_rows
 from .search.scan import count_present
 from .search.surrogates import find_surrogates
-from .simd.compilation import helper, inlined, unrolled
-from .simd.indexes import find_all, number_parts, partition, store_run
-from .simd.memory import prefetch
 from .tree import LEFT, NONE, RIGHT, STAY, TOLERANCE, Reason
 from .workers import AFTER, BEFORE, SHARED
 

@@ -10,8 +10,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .simd.compilation import helper, kernel
-from .simd.structs import Count, Flags, Floats, FloatTable, Indexes, IndexTable, Integers, Struct
+from .._jit.compilation import helper, kernel
+from .._jit.structs import Count, Flags, Floats, FloatTable, Indexes, IndexTable, Integers, Struct
 from .sorting import Sorter, bits_of, make_sorter, sort_by_key, sort_column
 from .tree import NONE
 from .workers import AFTER, SHARED, Workers

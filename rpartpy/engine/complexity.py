@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._jit.compilation import inlined, kernel
 from .growth import Growth
-from .simd.compilation import inlined, kernel
 from .tree import NONE, TOLERANCE, Tree
 
 _UNSEEN, _LEFT_DONE, _RIGHT_DONE = 0, 1, 2

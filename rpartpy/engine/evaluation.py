@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from .._jit.calls import Call, Convention
+from .._jit.compilation import inlined, kernel
+from .._jit.structs import Floats, FloatTable, Indexes, Struct
+from .._jit.views import ViewType
 from .frontier import OpenNodes
-from .simd.calls import Call, Convention
-from .simd.compilation import inlined, kernel
-from .simd.structs import Floats, FloatTable, Indexes, Struct
-from .simd.views import ViewType
 
 _OF_ONE_NODE = Convention(
     types.float64, ViewType(types.uint32, 1), types.int64, ViewType(types.float64, 1)

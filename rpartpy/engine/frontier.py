@@ -16,8 +16,8 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from .._jit.structs import Count, Flags, FloatTable, Indexes, IndexTable, Struct
 from .columns import Columns
-from .simd.structs import Count, Flags, FloatTable, Indexes, IndexTable, Struct
 from .workers import Workers
 
 OPEN_NODE = np.dtype(

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from .._jit.calls import NO_CALL
+from .._jit.indexes import SLACK
 from .columns import Columns
 from .evaluation import CompiledEvaluator
 from .frontier import OPEN_NODE, Frontier, Level
@@ -20,8 +22,6 @@ from .room import NEEDS, enlarge, first_open_nodes, first_pool, make_store
 from .search.candidates import Candidates
 from .search.mimicry import share_mimicry, start_mimicry
 from .search.scoring import CompiledSearcher
-from .simd.calls import NO_CALL
-from .simd.indexes import SLACK
 from .steps import CLOSE, DONE, ENLARGE, EVALUATE, OPEN, PLANT, SEARCH, advance
 from .tree import NONE, SPLIT, Tree
 from .workers import Workers

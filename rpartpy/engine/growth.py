@@ -4,13 +4,9 @@ from typing import Annotated
 
 import numpy as np
 
-from .frontier import Level, OpenNodes
-from .questions import SearchRequest
-from .search.candidates import Candidates
-from .search.mimicry import SurrogateShare
-from .simd.calls import NO_CALL, Call
-from .simd.compilation import inlined
-from .simd.structs import (
+from .._jit.calls import NO_CALL, Call
+from .._jit.compilation import inlined
+from .._jit.structs import (
     Bytes,
     Count,
     Flags,
@@ -21,6 +17,10 @@ from .simd.structs import (
     Integers,
     Struct,
 )
+from .frontier import Level, OpenNodes
+from .questions import SearchRequest
+from .search.candidates import Candidates
+from .search.mimicry import SurrogateShare
 from .tree import NODE, NONE, SPLIT
 
 TREE = np.dtype(

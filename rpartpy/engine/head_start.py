@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 from numba import config
 
+from .._jit.compilation import cache_of
 from . import growth
 from .complexity import tabulate
 from .grower import GrownBatch
 from .held_out import HeldOutErrors, find_stops
 from .questions import IN_SHARES
 from .search import primaries
-from .simd.compilation import cache_of
 from .steps import advance
 from .tree import NODE, NONE, SPLIT, Tree
 

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import numpy as np
 
+from .._jit.compilation import kernel
+from .._jit.structs import Flags, Floats, FloatTable, Integers, Struct
 from .grower import GrownBatch
-from .simd.compilation import kernel
-from .simd.structs import Flags, Floats, FloatTable, Integers, Struct
 from .tree import NODE, NONE, TOLERANCE
 
 # Each node has two runs of thresholds: run 2k + 1 is for the rows whose path ends at node k, and

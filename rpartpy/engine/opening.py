@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from .._jit.compilation import helper
+from .._jit.indexes import look_up, partition
 from .growth import Growth, Share
 from .sampling import draw_predictors
-from .simd.compilation import helper
-from .simd.indexes import look_up, partition
 from .tree import NONE, TOLERANCE, Reason
 from .workers import BEFORE, SHARED
 

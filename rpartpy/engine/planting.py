@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from .._jit.compilation import helper, inlined, kernel
+from .._jit.indexes import store_run
 from .growth import Growth, Share, add_node
-from .simd.compilation import helper, inlined, kernel
-from .simd.indexes import store_run
 from .tree import NONE
 from .workers import BEFORE, SHARED
 

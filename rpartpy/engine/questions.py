@@ -6,10 +6,10 @@ from typing import Any, Protocol
 import numpy as np
 from numba import types
 
+from .._jit.calls import Convention
+from .._jit.structs import Floats, Integers, Struct
 from .frontier import Level
 from .search.candidates import Candidates
-from .simd.calls import Convention
-from .simd.structs import Floats, Integers, Struct
 
 IN_SHARES = Convention(types.none, types.int64, types.int64, types.int64)
 """That of a kernel which `Workers.share` can call."""

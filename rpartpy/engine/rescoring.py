@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from .._jit.compilation import kernel
 from .columns import prepare_columns
 from .frontier import OPEN_NODE, Frontier, Level
 from .questions import Searcher, SearchRequest
 from .routing import route, side_of
 from .search.candidates import Candidates
-from .simd.compilation import kernel
 from .tree import SPLIT, STAY, Tree
 from .workers import Workers
 

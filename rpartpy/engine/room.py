@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from .._jit.compilation import inlined
 from .frontier import OPEN_NODE
 from .growth import NOTE, Growth, Store
 from .search.mimicry import TARGET, Mimicry
-from .simd.compilation import inlined
 from .tree import NODE, SPLIT
 
 # The entries of `Growth.needs`.

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .simd.compilation import helper, inlined, kernel
+from .._jit.compilation import helper, inlined, kernel
 from .tree import NONE, STAY, Tree
 
 _ROWS_ABREAST = 256

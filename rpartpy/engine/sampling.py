@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .simd.compilation import helper, inlined
+from .._jit.compilation import helper, inlined
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 

@@ -5,8 +5,8 @@ numba's own sorts take seconds to compile, and numpy's argsort is several times 
 
 import numpy as np
 
-from .simd.compilation import helper, inlined
-from .simd.structs import Indexes, IndexTable, Integers, Struct
+from .._jit.compilation import helper, inlined
+from .._jit.structs import Indexes, IndexTable, Integers, Struct
 
 _PASSES = 3  # An odd number of them leaves the items in the spare array.
 _FEWEST_BITS, _MOST_BITS = 6, 11

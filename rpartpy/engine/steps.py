@@ -9,6 +9,7 @@ CLOSE      the best splits are kept, with their surrogates, and rows move to the
 FINISH     once no node is open, the trees are pruned
 """
 
+from .._jit.compilation import helper, inlined, kernel
 from .branching import close_level
 from .complexity import assign_complexities, lowest_judging_point
 from .evaluation import evaluate_nodes
@@ -17,7 +18,6 @@ from .opening import open_level
 from .planting import plant
 from .questions import IN_SHARES
 from .room import has_room
-from .simd.compilation import helper, inlined, kernel
 from .workers import AFTER, WHOLE
 
 PLANT, ENLARGE, EVALUATE, OPEN, SEARCH, CLOSE, FINISH, DONE = range(8)

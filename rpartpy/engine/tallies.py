@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._jit.compilation import kernel
 from .routing import route, side_of, side_without_primary
-from .simd.compilation import kernel
 from .tree import NONE, STAY, Tree
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .simd.compilation import kernel
+from .._jit.compilation import kernel
 
 TOLERANCE = 1e-10
 """Two sums are tied when they are equal to within this, relatively."""

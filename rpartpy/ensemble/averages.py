@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from ..engine.blocks import Trees
-from ..engine.shrinking import shrink
 from ..engine.tree import TOLERANCE
 from ..model.description import Description
+from .blocks import Trees
+from .shrinking import shrink
 
 Part = Literal["first", "shares", "whole"]
 """Of a label: its first value, its class probabilities, or all of it. No more is added up than is

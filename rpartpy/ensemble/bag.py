@@ -10,10 +10,8 @@ import pandas as pd
 
 from ..base.checks import brief, one_of, whole_number
 from ..base.types import Data
-from ..engine.averaging import add_trees
-from ..engine.blocks import Trees
+from ..columns.frames import Table, as_frame
 from ..engine.complexity import tabulate
-from ..formula.frames import Table, as_frame
 from ..model.credit import total_credits
 from ..model.description import Description
 from ..model.fit import Fit
@@ -22,7 +20,9 @@ from ..model.new_rows import encode_new_rows
 from ..model.prediction import PredictionType, label_rows, read_type, spread_over_data
 from ..model.survival import CURVE_TYPES, Times, times_for_type
 from .averages import NodeValues, part_for
+from .averaging import add_trees
 from .baseline import Baseline, predict_from_baseline
+from .blocks import Trees
 from .importance import Scores, credit_scores, permutation_scores
 from .out_of_bag import OutOfBag
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.pooling import risk_sets
 from ..methods.binding import BoundMethod
 from ..methods.style import Style
 from ..model.description import Description
-from ..model.risk_sets import FollowUp, choose_steps, locate, tally_rows
 from ..model.survival import lack_of_curves, times_as_numbers
+from ..survival.pooling import risk_sets
+from ..survival.risk_sets import FollowUp, choose_steps, locate, tally_rows
 
 _LEAST_HAZARD = 1e-100  # Without shrinkage, trees may give a row none at all.
 

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..control import Control
-from ..engine.averaging import Visits, find_visits
-from ..engine.blocks import Block, as_block
 from ..engine.columns import Columns
 from ..engine.grower import Batch, grow
 from ..engine.routing import make_router
@@ -17,6 +15,8 @@ from ..engine.workers import Workers
 from ..fit.folds import build_problem
 from ..fit.threads import user_code_lock
 from ..methods.binding import BoundMethod
+from .averaging import Visits, find_visits
+from .blocks import Block, as_block
 
 
 def draw_samples(seeds: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

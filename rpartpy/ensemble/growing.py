@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..control import Control
-from ..engine.blocks import Trees
 from ..fit.folds import presort, trees_per_batch
 from ..fit.inputs import FitInputs, TrainingRows
 from ..fit.tasks import run_tasks
@@ -14,6 +13,7 @@ from ..model.description import describe_model
 from .averages import NodeValues, part_for
 from .bag import Ensemble
 from .baseline import estimate_baseline
+from .blocks import Trees
 from .bootstrap import Plan, grow_block
 from .losses import method_loss, tuning_loss
 from .out_of_bag import OutOfBag, mean_loss

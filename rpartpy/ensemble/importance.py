@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.progress import Progress
-from ..engine.blocks import Block, Trees, as_block
 from ..engine.routing import make_router
-from ..engine.shuffling import find_moves
 from ..engine.workers import Workers
 from ..fit.threads import count_threads
 from ..model.credit import credits
 from ..model.description import Description
 from .averages import NodeValues
+from .blocks import Block, Trees, as_block
 from .losses import Loss
 from .out_of_bag import OutOfBag
+from .shuffling import find_moves
 
 _ROWS_AT_ONCE = 1 << 14  # summed over trees, which are scored together to share Python's overhead
 _SHUFFLING = 1  # the tag that makes a tree's shuffle independent of its sample

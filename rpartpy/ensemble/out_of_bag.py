@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.averaging import Visits, add_visits, find_visits
-from ..engine.blocks import Block
 from ..engine.routing import make_router
 from ..fit.inputs import TrainingRows
+from .averaging import Visits, add_visits, find_visits
+from .blocks import Block
 from .bootstrap import draw_samples
 from .losses import Loss
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..engine.shrinking import STRENGTHS_AT_ONCE, add_shrunk_visits
 from ..engine.tree import NONE, TOLERANCE
 from ..model.description import Description
 from .averages import take_part
 from .losses import Loss
 from .out_of_bag import OutOfBag
+from .shrinking import STRENGTHS_AT_ONCE, add_shrunk_visits
 
 _MOST_VALUES = 1 << 20  # With more rows times values than this, a sample of the rows decides.
 _MOST_ROWS = 1 << 16

@@ -6,10 +6,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import has_any, ones
 from ..base.checks import brief, float_array, one_of, require_all, whole_number
+from ..columns.values import array_of, plain
 from ..formula.design import Design
-from ..formula.values import array_of, plain
 
 NaAction = Literal[
     "rpart", "omit", "fail", "na.rpart", "na.omit", "na.exclude", "na.pass", "na.fail"
@@ -62,12 +61,12 @@ def apply_na_action(action: Any, design: Design, rows: np.ndarray) -> tuple[Desi
             found = brief(names) if names else "the response"
             raise ValueError(f"na_action='fail' allows no missing values; got some in {found}")
         is_dropped |= is_missing.any(axis=0)
-    return design, rows[~is_dropped[rows]] if has_any(is_dropped) else rows
+    return design, rows[~is_dropped[rows]] if np.any(is_dropped) else rows
 
 
 def read_costs(cost: Any, names: Sequence[str]) -> np.ndarray:
     if cost is None:
-        return ones(len(names))
+        return np.ones(len(names))
     if isinstance(cost, Mapping) or (isinstance(cost, pd.Series) and cost.index.dtype.kind != "i"):
         named = {str(name): value for name, value in cost.items()}
         for name in named.keys() - names:

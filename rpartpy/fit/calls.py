@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..columns.frames import as_frame
 from ..formula.design import Design, Encoder, build_design, rebuild_design
-from ..formula.frames import as_frame
 from ..formula.terms import Term
 from ..methods.protocol import as_method
 from .arguments import by_row, read_costs

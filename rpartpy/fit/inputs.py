@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import has_all
+from ..columns.values import distinct_floats
 from ..formula.design import Design
 from ..formula.syntax import name_of
-from ..formula.values import distinct_floats
 from ..methods.binding import BoundMethod, initialise
 from ..methods.protocol import Method
 from .arguments import apply_na_action
@@ -53,7 +52,7 @@ class FitInputs:
     @cached_property
     def is_whole(self) -> bool:
         """Whether the rows are all of the data, each once and in order."""
-        return len(self.rows) == len(self.index) and has_all(self.rows[1:] > self.rows[:-1])
+        return len(self.rows) == len(self.index) and np.all(self.rows[1:] > self.rows[:-1])
 
     @property
     def row_weights(self) -> np.ndarray:

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import has_all, has_any
 from ..base.checks import brief, require_all, whole_number
-from ..formula.frames import Table
-from ..formula.values import as_factor, as_floats, kind_of
-from ..formula.variables import warn_of_look_alikes
+from ..columns.frames import Table
+from ..columns.values import as_factor, as_floats, kind_of
+from ..columns.variables import warn_of_look_alikes
 from .arguments import by_row
 
 MOST_COUNTED_ROWS, MOST_COUNTED_CELLS = 2 * 10**7, 2 * 10**8
@@ -130,8 +129,8 @@ def _at_random(
 
 def _is_in_one_fold(folds: np.ndarray, has_weight: np.ndarray) -> bool:
     """Whether leaving out one fold would leave nothing to grow a tree on."""
-    weighted = folds if has_all(has_weight) else folds[has_weight]
-    return not has_any(weighted != weighted[:1])
+    weighted = folds if np.all(has_weight) else folds[has_weight]
+    return not np.any(weighted != weighted[:1])
 
 
 def _split(name: str, splitter: Any, y: Any, groups: np.ndarray | None) -> np.ndarray:

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import extremes, ones
 from ..base.checks import brief, require_all
-from ..formula.frames import Table
+from ..columns.frames import Table
+from ..columns.values import array_of, as_floats, kind_of, plain
 from ..formula.queries import run_query
 from ..formula.tokens import Text
-from ..formula.values import array_of, as_floats, kind_of, plain
 from ..formula.vectors import numbers
 from .arguments import by_row
 
@@ -25,7 +24,7 @@ def read_weights(
 ) -> np.ndarray:
     """Unchecked, because only the rows that are used need a proper weight."""
     if weights is None:
-        return ones(len(frame))
+        return np.ones(len(frame))
     if isinstance(weights, str | int):
         table = Table(frame, "weights names a column, so data")
         if isinstance(weights, str) and weights not in table.places:
@@ -41,7 +40,7 @@ def read_weights(
 
 
 def check_weights(weights: np.ndarray) -> None:
-    least, most = extremes(weights)
+    least, most = weights.min(), weights.max()
     if not least >= 0 or not 1e-100 < most < 1e100:
         require_all("weights", "present, not missing", weights, ~np.isnan(weights))
         require_all("weights", "not negative", weights, weights >= 0)

@@ -10,12 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import require_all, warn
-from .expressions import Call
-from .frames import Table
-from .syntax import Formula, Source, columns_of, formula_text, name_of, parse_formula
-from .terms import Term
-from .values import array_of, as_floats, as_response, in_formula, kind_of, plain
-from .variables import (
+from ..columns.frames import Table
+from ..columns.values import array_of, as_floats, as_response, in_formula, kind_of, plain
+from ..columns.variables import (
     Variable,
     encode_variables,
     is_identifier,
@@ -24,7 +21,15 @@ from .variables import (
     settle_text,
     withhold_levels,
 )
-from .withholding import remembers_levels, require_discreet, without_excluded_levels, without_levels
+from .expressions import Call
+from .syntax import Formula, Source, columns_of, formula_text, name_of, parse_formula
+from .terms import Term
+from .withholding import (
+    remembers_levels,
+    require_discreet,
+    without_excluded_levels,
+    without_levels,
+)
 
 
 def _one_column(source: Source, values: Any) -> Any:

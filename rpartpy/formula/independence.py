@@ -13,10 +13,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..columns.levels import value_of
+from ..columns.values import array_of, as_floats, kind_of, plain
 from .evaluation import Evaluator
-from .expressions import Computed, Constant, Node, PythonCall, children_of, columns_in, walk
-from .levels import value_of
-from .values import array_of, as_floats, kind_of, plain
+from .expressions import (
+    Computed,
+    Constant,
+    Node,
+    PythonCall,
+    children_of,
+    columns_in,
+    walk,
+)
 from .vectors import kind, list_of
 
 _SAMPLE = 64

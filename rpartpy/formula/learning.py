@@ -8,14 +8,22 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import warn
+from ..columns.values import distinct_floats
 from . import python_calls
 from .evaluation import Evaluator
-from .expressions import Call, Column, Computed, Constant, Node, PythonCall, children_of
+from .expressions import (
+    Call,
+    Column,
+    Computed,
+    Constant,
+    Node,
+    PythonCall,
+    children_of,
+)
 from .functions import LEARNERS
 from .functions.summaries import STATISTICS
 from .lookups import labels_in
 from .namespace import Borrowed, freeze
-from .values import distinct_floats
 from .vectors import FACTORS, kind, list_of, single, vector_of
 
 # These would give two long integers one value, where their difference may be the point.

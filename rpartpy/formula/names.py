@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..columns.frames import suggestion
 from .expressions import Call, Column, Constant, Node
-from .frames import suggestion
 from .functions import NAMED, NUMPY_NAMESAKES, bind
 from .namespace import Borrowed
 from .python_calls import python_call

@@ -10,16 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..columns.frames import Table
+from ..columns.values import plain
 from .evaluation import explained
-from .expressions import Call, Column, Computed, Constant, Node, PythonCall, columns_in
-from .frames import Table
+from .expressions import (
+    Call,
+    Column,
+    Computed,
+    Constant,
+    Node,
+    PythonCall,
+    columns_in,
+)
 from .functions.logic import COMPARISONS
 from .learning import Learner
 from .names import Names
 from .parser import parse_expression
 from .python_calls import as_argument
 from .tokens import Text, tokenize
-from .values import plain
 from .vectors import kind, vector_of
 
 

@@ -6,9 +6,9 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from ..base.checks import brief
+from ..columns.frames import Table
 from .algebra import surviving_terms
 from .expressions import Call, Column
-from .frames import Table
 from .names import Names
 from .parser import parse_expression, quoted_column
 from .terms import Term

@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ..base.checks import brief, warn
+from ..columns.frames import Table
+from ..columns.values import as_factor, plain
 from .evaluation import Evaluator, ReadsOtherRows, explained
 from .expressions import (
     Call,
@@ -21,12 +23,10 @@ from .expressions import (
     fold,
     unflatten,
 )
-from .frames import Table
 from .functions import WITHHELD
 from .independence import Trial, doubtful_parts, reads_other_rows
 from .learning import Learner
 from .lookups import labels_in_tree
-from .values import as_factor, plain
 from .vectors import FACTORS, kind
 
 

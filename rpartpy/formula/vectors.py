@@ -11,8 +11,8 @@ import pandas as pd
 
 from ..base import rformat
 from ..base.checks import brief
+from ..columns.values import EXACT_INTEGERS, array_of, as_floats, code_values, kind_of, plain
 from .expressions import Kind
-from .values import EXACT_INTEGERS, array_of, as_floats, code_values, kind_of, plain
 
 TIMES = ("date", "duration")
 FACTORS = ("factor", "ordered")

@@ -13,16 +13,15 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import has_any, ones
+from .._jit.compilation import kernel
+from .._jit.criterion import Criterion
+from .._jit.structs import Floats, FloatTable, Struct
 from ..base.checks import brief, float_array, require_all
 from ..engine.evaluation import CompiledEvaluator
 from ..engine.questions import Evaluator
 from ..engine.search.scoring import Scoring
 from ..engine.search.statistics import uneven
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
-from ..engine.simd.compilation import kernel
-from ..engine.simd.criterion import Criterion
-from ..engine.simd.structs import Floats, FloatTable, Struct
 from ..engine.tree import TOLERANCE
 from .gains import ROUNDING
 from .parms import parm
@@ -114,7 +113,7 @@ def class_codes(y: np.ndarray, count: int) -> np.ndarray:
     """Classes from 0, checked, since a user's own init may have made them."""
     codes = np.subtract(y, 1, dtype=np.intp, casting="unsafe")
     # Read as unsigned, a negative code is a huge one.
-    if codes.ndim != 1 or has_any(codes.view(np.uintp) >= count):
+    if codes.ndim != 1 or np.any(codes.view(np.uintp) >= count):
         raise ValueError(f"y must hold class numbers from 1 to {count}; got {brief(y)}")
     return codes
 
@@ -128,7 +127,7 @@ def class_scoring(
     stats = np.empty((len(codes), 2))
     stats[:, 0], stats[:, 1] = codes, wt * parms["split_scale"][codes]
     options = {"one_hot": True, "full_search_levels": MOST_LEVELS_TRIED_IN_FULL, **options}
-    units, numbers = ones(count), np.arange(1.0, count + 1)
+    units, numbers = np.ones(count), np.arange(1.0, count + 1)
     return Scoring(
         stats, units, numbers, criterion, ROUNDING * units, is_convex=count == 2, **options
     )

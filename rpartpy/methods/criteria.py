@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .._jit.tracing.follow import UserFunction, takes_parms
+from .._jit.tracing.node_sums import as_table
+from .._jit.tracing.standins import Trace
 from ..base.checks import brief
 from ..engine.search.scoring import Scoring
-from ..engine.tracing.follow import UserFunction, takes_parms
-from ..engine.tracing.node_sums import as_table
-from ..engine.tracing.standins import Trace
 from .settling import SettledSplit
 from .sides import Sides, UserScoring, extremes, read_stats, scoring_fields
 from .sums import Sums

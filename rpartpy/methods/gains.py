@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 
-from ..engine.simd.compilation import inlined
-from ..engine.simd.lanes import Lanes, log_ratio, maximum
+from .._jit.compilation import inlined
+from .._jit.lanes import Lanes, log_ratio, maximum
 
 ROUNDING = 1e-12
 """A gain of at most this share of a node's scale is rounding error."""

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import has_all
 from ..base.checks import brief
 from .plain import mistake, read_keys, read_numbers
 from .style import PANELS, Style
@@ -127,6 +126,6 @@ def read_survival(result: Mapping[str, Any], rows: int) -> np.ndarray | None:
         raise mistake("init", rule, f"shape {np.shape(given)}")
     survival = read_numbers(given, "init", "survival", None).reshape(rows, -1)
     status = survival[:, -1]
-    if not (has_all(np.isfinite(survival)) and has_all((status == 0) | (status == 1))):
+    if not (np.all(np.isfinite(survival)) and np.all((status == 0) | (status == 1))):
         raise mistake("init", "finite times and a status of 0 or 1 in survival", brief(survival))
     return survival

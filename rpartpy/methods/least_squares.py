@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._jit.compilation import kernel, unrolled
+from .._jit.criterion import Criterion
+from .._jit.lanes import Lanes
 from ..engine.search.statistics import moments
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
-from ..engine.simd.compilation import kernel, unrolled
-from ..engine.simd.criterion import Criterion
-from ..engine.simd.lanes import Lanes
 from .gains import ROUNDING, balance
 
 _LAST_BITS = 2 * np.finfo(np.float64).eps  # Values that differ by no more than this are equal.

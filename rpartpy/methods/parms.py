@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .._jit.tracing.outside import texts_in
 from ..base.checks import brief
-from ..engine.tracing.outside import texts_in
 
 
 class UnknownParm(ValueError):

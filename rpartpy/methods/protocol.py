@@ -6,8 +6,8 @@ from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from .._jit.tracing.follow import UserFunction, takes_parms
 from ..base.checks import brief, one_of
-from ..engine.tracing.follow import UserFunction, takes_parms
 from .criteria import rescored
 from .init_result import read_names
 from .parms import SharedInit

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._jit.compilation import inlined, kernel
+from .._jit.lanes import log
+from .._jit.memory import load, store
+from .._jit.vector import LANES
 from ..base.checks import require_all
-from ..engine.simd.compilation import inlined, kernel
-from ..engine.simd.lanes import log
-from ..engine.simd.memory import load, store
-from ..engine.simd.vector import LANES
 from .gains import ROUNDING
 
 _TINY = np.finfo(np.float64).tiny

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from .._jit.tracing.emit import address_of
+from .._jit.tracing.follow import UserFunction
+from .._jit.tracing.graph import LEFT, RIGHT, TOTAL
+from .._jit.tracing.node_sums import as_table, sum_nodes
+from .._jit.tracing.rounding import gain_floors
+from .._jit.tracing.standins import StandIn, Trace, select
 from ..base.checks import brief, float_array
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
-from ..engine.tracing.emit import address_of
-from ..engine.tracing.follow import UserFunction
-from ..engine.tracing.graph import LEFT, RIGHT, TOTAL
-from ..engine.tracing.node_sums import as_table, sum_nodes
-from ..engine.tracing.rounding import gain_floors
-from ..engine.tracing.standins import StandIn, Trace, select
 from .parts import one_node
 from .plain import mistake
 from .settling import SettledScoring

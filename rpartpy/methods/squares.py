@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from .._jit.tracing.graph import CONSTANT, LEFT, Listing, Step, number_of
+from .._jit.tracing.standins import StandIn
 from ..engine.search.statistics import uneven
-from ..engine.tracing.graph import CONSTANT, LEFT, Listing, Step, number_of
-from ..engine.tracing.standins import StandIn
 from .least_squares import least_squares, node_squares, standardise
 from .settling import SettledScoring
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from .._jit.tracing.emit import address_of
+from .._jit.tracing.follow import UserFunction, takes_parms
+from .._jit.tracing.graph import LEFT, is_additive_in
+from .._jit.tracing.node_sums import as_table, sum_nodes
+from .._jit.tracing.rounding import risks_and_errors
+from .._jit.tracing.standins import StandIn, Trace, select
 from ..engine.search.scoring import Scoring
-from ..engine.tracing.emit import address_of
-from ..engine.tracing.follow import UserFunction, takes_parms
-from ..engine.tracing.graph import LEFT, is_additive_in
-from ..engine.tracing.node_sums import as_table, sum_nodes
-from ..engine.tracing.rounding import risks_and_errors
-from ..engine.tracing.standins import StandIn, Trace, select
 from .parts import one_node
 from .plain import mistake
 from .sides import (

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..columns.variables import Variable
 from ..engine.tallies import find_gaps
 from ..engine.tree import Tree
-from ..formula.variables import Variable
 
 EXACT = 17
 """The significant digits that tell any two floats apart."""

@@ -14,8 +14,8 @@ from ..control import Control
 from ..engine.routing import route
 from ..engine.tree import LEFT, Reason, Tree
 from ..fit.inputs import TrainingRows
+from ..survival.curves import Curves, estimate_curves
 from .credit import credits, total_credits
-from .curves import Curves, estimate_curves
 from .cuts import Cut, describe_cuts
 from .description import Description
 from .multi_router import MultiRouter

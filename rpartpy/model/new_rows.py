@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..columns.frames import Table
+from ..columns.variables import encode_numbers
 from ..engine.tallies import tally
 from ..engine.tree import PRIMARY, SURROGATE, Tree
 from ..formula.design import Encoder
-from ..formula.frames import Table
 from ..formula.syntax import columns_of
-from ..formula.variables import encode_numbers
 
 
 def encode_new_rows(

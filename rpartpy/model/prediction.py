@@ -8,14 +8,20 @@ import pandas as pd
 
 from ..base.checks import one_of
 from ..base.types import Data
+from ..columns.frames import Table, as_frame
 from ..engine.routing import route
 from ..engine.tree import Tree
-from ..formula.frames import Table, as_frame
 from ..formula.syntax import name_of
 from .description import Description
 from .fit import Fit
 from .new_rows import encode_new_rows
-from .survival import CURVE_TYPES, Times, numbers_as_times, predict_from_curves, times_for_type
+from .survival import (
+    CURVE_TYPES,
+    Times,
+    numbers_as_times,
+    predict_from_curves,
+    times_for_type,
+)
 
 PredictionType = Literal["vector", "class", "prob", "matrix", "node", "survival", "median"]
 TYPES = get_args(PredictionType)

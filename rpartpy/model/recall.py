@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import brief
+from ..columns.frames import as_frame
 from ..fit.arguments import read_generator
 from ..fit.calls import ARGUMENTS, Call, check_arguments, read_call
 from ..fit.inputs import TrainingRows
 from ..fit.partitions import names_a_column
 from ..fit.threads import user_code_lock
-from ..formula.frames import as_frame
 from ..methods.binding import BoundMethod
 from .fit import Fit
 from .reestimation import estimate_nodes, scope_for, with_classes_of, with_method

@@ -9,6 +9,8 @@ import pandas as pd
 
 from ..base.checks import brief
 from ..base.types import ByRow, Data
+from ..columns.frames import Table, as_frame
+from ..columns.variables import Variable
 from ..engine.frontier import OPEN_NODE
 from ..engine.tallies import Tallies, tally
 from ..engine.tree import Tree
@@ -17,10 +19,8 @@ from ..fit.inputs import FitInputs, TrainingRows
 from ..fit.partitions import names_a_column
 from ..fit.selection import read_weights
 from ..fit.threads import user_code_lock
-from ..formula.frames import Table, as_frame
 from ..formula.namespace import callers_namespace
 from ..formula.syntax import columns_of, name_of
-from ..formula.variables import Variable
 from ..methods.binding import BoundMethod
 from .description import Description, describe_model
 from .fit import Fit, Remembered

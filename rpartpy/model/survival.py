@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..base.checks import brief, float_array, require_all
 from ..methods.intervals import read_confidence
-from .curves import Curve, Curves, count_at_risk, duration_unit, follow_up_by_node
+from ..survival.curves import Curve, Curves, count_at_risk, duration_unit, follow_up_by_node
 from .description import Description
 from .fit import Fit
 

@@ -17,8 +17,8 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from ..formula.frames import as_frame
-from ..formula.values import as_factor
+from ..columns.frames import as_frame
+from ..columns.values import as_factor
 from ..methods.protocol import as_method
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.blocks import Block, Trees, join
 from ..ensemble.bag import Ensemble
+from ..ensemble.blocks import Block, Trees, join
 from ..ensemble.importance import Scores
 from ..model.description import Description
 from .curves import read_baseline, write_baseline

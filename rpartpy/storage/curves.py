@@ -6,8 +6,8 @@ import numpy as np
 
 from ..engine.tree import Tree
 from ..ensemble.baseline import Baseline
-from ..model.curves import Curves
-from ..model.risk_sets import TALLY, Steps
+from ..survival.curves import Curves
+from ..survival.risk_sets import TALLY, Steps
 from .values import expect, read_counts, read_numbers, require, write_numbers
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..columns.variables import Variable
 from ..engine.tree import Tree
-from ..formula.variables import Variable
 from ..model.cuts import EXACT, LARGEST_CODE, Cut, cut_nodes
 from .values import expect, require
 

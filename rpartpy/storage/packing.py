@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.repeats import distinct_rows, largest_count
 from ..engine.tree import NONE
+from .repeats import distinct_rows, largest_count
 
 _TYPES = {"u1": "u1", "u2": "<u2", "u4": "<u4", "f8": "<f8"}
 

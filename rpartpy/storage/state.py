@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..control import NAMES, rpart_control
-from ..engine.blocks import Block
 from ..engine.tree import Tree
+from ..ensemble.blocks import Block
 from ..methods.classes import MOST_CLASSES
 from ..methods.protocol import as_method
 from ..model.description import Description
@@ -24,7 +24,15 @@ from .formulas import read_encoder, write_encoder
 from .node_statistics import read_statistics, write_statistics
 from .styles import nearest_style, read_style, write_style
 from .trees import read_block, write_tree
-from .values import decode, encode, expect, read_counts, read_numbers, require, write_numbers
+from .values import (
+    decode,
+    encode,
+    expect,
+    read_counts,
+    read_numbers,
+    require,
+    write_numbers,
+)
 
 FORMAT, VERSION = "rpartpy", 3
 _DIGITS = {"print": 7, "summary": 7, "text": 4}

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..columns.levels import Withheld
 from ..formula.expressions import (
     KINDS,
     Call,
@@ -21,7 +22,6 @@ from ..formula.expressions import (
     walk,
 )
 from ..formula.functions import ROW_FUNCTIONS
-from ..formula.levels import Withheld
 from ..formula.namespace import Borrowed
 from ..formula.terms import Term
 from .values import decode, encode, expect, require

@@ -10,13 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.blocks import Block, as_block
-from ..engine.linking import link_nodes
-from ..engine.repeats import distinct_rows
+from ..columns.variables import Variable
 from ..engine.tree import NODE, SPLIT, STAY, Reason, Tree
-from ..formula.variables import Variable
+from ..ensemble.blocks import Block, as_block
+from .linking import link_nodes
 from .packing import pack
-from .values import check_counts, expect, read_column, read_counts, require, write_numbers
+from .repeats import distinct_rows
+from .values import (
+    check_counts,
+    expect,
+    read_column,
+    read_counts,
+    require,
+    write_numbers,
+)
 
 _MOST = 2**31 - 1
 _NODE_COUNTS = {"number": _MOST, "n": _MOST, "ncompete": _MOST, "nsurrogate": _MOST}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formula.times import zone_name, zone_named
+from ..columns.times import zone_name, zone_named
 from .packing import pack, unpack
 
 _LONGEST_LIST = 1000

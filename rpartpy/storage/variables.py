@@ -6,8 +6,8 @@ and then the codes of any named levels that no training row held.
 
 from typing import Any
 
-from ..formula.levels import Withheld
-from ..formula.variables import KINDS, Variable
+from ..columns.levels import Withheld
+from ..columns.variables import KINDS, Variable
 from .values import check_zone, decode, encode, expect, read_counts, require
 
 

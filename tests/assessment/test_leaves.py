@@ -53,7 +53,7 @@ def test_a_restored_model_has_the_same_table_without_the_data(method, arguments,
 
 def test_a_restored_model_asks_for_data_where_it_cannot_know():
     own = with_estimate(lambda y, wt, label, parms, confidence: {"least": y.min()})
-    of_format_1 = load(Path(__file__).parents[1] / "models" / "anova.json")
+    of_format_1 = load(Path(__file__).parents[1] / "storage" / "frozen" / "anova.json")
     for fit in (of_format_1, rpart("value ~ smooth", mixed_data(0), method=own)):
         with pytest.raises(ValueError, match="pass data="):
             restored(fit).leaves()

@@ -213,7 +213,7 @@ def test_times_stored_with_their_own_offsets_as_the_clocks_change(database, zone
 
 
 def test_a_format_1_model_with_two_spellings_of_a_level(database):
-    fit = load(ROOT / "tests" / "models" / "two_spellings.json")
+    fit = load(ROOT / "tests" / "storage" / "frozen" / "two_spellings.json")
     new = pd.DataFrame({"g": ["Bar ", "Bar", "Cafe\u0301", "Caf\u00e9", " Bar", "Cafe\u0301 "]})
     assert run(database, fit, new) == fit.predict(new).tolist() == [0, 1, 2, 3, 1, 3]
 

@@ -95,7 +95,7 @@ def test_only_a_nodes_own_rows_are_its_cuts_neighbours():
 
 
 def test_a_file_of_format_1_has_short_conditions():
-    rules = " ".join(load(ROOT / "tests" / "models" / "anova.json").rules().rule)
+    rules = " ".join(load(ROOT / "tests" / "storage" / "frozen" / "anova.json").rules().rule)
     assert re.search("[<>]", rules) and not re.search("0{8}|9{8}", rules)
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from rpartpy import anova, rpart
 from rpartpy.engine import columns, grower, room, steps, workers
-from rpartpy.engine.blocks import Trees, as_block
 from rpartpy.engine.grower import Batch, grow
 from rpartpy.engine.search import scoring
+from rpartpy.ensemble.blocks import Trees, as_block
 from rpartpy.fit import folds, threads
 
 from ..methods.examples import SQUARES

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from rpartpy import rpart
-from rpartpy.engine.blocks import Trees, join
 from rpartpy.engine.routing import route
 from rpartpy.engine.tree import LEFT, NONE, RIGHT
+from rpartpy.ensemble.blocks import Trees, join
 
 
 def fitted(levels, **settings):

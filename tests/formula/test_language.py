@@ -9,8 +9,8 @@ import patsy
 import pytest
 
 from rpartpy import load, rpart
+from rpartpy.columns.frames import Table
 from rpartpy.formula.design import build_design
-from rpartpy.formula.frames import Table
 
 NA, LONG = np.nan, 2**60
 DATA = pd.DataFrame(

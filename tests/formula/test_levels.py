@@ -12,9 +12,9 @@ import pyarrow as pa
 import pytest
 
 from rpartpy import load, rpart
-from rpartpy.formula.levels import NO_LEVEL, Withheld, find_levels
-from rpartpy.formula.texts import code_text, list_labels
-from rpartpy.formula.variables import Variable, note_held_levels, withhold_levels
+from rpartpy.columns.levels import NO_LEVEL, Withheld, find_levels
+from rpartpy.columns.texts import code_text, list_labels
+from rpartpy.columns.variables import Variable, note_held_levels, withhold_levels
 from rpartpy.storage.variables import read_variable, write_variable
 
 pytestmark = pytest.mark.filterwarnings("error")

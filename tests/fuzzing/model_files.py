@@ -61,7 +61,9 @@ ODD_VALUES = [
 @cache
 def originals():
     """Files of format 1, and one of each kind of model in the present format."""
-    old = [path.read_text() for path in sorted((ROOT / "tests" / "models").glob("*.json"))]
+    old = [
+        path.read_text() for path in sorted((ROOT / "tests" / "storage" / "frozen").glob("*.json"))
+    ]
     new = []
     with tempfile.TemporaryDirectory() as folder:
         for model in models_of_every_kind().values():

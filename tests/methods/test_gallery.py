@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rpartpy
 from rpartpy import rpart
-from rpartpy.engine.tracing import emit
+from rpartpy._jit.tracing import emit
 from rpartpy.sklearn import RpartClassifier
 
 from .examples import gallery

@@ -320,7 +320,7 @@ def test_one_tree_of_a_bag_says_how_to_get_curves():
 
 
 def test_a_model_of_format_1_says_how_to_get_curves():
-    fit, data = load(Path(__file__).parents[1] / "models" / "exp.json"), mixed_data(0)
+    fit, data = load(Path(__file__).parents[1] / "storage" / "frozen" / "exp.json"), mixed_data(0)
     for model in (fit, restored(fit)):
         with pytest.raises(ValueError, match=r"format 1.*reestimate\(data\)"):
             model.predict(data, "median")

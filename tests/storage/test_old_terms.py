@@ -13,7 +13,7 @@ from rpartpy import load
 
 from .old_terms import FORMULAS, FUNCTIONS, READ_OTHER_ROWS, make_data
 
-MODELS = Path(__file__).parents[1] / "models"
+MODELS = Path(__file__).parent / "frozen"
 RECORDED = json.loads(lzma.decompress((MODELS / "terms.json.xz").read_bytes()))
 NEW = make_data(1)
 

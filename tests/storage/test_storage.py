@@ -20,7 +20,7 @@ from rpartpy.storage.values import read_numbers
 from ..support import METHODS, PREDICTORS, assert_same_tree, formula_for, mixed_data, run_python
 from .models import models_of_every_kind
 
-MODELS = Path(__file__).parents[1] / "models"
+MODELS = Path(__file__).parent / "frozen"
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D, ScaledTranslation
 
 from ...base import rformat
-from ...model.curves import Curve, Curves
 from ...model.fit import Fit
 from ...model.survival import time_unit
+from ...survival.curves import Curve, Curves
 from ..text.conditions import Conditions
 from .axes import Chart
 from .captions import is_weighted

@@ -4,9 +4,9 @@ import operator
 import re
 from datetime import tzinfo
 
+from ...columns.levels import LevelIndex
+from ...columns.values import EXACT_INTEGERS
 from ...formula.expressions import Call
-from ...formula.levels import LevelIndex
-from ...formula.values import EXACT_INTEGERS
 from .operands import Literal, Untyped, is_label, numbers_of
 from .scopes import Inexpressible
 from .texts import Text

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...formula.levels import LevelIndex
+from ...columns.levels import LevelIndex
 from .arithmetic import constant
 from .scopes import Inexpressible, Scope
 from .texts import Text

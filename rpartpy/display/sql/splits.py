@@ -4,8 +4,8 @@ import math
 from bisect import bisect_left
 from functools import lru_cache
 
-from ...formula.levels import Withheld
-from ...formula.times import zone_named
+from ...columns.levels import Withheld
+from ...columns.times import zone_named
 from ...model.fit import Fit
 from .operands import column_value, kind_of_levels
 from .scopes import Inexpressible, Scope

@@ -10,8 +10,8 @@ from functools import cache
 from itertools import combinations, pairwise, product
 from typing import Any
 
-from ...formula.levels import NO_LEVEL, LevelIndex, Withheld, text_of, value_of
-from ...formula.spellings import INNER_SPACES, OUTER_SPACES, tidy
+from ...columns.levels import NO_LEVEL, LevelIndex, Withheld, text_of, value_of
+from ...columns.spellings import INNER_SPACES, OUTER_SPACES, tidy
 from ...formula.vectors import text_in_r
 from .dialects import translate
 from .scopes import Inexpressible

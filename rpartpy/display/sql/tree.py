@@ -12,8 +12,8 @@ import numpy as np
 from pandas.api.types import is_scalar
 
 from ...base.checks import brief, one_of
+from ...columns.levels import NO_LEVEL, LevelIndex
 from ...engine.tree import LEFT, NONE, RIGHT, STAY
-from ...formula.levels import NO_LEVEL, LevelIndex
 from ...formula.syntax import columns_of
 from ...model.fit import Fit
 from ...model.prediction import node_values, read_type

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...formula.levels import NO_LEVEL, LevelIndex, value_of
-from ...formula.spellings import tidy
-from ...formula.values import EXACT_INTEGERS
+from ...columns.levels import NO_LEVEL, LevelIndex, value_of
+from ...columns.spellings import tidy
+from ...columns.values import EXACT_INTEGERS
 from .scopes import Inexpressible, Scope
 
 NEVER = "(1 = 0)"

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ...base import rformat
-from ...formula.variables import Variable
+from ...columns.variables import Variable
 from ...model.cuts import EXACT, Cut, round_cut
 from .words import moment_text
 

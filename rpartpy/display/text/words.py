@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...base import rformat
 from ...base.checks import whole_number
+from ...columns.variables import Variable
 from ...engine.tree import LEFT, RIGHT
-from ...formula.variables import Variable
 from ...model.description import level_name
 from ...model.fit import Fit
 

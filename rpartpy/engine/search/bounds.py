@@ -16,9 +16,9 @@ their totals, and two edges along that line trim the box:
 
 import numpy as np
 
-from ..simd.compilation import inlined
-from ..simd.criterion import BLOCK
-from ..simd.lanes import (
+from ..._jit.compilation import inlined
+from ..._jit.criterion import BLOCK
+from ..._jit.lanes import (
     largest,
     maximum,
     minimum,
@@ -27,8 +27,8 @@ from ..simd.lanes import (
     sums_before,
     where_equal,
 )
-from ..simd.memory import gather, load, prefetch, store
-from ..simd.vector import LANES
+from ..._jit.memory import gather, load, prefetch, store
+from ..._jit.vector import LANES
 from ..tree import TOLERANCE
 from .statistics import Form
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ..simd.structs import Struct
+from ..._jit.structs import Struct
 from ..tree import SPLIT
 
 

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from ..._jit.compilation import helper, inlined
+from ..._jit.lanes import Lanes, lane_numbers, maximum, where_equal
+from ..._jit.memory import aligned, load, load_four, lowest_bit, store, store_four
+from ..._jit.structs import Bytes, Floats, FloatTable, Indexes, Integers, Struct
+from ..._jit.vector import LANES
 from ..columns import Columns
-from ..simd.compilation import helper, inlined
-from ..simd.lanes import Lanes, lane_numbers, maximum, where_equal
-from ..simd.memory import aligned, load, load_four, lowest_bit, store, store_four
-from ..simd.structs import Bytes, Floats, FloatTable, Indexes, Integers, Struct
-from ..simd.vector import LANES
 from ..tree import NONE
 from .statistics import Statistics, make_reader, read_four_rows
 

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from ..._jit.compilation import helper, inlined
+from ..._jit.indexes import find_all
+from ..._jit.memory import padded
+from ..._jit.structs import Floats, Indexes, Struct
 from ..frontier import Level
-from ..simd.compilation import helper, inlined
-from ..simd.indexes import find_all
-from ..simd.memory import padded
-from ..simd.structs import Floats, Indexes, Struct
 from ..tree import LEFT, RIGHT, STAY
 from .candidates import Candidates
 from .groups import STEP, Groups, make_groups

@@ -1,8 +1,8 @@
 """Scoring every cut of one predictor in one node, for a compiled `split` that is called by hand."""
 
-from ..simd.compilation import kernel
-from ..simd.criterion import BLOCK
-from ..simd.structs import Floats, FloatTable, Indexes, Integers, Struct
+from ..._jit.compilation import kernel
+from ..._jit.criterion import BLOCK
+from ..._jit.structs import Floats, FloatTable, Indexes, Integers, Struct
 from ..tree import LEFT
 from .groups import add_groups
 from .primaries import rounding_floor

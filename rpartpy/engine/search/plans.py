@@ -11,13 +11,13 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from ..._jit.compilation import helper, inlined
+from ..._jit.lanes import first_pairs, last_pairs, maximum, sum_lanes
+from ..._jit.memory import store_some, values_from
+from ..._jit.structs import Flags, Floats, FloatTable, Indexes, Struct
+from ..._jit.vector import LANES
 from ..frontier import Level
 from ..questions import SearchRequest
-from ..simd.compilation import helper, inlined
-from ..simd.lanes import first_pairs, last_pairs, maximum, sum_lanes
-from ..simd.memory import store_some, values_from
-from ..simd.structs import Flags, Floats, FloatTable, Indexes, Struct
-from ..simd.vector import LANES
 from .candidates import Candidates
 from .statistics import Statistics, add_up, copy_rows, moments, weights_from
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..simd.compilation import helper, inlined, kernel
-from ..simd.lanes import maximum, where_at_least
-from ..simd.memory import load_four, store_four
-from ..simd.structs import Floats, Indexes, Struct
+from ..._jit.compilation import helper, inlined, kernel
+from ..._jit.lanes import maximum, where_at_least
+from ..._jit.memory import load_four, store_four
+from ..._jit.structs import Floats, Indexes, Struct
 from ..tree import NONE, TOLERANCE
 from ..workers import BEFORE, SHARED
 from .groups import (

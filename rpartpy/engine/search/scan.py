@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..simd.compilation import helper, inlined
-from ..simd.criterion import BLOCK, STRIDE, call_criterion
-from ..simd.lanes import lane_numbers, largest, maximum, sums_before, where_at_least, where_equal
-from ..simd.memory import aligned, gather_some, load, store
-from ..simd.structs import Flags, Floats, FloatTable, Struct
-from ..simd.vector import LANES
+from ..._jit.compilation import helper, inlined
+from ..._jit.criterion import BLOCK, STRIDE, call_criterion
+from ..._jit.lanes import lane_numbers, largest, maximum, sums_before, where_at_least, where_equal
+from ..._jit.memory import aligned, gather_some, load, store
+from ..._jit.structs import Flags, Floats, FloatTable, Struct
+from ..._jit.vector import LANES
 from ..tree import LEFT, NONE, RIGHT, TOLERANCE
 from .bounds import CORNERS, SPAN, enclose_blocks, read_bounds
 from .statistics import Form

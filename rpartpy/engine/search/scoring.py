@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from ..._jit.calls import Call
+from ..._jit.memory import aligned, padded
+from ..._jit.vector import LANES
 from ..columns import NO_COLUMNS, Columns
 from ..frontier import Level, lone_root
 from ..questions import IN_SHARES, SearchRequest
-from ..simd.calls import Call
-from ..simd.memory import aligned, padded
-from ..simd.vector import LANES
 from .candidates import Candidates
 from .groups import columns_for, make_groups
 from .one_node import OneNode, score_one_node

@@ -8,8 +8,8 @@ dense row, or the value of a one-hot row.
 
 import numpy as np
 
-from ..simd.compilation import helper, inlined, unrolled
-from ..simd.lanes import (
+from ..._jit.compilation import helper, inlined, unrolled
+from ..._jit.lanes import (
     Lanes,
     absolute,
     in_lane,
@@ -19,9 +19,9 @@ from ..simd.lanes import (
     where_at_least,
     where_equal,
 )
-from ..simd.memory import load, load_four, only_first, store, values_from
-from ..simd.structs import Floats, FloatTable, Struct
-from ..simd.vector import LANES
+from ..._jit.memory import load, load_four, only_first, store, values_from
+from ..._jit.structs import Floats, FloatTable, Struct
+from ..._jit.vector import LANES
 
 _LEAST_SHARE_LEFT = 2.0**-4  # of a sum of squares, once the mean's is taken from it
 _NO_WEIGHTS = np.empty(0)

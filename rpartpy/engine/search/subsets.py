@@ -5,12 +5,12 @@ Throughout, `sums` is the factor's histogram, and `bins` lists its groups: the l
 
 import numpy as np
 
-from ..simd.compilation import helper, inlined
-from ..simd.criterion import BLOCK, STRIDE
-from ..simd.lanes import in_lane, maximum, where_at_least
-from ..simd.memory import load, store
-from ..simd.structs import Bytes, Indexes, Struct
-from ..simd.vector import LANES
+from ..._jit.compilation import helper, inlined
+from ..._jit.criterion import BLOCK, STRIDE
+from ..._jit.lanes import in_lane, maximum, where_at_least
+from ..._jit.memory import load, store
+from ..._jit.structs import Bytes, Indexes, Struct
+from ..._jit.vector import LANES
 from ..sorting import sort_by_key
 from ..tree import LEFT, NONE, RIGHT, TOLERANCE
 from .groups import Groups, cuts_allowed

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._jit.compilation import helper, inlined
+from ..._jit.lanes import absolute, sum_lanes
+from ..._jit.memory import gather, prefetch
+from ..._jit.vector import LANES
 from ..routing import side_of
-from ..simd.compilation import helper, inlined
-from ..simd.lanes import absolute, sum_lanes
-from ..simd.memory import gather, prefetch
-from ..simd.vector import LANES
 from ..tree import LEFT, NONE, RIGHT, STAY, TOLERANCE
 from .groups import (
     STEP,

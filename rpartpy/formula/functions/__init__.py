@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from ...columns.values import as_factor
 from ..expressions import Call, Node, call
-from ..values import as_factor
 from ..vectors import as_character, kind
 from . import arithmetic, factors, logic, responses, summaries
 from .arithmetic import on_numbers, on_numbers_or_times

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ...base.checks import brief, one_of, whole_number
+from ...columns.values import EXACT_INTEGERS, as_floats, code_values, kind_of, plain
 from ..expressions import Computed, Node, call
-from ..values import EXACT_INTEGERS, as_floats, code_values, kind_of, plain
 from ..vectors import TIMES, by_value, flag, is_blank, kind, list_of, numbers, single
 
 _LARGEST_INTEGER = 2**31 - 1  # R's

@@ -14,11 +14,20 @@ import pandas as pd
 
 from ...base import rformat
 from ...base.checks import brief, whole_number
+from ...columns.levels import NO_LEVEL, Withheld, find_levels
+from ...columns.spellings import tidy
+from ...columns.values import as_factor
 from ..expressions import Call, Computed, Node, call
-from ..levels import NO_LEVEL, Withheld, find_levels
-from ..spellings import tidy
-from ..values import as_factor
-from ..vectors import flag, is_blank, kind, list_of, numbers, single, text_in_r, vector_of
+from ..vectors import (
+    flag,
+    is_blank,
+    kind,
+    list_of,
+    numbers,
+    single,
+    text_in_r,
+    vector_of,
+)
 
 REMEMBER_LEVELS = ("level_code", "with_levels")
 """The functions that only learnt trees call. Their `levels` are those of the training data."""

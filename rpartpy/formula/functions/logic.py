@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ...base.checks import brief
+from ...columns.levels import NO_LEVEL, LevelIndex, find_levels
+from ...columns.values import EXACT_INTEGERS, code_values, kind_of, plain
 from ..expressions import Computed, Constant, Node, call
-from ..levels import NO_LEVEL, LevelIndex, find_levels
-from ..values import EXACT_INTEGERS, code_values, kind_of, plain
 from ..vectors import (
     TIMES,
     as_character,

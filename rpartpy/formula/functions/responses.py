@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...base.arrays import has_all
 from ...base.checks import brief, one_of, warn
+from ...columns.values import as_floats, in_formula, kind_of
 from ..expressions import Column, Computed, Node, call
-from ..values import as_floats, in_formula, kind_of
 from ..vectors import is_blank, numbers
 
 
@@ -56,7 +55,7 @@ def _event_code(status: np.ndarray) -> int:
 
 
 def _holds_only(status: np.ndarray, dead: int) -> bool:
-    return has_all((status == dead) | (status == dead - 1) | np.isnan(status))
+    return np.all((status == dead) | (status == dead - 1) | np.isnan(status))
 
 
 def learn_surv(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rpartpy.toolkit import (
+from ...toolkit import (
     ROUNDING,
     AnovaStyle,
     CompiledError,

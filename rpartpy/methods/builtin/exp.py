@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rpartpy.toolkit import Method, SurvivalStyle, kernel, read_parms, require_all, thread_safe
-
+from ...toolkit import Method, SurvivalStyle, kernel, read_parms, require_all, thread_safe
 from .poisson import poisson
 
 _MOST_EVENT_TIMES = 1000

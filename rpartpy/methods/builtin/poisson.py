@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rpartpy.toolkit import (
+from ...toolkit import (
     ROUNDING,
     CompiledError,
     CompiledEval,

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..simd.compilation import kernel
-from ..simd.criterion import STRIDE, call_criterion
-from ..simd.lanes import maximum
-from ..simd.memory import load, store
-from ..simd.vector import LANES
+from ..compilation import kernel
+from ..criterion import STRIDE, call_criterion
+from ..lanes import maximum
+from ..memory import load, store
+from ..vector import LANES
 
 
 def as_table(*columns: np.ndarray) -> np.ndarray:

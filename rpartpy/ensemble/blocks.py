@@ -5,7 +5,7 @@ from typing import NamedTuple, overload
 
 import numpy as np
 
-from .tree import NONE, Tree
+from ..engine.tree import NONE, Tree
 
 
 class Block(NamedTuple):

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from ..base.arrays import has_any
 from ..base.checks import brief
 from .spellings import are_tidy, merge_spellings, tidy
 from .texts import Coded, code_text, list_labels
@@ -152,7 +151,7 @@ def as_floats(values: Any) -> np.ndarray:
 
 def reaches_long_integers(floats: np.ndarray) -> bool:
     """Whether any is so large that it may be a rounded integer."""
-    return has_any(floats >= EXACT_INTEGERS) or has_any(floats <= -EXACT_INTEGERS)
+    return np.any(floats >= EXACT_INTEGERS) or np.any(floats <= -EXACT_INTEGERS)
 
 
 def _may_be_rounded(values: Any, floats: np.ndarray) -> bool:

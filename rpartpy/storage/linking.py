@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .simd.compilation import kernel
-from .tree import NONE, Tree
+from .._jit.compilation import kernel
+from ..engine.tree import NONE, Tree
 
 _DISORDER, _COMPLEXITY, _MISFIT = range(3)
 _FAULTS = (

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.pooling import risk_sets
 from ..engine.routing import route
 from ..engine.tallies import add_to_ancestors, find_largest
 from ..engine.tree import MAX_DEPTH, Tree
 from ..fit.inputs import TrainingRows
 from ..methods.intervals import normal_quantile
+from .pooling import risk_sets
 from .risk_sets import FollowUp, Steps, add_up, choose_steps, locate, tally_rows
 
 _NEAR_A_HALF = 1e-8

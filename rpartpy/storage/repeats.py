@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .simd.compilation import kernel
-from .tree import NONE
+from .._jit.compilation import kernel
+from ..engine.tree import NONE
 
 _STIR, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .routing import Router, descend, make_queues, side_of
-from .simd.compilation import kernel
-from .tree import NONE, STAY
+from .._jit.compilation import kernel
+from ..engine.routing import Router, descend, make_queues, side_of
+from ..engine.tree import NONE, STAY
 
 
 class Moves(NamedTuple):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from .support import run_python
+from ..support import run_python
 
 # One small kernel goes through the same cache as all the others.
 CALL = """

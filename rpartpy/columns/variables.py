@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import extremes, has_all
 from ..base.checks import brief, warn
 from .frames import Table
 from .levels import NO_LEVEL, LevelIndex, Withheld
@@ -162,7 +161,7 @@ def learn_variable(values: Any, name: str, out: np.ndarray, label: Any = None) -
     """Encode a training column into `out`. `label` is its own in the frame, if it has one."""
     if type(values) is np.ndarray and values.dtype.kind in "fiu":
         out[:] = values
-        if values.dtype.kind != "f" and max(map(abs, extremes(out))) >= EXACT_INTEGERS:
+        if values.dtype.kind != "f" and np.abs(out).max() >= EXACT_INTEGERS:
             distinct_floats(values, name)
         return NUMBER
     values, coded = _read(values, name, label)
@@ -283,7 +282,7 @@ def note_held_levels(
         for some in (rows[:_ROWS_LIKELY_TO_HOLD_EVERY_LEVEL], rows):
             codes = np.fmax(x[var].take(some), -1).astype(np.intp)
             is_held = _occur(codes, len(variables[var].levels))
-            if has_all(is_held):
+            if np.all(is_held):
                 break
         else:
             noted[var] = replace(noted[var], unheld=frozenset(np.flatnonzero(~is_held).tolist()))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.text_codes import number_objects, number_texts
+from .text_codes import number_objects, number_texts
 
 _ROWS_WORTH_A_KERNEL = 200  # A small fit need not wait for it to compile.
 _LONGEST_LEVEL = 64  # bytes, on average. Longer texts are prose, and not worth copying.

@@ -10,8 +10,8 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from ..simd.criterion import STRIDE
-from ..simd.vector import FLOATS, LANES, Vector
+from ..criterion import STRIDE
+from ..vector import FLOATS, LANES, Vector
 from .functions import exp, instruction, power
 from .graph import COMPARISONS, CONSTANT, LEFT, TOTAL, Listing, Step, number_of
 

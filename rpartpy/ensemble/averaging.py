@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .routing import Router, descend, make_queues
-from .simd.compilation import inlined, kernel
-from .simd.memory import load, store
-from .simd.vector import LANES
+from .._jit.compilation import inlined, kernel
+from .._jit.memory import load, store
+from .._jit.vector import LANES
+from ..engine.routing import Router, descend, make_queues
 
 
 class Visits(NamedTuple):

@@ -5,7 +5,7 @@ import math
 from llvmlite import ir
 from numba.core import cgutils
 
-from ..simd.vector import FLOATS, LANES, Vector
+from ..vector import FLOATS, LANES, Vector
 
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 # The natural logarithm of 2, as a part whose multiples are exact, and the rest.

@@ -6,7 +6,7 @@ so here a text is read eight bytes at a time, and one of up to eight is known by
 
 import numpy as np
 
-from .simd.compilation import inlined, kernel
+from .._jit.compilation import inlined, kernel
 
 _WORD = 8
 _MOST_TEXTS = 1 << 14

@@ -11,12 +11,17 @@ from typing import Any
 
 from numba.core.caching import FunctionCache, NullCache
 
-_PACKAGE = Path(__file__).parents[2]
+_PACKAGE = Path(__file__).parents[1]
 _CACHE_FILE = re.compile(r".*_([0-9a-f]{8})-\d+\.py\d+\w*(\.\d+)?\.nb[ic]")
 
 # numba looks for changes only in a function's own file, and not in those of the functions that
 # it calls. So each cached name carries a digest of every file that holds compiled code.
-_SOURCES = sorted([*_PACKAGE.glob("engine/**/*.py"), *_PACKAGE.glob("methods/**/*.py")])
+_SOURCES = [
+    path
+    for path in sorted(_PACKAGE.rglob("*.py"))
+    if path.relative_to(_PACKAGE).parts[0] in ("_jit", "engine", "methods")
+    or b"._jit" in path.read_bytes()
+]
 DIGEST = f"{zlib.crc32(b''.join(path.read_bytes() for path in _SOURCES)):08x}"
 
 

@@ -13,11 +13,11 @@ import pytest
 from scipy import special
 
 from rpartpy import Method
-from rpartpy.engine.tracing import emit, scalar
-from rpartpy.engine.tracing.follow import UserFunction
-from rpartpy.engine.tracing.graph import is_additive_in
-from rpartpy.engine.tracing.node_sums import NodeSums
-from rpartpy.engine.tracing.standins import Trace
+from rpartpy._jit.tracing import emit, scalar
+from rpartpy._jit.tracing.follow import UserFunction
+from rpartpy._jit.tracing.graph import is_additive_in
+from rpartpy._jit.tracing.node_sums import NodeSums
+from rpartpy._jit.tracing.standins import Trace
 
 PARMS = {"q": 1.7, "k": 2, "costs": np.array([1, 2.5, 3, 4]), "list": [2, 3], "kind": "log"}
 COSTS, SETTINGS = np.array([3.0, 1, 2, 5]), {"power": 3}

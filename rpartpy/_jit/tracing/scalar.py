@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
-from ..simd.vector import LANES
+from ..vector import LANES
 from .outside import Rebuilder, texts_in
 
 _POINTER = numba.types.CPointer(numba.float64)

@@ -7,11 +7,11 @@ strength / (strength + n) of the step back. Working with that excess keeps a con
 
 import numpy as np
 
+from .._jit.compilation import kernel
+from .._jit.memory import load, store
+from .._jit.vector import LANES
+from ..engine.tree import MAX_DEPTH, NONE
 from .averaging import Visits
-from .simd.compilation import kernel
-from .simd.memory import load, store
-from .simd.vector import LANES
-from .tree import MAX_DEPTH, NONE
 
 STRENGTHS_AT_ONCE = LANES
 

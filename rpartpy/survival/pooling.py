@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .simd.compilation import kernel
+from .._jit.compilation import kernel
 
 _ROUNDING = 1e-12
 

@@ -4,10 +4,10 @@ import numba
 import numpy as np
 import pytest
 
+from rpartpy._jit.calls import Convention
+from rpartpy._jit.compilation import kernel
+from rpartpy._jit.structs import Count, Floats, FloatTable, Struct
 from rpartpy.engine.search.statistics import moments
-from rpartpy.engine.simd.calls import Convention
-from rpartpy.engine.simd.compilation import kernel
-from rpartpy.engine.simd.structs import Count, Floats, FloatTable, Struct
 
 
 class Arrays(Struct):

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from ..simd.vector import LANES
+from ..vector import LANES
 from .node_sums import NodeSums
 
 _ROUNDING = 4 * np.finfo(np.float64).eps  # of a node's sums
