@@ -14,7 +14,7 @@ from ..engine.frontier import lone_root
 from ..engine.questions import Evaluator, Searcher
 from ..engine.tree import TOLERANCE
 from .init_result import read_formats, read_init_result, read_style, read_survival
-from .parms import parm
+from .parms import ParmsError, parm
 from .plain import PlainEvaluator, PlainSearcher, mistake, read_numbers
 from .protocol import Method
 from .style import Style
@@ -48,6 +48,16 @@ class BoundMethod:
     @property
     def searches_compiled(self) -> bool:
         return hasattr(self.method.split, "bind")
+
+    @property
+    def error_reads_first_value(self) -> bool:
+        """Whether `error` needs only the first value of each label."""
+        return getattr(self.method.error, "first_only", False)
+
+    @property
+    def is_refit_thread_safe(self) -> bool:
+        """Whether `parms_for` may be called from several threads at once."""
+        return self.method.refit is None or getattr(self.method.refit, "thread_safe", False)
 
     @property
     def needs_rebinding(self) -> bool:
@@ -175,7 +185,12 @@ def initialise(
     """Call the method's `init`, on copies, and check what it returns."""
     extras = {"classes": classes()} if method.takes_classes else {}
     offset = None if offset is None else offset.copy()
-    result = method.init(y.copy(), offset, deepcopy(parms), weights.copy(), **extras)
+    try:
+        result = method.init(y.copy(), offset, deepcopy(parms), weights.copy(), **extras)
+    except ValueError as error:
+        if method.is_built_in and "parms" in str(error):
+            raise ParmsError(str(error)) from None
+        raise
     response, y = y, read_init_result(result, len(weights))
     style, ylevels = read_style(result, getattr(method.eval, "style", None), y, classes)
     return BoundMethod(

@@ -8,7 +8,11 @@ from .._jit.tracing.outside import texts_in
 from ..base.checks import brief
 
 
-class UnknownParm(ValueError):
+class ParmsError(ValueError):
+    """A built-in `init` refused its `parms`, as opposed to the response."""
+
+
+class UnknownParm(ParmsError):
     """An `init` was given a key that it would ignore."""
 
     def __init__(self, message: str, key: Any = None) -> None:

@@ -133,6 +133,11 @@ class Method:
         """Whether this is one of the package's own methods, unaltered."""
         return _BUILT_IN.get(self.name) is self
 
+    @property
+    def declares_probabilities(self) -> bool:
+        """Whether labels are known, before any fit, to hold class probabilities."""
+        return getattr(getattr(self.eval, "style", None), "panel", "") == "shares"
+
     @cached_property
     def is_thread_safe(self) -> bool:
         """Whether every part says that it may run in several threads at once."""

@@ -38,6 +38,11 @@ class Style:
         """False where a built-in `init` is paired with an `eval` that may estimate anything."""
         return self.quantity != Style.quantity
 
+    @property
+    def is_hazard(self) -> bool:
+        """Whether a survival method's labels start with a relative hazard."""
+        return self.names[0] == "hazard" if self.names else self.is_ratio
+
     def changed(self, **attributes: Any) -> Self:
         """A copy with other values for some attributes."""
         style = copy(self)
@@ -85,6 +90,10 @@ class Style:
 
     def loss_matrix(self, parms: Any) -> np.ndarray | None:
         """What turns class probabilities into a class: truths by row, predictions by column."""
+        return None
+
+    def prior_scales(self, parms: Any) -> np.ndarray | None:
+        """The factor by which the priors scale each class's weights, if the method has priors."""
         return None
 
     def span(self, y: Any) -> tuple[float, float] | None:

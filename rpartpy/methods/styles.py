@@ -153,6 +153,9 @@ class ClassStyle(Style):
     def loss_matrix(self, parms: Any) -> np.ndarray | None:
         return parms["loss"] if isinstance(parms, Mapping) and "risk_scale" in parms else None
 
+    def prior_scales(self, parms: Any) -> np.ndarray | None:
+        return parms.get("risk_scale") if isinstance(parms, Mapping) else None
+
     def residuals(self, y: np.ndarray, label: np.ndarray, parms: Any, type: str) -> np.ndarray:
         y, classes = y.astype(np.intp), (label.shape[-1] - 2) // 2
         if type == "usual":
