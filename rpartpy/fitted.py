@@ -15,11 +15,12 @@ from .ensemble.bag import Ensemble
 from .model import prediction, pruning, reestimation, survival
 from .model.fit import Fit
 from .storage.bags import read_bag, write_bag
-from .storage.files import check_version, read_file, write_file
+from .storage.checks import require
+from .storage.descriptions import read_state
+from .storage.files import read_file, write_file
+from .storage.fits import read_fit, write_fit
 from .storage.formulas import MissingFunction, functions_of, require_inert
-from .storage.migration import migrate
-from .storage.state import read_fit, read_state, write_fit
-from .storage.values import require
+from .storage.migration import check_version, migrate
 
 # What a file with parts missing, or of the wrong type or size, makes Python raise.
 _SIGNS_OF_DAMAGE = (

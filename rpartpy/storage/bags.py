@@ -10,12 +10,13 @@ from ..ensemble.bag import Ensemble
 from ..ensemble.blocks import Block, Trees, join
 from ..ensemble.importance import Scores
 from ..model.description import Description
+from .arrays import pack, read_counts, read_numbers
+from .checks import expect, require
 from .curves import read_baseline, write_baseline
+from .descriptions import write_state
 from .disclosure import without_secrets
-from .packing import pack
-from .state import write_state
 from .trees import write_block
-from .values import decode, encode, expect, read_counts, read_numbers, require
+from .values import decode, encode
 
 
 def write_bag(bag: Ensemble) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from ..engine.tree import Tree
 from ..ensemble.baseline import Baseline
 from ..survival.curves import Curves
 from ..survival.risk_sets import TALLY, Steps
-from .values import expect, read_counts, read_numbers, require, write_numbers
+from .arrays import read_counts, read_numbers, write_numbers
+from .checks import expect, require
 
 
 def write_curves(curves: Curves | None) -> dict[str, Any] | None:
@@ -18,22 +19,16 @@ def write_curves(curves: Curves | None) -> dict[str, Any] | None:
     # Whole numbers, and gaps in place of steps, take a third of the room.
     gaps = np.diff(tallies["node"] * len(curves.steps.times) + tallies["step"], prepend=-1)
     return {
-        "times": write_compactly(curves.steps.times),
+        "times": write_numbers(curves.steps.times),
         "merged": np.flatnonzero(curves.steps.is_merged).tolist(),
         "gaps": write_numbers(gaps),
-        "events": write_compactly(tallies["events"]),
-        "lost": write_compactly(tallies["lost"]),
+        "events": write_numbers(tallies["events"]),
+        "lost": write_numbers(tallies["lost"]),
         "ends": write_numbers(curves.ends),
         "origin": curves.origin,
-        "round_times": write_compactly(curves.round_times),
-        "round_at_risk": write_compactly(curves.round_at_risk.ravel()),
+        "round_times": write_numbers(curves.round_times),
+        "round_at_risk": write_numbers(curves.round_at_risk.ravel()),
     }
-
-
-def write_compactly(values: np.ndarray) -> list[Any] | dict[str, Any]:
-    """Whole numbers are written without a decimal point."""
-    is_whole = (abs(values) < 2**53).all() and (values == np.rint(values)).all()
-    return write_numbers(values.astype(np.int64) if is_whole else values)
 
 
 def read_curves(state: Any, tree: Tree) -> Curves | None:
@@ -84,7 +79,7 @@ def _read_time(value: Any) -> float:
 def write_baseline(baseline: Baseline | None) -> dict[str, Any] | None:
     if baseline is None:
         return None
-    steps = {"time": write_compactly(baseline.time), "hazard": write_numbers(baseline.hazard)}
+    steps = {"time": write_numbers(baseline.time), "hazard": write_numbers(baseline.hazard)}
     return {**steps, "origin": baseline.origin, "end": baseline.end}
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from ..formula.design import Encoder
 from ..formula.syntax import Formula
+from .checks import expect, require
 from .term_migration import migrate_term
 from .terms import MissingFunction, borrowed_by, read_term, require_inert, write_term
-from .values import expect, require
 from .variables import read_variable, write_variable
 
 __all__ = ["MissingFunction", "require_inert"]

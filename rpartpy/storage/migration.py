@@ -1,26 +1,60 @@
-"""Bringing the state of an older format up to the present one, which alone is read."""
+"""The format's version, and the steps that bring an older state up to it.
+
+Readers know only the present format. To change it, raise `VERSION` and add a step to `_STEPS`.
+"""
 
 from typing import Any
 
+from ..base.checks import brief
 from .formulas import migrate_formula
+
+FORMAT = "rpartpy"
+VERSION = 4
+
+
+def check_version(state: dict[str, Any], source: Any) -> None:
+    """Raise unless this release can read the state. `source` names the file in the message."""
+    version = state.get("version")
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{source} is damaged: its format version is {brief(version)}")
+    if version > VERSION:
+        raise ValueError(
+            f"{source} has format version {version}, which is newer than this release reads "
+            f"({VERSION}). Upgrade rpartpy."
+        )
 
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
-    """The state in the present format. The one given is not changed."""
-    for step in (_from_format_1, _from_format_2)[state["version"] - 1 :]:
-        state = step(state)
+    """Return the state in the present format. The one given is not changed."""
+    for version in range(state["version"], VERSION):
+        state = _STEPS[version](state) | {"version": version + 1}
     return state
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 knew nothing of a style's wording, of lost arguments, or of the training rows."""
-    added = {"version": 2, "wording": {}, "forgotten": [], "checksums": {}, "grown_nodes": None}
-    added |= {"formula": migrate_formula(state["formula"])}
+    """Convert the terms to syntax trees, and give each key that format 2 added an empty value."""
+    changes = {
+        "formula": migrate_formula(state["formula"]),
+        "wording": {},
+        "forgotten": [],
+        "checksums": {},
+        "grown_nodes": None,
+        "cuts": [],
+        "curves": None,
+        "statistics": None,
+    }
     if state["kind"] == "bag":
-        added |= {"mtry": None, "shrinkage": 0.0, "baseline": None, "permutation": None}
-    return state | added | {"cuts": [], "curves": None, "statistics": None}
+        changes |= {"mtry": None, "shrinkage": 0.0, "baseline": None, "permutation": None}
+    return state | changes
 
 
 def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     """Format 2 packed no column, and held one tree in each block. Both are still allowed."""
-    return state | {"version": 3}
+    return state
+
+
+def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
+    return state
+
+
+_STEPS = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

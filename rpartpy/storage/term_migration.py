@@ -25,8 +25,10 @@ from ..formula.parser import parse_expression
 from ..formula.python_calls import as_in_pandas, is_true
 from ..formula.terms import Term
 from ..formula.tokens import Text, Token, tokenize
+from .arrays import read_numbers
+from .checks import expect, require
 from .terms import write_term
-from .values import decode, expect, read_numbers, require
+from .values import decode
 
 _STANDARDISERS = ("center", "scale", "standardize")
 _MOST_NODES = 100_000

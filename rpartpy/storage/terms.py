@@ -24,7 +24,8 @@ from ..formula.expressions import (
 from ..formula.functions import ROW_FUNCTIONS
 from ..formula.namespace import Borrowed
 from ..formula.terms import Term
-from .values import decode, encode, expect, require
+from .checks import expect, require
+from .values import decode, encode
 
 _INERT_FORMS = ("function", "list", "tuple", "slice")
 _FORMS = (*_INERT_FORMS, "method", "attribute")

@@ -1,7 +1,7 @@
-"""A tree's arrays as JSON, or those of a block of trees.
+"""Saving the arrays of a tree, or of a block of a bag's trees, a column at a time.
 
-Compiled code trusts a tree. So no link or offset is stored: each is rebuilt from the node numbers
-and the counts, and can point neither out of bounds nor round a cycle.
+Kernels trust a tree. So no link or offset is saved: each is rebuilt from the node numbers and the
+counts, and can point neither out of bounds nor round a cycle.
 """
 
 import math
@@ -9,139 +9,243 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from .._jit.compilation import kernel
 from ..columns.variables import Variable
-from ..engine.tree import NODE, SPLIT, STAY, Reason, Tree
+from ..engine.tree import NODE, NONE, SPLIT, STAY, Reason, Tree
 from ..ensemble.blocks import Block, as_block
-from .linking import link_nodes
-from .packing import pack
-from .repeats import distinct_rows
-from .values import (
-    check_counts,
-    expect,
-    read_column,
-    read_counts,
-    require,
-    write_numbers,
-)
+from .arrays import LARGEST_INT32, check_counts, pack, read_column, read_counts, write_numbers
+from .checks import expect, require
 
-_MOST = 2**31 - 1
-_NODE_COUNTS = {"number": _MOST, "n": _MOST, "ncompete": _MOST, "nsurrogate": _MOST}
-_NODE_COUNTS |= {"fallback": STAY, "reason": max(Reason)}
-_NODE_NUMBERS = ("weight", "risk", "complexity")
-_SPLIT_COUNTS = {"var": _MOST, "count": _MOST, "level_count": _MOST, "low_side": 1}
-_SPLIT_NUMBERS = ("cut", "improve", "adj")
-_MOST_CELLS_FOR_ONE = 64
+# The fields that are saved. Those of whole numbers come with the largest value allowed.
+_NODE_COUNTS = {
+    "number": LARGEST_INT32,
+    "n": LARGEST_INT32,
+    "ncompete": LARGEST_INT32,
+    "nsurrogate": LARGEST_INT32,
+    "fallback": STAY,
+    "reason": max(Reason),
+}
+_NODE_FLOATS = ("weight", "risk", "complexity")
+_SPLIT_COUNTS = {
+    "var": LARGEST_INT32,
+    "count": LARGEST_INT32,
+    "level_count": LARGEST_INT32,
+    "low_side": 1,
+}
+_SPLIT_FLOATS = ("cut", "improve", "adj")
+
+_MOST_EXPANSION = 64  # values in memory, for each one in the file
 _LONGEST_SPAN = 9e12  # seconds, which is all that microseconds in 64 bits can hold
+
+_DISORDER, _COMPLEXITY, _MISFIT = range(3)
+_LINK_FAULTS = {
+    _DISORDER: "a node is out of order, or lacks its parent or its sibling",
+    _COMPLEXITY: "a complexity exceeds its parent's",
+    _MISFIT: "the splits do not fit the nodes",
+}
 
 
 def write_tree(tree: Tree) -> dict[str, Any]:
+    """Write a single tree. A small one is lists of numbers that anyone can read."""
     return _write_columns(tree, write_numbers)
 
 
 def write_block(block: Block) -> dict[str, Any]:
-    """A bag's trees, packed. Small nodes often have the same label, so each is held only once."""
-    labels, places = distinct_rows(block.joined.labels)
-    if not _is_in_proportion(labels, len(places)):
-        return _write_columns(block.joined, pack)
-    columns = _write_columns(block.joined._replace(labels=labels), pack)
-    return columns | {"label_places": pack(places)}
+    """Write a block of trees, with every column packed.
 
-
-def _is_in_proportion(labels: np.ndarray, nodes: int) -> bool:
-    """Whether giving each node one of these labels takes memory in proportion to a file's size."""
-    return nodes * labels.shape[1] <= _MOST_CELLS_FOR_ONE * (labels.size + nodes)
+    Small nodes often have the same class counts. So where a label has several values, each
+    distinct label is written once, and "label_places" says which one each node has.
+    """
+    tree = block.joined
+    if tree.labels.shape[1] > 1:
+        labels, places = _distinct_rows(tree.labels)
+        if _expands_modestly(labels, len(places)):
+            columns = _write_columns(tree._replace(labels=labels), pack)
+            return columns | {"label_places": pack(places)}
+    return _write_columns(tree, pack)
 
 
 def _write_columns(tree: Tree, write: Callable[[np.ndarray], Any]) -> dict[str, Any]:
     return {
-        "nodes": {name: write(tree.nodes[name]) for name in (*_NODE_COUNTS, *_NODE_NUMBERS)},
-        "labels": list(map(write, tree.labels.T)),
-        "splits": {name: write(tree.splits[name]) for name in (*_SPLIT_COUNTS, *_SPLIT_NUMBERS)},
+        "nodes": {name: write(tree.nodes[name]) for name in (*_NODE_COUNTS, *_NODE_FLOATS)},
+        "labels": [write(column) for column in tree.labels.T],
+        "splits": {name: write(tree.splits[name]) for name in (*_SPLIT_COUNTS, *_SPLIT_FLOATS)},
         "levels": write(tree.levels),
     }
 
 
-def _read_table(
-    state: Any, counts: dict[str, int], numbers: Sequence[str]
+def _distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return `rows` and `places` such that ``rows[places]`` is the table, to the bit.
+
+    Rows are grouped by a hash, since ``np.unique(axis=0)`` would take most of a save's time.
+    """
+    words = np.ascontiguousarray(table).view(np.uint32)
+    multipliers = np.random.default_rng(0).integers(2**64, size=words.shape[1], dtype=np.uint64)
+    places, hashes = pd.factorize(np.einsum("ij,j->i", words, multipliers))
+    examples = np.empty(len(hashes), np.intp)
+    examples[places] = np.arange(len(table))
+    rows = words.take(examples, axis=0)
+    if not np.array_equal(rows.take(places, axis=0), words):  # Two rows share a hash.
+        return table, np.arange(len(table))
+    return rows.view(np.float64), places
+
+
+def _expands_modestly(labels: np.ndarray, n_nodes: int) -> bool:
+    """Whether giving each node one of these labels takes memory in proportion to a file's size.
+
+    Otherwise a small forged file could ask for all the memory there is.
+    """
+    return n_nodes * labels.shape[1] <= _MOST_EXPANSION * (labels.size + n_nodes)
+
+
+def read_block(
+    state: Any, variables: Sequence[Variable], n_classes: int | None, usesurrogate: int
+) -> Block:
+    """Read what `write_tree` or `write_block` wrote, and make it safe for kernels."""
+    nodes = _read_fields(state["nodes"], _NODE_COUNTS, _NODE_FLOATS)
+    splits = _read_fields(state["splits"], _SPLIT_COUNTS, _SPLIT_FLOATS)
+    labels = _read_labels(state, len(nodes["number"]), n_classes)
+    levels = read_counts(state["levels"], LARGEST_INT32).astype(np.int32)
+    for amounts in (nodes["weight"], nodes["risk"], splits["improve"], splits["adj"]):
+        is_in_range = amounts.min(initial=0) >= 0 and amounts.max(initial=0) < np.inf
+        require(is_in_range, "a weight, risk or improvement is out of range")
+    require(np.isfinite(nodes["complexity"]).all(), "a complexity is not finite")
+    _check_splits(splits, levels, variables)
+
+    level_counts = splits["level_count"].astype(np.int64)
+    splits["first_level"] = level_counts.cumsum() - level_counts
+    tree = Tree(_as_records(nodes, NODE), labels, _as_records(splits, SPLIT), levels)
+    fault = _link_nodes(tree.nodes, len(tree.splits), usesurrogate > 0)
+    if fault != NONE:
+        raise ValueError(_LINK_FAULTS[fault])
+
+    block = as_block(tree)
+    roots = tree.nodes[block.roots]
+    require(roots["n"].all() and roots["weight"].all(), "the root is empty")
+    return block
+
+
+def _read_fields(
+    state: Any, counts: dict[str, int], floats: Sequence[str]
 ) -> dict[str, np.ndarray]:
+    """Read columns of one length: those named in `counts`, with their limits, and in `floats`."""
     columns = {name: check_counts(read_column(state[name]), most) for name, most in counts.items()}
-    columns |= {name: read_column(state[name]) for name in numbers}
-    require(len(set(map(len, columns.values()))) == 1, "a column has the wrong length")
+    columns |= {name: read_column(state[name]) for name in floats}
+    lengths = {len(column) for column in columns.values()}
+    require(len(lengths) == 1, "a column has the wrong length")
     return columns
 
 
 def _as_records(columns: dict[str, np.ndarray], dtype: np.dtype) -> np.ndarray:
-    records = np.zeros(len(next(iter(columns.values()))), dtype)
+    """Put columns into a structured array. Its other fields are 0."""
+    first_column = next(iter(columns.values()))
+    records = np.zeros(len(first_column), dtype)
     for name, column in columns.items():
         records[name] = column
     return records
 
 
-def read_block(
-    state: Any, variables: Sequence[Variable], classes: int | None, usesurrogate: int
-) -> Block:
-    """What `write_tree` or `write_block` wrote."""
-    nodes = _read_table(state["nodes"], _NODE_COUNTS, _NODE_NUMBERS)
-    splits = _read_table(state["splits"], _SPLIT_COUNTS, _SPLIT_NUMBERS)
-    labels = _read_labels(state, len(nodes["number"]), classes)
-    levels = read_counts(state["levels"], _MOST).astype(np.int32)
-    for amounts in (nodes["weight"], nodes["risk"], splits["improve"], splits["adj"]):
-        is_sound = amounts.min(initial=0) >= 0 and amounts.max(initial=0) < np.inf
-        require(is_sound, "a weight, risk or improvement is out of range")
-    require(np.isfinite(nodes["complexity"]).all(), "a complexity is not finite")
-    splits["first_level"] = _place_levels(splits, levels, variables)
-    tree = Tree(_as_records(nodes, NODE), labels, _as_records(splits, SPLIT), levels)
-    link_nodes(tree, usesurrogate > 0)
-    block = as_block(tree)
-    require(
-        nodes["n"][block.roots].all() and nodes["weight"][block.roots].all(), "the root is empty"
-    )
-    return block
-
-
-def _read_labels(state: Any, nodes: int, classes: int | None) -> np.ndarray:
-    columns = list(map(read_column, expect(state["labels"], list)))
-    require(0 < nodes <= _MOST and columns, "a tree is empty")
+def _read_labels(state: Any, n_nodes: int, n_classes: int | None) -> np.ndarray:
+    """Read the labels, as (n_nodes, values). With classes, each starts with a class number."""
+    columns = [read_column(column) for column in expect(state["labels"], list)]
+    require(0 < n_nodes <= LARGEST_INT32 and columns, "a tree is empty")
     labels = np.stack(columns, axis=1, dtype=np.float64)
-    if classes is not None:
-        check_counts(labels[:, 0] - 1, classes - 1)
+    if n_classes is not None:
+        check_counts(labels[:, 0] - 1, n_classes - 1)
     if "label_places" in state:
-        require(_is_in_proportion(labels, nodes), "it has too few labels for its nodes")
-        labels = labels.take(read_counts(state["label_places"], len(labels) - 1, nodes), axis=0)
-    require(len(labels) == nodes, "a column has the wrong length")
+        require(_expands_modestly(labels, n_nodes), "it has too few labels for its nodes")
+        places = read_counts(state["label_places"], len(labels) - 1, n_nodes)
+        labels = labels.take(places, axis=0)
+    require(len(labels) == n_nodes, "a column has the wrong length")
     return labels
 
 
-def _place_levels(
+def _check_splits(
     splits: dict[str, np.ndarray], levels: np.ndarray, variables: Sequence[Variable]
-) -> np.ndarray:
-    """Check each split against its predictor, and return where its levels start."""
+) -> None:
+    """Raise unless each split has a cut, or a run of `levels`, that its predictor could have."""
     require(splits["var"].max(initial=0) < len(variables), "a split names no predictor")
-    places, counts = splits["var"].astype(np.intp), splits["level_count"].astype(np.int64)
+    var = splits["var"].astype(np.intp)
+    level_counts = splits["level_count"].astype(np.int64)
+
     is_factor = np.array([variable.kind == "factor" for variable in variables])
-    lows, highs = np.transpose(list(map(_range_of_cuts, variables)))
-    cuts = splits["cut"]
-    is_sound = (
-        ((counts > 0) == is_factor[places]) & (cuts >= lows[places]) & (cuts <= highs[places])
+    lows, highs = np.transpose([_range_of_cuts(variable) for variable in variables])
+    is_right_kind = (level_counts > 0) == is_factor[var]
+    is_in_range = (splits["cut"] >= lows[var]) & (splits["cut"] <= highs[var])
+    require(
+        is_right_kind.all() and is_in_range.all() and level_counts.sum() == len(levels),
+        "a split does not fit its predictor",
     )
-    require(is_sound.all() and counts.sum() == len(levels), "a split does not fit its predictor")
-    sizes = np.array([len(variable.levels) for variable in variables])
-    owners, codes = np.repeat(np.arange(len(counts)), counts), levels // 2
+
+    n_levels = np.array([len(variable.levels) for variable in variables])
+    owners = np.repeat(np.arange(len(level_counts)), level_counts)  # the split of each entry
+    codes = levels // 2
     is_ascending = (codes[1:] > codes[:-1]) | (owners[1:] > owners[:-1])
     require(
-        (codes < sizes[places[owners]]).all() and is_ascending.all(),
+        (codes < n_levels[var[owners]]).all() and is_ascending.all(),
         "a split's levels are out of range or order",
     )
-    return counts.cumsum() - counts
 
 
 def _range_of_cuts(variable: Variable) -> tuple[float, float]:
-    """The least and the greatest cut that a predictor may have."""
+    """Return the least and the greatest cut that a predictor may have."""
     if variable.kind == "ordered":
-        low, high = 0.0, len(variable.levels) - 1.0
+        low = 0.0
+        high = len(variable.levels) - 1.0
     elif variable.kind in ("date", "duration"):
-        low, high = -_LONGEST_SPAN, _LONGEST_SPAN
+        low = -_LONGEST_SPAN
+        high = _LONGEST_SPAN
     else:
         return -math.inf, math.inf
     return math.nextafter(low, math.inf), math.nextafter(high, -math.inf)
+
+
+@kernel
+def _link_nodes(nodes: np.ndarray, n_splits: int, surrogates_route: bool) -> int:
+    """Fill in each node's links and offsets, in place. Return a key of `_LINK_FAULTS`, or NONE.
+
+    Nodes are in preorder, so a split node is followed by its left child, and a leaf by the nearest
+    right child that is still to come. When there is none, a new tree starts. Numbers and counts
+    must already be known to lie from 0 to `LARGEST_INT32`.
+    """
+    parent = NONE
+    expected_number = 1
+    first_split = 0
+    for place in range(len(nodes)):
+        node = nodes[place]
+        if node.number != expected_number:
+            return _DISORDER
+        if parent != NONE:
+            nodes[parent].right = place  # The right child comes second, and overwrites the left.
+            if node.complexity > nodes[parent].complexity:
+                return _COMPLEXITY
+        node.parent = parent
+        node.left = NONE
+        node.right = NONE
+        node.first_split = first_split
+        node.first_surrogate = first_split
+        node.nrouting = node.nsurrogate if surrogates_route else 0
+
+        is_split = place + 1 < len(nodes) and nodes[place + 1].number == 2 * expected_number
+        if is_split:
+            node.left = place + 1
+            node.first_surrogate = first_split + 1 + node.ncompete
+            first_split += 1 + np.int64(node.ncompete) + node.nsurrogate
+            parent = place
+            expected_number *= 2
+        elif node.ncompete > 0 or node.nsurrogate > 0:
+            return _MISFIT
+        else:
+            # Climb out of right children, whose numbers are odd, to a left child or the root.
+            while parent != NONE and expected_number % 2 == 1:
+                parent = nodes[parent].parent
+                expected_number //= 2
+            if parent != NONE:
+                expected_number += 1
+    if expected_number != 1:
+        return _DISORDER
+    if first_split != n_splits or n_splits > LARGEST_INT32:
+        return _MISFIT
+    return NONE

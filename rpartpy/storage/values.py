@@ -1,128 +1,99 @@
-"""Levels, parms and constants as JSON. What JSON lacks becomes {"type": ..., "value": ...}."""
+"""Saving a Python value, such as a level, a constant in a formula or a method's `parms`.
+
+A value of a type that JSON lacks becomes a dict of the type's name and the value's components.
+
+>>> encode(["a", 1.5, datetime.date(2020, 1, 31)])
+['a', 1.5, {'type': 'date', 'value': ['2020-01-31']}]
+>>> decode(_)
+['a', 1.5, datetime.date(2020, 1, 31)]
+"""
 
 import datetime
 import math
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..columns.times import zone_name, zone_named
-from .packing import pack, unpack
-
-_LONGEST_LIST = 1000
 
 
-def _read_timestamp(text: str, zone: str | None) -> pd.Timestamp:
+class _Codec(NamedTuple):
+    """How the values of one type are taken apart, and put together again."""
+
+    type: Any
+    to_components: Callable[[Any], list[Any]]
+    from_components: Callable[..., Any]
+
+
+def _make_timestamp(text: str, zone: str | None) -> pd.Timestamp:
     moment = pd.Timestamp(str(text))
     return moment.tz_convert(zone_named(zone)) if zone else moment
 
 
-def check_zone(zone: str) -> str:
-    """The name, if it is that of a zone."""
-    zone_named(zone)
-    return zone
+def _index_labels(index: pd.Index) -> list[Any] | None:
+    """Return an index's labels, or None if it is the default one."""
+    is_default = isinstance(index, pd.RangeIndex) and index.equals(pd.RangeIndex(len(index)))
+    return None if is_default else index.tolist()
 
 
-# For each type: its class, its parts, and how it is made from them. Subclasses come first.
-_TYPES: dict[str, tuple[Any, Callable[[Any], list[Any]], Callable[..., Any]]] = {
-    "float": (float, lambda value: [repr(value)], float),
-    "timestamp": (
+# The first that matches is used, so a subclass (datetime) comes before its base (date).
+_CODECS = {
+    "float": _Codec(float, lambda value: [repr(value)], float),  # for infinity and NaN
+    "timestamp": _Codec(
         datetime.datetime,
         lambda value: [value.isoformat(), zone_name(value.tzinfo)],
-        _read_timestamp,
+        _make_timestamp,
     ),
-    "date": (datetime.date, lambda value: [value.isoformat()], datetime.date.fromisoformat),
-    "time": (datetime.time, lambda value: [value.isoformat()], datetime.time.fromisoformat),
-    "timedelta": (datetime.timedelta, lambda value: [str(pd.Timedelta(value))], pd.Timedelta),
-    "period": (pd.Period, lambda value: [str(value), value.freqstr], pd.Period),
-    "interval": (pd.Interval, lambda value: [value.left, value.right, value.closed], pd.Interval),
-    "decimal": (Decimal, lambda value: [str(value)], Decimal),
-    "bytes": (bytes, lambda value: [value.hex()], bytes.fromhex),
-    "tuple": (tuple, list, lambda *items: items),
-    "dict": (Mapping, lambda value: list(map(list, value.items())), lambda *pairs: dict(pairs)),
-    "series": (
+    "date": _Codec(datetime.date, lambda value: [value.isoformat()], datetime.date.fromisoformat),
+    "time": _Codec(datetime.time, lambda value: [value.isoformat()], datetime.time.fromisoformat),
+    "timedelta": _Codec(datetime.timedelta, lambda value: [str(pd.Timedelta(value))], pd.Timedelta),
+    "period": _Codec(pd.Period, lambda value: [str(value), value.freqstr], pd.Period),
+    "interval": _Codec(
+        pd.Interval, lambda value: [value.left, value.right, value.closed], pd.Interval
+    ),
+    "decimal": _Codec(Decimal, lambda value: [str(value)], Decimal),
+    "bytes": _Codec(bytes, lambda value: [value.hex()], bytes.fromhex),
+    "tuple": _Codec(tuple, list, lambda *items: items),
+    "dict": _Codec(
+        Mapping, lambda value: [list(pair) for pair in value.items()], lambda *pairs: dict(pairs)
+    ),
+    "series": _Codec(
         pd.Series,
-        lambda value: [value.tolist(), _labels(value.index)],
+        lambda value: [value.tolist(), _index_labels(value.index)],
         lambda values, index: pd.Series(list(values), index),
     ),
-    "frame": (
+    "frame": _Codec(
         pd.DataFrame,
-        lambda value: [value.to_numpy(), _labels(value.index), _labels(value.columns)],
+        lambda value: [value.to_numpy(), _index_labels(value.index), _index_labels(value.columns)],
         lambda values, index, columns: pd.DataFrame(list(values), index, columns),
     ),
 }
 
 
-def _labels(index: pd.Index) -> list[Any] | None:
-    return (
-        None
-        if index.equals(pd.RangeIndex(len(index))) and isinstance(index, pd.RangeIndex)
-        else index.tolist()
-    )
-
-
 def encode(value: Any) -> Any:
-    """A value of no known type is passed through, for pickle to keep or JSON to refuse."""
-    if isinstance(value, np.ndarray | np.generic | range):
-        value = list(value) if isinstance(value, range) else value.tolist()
-    if isinstance(value, list):
-        return list(map(encode, value))
+    """Turn a value into JSON's types. Arrays and ranges become lists.
+
+    A value of no known type is passed through, for pickle to keep or for JSON to refuse.
+    """
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | range):
+        return [encode(item) for item in value]
     if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    for name, (kind, parts, _) in _TYPES.items():
-        if isinstance(value, kind):
-            return {"type": name, "value": encode(parts(value))}
+    for name, codec in _CODECS.items():
+        if isinstance(value, codec.type):
+            return {"type": name, "value": encode(codec.to_components(value))}
     return value
 
 
-def decode(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(decode, value))
-    return _TYPES[value["type"]][2](*decode(value["value"])) if isinstance(value, dict) else value
-
-
-def write_numbers(values: np.ndarray) -> list[Any] | dict[str, Any]:
-    """A short column as a list that anyone can read, with infinity and NaN as text."""
-    if len(values) > _LONGEST_LIST:
-        return pack(values)
-    if np.isfinite(values).all():
-        return values.tolist()
-    return np.where(
-        np.isfinite(values), values.astype(object), values.astype(str).astype(object)
-    ).tolist()
-
-
-def read_column(values: Any, length: int | None = None) -> np.ndarray:
-    """A list, as floats, or a packed column, in its own type. It must not be changed."""
-    column = unpack(values) if isinstance(values, dict) else np.array(expect(values, list), float)
-    require(column.ndim == 1 and length in (None, len(column)), "a column has the wrong length")
-    return column
-
-
-def read_numbers(values: Any, length: int | None = None) -> np.ndarray:
-    return read_column(values, length).astype(np.float64)
-
-
-def read_counts(values: Any, most: int, length: int | None = None) -> np.ndarray:
-    return check_counts(read_column(values, length), most).astype(np.int64)
-
-
-def check_counts(column: np.ndarray, most: int) -> np.ndarray:
-    """The column, if it holds only whole numbers from 0 to `most`."""
-    is_whole = column.dtype.kind == "u" or ((column >= 0) & (column == np.floor(column))).all()
-    is_within = not len(column) or column.max().item() <= most
-    require(is_whole and is_within, "a count or an index is out of range")
-    return column
-
-
-def expect(value: Any, kind: Any) -> Any:
-    require(isinstance(value, kind), f"a {type(value).__name__} stands where it should not")
-    return value
-
-
-def require(is_sound: Any, fault: str) -> None:
-    if not is_sound:
-        raise ValueError(fault)
+def decode(state: Any) -> Any:
+    """Make a value from what `encode` returned."""
+    if isinstance(state, list):
+        return [decode(item) for item in state]
+    if isinstance(state, dict):
+        return _CODECS[state["type"]].from_components(*decode(state["value"]))
+    return state

@@ -13,9 +13,9 @@ import pytest
 from sklearn.base import clone
 
 from rpartpy import Method, anova, bagging, load, loss_matrix, rpart, save
+from rpartpy.storage.arrays import pack, read_numbers
 from rpartpy.storage.files import write_file
-from rpartpy.storage.packing import pack
-from rpartpy.storage.values import read_numbers
+from rpartpy.storage.migration import VERSION
 
 from ..support import METHODS, PREDICTORS, assert_same_tree, formula_for, mixed_data, run_python
 from .models import models_of_every_kind
@@ -269,7 +269,7 @@ def test_packing_keeps_every_bit(odd, repeats):
     ],
 )
 def test_a_damaged_block_is_refused(cars, path, place, change):
-    bagging("Price ~ .", cars, 3).save(path)
+    bagging("Type ~ .", cars, 3).save(path)
     state = json.loads(path.read_text())
     holder = reduce(getitem, place[:-1], state["trees"][0])
     holder[place[-1]] = change(read_numbers(holder[place[-1]]))
@@ -288,7 +288,7 @@ def test_a_block_of_trees_is_not_taken_for_one(cars, path):
 
 
 def test_a_small_file_cannot_ask_for_a_huge_table_of_labels(cars, path):
-    bagging("Price ~ .", cars, 50).save(path)
+    bagging("Type ~ .", cars, 50).save(path)
     state = json.loads(path.read_text())
     block = state["trees"][0]
     block["labels"] = [[1]] * 10_000
@@ -324,7 +324,7 @@ def test_other_files_get_a_clear_error(cars, path):
         (text[:-9], "not JSON"),
         ("[]", "not a model"),
         ("[" * 10**5, "not JSON"),
-        (text.replace('"version":3', '"version":4'), "newer"),
+        (text.replace(f'"version":{VERSION}', f'"version":{VERSION + 1}'), "newer"),
     ]:
         path.write_text(content)
         with pytest.raises(ValueError, match=message):
