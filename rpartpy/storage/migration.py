@@ -33,7 +33,7 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     """Convert the terms to syntax trees, and give each key that format 2 added an empty value."""
-    changes = {
+    changes: dict[str, Any] = {
         "formula": migrate_formula(state["formula"]),
         "wording": {},
         "forgotten": [],
