@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import wraps
-from inspect import signature, unwrap
+from inspect import signature
 from typing import Any, Literal, ParamSpec, TypedDict
 
 import numpy as np
@@ -13,7 +13,7 @@ from .base.checks import brief, real_number, whole_number
 from .base.types import Folds
 from .engine.tree import MAX_DEPTH
 
-_MORE_THAN_ANY_DATA = 2**31
+_MORE_ROWS_THAN_ANY_DATA = 2**31  # Sizes are capped at this, to fit the engine's integers.
 _Arguments = ParamSpec("_Arguments")
 
 
@@ -35,6 +35,7 @@ class ControlArguments(TypedDict, total=False):
 class Control:
     """Checked settings. Make them with `rpart_control`, which describes each."""
 
+    # Pickles hold these attributes by name, so none may be renamed.
     minsplit: int
     minbucket: int
     cp: float
@@ -44,35 +45,53 @@ class Control:
     xval: Any
     surrogatestyle: int
     maxdepth: int
+    # Which of minsplit and minbucket the user gave. One that was not given follows from the other.
     sizes_given: tuple[str, ...] = field(default=("minsplit", "minbucket"), repr=False)
-    left_out: tuple[str, ...] = field(default=(), repr=False)  # of the call of `rpart_control`
+    # The arguments that the user's call of `rpart_control` left out.
+    left_out: tuple[str, ...] = field(default=(), repr=False)
 
     def settings(self) -> dict[str, Any]:
-        """The arguments that make this again. A size that followed from the other is left out."""
+        """Return the arguments of `rpart_control` that make this again.
+
+        A size that was not given is left out, so that it follows if the other is overridden.
+        """
         derived = {"minsplit", "minbucket"}.difference(self.sizes_given)
-        return {name: getattr(self, name) for name in NAMES if name not in derived}
+        return {name: getattr(self, name) for name in CONTROL_NAMES if name not in derived}
 
     def choices(self) -> dict[str, Any]:
-        """The settings, less those that are merely a single tree's defaults."""
+        """Return the settings that the user chose. A forest has its own defaults for the others.
+
+        >>> rpart_control(cp=0.01, maxdepth=3).choices()
+        {'cp': 0.01, 'maxdepth': 3}
+        """
+        defaults = rpart_control()
         return {
             name: value
             for name, value in self.settings().items()
-            if name not in self.left_out or not np.array_equal(value, getattr(_DEFAULTS, name))
+            # One that was left out of the call may have been set since, by `dataclasses.replace`.
+            if name not in self.left_out or not np.array_equal(value, getattr(defaults, name))
         }
 
 
-def _noting_omissions(make: Callable[_Arguments, Control]) -> Callable[_Arguments, Control]:
-    """A default cannot be told by its value from a choice, which a forest must honour."""
-
-    @wraps(make)
-    def noted(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Control:
-        left_out = tuple(name for name in NAMES[len(arguments) :] if name not in keywords)
-        return replace(make(*arguments, **keywords), left_out=left_out)
-
-    return noted
+ControlLike = Control | Mapping[str, Any] | None
 
 
-@_noting_omissions
+def _records_left_out(function: Callable[_Arguments, Control]) -> Callable[_Arguments, Control]:
+    """Make `rpart_control` fill in `Control.left_out`.
+
+    Inside the function, a default cannot be told from the same value given on purpose.
+    """
+
+    @wraps(function)
+    def wrapper(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Control:
+        not_positional = CONTROL_NAMES[len(arguments) :]
+        left_out = tuple(name for name in not_positional if name not in keywords)
+        return replace(function(*arguments, **keywords), left_out=left_out)
+
+    return wrapper
+
+
+@_records_left_out
 def rpart_control(
     minsplit: int | None = None,
     minbucket: int | None = None,
@@ -108,7 +127,7 @@ def rpart_control(
     surrogatestyle : {0, 1}
         Agreement is a share of the rows that have the primary (0), or that have both (1).
     maxdepth : int
-        The deepest level, at most 30. The root is level 0.
+        The greatest depth of any node, at most 30. The root has depth 0.
 
     Returns
     -------
@@ -119,47 +138,55 @@ def rpart_control(
     >>> rpart_control(minbucket=5).minsplit
     15
     """
-    sizes = {"minsplit": minsplit, "minbucket": minbucket}
-    given = {name: whole_number(name, size) for name, size in sizes.items() if size is not None}
-    minsplit = given.get("minsplit", 3 * given["minbucket"] if "minbucket" in given else 20)
+    sizes_given = []
+    if minsplit is not None:
+        minsplit = whole_number("minsplit", minsplit)
+        sizes_given.append("minsplit")
+    if minbucket is not None:
+        minbucket = whole_number("minbucket", minbucket)
+        sizes_given.append("minbucket")
+    if minsplit is None:
+        minsplit = 20 if minbucket is None else 3 * minbucket
+    if minbucket is None:
+        minbucket = round(minsplit / 3)
+
+    # Labels and splitters are checked later, against the data.
     if not (isinstance(xval, Iterable) or hasattr(xval, "split")):
         xval = whole_number("xval", xval)
         if xval == 1:
             raise ValueError("xval must be 0, at least 2, or a label for each row; got 1")
     return Control(
-        min(minsplit, _MORE_THAN_ANY_DATA),
-        min(given.get("minbucket", round(minsplit / 3)), _MORE_THAN_ANY_DATA),
-        real_number("cp", cp),
-        whole_number("maxcompete", maxcompete),
-        whole_number("maxsurrogate", maxsurrogate),
-        whole_number("usesurrogate", usesurrogate, 0, 2),
-        xval,
-        whole_number("surrogatestyle", surrogatestyle, 0, 1),
-        whole_number("maxdepth", maxdepth, 0, MAX_DEPTH),
-        tuple(given),
+        minsplit=min(minsplit, _MORE_ROWS_THAN_ANY_DATA),
+        minbucket=min(minbucket, _MORE_ROWS_THAN_ANY_DATA),
+        cp=real_number("cp", cp),
+        maxcompete=whole_number("maxcompete", maxcompete),
+        maxsurrogate=whole_number("maxsurrogate", maxsurrogate),
+        usesurrogate=whole_number("usesurrogate", usesurrogate, 0, 2),
+        xval=xval,
+        surrogatestyle=whole_number("surrogatestyle", surrogatestyle, 0, 1),
+        maxdepth=whole_number("maxdepth", maxdepth, 0, MAX_DEPTH),
+        sizes_given=tuple(sizes_given),
     )
 
 
-NAMES = tuple(signature(rpart_control).parameters)
-_settle = unwrap(rpart_control)  # A fit's own settings are all meant.
-_DEFAULTS = _settle()
-
-
-ControlLike = Control | Mapping[str, Any] | None
+CONTROL_NAMES = tuple(signature(rpart_control).parameters)
 
 
 def merge_control(control: Any, keywords: Mapping[str, Any], **defaults: Any) -> Control:
-    """Keywords win over `control`, and that over the caller's defaults."""
-    if control is None and not keywords and not defaults:
-        return _DEFAULTS
+    """Combine a call's settings. Its keywords win over its `control=`, and that over `defaults`.
+
+    >>> merge_control({"cp": 0.1, "maxdepth": 3}, {"cp": 0.2}).cp
+    0.2
+    """
     if isinstance(control, Control):
         control = control.settings()
     elif not isinstance(control, Mapping | None):
         raise TypeError(f"control must be rpart_control(...) or a dict; got {brief(control)}")
     settings = {**defaults, **(control or {}), **keywords}
-    for name in settings.keys() - NAMES:
-        hints = [f"; did you mean {hint!r}?" for hint in get_close_matches(str(name), NAMES, 1)]
-        raise TypeError(
-            f"a control must be one of {', '.join(NAMES)}; got {name!r}{''.join(hints)}"
-        )
-    return _settle(**settings)
+    if unknown := [name for name in settings if name not in CONTROL_NAMES]:
+        message = f"a control must be one of {', '.join(CONTROL_NAMES)}; got {unknown[0]!r}"
+        if close := get_close_matches(str(unknown[0]), CONTROL_NAMES, 1):
+            message += f"; did you mean {close[0]!r}?"
+        raise TypeError(message)
+    # All of a fit's settings count as chosen, so `forest(control=fit.control)` takes every one.
+    return replace(rpart_control(**settings), left_out=())

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-_FOLDER = "rpartpy_datasets"
+_FOLDER = "rpartpy_datasets"  # where the repository's `datasets/` is installed
 
 
 def load(name: str) -> pd.DataFrame:
@@ -35,6 +35,7 @@ def load(name: str) -> pd.DataFrame:
     (150, 5)
     """
     folder = files(_FOLDER)
+    # For each data set, the levels of its factors, in R's order.
     catalogue = json.loads((folder / "factors.json").read_text(encoding="utf-8"))
     if not isinstance(name, str) or name not in catalogue:
         raise ValueError(f"name must be one of {', '.join(sorted(catalogue))}; got {name!r}")
@@ -42,6 +43,7 @@ def load(name: str) -> pd.DataFrame:
         column: pd.CategoricalDtype(factor["levels"], factor["ordered"])
         for column, factor in catalogue[name].items()
     }
+    # The file may be compressed, and then has a further suffix.
     path = next(file for file in folder.iterdir() if file.name.startswith(f"{name}.csv"))
     frame = pd.read_csv(str(path), dtype=factors, keep_default_na=False, na_values=[""])
     # read_csv leaves one block a column; a copy joins them, which makes wide frames fast.

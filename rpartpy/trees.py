@@ -100,7 +100,8 @@ def rpart(
       2) Weight>=2567.5 45  361.2000 22.46667 *
       3) Weight< 2567.5 15  186.9333 30.93333 *
     """
-    settings, seed = merge_control(control, control_arguments), read_seed(random_state)
+    settings = merge_control(control, control_arguments)
+    seed = read_seed(random_state)
     call = read_call(
         formula,
         data,
@@ -118,7 +119,9 @@ def rpart(
     inputs = call.inputs.usable()
     folds = inputs.draw_folds("xval", call.folds["xval"], seed)
     if folds is not None and not isinstance(settings.xval, int):
+        # A model's settings hold the number of folds, never a label for each row.
         settings = replace(settings, xval=int(folds.max()) + 1)
-    elif isinstance(random_state, (int, np.integer)):
+    elif isinstance(random_state, int | np.integer):
+        # With its seed, a restored model can draw the same folds again.
         inputs.given["random_state"] = seed
     return as_rpart(grow_fit(inputs, settings, folds, n_jobs, progress))

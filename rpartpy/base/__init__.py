@@ -1,1 +1,1 @@
-"""What every layer uses: checks of arguments, R's number formats, and a progress bar."""
+"""What every layer uses: checks of arguments, public types, R's number formats, a progress bar."""

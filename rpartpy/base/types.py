@@ -27,8 +27,14 @@ class Splitter(Protocol):
 
 
 FormulaLike = str | TermList
+
 Data = Columnar | Mapping[Any, Any]
+"""A frame, a dict of columns, or a dict of scalars that make one row."""
+
 ByRow = str | Iterable[Any]
 """A column's name, or a value for each row."""
+
 Folds = int | ByRow | Splitter
+"""A number of folds, each row's fold, or a splitter that assigns them."""
+
 Seed = int | np.integer | np.random.Generator | np.random.RandomState | None

@@ -1,4 +1,4 @@
-"""Reaching the columns of the caller's data."""
+"""The caller's data as a pandas frame, and its columns by name."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,160 +12,174 @@ import pandas as pd
 from pandas.api.types import is_scalar
 
 from ..base.checks import brief
-from .texts import list_labels
-from .values import EXACT_INTEGERS, array_of, reaches_long_integers
+from .values import EXACT_INTEGERS, array_of, has_long_integers
 
-_COLUMNS_WORTH_A_BLOCK, _COLUMNS_WORTH_TAKING = 8, 20  # pandas is slow to start taking columns.
-_MOST_CELLS_READ_WHOLE = 1 << 15
-_MOST_ROWS_IN_A_BLOCK = 1 << 13  # Beyond this, copying twice costs more than a Series does.
-_MOST_COLUMNS_LISTED = 1 << 10  # Beyond this, pandas' own look-up is the quicker.
-_NUMBERS = {type(np.dtype(code)) for code in np.typecodes["AllInteger"] + "efd"}
+# pandas spends tens of microseconds on each Series, which is most of the time on a wide frame.
+# Reading columns together avoids that, but copies them twice, so it pays only if they are short.
+_FEWEST_COLUMNS_READ_TOGETHER = 20
+_MOST_ROWS_READ_TOGETHER = 8192
 
 
 def as_frame(data: Any, argument: str) -> pd.DataFrame:
-    """The caller's data as a pandas frame. A dict of scalars is one row."""
+    """Return the caller's data as a pandas frame. `argument` is its name in error messages.
+
+    It may be a pandas frame, a dict of columns, a dict of scalars (one row), or anything with a
+    `to_pandas` method, such as a polars frame or an Arrow table.
+
+    >>> as_frame({"age": 30, "sex": "f"}, "newdata").shape
+    (1, 2)
+    """
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, Mapping):
-        if data and all(map(is_scalar, data.values())):
-            return pd.DataFrame({name: [value] for name, value in data.items()})
-        try:
-            frame = pd.DataFrame(dict(data))
-        except ValueError as error:
-            shapes = {name: np.shape(column) for name, column in data.items()}
-            rule = "columns of one length, such as {'x': [1.5, 2]}"
-            raise ValueError(f"{argument} must hold {rule}; got shapes {brief(shapes)}") from error
-        lists = [name for name, column in data.items() if isinstance(column, list | tuple)]
-        return _with_long_integers(frame, data, lists)
+        return _from_dict(data, argument)
+
     frame = data.to_pandas() if hasattr(data, "to_pandas") else None
     if not isinstance(frame, pd.DataFrame):
         rule = "a pandas frame, a dict of columns, or have to_pandas()"
-        hint = (
-            ". For one row, write frame.iloc[[row]] or dict(row)"
-            if isinstance(data, pd.Series)
-            else ""
-        )
-        raise TypeError(f"{argument} must be {rule}; got {type(data).__name__}{hint}")
-    schema = getattr(data, "schema", None)
-    if isinstance(schema, Mapping):  # Before its version 2, polars drops an Enum's order.
-        for name in (name for name, dtype in schema.items() if type(dtype).__name__ == "Enum"):
-            frame[name] = frame[name].cat.set_categories(
-                list(schema[name].categories), ordered=True
-            )
-    is_arrow = hasattr(data, "__arrow_c_stream__") and hasattr(data, "__getitem__")
-    return _with_long_integers(frame, data, frame.columns) if is_arrow else frame
-
-
-def _with_long_integers(frame: pd.DataFrame, data: Any, names: Iterable[Any]) -> pd.DataFrame:
-    """pandas makes floats of integers with gaps. Any that this may have rounded are read again."""
-    for name in names:
-        values = frame[name].values
-        is_float = values.dtype == np.float64 and values.ndim == 1
-        if is_float and ((abs(values) >= EXACT_INTEGERS) & np.isfinite(values)).any():
-            column = data[name]
-            items = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
-            frame[name] = pd.Series(items, frame.index, object)
+        message = f"{argument} must be {rule}; got {type(data).__name__}"
+        if isinstance(data, pd.Series):
+            message += ". For one row, write frame.iloc[[row]] or dict(row)"
+        raise TypeError(message)
+    _restore_enum_order(frame, data)
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "__getitem__"):
+        _restore_long_integers(frame, data, frame.columns)
     return frame
 
 
+def _from_dict(data: Mapping[Any, Any], argument: str) -> pd.DataFrame:
+    if data and all(is_scalar(value) for value in data.values()):
+        return pd.DataFrame({name: [value] for name, value in data.items()})
+    try:
+        frame = pd.DataFrame(dict(data))
+    except ValueError as error:
+        shapes = {name: np.shape(column) for name, column in data.items()}
+        rule = "columns of one length, such as {'x': [1.5, 2]}"
+        raise ValueError(f"{argument} must hold {rule}; got shapes {brief(shapes)}") from error
+    lists = [name for name, column in data.items() if isinstance(column, list | tuple)]
+    _restore_long_integers(frame, data, lists)
+    return frame
+
+
+def _restore_enum_order(frame: pd.DataFrame, source: Any) -> None:
+    """Make each polars Enum of `source` an ordered factor in `frame`, in place.
+
+    Before its version 2, polars drops the order on the way to pandas.
+    """
+    schema = getattr(source, "schema", None)
+    if not isinstance(schema, Mapping):
+        return
+    for name, dtype in schema.items():
+        if type(dtype).__name__ == "Enum":
+            frame[name] = frame[name].cat.set_categories(list(dtype.categories), ordered=True)
+
+
+def _restore_long_integers(frame: pd.DataFrame, source: Any, names: Iterable[Any]) -> None:
+    """Replace, in place, each named column that may have been rounded with its values in `source`.
+
+    pandas turns integers with missing values into floats, which rounds those beyond 2**53.
+    """
+    for name in names:
+        values = frame[name].values
+        if values.dtype != np.float64 or values.ndim != 1:
+            continue
+        if has_long_integers(values[np.isfinite(values)]):
+            column = source[name]
+            items = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+            frame[name] = pd.Series(items, frame.index, object)
+
+
 class Table:
-    """A frame's columns by the text of their labels, which is how a formula names them."""
+    """A frame whose columns are looked up by name, as a formula does.
+
+    A column's name is the text of its label, so the column labelled 7 is named "7". `argument`
+    is what error messages call the frame.
+
+    >>> Table(pd.DataFrame({7: [1.5, 2.5]}), "data")["7"]
+    array([1.5, 2.5])
+    """
 
     def __init__(self, frame: pd.DataFrame, argument: str) -> None:
-        self.frame, self.argument, self.length = frame, argument, len(frame.index)
+        self.frame = frame
+        self.argument = argument
+        self.length = len(frame.index)
 
     @cached_property
     def _labels(self) -> list[Any]:
-        return list_labels(self.frame.columns)
+        return self.frame.columns.tolist()
 
     @cached_property
     def names(self) -> list[str]:
-        return [label if type(label) is str else str(label) for label in self._labels]
+        """The columns' names, in order."""
+        return [str(label) for label in self._labels]
 
     @cached_property
     def places(self) -> dict[str, int]:
-        return dict(zip(self.names, range(len(self.names))))
+        """Each name's position among the columns."""
+        return {name: position for position, name in enumerate(self.names)}
 
-    def _locate(self, names: Sequence[str | None]) -> list[int]:
-        """Each name's place among the columns, or -1. If any two share a name, none is found."""
-        labels = self.frame.columns
-        is_wide = len(labels) > _MOST_COLUMNS_LISTED
-        if is_wide and labels.inferred_type == "string" and labels.is_unique and not labels.hasnans:
-            return labels.get_indexer(pd.Index(names, object)).tolist()
-        places = self.places if len(self.places) == len(labels) else {}
-        return [-1 if name is None else places.get(name, -1) for name in names]
+    @property
+    def _has_duplicate_names(self) -> bool:
+        return len(self.places) < len(self.names)
 
     def require(self, names: Collection[str]) -> None:
-        """Each name must be that of exactly one column."""
+        """Raise unless each of these is the name of exactly one column."""
         absent = [name for name in names if name not in self.places]
         if absent:
-            more = f" (and {brief(absent[1:])})" if absent[1:] else ""
-            hint = suggestion(absent[0], self.names)
-            raise ValueError(f"{self.argument} must have the column {absent[0]!r}{more}; {hint}")
-        if len(self.places) < len(self.names):
+            others = f" (and {brief(absent[1:])})" if len(absent) > 1 else ""
+            hint = missing_column_hint(absent[0], self.names)
+            raise ValueError(f"{self.argument} must have the column {absent[0]!r}{others}; {hint}")
+        if self._has_duplicate_names:
             counts = Counter(self.names)
-            for name in (name for name in names if counts[name] > 1):
+            if repeated := [name for name in names if counts[name] > 1]:
                 raise ValueError(
-                    f"{self.argument} must not have duplicate column names; got {name!r}"
+                    f"{self.argument} must not have duplicate column names; got {repeated[0]!r}"
                 )
 
     def label(self, name: str) -> Any:
-        """The column's label in the frame, which need not be text."""
+        """Return the column's label in the frame, which need not be text."""
         return self._labels[self.places[name]]
 
     def __getitem__(self, name: str) -> Any:
-        return array_of(self.frame[self._labels[self.places[name]]])
+        """Return a column as an array in its own dtype. It may be a view of the frame."""
+        return array_of(self.frame[self.label(name)])
 
-    def read_numbers(self, names: Sequence[str | None]) -> dict[int, np.ndarray]:
-        """Those numeric columns that are quicker to read together, by their position in `names`."""
-        if self.length != 1 or len(self.frame.columns) > 4 * len(names):
-            return dict(zip(*self.read_together(names)))
-        cells = self.frame.to_numpy(object)[0].tolist()
-        return {
-            at: np.array([cells[place]], np.float64)
-            for at, place in enumerate(self._locate(names))
-            if place >= 0 and type(cells[place]) in (float, int)
-        }
-
-    def has_block(self, count: int) -> bool:
-        """Whether `read_together` is the quicker way to read so many columns."""
-        return count >= _COLUMNS_WORTH_A_BLOCK and self.length <= _MOST_ROWS_IN_A_BLOCK
+    def has_block(self, n_columns: int) -> bool:
+        """Whether so many columns are quicker to read with `read_together` than one by one."""
+        is_wide = n_columns >= _FEWEST_COLUMNS_READ_TOGETHER
+        return is_wide and self.length <= _MOST_ROWS_READ_TOGETHER
 
     def read_together(self, names: Sequence[str | None]) -> tuple[list[int], np.ndarray]:
-        """Read many numeric columns at once, if that is quicker than making a Series of each.
+        """Read at once those of the named columns that hold plain numbers, if that is quicker.
 
-        Returns the positions in `names` of the columns that were read, and a row of floats for
-        each. The rest are left for the caller to read singly: other dtypes, numbers so large
-        that they may be rounded integers, names that no one column has, and any None.
+        Returns the positions in `names` of the columns that were read, and their values as floats,
+        of shape (columns read, rows). The caller must read the others one by one: those of other
+        dtypes, those that floats may have rounded, and any name that is None or is not a column's.
         """
-        chosen, dtypes = list[int](), list[Any]()
-        if self.has_block(len(names)):
-            dtypes, places = self.frame.dtypes.tolist(), self._locate(names)
-            chosen = [
-                at for at, each in enumerate(places) if each >= 0 and type(dtypes[each]) in _NUMBERS
-            ]
-        is_whole = (
-            0 < len(dtypes) <= 2 * len(chosen)
-            and len(dtypes) * self.length <= _MOST_CELLS_READ_WHOLE
-            and _NUMBERS.issuperset(map(type, dtypes))
-        )
-        if len(chosen) < (_COLUMNS_WORTH_A_BLOCK if is_whole else _COLUMNS_WORTH_TAKING):
-            return [], np.empty((0, self.length))
-        wanted = np.array([places[at] for at in chosen])
-        if is_whole:
-            block = self.frame.to_numpy(np.float64).T[wanted]
-        else:
-            block = self.frame.take(wanted, axis=1).to_numpy(np.float64).T
-        if not reaches_long_integers(block):
-            return chosen, block
-        is_exact = ~(abs(block) >= EXACT_INTEGERS).any(axis=1)
-        return list(compress(chosen, is_exact)), block[is_exact]
+        nothing: tuple[list[int], np.ndarray] = ([], np.empty((0, self.length)))
+        if not self.has_block(len(names)) or self._has_duplicate_names:
+            return nothing
+        numeric_places = {
+            name: place
+            for place, (name, dtype) in enumerate(zip(self.names, self.frame.dtypes.tolist()))
+            if isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+        }
+        positions = [position for position, name in enumerate(names) if name in numeric_places]
+        if not self.has_block(len(positions)):
+            return nothing
+
+        places = [numeric_places[name] for name in names if name in numeric_places]
+        values = self.frame.take(places, axis=1).to_numpy(np.float64).T
+        if not has_long_integers(values):
+            return positions, values
+        is_exact = ~(abs(values) >= EXACT_INTEGERS).any(axis=1)
+        return list(compress(positions, is_exact)), values[is_exact]
 
 
-def suggestion(name: str, names: Collection[str]) -> str:
-    close = get_close_matches(name, names, 1)
+def missing_column_hint(name: str, names: Collection[str]) -> str:
+    """List the columns that there are, and give the likeliest reason why `name` is not one."""
     hint = f"the columns are {brief(list(names))}"
-    if close:
+    if close := get_close_matches(name, names, 1):
         return f"{hint}. Did you mean {close[0]!r}?"
     if any(name in other.replace("\t", ";").split(";") for other in names):
         return f"{hint}. Was the file read with the wrong separator?"

@@ -1,185 +1,145 @@
-"""Recognising a column of numbers or dates that was read as text, and saying how to convert it.
+"""Refusing a column of numbers or dates that was read as text.
 
-Taken as a factor it would give a plausible tree that ignores the order of the values.
+One "?" or one decimal comma makes `read_csv` read a whole column as text. Taken as a factor, it
+would give a plausible tree that ignores the order of the values.
 """
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..base.checks import brief
+from .levels import Factorized
 from .spellings import OUTER_SPACES
-from .texts import Coded
-from .values import in_formula
+from .values import as_formula_name
 
 _MISSING_MARKS = {"", "?", ".", "..", "-", "--", "*", "na", "n/a", "n.a.", "#n/a", "nan", "null"}
 _MISSING_MARKS |= {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}  # a spreadsheet's
-_MOST_NUMERIC_LEVELS = 20
-_NEARLY_ALL = 0.9
-_RARE = 0.02
-_MOST_EXAMINED = 1000
 
+_MOST_LEVELS_ON_PURPOSE = 20  # A few numbers, such as doses, may have been made text on purpose.
+_MOST_LEVELS_EXAMINED = 1000
+_LEAST_SHARE_MATCHING = 0.9  # of the levels, for a column to count as numbers or dates
+_MOST_SHARE_STRAY = 0.02  # of the rows, for a word among a few decimals to count as a slip
+
+# A number as people write one: "1,234.5", "1 234,5", "$-3", "(12)" or "30 %".
 _NUMBER = re.compile(
-    r"[-+\u2212(]?[$€£]?\s?-?(\d+([.,'\s]\d+)*[.,]?|[.,]\d+|inf)(e[-+]?\d+)?\s?[%$€£]?\)?", re.I
+    r"[-+\u2212(]?[$€£]?\s?-?"  # a sign and a currency
+    r"(\d+([.,'\s]\d+)*[.,]?|[.,]\d+|inf)(e[-+]?\d+)?"  # digits, which may be grouped
+    r"\s?[%$€£]?\)?",
+    re.IGNORECASE,
 )
-_PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+", re.A)
+_PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?\d+[.,]\d+")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+
+_WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?"
 _DAY = r"\d{1,2}(st|nd|rd|th|\.)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE_IN_DIGITS = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}[-/](0[1-9]|1[0-2])"
+_DATE_IN_WORDS = rf"({_DAY}[- /]?)?{_MONTH}[- /]?({_DAY},? )?\d{{2,4}}"
 _TIME = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?\s?([ap]m)?\s?(z|utc|gmt|[-+]\d\d:?\d\d)?"
+# A date, a time of day, or both: "31/01/2020", "Fri, 31 Jan 2020 10:00 GMT" or "9:30 pm".
 _DATE = re.compile(
-    rf"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{4}}[-/](0[1-9]|1[0-2])"
-    rf"|({_DAY}[- /]?)?{_MONTH}[- /]?({_DAY},? )?\d{{2,4}})([t ,]+{_TIME})?|{_TIME}",
-    re.I,
+    rf"({_WEEKDAY} )?({_DATE_IN_DIGITS}|{_DATE_IN_WORDS})([t ,]+{_TIME})?|{_TIME}", re.IGNORECASE
 )
-_DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d")
-_ZONED = re.compile(r":\d\d(\.\d+)?\s?([ap]m)?\s?(z|utc|gmt|[-+]\d\d:?\d\d)$", re.I)
-# A comma or a point may group thousands only if it is followed by three digits each time.
-_GROUPED = {
-    mark: re.compile(rf"\D*[1-9]\d{{0,2}}([{mark}]\d\d\d?)*[{mark}]\d\d\d(?![\d{mark}]).*")
-    for mark in ",."
+
+_PATTERNS = {"date": _DATE, "number": _NUMBER}
+_REMEDIES = {
+    "date": "Convert it with pd.to_datetime, giving its format=.",
+    "number": (
+        "Convert it with pd.to_numeric, after removing any symbols, or read the file with "
+        "na_values=, decimal= or thousands=."
+    ),
 }
 
 
-def check_text(name: str, coded: Coded, label: Any) -> None:
-    """Refuse text that holds numbers or dates. `label` is the column's, or None for a term."""
-    levels = coded.distinct
-    marks = _marks_among_numbers(levels)
-    if marks:
-        raise _refusal(name, "numbers and a mark for missing", marks[0], levels, label)
-    if len(levels) <= _MOST_NUMERIC_LEVELS:
-        if (flaw := _flaw_among_decimals(coded)) is not None:
-            raise _refusal(name, "numbers", flaw, levels, label)
+def refuse_misread_text(column: Factorized, name: str, is_term: bool) -> None:
+    """Raise if a training column of text seems to have been meant as numbers or dates.
+
+    `is_term` says that `name` is the text of a formula's term, and not a column's name.
+    """
+
+    def refusal(holds: str, example: str, remedy: str) -> ValueError:
+        term = name if is_term else as_formula_name(name)
+        return ValueError(
+            f"column {name!r} is text, but holds {holds}, as in {example!r}. {remedy} "
+            f"To use it as levels, write factor({term})."
+        )
+
+    levels = column.distinct
+    if (mark := _find_mark_among_numbers(levels)) is not None:
+        raise refusal("numbers and a mark for missing", mark, _REMEDIES["number"])
+    if len(levels) <= _MOST_LEVELS_ON_PURPOSE:
+        if (flaw := _find_flaw_among_decimals(column)) is not None:
+            raise refusal("numbers", flaw, _REMEDIES["number"])
         return
-    sample = _present(levels[:: 1 + len(levels) // _MOST_EXAMINED])
-    for kind, pattern in (("dates", _DATE), ("numbers", _NUMBER)):
-        misfits = _few_misfits(pattern, sample)
-        if sample and misfits is not None:
-            example = next(iter(misfits or [text for text in sample if "," in text] or sample))
-            raise _refusal(name, kind, example, levels, label)
+
+    step = 1 + len(levels) // _MOST_LEVELS_EXAMINED
+    sample = _without_missing_marks(levels[::step])
+    for kind, pattern in _PATTERNS.items():
+        if (example := _example_if_most_match(pattern, sample)) is not None:
+            raise refusal(f"{kind}s", example, _REMEDIES[kind])
 
 
-def _present(texts: Sequence[str]) -> list[str]:
-    trimmed = (text.strip(OUTER_SPACES) for text in texts)
-    return [text for text in trimmed if text.lower() not in _MISSING_MARKS]
+def describe_unexpected_text(texts: Sequence[str], wanted: str) -> str:
+    """Describe, for an error message, new data that is text where the fit had another kind.
+
+    `wanted` is "number", "date" or "duration". The description quotes the text that is likeliest
+    to be the cause, and says how to convert the column if any of it can be converted.
+    """
+    pattern = _NUMBER if wanted == "number" else _DATE
+    misfits = [text for text in texts if not pattern.fullmatch(text.strip(OUTER_SPACES))]
+    description = f"the text {brief((misfits or texts)[0])}"
+    is_all_words = len(_without_missing_marks(misfits)) == len(texts)
+    if wanted == "duration" or is_all_words:
+        return description
+    return f"{description}. {_REMEDIES[wanted]}"
 
 
-def _marks_among_numbers(levels: Sequence[str]) -> list[str]:
-    """The marks for missing, if the other levels are all numbers."""
+def _without_missing_marks(texts: Sequence[str]) -> list[str]:
+    """Return the texts that do not stand for a missing value, with their ends stripped."""
+    stripped = [text.strip(OUTER_SPACES) for text in texts]
+    return [text for text in stripped if text.lower() not in _MISSING_MARKS]
+
+
+def _find_mark_among_numbers(levels: Sequence[str]) -> str | None:
+    """Return a mark for missing, such as "?", if every level that is not one is a number."""
     marks = []
     for level in levels:
         text = level.strip(OUTER_SPACES)
         if text.lower() in _MISSING_MARKS:
             marks.append(level)
         elif not _NUMBER.fullmatch(text):
-            return []
-    return marks if len(marks) < len(levels) else []
+            return None
+    return marks[0] if 0 < len(marks) < len(levels) else None
 
 
-def _flaw_among_decimals(coded: Coded) -> str | None:
-    """What kept a few distinct decimals from being read as numbers: a comma, or a rare stray cell.
+def _find_flaw_among_decimals(column: Factorized) -> str | None:
+    """Return the level that kept a few distinct decimals from being read as numbers, if any did.
 
-    Sound decimals as text, such as doses, were made text on purpose.
+    That is a rare stray word, or a decimal comma. Sound decimals were made text on purpose, and a
+    common word among them, such as "control", is a level in its own right.
     """
-    if not _DECIMAL.search(" ".join(coded.distinct)):
+    texts = [text.strip(OUTER_SPACES) for text in column.distinct]
+    decimals = [text for text in texts if _DECIMAL.fullmatch(text)]
+    if len(decimals) < 2:
         return None
-    texts = [text.strip(OUTER_SPACES) for text in coded.distinct]
-    if sum(bool(_DECIMAL.fullmatch(text)) for text in texts) < 2:
-        return None
-    flaws = [at for at, text in enumerate(texts) if not _PLAIN_NUMBER.fullmatch(text)]
-    misfits = [at for at in flaws if not _DECIMAL.fullmatch(texts[at])]
-    is_rare = np.isin(coded.codes, misfits).sum() <= _RARE * len(coded.codes)
-    return coded.distinct[(misfits or flaws)[0]] if flaws and is_rare else None
+    unreadable = [code for code, text in enumerate(texts) if not _PLAIN_NUMBER.fullmatch(text)]
+    words = [code for code in unreadable if texts[code] not in decimals]
+    are_words_rare = np.isin(column.codes, words).sum() <= _MOST_SHARE_STRAY * len(column.codes)
+    if unreadable and are_words_rare:
+        return column.distinct[(words or unreadable)[0]]
+    return None
 
 
-def _few_misfits(pattern: re.Pattern[str], texts: Sequence[str]) -> list[str] | None:
-    """The texts that do not match; None as soon as those are too many."""
-    misfits: list[str] = []
+def _example_if_most_match(pattern: re.Pattern[str], texts: Sequence[str]) -> str | None:
+    """If nearly all the texts match, return the one that best shows why they were read as text."""
+    misfits = []
     for text in texts:
         if not pattern.fullmatch(text):
             misfits.append(text)
-            if len(texts) - len(misfits) < _NEARLY_ALL * len(texts):
+            if len(texts) - len(misfits) < _LEAST_SHARE_MATCHING * len(texts):
                 return None
-    return misfits
-
-
-def _refusal(name: str, kind: str, example: str, levels: Sequence[str], label: Any) -> ValueError:
-    advice = conversion_advice("date" if kind == "dates" else "number", levels, "data", label)
-    term = name if label is None else in_formula(name)
-    return ValueError(
-        f"column {name!r} is text, but holds {kind}, as in {example!r}. {advice} "
-        f"To use it as levels, write factor({term})."
-    )
-
-
-def describe_text(kind: str, texts: Sequence[str], argument: str, label: Any) -> str:
-    """For text that stands where numbers or dates belong: the likeliest cause, and the remedy."""
-    pattern = _NUMBER if kind == "number" else _DATE
-    misfits = [text for text in texts if not pattern.fullmatch(text.strip(OUTER_SPACES))]
-    found = f"the text {brief((misfits or texts)[0])}"
-    if kind == "duration" or len(_present(misfits)) == len(texts):
-        return found
-    return f"{found}. {conversion_advice(kind, texts, argument, label)}"
-
-
-def conversion_advice(kind: str, texts: Sequence[str], argument: str, label: Any) -> str:
-    """A statement that converts these very texts, or one for each way of reading them."""
-    if label is None:
-        return f"Convert the column that it is computed from to {kind}s."
-    column = f"{argument}[{label!r}]"
-    write = _number_conversions if kind == "number" else _date_conversions
-    choices = [
-        f"`{column} = {code}`{condition}"
-        for condition, code in write(f"{column}.astype(str)", _present(texts)).items()
-    ]
-    return f"Convert it with {', or '.join(choices)}; what cannot be read becomes missing."
-
-
-def _number_conversions(column: str, texts: Sequence[str]) -> dict[str, str]:
-    numbers = [text for text in texts if _NUMBER.fullmatch(text)]
-    characters = set("".join(numbers))
-    if any(each.isdigit() and not each.isascii() for each in characters):
-        column += ".str.normalize('NFKC')"
-        characters.add(" ")
-    for minus in sorted(characters & set("(\u2212")):
-        column += f".str.replace({minus!r}, '-')"
-    ornaments = "".join(sorted(each for each in characters if each in "$€£%')" or each.isspace()))
-    if ornaments:
-        column += f".str.replace({f'[{ornaments}]'!r}, '', regex=True)"
-    may_group = {
-        mark: all(pattern.fullmatch(text) for text in numbers if mark in text)
-        for mark, pattern in _GROUPED.items()
-    }
-    readings = {}
-    if may_group[","]:
-        readings["commas group thousands"] = ".str.replace(',', '')" * ("," in characters)
-    if not may_group[","] or ("," in characters and "." not in characters):
-        points = ".str.replace('.', '')" * ("." in characters and may_group["."])
-        readings["commas are decimal marks"] = f"{points}.str.replace(',', '.')"
-    elif all(text.count(".") > 1 or "." not in text for text in numbers) and "." in characters:
-        readings = {"points group thousands": ".str.replace('.', '')"}
-    return {
-        f" if {reading}" * (len(readings) > 1): (
-            f"pd.to_numeric({column}{steps}.str.strip(), errors='coerce')"
-        )
-        for reading, steps in readings.items()
-    }
-
-
-def _date_conversions(column: str, texts: Sequence[str]) -> dict[str, str]:
-    dates = [text for text in texts if _DATE.fullmatch(text)]
-    fields = [found for text in dates if (found := _DAY_AND_MONTH.match(text))]
-    is_day_first, is_month_first = (any(int(each[at]) > 12 for each in fields) for at in (1, 2))
-    readings = {"": ", dayfirst=True" * is_day_first}
-    if fields and is_day_first == is_month_first:
-        readings = {" if days come first": ", dayfirst=True", " if months do": ""}
-    options = ", utc=True" * any(map(_ZONED.search, dates))
-    clock = ".dt.time" * bool(dates and all(re.fullmatch(_TIME, text, re.I) for text in dates))
-    rest = f"{options}, errors='coerce'){clock}"
-    return {
-        condition: f"pd.to_datetime({column}, format='mixed'{order}{rest}"
-        for condition, order in readings.items()
-    }
+    with_commas = [text for text in texts if "," in text]
+    examples = [*misfits, *with_commas, *texts]
+    return examples[0] if examples else None

@@ -1,4 +1,4 @@
-"""Time zones by name, and seconds as dates and durations again."""
+"""Dates and durations: naming their time zones, and turning seconds back into them."""
 
 import datetime
 import re
@@ -10,50 +10,72 @@ import pandas as pd
 
 from .values import UNITS_PER_SECOND
 
-_OFFSET = re.compile(r"[-+]\d\d:\d\d(:\d\d)?", re.A)
-_ZONE_FILE = re.compile(r"tzfile\('(?:.*zoneinfo[^/]*/(?:posix/)?)?([A-Za-z][\w/+-]*)'\)")
+_OFFSET = re.compile(r"[-+]\d\d:\d\d(:\d\d)?", re.ASCII)
+_DATEUTIL_ZONE = re.compile(r"tzfile\('(?:.*zoneinfo[^/]*/(?:posix/)?)?([A-Za-z][\w/+-]*)'\)")
 _SECONDS_PER_DAY = 86_400
+_MICROSECONDS_PER_SECOND = UNITS_PER_SECOND["us"]
 
 
 def zone_name(zone: datetime.tzinfo | None) -> str | None:
-    """A name in the IANA database, or an offset such as "+09:00". Any other zone becomes UTC."""
+    """Return a zone's name in the IANA database, or its fixed offset. Any other zone is "UTC".
+
+    >>> zone_name(datetime.timezone(datetime.timedelta(hours=9)))
+    '+09:00'
+    """
     if zone is None:
         return None
-    # zoneinfo, pytz and dateutil each keep the name in a place of their own.
-    file = _ZONE_FILE.fullmatch(repr(zone))
-    name = getattr(zone, "key", None) or getattr(zone, "zone", None) or (file and file[1])
-    if name or not zone.utcoffset(None):
-        return name or "UTC"
-    return datetime.time(tzinfo=zone).isoformat()[len("00:00:00") :]
+    # zoneinfo keeps the name in `key`, pytz in `zone`, and dateutil only in its repr.
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return name
+    if match := _DATEUTIL_ZONE.fullmatch(repr(zone)):
+        return match[1]
+    if not zone.utcoffset(None):
+        return "UTC"
+    return datetime.time(tzinfo=zone).isoformat().removeprefix("00:00:00")
 
 
-def zone_named(name: str) -> datetime.tzinfo:
-    """pandas is never given the name, since it would take dateutil/... for a path to open."""
+def zone_from_name(name: str) -> datetime.tzinfo:
+    """Return the zone that `zone_name` gave this name.
+
+    The name may come from a model file, so it is never handed to pandas, which would take
+    "dateutil/..." for a path to open.
+    """
     if _OFFSET.fullmatch(name):
         return datetime.time.fromisoformat(f"00:00{name}").tzinfo or datetime.UTC
     return datetime.UTC if name == "UTC" else ZoneInfo(name)
 
 
 def is_daily(dates: Any) -> bool:
-    """Whether each date is the first instant of its day: 01:00, where clocks skip midnight."""
-    dates, per_day = dates[~dates.isna()], _SECONDS_PER_DAY * UNITS_PER_SECOND[dates.unit]
-    is_later = dates.tz_localize(None).view("i8") % per_day > 0
-    if dates.tz is None or not is_later.any():
-        return not is_later.any()
-    later = dates[is_later]
-    days, days_just_before = (
-        each.tz_localize(None).view("i8") // per_day
-        for each in (later, later - np.timedelta64(1, dates.unit))
-    )
-    return bool((days != days_just_before).all())
+    """Whether each date is the first instant of its day. Where clocks skip midnight, 01:00 is."""
+    dates = dates[~dates.isna()]
+    units_per_day = _SECONDS_PER_DAY * UNITS_PER_SECOND[dates.unit]
+    after_midnight = dates[_wall_clock(dates) % units_per_day > 0]
+    if not len(after_midnight):
+        return True
+    if dates.tz is None:
+        return False
+    instant_before = after_midnight - np.timedelta64(1, dates.unit)
+    days = _wall_clock(after_midnight) // units_per_day
+    days_before = _wall_clock(instant_before) // units_per_day
+    return bool((days != days_before).all())
+
+
+def _wall_clock(dates: Any) -> np.ndarray:
+    """Return the local times as integers: the dates' own units since 1970."""
+    return dates.tz_localize(None).view("i8")
 
 
 def from_seconds(seconds: np.ndarray, kind: str, zone: str | None) -> Any:
-    """Dates or durations, in microseconds, because nanoseconds end in the year 2262."""
+    """Convert seconds to a pandas array of the kind "date" or "duration". NaN becomes NaT.
+
+    The unit is the microsecond, because nanoseconds end in the year 2262.
+    """
     is_missing = np.isnan(seconds)
-    whole, rest = np.divmod(np.where(is_missing, 0, seconds), 1)
-    micros = whole.astype(np.int64) * 10**6 + np.round(rest * 10**6).astype(np.int64)
-    times = micros.view("datetime64[us]" if kind == "date" else "timedelta64[us]")
+    whole, fraction = np.divmod(np.where(is_missing, 0, seconds), 1)
+    microseconds = whole.astype(np.int64) * _MICROSECONDS_PER_SECOND
+    microseconds += np.round(fraction * _MICROSECONDS_PER_SECOND).astype(np.int64)
+    times = microseconds.view("datetime64[us]" if kind == "date" else "timedelta64[us]")
     times[is_missing] = "NaT"
-    array = pd.array(times)
-    return array if zone is None else array.tz_localize("UTC").tz_convert(zone_named(zone))
+    if zone is None:
+        return pd.array(times)
+    return pd.array(times).tz_localize("UTC").tz_convert(zone_from_name(zone))

@@ -1,4 +1,8 @@
-"""What a predictor was at fit time, which fixes how it is encoded ever after."""
+"""Encoding predictors as floats, which is all that the engine sees.
+
+`learn_variables` encodes the training data, and records in a `Variable` how it encoded each
+predictor. `encode_variables` then encodes new data in the same way.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,25 +14,25 @@ import pandas as pd
 
 from ..base.checks import brief, warn
 from .frames import Table
-from .levels import NO_LEVEL, LevelIndex, Withheld
-from .misread import check_text, describe_text
-from .spellings import look_alikes
-from .texts import Coded, code_text, list_labels
-from .times import from_seconds, is_daily, zone_name
-from .values import (
-    EXACT_INTEGERS,
+from .levels import (
+    NO_LEVEL,
+    Factorized,
+    LevelIndex,
+    Withheld,
     as_factor,
-    as_floats,
-    code_values,
-    distinct_floats,
-    find_factor_levels,
-    kind_of,
-    plain,
+    choose_levels,
+    factorize_column,
+    factorize_text,
 )
+from .misread import describe_unexpected_text, refuse_misread_text
+from .spellings import warn_of_look_alikes
+from .times import from_seconds, is_daily, zone_name
+from .values import as_distinct_floats, as_floats, kind_of, to_plain_dtype
 
-KINDS = ("number", "boolean", "factor", "ordered", "date", "duration")
+VARIABLE_KINDS = ("number", "boolean", "factor", "ordered", "date", "duration")
+
 _ROWS_LIKELY_TO_HOLD_EVERY_LEVEL = 2048
-_MOST_LEVELS_OF_ANY_FACTOR = 20
+_MOST_LEVELS_NEVER_AN_IDENTIFIER = 20
 
 Predictors = Mapping[str, Any]
 """Each predictor's name, with a term's computed values, or None for a column of the table."""
@@ -36,12 +40,23 @@ Predictors = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Variable:
-    """Numbers stay as they are, dates and durations become seconds, and levels codes from 0."""
+    """What a predictor was in the training data, which fixes how it is encoded ever after.
 
-    kind: str
+    Numbers stay as they are, booleans become 0 and 1, dates and durations become seconds, and
+    levels become their codes. A missing value is NaN, and so is an unknown level.
+
+    >>> size = Variable("ordered", ("small", "large"))
+    >>> unseen = {}
+    >>> size.encode(np.array(["large", "tiny", "small"], object), "size", unseen)
+    array([ 1., nan,  0.])
+    >>> unseen
+    {'size': ['tiny']}
+    """
+
+    kind: str  # one of VARIABLE_KINDS
     levels: tuple[Any, ...] = ()
-    zone: str | None = None  # an IANA name, or an offset such as "+09:00"
-    is_daily: bool = False  # every training date began a day
+    zone: str | None = None  # of dates: an IANA name, or an offset such as "+09:00"
+    is_daily: bool = False  # whether every training date was the start of a day
     unheld: frozenset[int] = frozenset()  # the codes of levels that no training row held
 
     @property
@@ -50,6 +65,7 @@ class Variable:
 
     @cached_property
     def index(self) -> LevelIndex:
+        """The look-up from a value to its level's code."""
         return LevelIndex(self.levels)
 
     @cached_property
@@ -57,251 +73,294 @@ class Variable:
         """Whether it was saved without any of its levels, because no split mentions it."""
         return bool(self.levels) and all(isinstance(level, Withheld) for level in self.levels)
 
-    def encode(
-        self, values: Any, name: str, unseen: dict[str, list[Any]], table: Table | None = None
-    ) -> np.ndarray:
-        """Encode new values, and note in `unseen` any levels that no training row held.
+    def encode(self, values: Any, name: str, unseen: dict[str, list[Any]]) -> np.ndarray:
+        """Encode a column of new data, of any dtype. The result may be a view of `values`.
 
-        `table` is where the values came from, if they are one of its columns.
+        If the column holds levels that no training row held, they are listed in `unseen[name]`.
         """
-        if self.kind == "number" and type(values) is np.ndarray and values.dtype.kind in "fiu":
-            return values.astype(np.float64, copy=False)
         if self.is_withheld:
             # Only growing again reads such a predictor, and the same data gives the same codes.
-            codes = np.empty(len(values))
-            _learn_levels(values, code_values(values, name), codes)
+            codes, _ = _learn_levels(values, factorize_column(values, name))
             return np.minimum(codes, len(self.levels) - 1)
         if self.has_levels:
-            return self._encode_levels(code_values(values, name), name, unseen)
-        values = plain(values, name)
+            return self._encode_levels(values, name, unseen)
+        return self._encode_quantities(values, name)
+
+    def _encode_levels(self, values: Any, name: str, unseen: dict[str, list[Any]]) -> np.ndarray:
+        column = factorize_column(values, name)
+        codes = self.index.find(column.distinct)
+        if NO_LEVEL in codes or not self.unheld.isdisjoint(codes):
+            # A Categorical may declare levels that none of its rows has.
+            occurs = _which_codes_occur(column.codes, len(codes))
+            for value, code, does_occur in zip(column.distinct, codes, occurs):
+                if does_occur and (code == NO_LEVEL or code in self.unheld):
+                    unseen.setdefault(name, []).append(value)
+        return column.recode([np.nan if code == NO_LEVEL else code for code in codes], np.nan)
+
+    def _encode_quantities(self, values: Any, name: str) -> np.ndarray:
+        """Encode numbers, dates or durations. Raise for another kind, unless all are missing."""
+        values = to_plain_dtype(values, name)
         if isinstance(values, pd.Categorical):
-            values = plain(values.astype(object), name)
-        kind, wanted = kind_of(values), "number" if self.kind == "boolean" else self.kind
-        if kind == wanted and (kind != "date" or (values.tz is None) == (self.zone is None)):
+            values = to_plain_dtype(values.astype(object), name)
+        wanted = "number" if self.kind == "boolean" else self.kind
+        is_right_kind = kind_of(values) == wanted
+        if is_right_kind and wanted == "date":
+            is_right_kind = (values.tz is None) == (self.zone is None)
+        if is_right_kind:
             return as_floats(values)
         present = values[~pd.isna(values)]
         if len(present):
-            raise self._mismatch(present, wanted, name, table)
+            raise self._wrong_kind_error(present, wanted, name)
         return np.full(len(values), np.nan)
 
-    def _mismatch(self, values: Any, wanted: str, name: str, table: Table | None) -> TypeError:
-        zone = f" {'with' if self.zone else 'without'} a time zone" if wanted == "date" else ""
-        argument, label = (table.argument, table.label(name)) if table else ("", None)
+    def _wrong_kind_error(self, values: Any, wanted: str, name: str) -> TypeError:
+        rule = f"{wanted}s"
+        if wanted == "date":
+            rule += " with a time zone" if self.zone else " without a time zone"
         found = brief(values[0])
         if kind_of(values) == "text":
-            found = describe_text(wanted, code_values(values, name).distinct, argument, label)
-        elif kind_of(values) == wanted and table:
-            column = f"{argument}[{label!r}]"
+            found = describe_unexpected_text(factorize_column(values, name).distinct, wanted)
+        elif kind_of(values) == wanted:
             # Where clocks change, a repeated time is the first, and a skipped one the next.
             options = ", ambiguous=True, nonexistent='shift_forward'" if self.zone else ""
-            found += f". Write `{column} = {column}.dt.tz_localize({self.zone!r}{options})`"
-        return TypeError(f"column {name!r} must hold {wanted}s{zone}, as in the fit; got {found}")
-
-    def _encode_levels(self, coded: Coded, name: str, unseen: dict[str, list[Any]]) -> np.ndarray:
-        found = self.index.find(coded.distinct)
-        recoding = np.array([*found, NO_LEVEL], np.float64)
-        recoding[recoding < 0] = np.nan
-        if NO_LEVEL in found or not self.unheld.isdisjoint(found):
-            # A Categorical may declare levels that none of its rows has.
-            for at in np.flatnonzero(_occur(coded.codes, len(found))).tolist():
-                if found[at] == NO_LEVEL or found[at] in self.unheld:
-                    unseen.setdefault(name, []).append(coded.distinct[at])
-        return recoding.take(coded.codes)
+            found += f". Convert it with .dt.tz_localize({self.zone!r}{options})"
+        return TypeError(f"column {name!r} must hold {rule}, as in the fit; got {found}")
 
     def decode(self, value: float) -> Any:
-        """A number on this variable's scale, such as a cut, as the user would write it."""
+        """Turn a number on this variable's scale, such as a cut, into a date or duration if due."""
         if self.kind not in ("date", "duration") or not np.isfinite(value):
             return value
         return self.decode_all(np.array([value]))[0]
 
     def decode_all(self, values: np.ndarray) -> Any:
+        """Undo `encode`, giving a Categorical, dates, durations, or the numbers as they are."""
         if self.has_levels:
-            codes = np.where(np.isnan(values), -1, values).astype(np.intp)
+            codes = np.where(np.isnan(values), NO_LEVEL, values).astype(np.intp)
             return pd.Categorical.from_codes(codes, list(self.levels), self.kind == "ordered")
         if self.kind in ("date", "duration"):
             return from_seconds(values, self.kind, self.zone)
         return values
 
 
-NUMBER, BOOLEAN = Variable("number"), Variable("boolean")
+_NUMBER = Variable("number")
 
 
-def _occur(codes: np.ndarray, count: int) -> np.ndarray:
-    """Which of so many codes occur. -1 is a missing value."""
-    occur = np.zeros(count + 1, bool)
-    occur[codes] = True
-    return occur[:-1]
+def _which_codes_occur(codes: np.ndarray, n_codes: int) -> np.ndarray:
+    """Return a mask of the codes 0 to `n_codes` - 1 that are in `codes`, where -1 is missing."""
+    occurs = np.zeros(n_codes + 1, bool)  # The extra item is the one that -1 marks.
+    occurs[codes] = True
+    return occurs[:-1]
+
+
+# Training data
 
 
 def learn_variables(
     table: Table, predictors: Predictors
 ) -> tuple[np.ndarray, list[Variable], bool]:
-    """The training data as floats, with a row for each predictor, and how each was encoded.
+    """Encode the training data, and record how each predictor was encoded.
 
-    The last result is whether every level is sure to occur, as those found in text are.
+    Returns a new array of shape (predictors, rows), the variables, and whether every level is
+    sure to occur in some row. Levels found in text are; those of a Categorical need not.
     """
-    names, x = list(predictors), np.empty((len(predictors), table.length))
-    variables, all_occur = [NUMBER] * len(names), True
-    unread: Iterable[int] = range(len(names))
-    read, block = table.read_together([n if v is None else None for n, v in predictors.items()])
-    if len(read) == len(names):
-        x[:], unread = block, ()
-    elif read:
-        x[read], unread = block, sorted(set(unread).difference(read))
-    for at in unread:
-        name, values = names[at], predictors[names[at]]
-        values, label = (table[name], table.label(name)) if values is None else (values, None)
-        variables[at] = learn_variable(values, name, x[at], label)
-        if variables[at].levels:
-            all_occur &= values.dtype == object or isinstance(values.dtype, pd.StringDtype)
-    return x, variables, all_occur
+    x = np.empty((len(predictors), table.length))
+    variables = [_NUMBER] * len(predictors)
+    column_names = [name if values is None else None for name, values in predictors.items()]
+    positions, numbers = table.read_together(column_names)
+    x[positions] = numbers
+
+    already_read = set(positions)
+    every_level_occurs = True
+    for var, (name, term_values) in enumerate(predictors.items()):
+        if var in already_read:
+            continue
+        is_term = term_values is not None
+        values = term_values if is_term else table[name]
+        x[var], variables[var] = _learn_variable(values, name, is_term)
+        if variables[var].levels and not pd.api.types.is_string_dtype(values.dtype):
+            every_level_occurs = False
+    return x, variables, every_level_occurs
 
 
-def learn_variable(values: Any, name: str, out: np.ndarray, label: Any = None) -> Variable:
-    """Encode a training column into `out`. `label` is its own in the frame, if it has one."""
-    if type(values) is np.ndarray and values.dtype.kind in "fiu":
-        out[:] = values
-        if values.dtype.kind != "f" and np.abs(out).max() >= EXACT_INTEGERS:
-            distinct_floats(values, name)
-        return NUMBER
-    values, coded = _read(values, name, label)
-    if coded is not None:
-        variable = _learn_levels(values, coded, out)
-        if not is_identifier(values, variable, out):
+def _learn_variable(values: Any, name: str, is_term: bool) -> tuple[np.ndarray, Variable]:
+    """Encode one training column. Returns its floats and its variable."""
+    values, factorized = _read_training_column(values, name, is_term)
+    if factorized is not None:
+        codes, variable = _learn_levels(values, factorized)
+        if not is_identifier(values, variable, codes):
             warn_of_look_alikes(name, variable.levels)
-        return variable
-    out[:] = distinct_floats(values, name)
-    if kind_of(values) == "number":
-        return BOOLEAN if values.dtype.kind == "b" else NUMBER
+        return codes, variable
+
+    floats = as_distinct_floats(values, name)
+    if kind_of(values) == "date":
+        return floats, Variable("date", zone=zone_name(values.tz), is_daily=is_daily(values))
     if kind_of(values) == "duration":
-        return Variable("duration")
-    return Variable("date", zone=zone_name(values.tz), is_daily=is_daily(values))
+        return floats, Variable("duration")
+    return floats, Variable("boolean") if values.dtype.kind == "b" else _NUMBER
 
 
-def settle_text(values: Any, name: str, label: Any = None) -> Any:
-    """Plain values, with text made a factor unless it looks misread. See `learn_variable`."""
-    values, coded = _read(values, name, label)
-    if coded is None:
+def read_response_column(values: Any, name: str, label: Any = None) -> Any:
+    """Convert a response or an offset to a plain dtype, with text made a factor.
+
+    `label` is the column's label in the frame, or None if the values are a term's.
+    """
+    values, factorized = _read_training_column(values, name, is_term=label is None)
+    if factorized is None:
         return values
-    factor = as_factor(values, coded)
-    levels = coded.distinct if factor is values else list_labels(factor.categories)
-    warn_of_look_alikes(name, levels)
+    factor = as_factor(values, factorized)
+    warn_of_look_alikes(name, factor.categories.tolist())
     return factor
 
 
-def _read(values: Any, name: str, label: Any) -> tuple[Any, Coded | None]:
-    """A training column, and its distinct values if it is text or a factor."""
-    if type(values) is np.ndarray and values.dtype.kind in "fiub":
-        return values, None
-    if isinstance(values, pd.Categorical):
-        return values, code_values(values, name)
-    coded = code_text(values)
-    if coded is None:
-        values = plain(values, name)
-        coded = code_values(values, name) if kind_of(values) in ("text", "factor") else None
-    if coded is not None and not isinstance(values, pd.Categorical):
-        check_text(name, coded, label)
-    return values, coded
+def _read_training_column(values: Any, name: str, is_term: bool) -> tuple[Any, Factorized | None]:
+    """Return a column in a plain dtype, with its distinct values if it is text or a factor.
+
+    Text that seems to be misread numbers or dates is refused.
+    """
+    factorized = factorize_text(values)
+    if factorized is None:
+        values = to_plain_dtype(values, name)
+        if kind_of(values) not in ("text", "factor"):
+            return values, None
+        factorized = factorize_column(values, name)
+    if kind_of(values) == "text":
+        refuse_misread_text(factorized, name, is_term)
+    return values, factorized
 
 
-def _learn_levels(values: Any, coded: Coded, out: np.ndarray) -> Variable:
-    is_declared = isinstance(values, pd.Categorical)
-    places, levels = find_factor_levels(coded, is_declared)
-    np.array([*places, np.nan]).take(coded.codes, out=out, mode="wrap")
-    return Variable("ordered" if is_declared and values.ordered else "factor", tuple(levels))
+def _learn_levels(values: Any, factorized: Factorized) -> tuple[np.ndarray, Variable]:
+    """Encode a training column of text or a factor. Returns each row's code, and the variable."""
+    is_categorical = isinstance(values, pd.Categorical)
+    codes, levels = choose_levels(factorized, keep_order=is_categorical)
+    kind = "ordered" if is_categorical and values.ordered else "factor"
+    return factorized.recode(codes, np.nan), Variable(kind, tuple(levels))
 
 
 def is_identifier(values: Any, variable: Variable, codes: np.ndarray) -> bool:
-    """Whether a column is plain text in which most values are distinct."""
-    count = len(variable.levels)
-    is_many = count > _MOST_LEVELS_OF_ANY_FACTOR and not isinstance(values, pd.Categorical)
-    return is_many and 2 * count > int(np.count_nonzero(codes == codes))
-
-
-def warn_of_look_alikes(name: str, levels: Sequence[Any]) -> None:
-    groups = look_alikes([level for level in levels if isinstance(level, str)])
-    if groups:
-        warn(
-            f"{name!r} has levels that differ only by case, width or a final point, and they count "
-            f"as distinct: {brief(groups)}. To join them, apply "
-            ".str.normalize('NFKC').str.lower().str.rstrip('.') to the column."
-        )
-
-
-def encode_numbers(
-    table: Table, sources: Iterable[object], variables: Iterable[Variable]
-) -> dict[int, np.ndarray]:
-    """The numeric predictors that can be read together, by position. A column's source is text."""
-    names = [
-        source if isinstance(source, str) and variable.kind in ("number", "boolean") else None
-        for source, variable in zip(sources, variables)
-    ]
-    return table.read_numbers(names) if any(names) else {}
-
-
-def encode_variables(
-    table: Table, predictors: Predictors, variables: Sequence[Variable], is_quiet: bool = False
-) -> list[np.ndarray]:
-    """New data as floats, which may be views of it. Levels new to the fit are warned of."""
-    names = (name if values is None else None for name, values in predictors.items())
-    numbers = encode_numbers(table, names, variables)
-    missing: dict[str, list[Any]] = {}
-    ranked: dict[str, list[Any]] = {}
-    columns = []
-    for at, ((name, values), variable) in enumerate(zip(predictors.items(), variables)):
-        if at in numbers:
-            columns.append(numbers[at])
-            continue
-        values, source = (table[name], table) if values is None else (values, None)
-        columns.append(variable.encode(values, name, missing, source))
-        if variable.kind == "ordered" and name in missing:
-            levels = missing[name]
-            codes = variable.index.find(levels)
-            ranked[name] = [level for level, code in zip(levels, codes) if code != NO_LEVEL]
-            missing[name] = [level for level, code in zip(levels, codes) if code == NO_LEVEL]
-    if missing and not is_quiet:
-        _warn_of_unseen({"routed as missing": missing, "routed by their order": ranked})
-    return columns
-
-
-def _warn_of_unseen(fates: Mapping[str, Mapping[str, list[Any]]]) -> None:
-    sentences = []
-    for fate, unseen in fates.items():
-        found = [f"{name!r} has {brief(levels)}" for name, levels in unseen.items() if levels]
-        if found:
-            sentences.append(f"levels that the fit never saw are {fate}: {'; '.join(found)}")
-    warn("; and ".join(sentences))
+    """Whether a column is text, not a Categorical, in which most rows have a value of their own."""
+    n_levels = len(variable.levels)
+    if n_levels <= _MOST_LEVELS_NEVER_AN_IDENTIFIER or isinstance(values, pd.Categorical):
+        return False
+    n_present = int(np.count_nonzero(~np.isnan(codes)))
+    return n_levels > n_present / 2
 
 
 def note_held_levels(
     variables: Sequence[Variable], x: np.ndarray, rows: np.ndarray
 ) -> list[Variable]:
-    """The variables, each knowing which of its levels these rows of `x` do not hold."""
+    """Return the variables, with `unheld` set to the levels that none of these rows holds.
+
+    `x` is the encoded data, of shape (predictors, rows). A variable whose levels are all held is
+    returned as it is.
+    """
     noted = list(variables)
-    for var in [var for var, variable in enumerate(variables) if variable.levels]:
-        for some in (rows[:_ROWS_LIKELY_TO_HOLD_EVERY_LEVEL], rows):
-            codes = np.fmax(x[var].take(some), -1).astype(np.intp)
-            is_held = _occur(codes, len(variables[var].levels))
-            if np.all(is_held):
-                break
-        else:
-            noted[var] = replace(noted[var], unheld=frozenset(np.flatnonzero(~is_held).tolist()))
+    for var, variable in enumerate(variables):
+        if not variable.levels:
+            continue
+        unheld = _find_unheld(variable, x[var].take(rows[:_ROWS_LIKELY_TO_HOLD_EVERY_LEVEL]))
+        if unheld:
+            unheld = _find_unheld(variable, x[var].take(rows))
+        if unheld:
+            noted[var] = replace(variable, unheld=unheld)
     return noted
 
 
-def withhold_levels(variables: Sequence[Variable], mentioned: Collection[int]) -> list[Variable]:
-    """The variables as a saved model may show them. `mentioned` are those that its splits use.
+def _find_unheld(variable: Variable, encoded: np.ndarray) -> frozenset[int]:
+    """Return the codes of the levels that are not among these encoded values."""
+    codes = np.fmax(encoded, NO_LEVEL).astype(np.intp)  # `fmax` replaces NaN.
+    occurs = _which_codes_occur(codes, len(variable.levels))
+    return frozenset(np.flatnonzero(~occurs).tolist())
 
-    The others lose the names of all their levels. An unordered factor loses those that no training
-    row held; an ordered one needs them, since a new row is routed by its level's rank.
+
+# New data
+
+
+def encode_variables(
+    table: Table, predictors: Predictors, variables: Sequence[Variable], is_quiet: bool = False
+) -> list[np.ndarray]:
+    """Encode new data as the training data was. Returns the floats of each predictor.
+
+    They may be views of the data. Levels that the fit never saw get one warning, unless `is_quiet`.
+    """
+    column_names = [name if values is None else None for name, values in predictors.items()]
+    numbers = encode_numbers(table, column_names, variables)
+    columns = []
+    unseen: dict[str, list[Any]] = {}
+    for var, (name, term_values) in enumerate(predictors.items()):
+        if var in numbers:
+            columns.append(numbers[var])
+            continue
+        values = table[name] if term_values is None else term_values
+        columns.append(variables[var].encode(values, name, unseen))
+    if unseen and not is_quiet:
+        _warn_of_unseen_levels(unseen, dict(zip(predictors, variables)))
+    return columns
+
+
+def encode_numbers(
+    table: Table, sources: Iterable[object], variables: Iterable[Variable]
+) -> dict[int, np.ndarray]:
+    """Encode at once those numeric predictors that `Table.read_together` can read.
+
+    `sources` has a column's name for each predictor that is a column, and anything else for a term.
+    Returns the floats of those that were read, by their position in `sources`.
+    """
+    names = [
+        source if isinstance(source, str) and variable.kind in ("number", "boolean") else None
+        for source, variable in zip(sources, variables)
+    ]
+    positions, numbers = table.read_together(names)
+    return dict(zip(positions, numbers))
+
+
+def _warn_of_unseen_levels(
+    unseen: Mapping[str, list[Any]], variables: Mapping[str, Variable]
+) -> None:
+    """Say how unseen levels are routed. Both arguments are keyed by the predictors' names."""
+    as_missing: list[str] = []
+    by_order: list[str] = []
+    for name, levels in unseen.items():
+        variable = variables[name]
+        # A level that an ordered factor declared has a rank, though no training row held it.
+        unranked = levels
+        if variable.kind == "ordered":
+            codes = variable.index.find(levels)
+            unranked = [level for level, code in zip(levels, codes) if code == NO_LEVEL]
+            if ranked := [level for level, code in zip(levels, codes) if code != NO_LEVEL]:
+                by_order.append(f"{name!r} has {brief(ranked)}")
+        if unranked:
+            as_missing.append(f"{name!r} has {brief(unranked)}")
+
+    clauses = [
+        f"levels that the fit never saw are routed {how}: {'; '.join(findings)}"
+        for how, findings in (("as missing", as_missing), ("by their order", by_order))
+        if findings
+    ]
+    warn("; and ".join(clauses))
+
+
+# Saving
+
+
+def withhold_levels(variables: Sequence[Variable], mentioned: Collection[int]) -> list[Variable]:
+    """Return the variables without the names of levels that a saved model does not need.
+
+    `mentioned` holds the positions of the predictors that its splits use. The others lose all their
+    names. An unordered factor also loses those that no training row held. An ordered one needs
+    them, since a new row is routed by its level's rank.
     """
     shown = list(variables)
     for var, variable in enumerate(variables):
-        is_mentioned = var in mentioned
-        if variable.levels and (not is_mentioned or variable.kind == "factor"):
-            levels = tuple(
-                level if is_mentioned and code not in variable.unheld else Withheld(code)
-                for code, level in enumerate(variable.levels)
-            )
-            shown[var] = replace(variable, levels=levels, unheld=frozenset())
+        hidden: Collection[int]
+        if variable.levels and var not in mentioned:
+            hidden = range(len(variable.levels))
+        elif variable.levels and variable.kind == "factor":
+            hidden = variable.unheld
+        else:
+            continue
+        levels = tuple(
+            Withheld(code) if code in hidden else level
+            for code, level in enumerate(variable.levels)
+        )
+        shown[var] = replace(variable, levels=levels, unheld=frozenset())
     return shown

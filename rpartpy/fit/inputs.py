@@ -1,20 +1,41 @@
-"""From the arguments of a call to the rows that trees are grown on."""
+"""From the arguments of a call to the rows that trees are grown on.
 
+`rpart`, `cross_predict`, `bagging` and `forest` all take these steps:
+
+    call = read_call(formula, data, ...)    encode the data, and read the other arguments
+    inputs = call.inputs.usable()           drop the rows that `na_action` rules out
+    training = inputs.train()               take the rows, and run the method's `init` on them
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..columns.values import distinct_floats
-from ..formula.design import Design
+from ..columns.frames import as_frame
+from ..columns.values import as_distinct_floats
+from ..formula.design import Design, Encoder, build_design, rebuild_design
 from ..formula.syntax import name_of
+from ..formula.terms import Term
 from ..methods.binding import BoundMethod, initialise
-from ..methods.protocol import Method
-from .arguments import apply_na_action
-from .partitions import draw_folds, number_labels
-from .selection import check_weights
+from ..methods.protocol import Method, as_method
+from .arguments import (
+    align_with_rows,
+    apply_na_action,
+    check_weights,
+    read_costs,
+    read_counts,
+    read_groups,
+    read_subset,
+    read_weights,
+)
+from .fold_assignment import draw_folds, number_labels, read_fold_labels
+
+DATA_ARGUMENTS = ("weights", "subset", "na_action", "groups", "counts", "method", "parms", "cost")
+"""The arguments of a fit that a verb such as `residuals` accepts along with `data=`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,87 +43,210 @@ class TrainingRows:
     """The rows that a fit used, encoded. It shares no memory with the caller's data."""
 
     x: np.ndarray  # (predictors, rows)
-    bound: BoundMethod  # holds their response and weights
+    bound: BoundMethod  # the method after its `init`, with the rows' response and weights
     costs: np.ndarray  # of the predictors
-    data_index: pd.Index  # of all the data
-    groups: np.ndarray | None = None  # each row's, numbered from 0
-    folds: np.ndarray | None = None  # likewise
+    data_index: pd.Index  # of all the data, including rows that were not used
+    groups: np.ndarray | None = None  # each row's group, numbered from 0
+    folds: np.ndarray | None = None  # each row's fold, numbered from 0
 
     @property
     def index(self) -> pd.Index:
+        """The labels of these rows in the caller's data."""
         return self.data_index.take(self.bound.positions)
 
 
 @dataclass(frozen=True, eq=False)
 class FitInputs:
-    """A call's arguments, checked, and the rows that it asks for."""
+    """A call's checked arguments. They cover all the data, and `rows` says which rows to use."""
 
     design: Design
     index: pd.Index  # of all the data
-    rows: np.ndarray  # positions in the data
-    weights: np.ndarray  # of all the data
-    costs: np.ndarray
+    rows: np.ndarray  # the chosen rows' positions in the data, which may repeat
+    weights: np.ndarray  # for each row of the data
+    costs: np.ndarray  # of the predictors
     method: Method
     parms: Any
     na_action: Any
     groups: Any = None  # a label for each row of the data
-    given: dict[str, Any] = field(default_factory=dict)  # as the caller wrote them
-    deleted: int = 0  # rows, for missing values
+    given: dict[str, Any] = field(default_factory=dict)  # the arguments as the caller wrote them
+    deleted: int = 0  # how many rows `na_action` dropped
 
     @cached_property
     def is_whole(self) -> bool:
-        """Whether the rows are all of the data, each once and in order."""
-        return len(self.rows) == len(self.index) and np.all(self.rows[1:] > self.rows[:-1])
-
-    @property
-    def row_weights(self) -> np.ndarray:
-        """Those of the chosen rows. They may be the caller's own array."""
-        return self.weights if self.is_whole else self.weights[self.rows]
+        """Whether the chosen rows are all of the data, each once and in order."""
+        return len(self.rows) == len(self.index) and bool(np.all(self.rows[1:] > self.rows[:-1]))
 
     @cached_property
     def group_numbers(self) -> np.ndarray | None:
         """Each chosen row's group, numbered from 0."""
-        return None if self.groups is None else number_labels("groups", self.groups[self.rows])
-
-    def draw_folds(
-        self, name: str, folds: Any, seed: int | np.random.Generator
-    ) -> np.ndarray | None:
-        """Each chosen row's fold. `folds` is as `read_fold_labels` leaves it."""
-        y = self.design.y[self.rows] if hasattr(folds, "split") else None
-        return draw_folds(name, folds, self.rows, y, self.row_weights, self.group_numbers, seed)
+        if self.groups is None:
+            return None
+        return number_labels("groups", self.groups[self.rows])
 
     def usable(self) -> "FitInputs":
-        """These inputs without the rows that `na_action` drops."""
+        """Return these inputs without the rows that `na_action` drops, and check what is left."""
         design, rows = apply_na_action(self.na_action, self.design, self.rows)
         if not len(rows):
             rule = "a usable row, with the response and a predictor"
             raise ValueError(
                 f"data must have {rule}; got none among the {len(self.rows)} rows chosen"
             )
-        is_same = rows is self.rows
-        check_weights(self.row_weights if is_same else self.weights[rows])
-        design = design.for_rows(rows, is_same and self.is_whole)
-        if is_same and design is self.design and not self.deleted:
-            return self
-        return replace(self, design=design, rows=rows, deleted=max(len(self.rows) - len(rows), 0))
+        check_weights(self.weights[rows])
+        uses_every_row = rows is self.rows and self.is_whole
+        design = design.for_rows(rows, uses_every_row)
+        deleted = max(len(self.rows) - len(rows), 0)  # A user's function may repeat rows.
+        return replace(self, design=design, rows=rows, deleted=deleted)
+
+    def draw_folds(
+        self, name: str, folds: Any, seed: int | np.random.Generator
+    ) -> np.ndarray | None:
+        """Return each chosen row's fold, or None. `folds` is as `read_fold_labels` returns it."""
+        y = self.design.y[self.rows] if hasattr(folds, "split") else None
+        weights = self.weights[self.rows]
+        return draw_folds(name, folds, self.rows, y, weights, self.group_numbers, seed)
 
     def train(self, folds: np.ndarray | None = None) -> TrainingRows:
-        """Take the rows, and run the method's `init` on them."""
-        design, rows = self.design, self.rows
-        x, y, weights = design.x, design.y, self.weights.take(rows)
-        if not self.is_whole:
-            x = x.take(rows, axis=1)
-            y = y.take(rows, axis=0) if type(y) is np.ndarray else y[rows]
-        offset = None if design.offset is None else design.offset[rows]
+        """Take the chosen rows, and run the method's `init` on them. `folds` is only recorded."""
         try:
-            bound = initialise(self.method, y, offset, self.parms, weights, rows, design.classes)
-        except ValueError as error:
-            if not self.method.is_built_in or "parms" in str(error):
-                raise
-            # A method sees only numbers, and so cannot name their column.
-            response = name_of(design.encoder.formula.response)
-            raise ValueError(f"{str(error).rstrip('.')}. The response is {response}.") from None
-        if bound.ylevels is None and y.dtype.kind in "iuO" and isinstance(y, np.ndarray):
-            # Integers that floats would merge were kept whole, in case they were classes.
-            distinct_floats(design.response, name_of(design.encoder.formula.response))
+            bound = self._run_init(self.parms)
+        except ValueError:
+            if self.method.is_built_in:
+                self._require_suitable_response()
+            raise
+        y = self.design.y
+        if bound.ylevels is None and isinstance(y, np.ndarray) and y.dtype.kind in "iuO":
+            # Long integers were kept whole in case they were classes. They are not, so refuse them.
+            as_distinct_floats(self.design.response, self._response_name)
+        x = self.design.x if self.is_whole else self.design.x.take(self.rows, axis=1)
         return TrainingRows(x, bound, self.costs, self.index, self.group_numbers, folds)
+
+    @property
+    def _response_name(self) -> str:
+        return name_of(self.design.encoder.formula.response)
+
+    def _run_init(self, parms: Any) -> BoundMethod:
+        design = self.design
+        rows = self.rows
+        y = design.y if self.is_whole else design.y[rows]
+        offset = None if design.offset is None else design.offset[rows]
+        return initialise(self.method, y, offset, parms, self.weights[rows], rows, design.classes)
+
+    def _require_suitable_response(self) -> None:
+        """Raise, naming the response, if a built-in method refuses it even with default `parms`.
+
+        A method sees only numbers, so its own message cannot name their column.
+        """
+        try:
+            self._run_init(parms=None)
+        except ValueError as error:
+            complaint = str(error).rstrip(".")
+            raise ValueError(f"{complaint}. The response is {self._response_name}.") from None
+
+
+class FitCall(NamedTuple):
+    """What `read_call` returns. With `counts`, it describes the frame with its rows repeated."""
+
+    inputs: FitInputs
+    frame: pd.DataFrame
+    folds: dict[str, Any]  # by argument: a number, a splitter, or a label for each row
+
+
+def read_call(
+    formula: Any,
+    data: Any,
+    namespace: Mapping[str, Any] | None,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: Any = None,
+    method: Any = None,
+    parms: Any = None,
+    cost: Any = None,
+    groups: Any = None,
+    counts: Any = None,
+    folds: Mapping[str, Any] | None = None,
+    is_training: bool = False,
+) -> FitCall:
+    """Encode the data, and read the other arguments of a fit. Most are as for `rpart`.
+
+    `namespace` holds the caller's variables. If it is None, no text can run Python code.
+    `folds` holds the arguments that ask for folds, by name, as in `{"xval": 10}`.
+    `formula` may be an existing fit's `Encoder`, to encode the data as that fit did. `is_training`
+    then says whether this is the data that it was fitted to.
+    """
+    frame = as_frame(data, "data")
+    folds = folds or {}
+    given = {
+        "weights": weights,
+        "subset": subset,
+        "na_action": na_action,
+        "groups": groups,
+        "counts": counts,
+        **folds,
+    }
+    # A column that one of these arguments names is no predictor, so `.` leaves it out.
+    reserved = [each for each in (groups, counts, *folds.values()) if isinstance(each, str)]
+    folds = {name: read_fold_labels(name, each, frame) for name, each in folds.items()}
+    if groups is not None:
+        groups = read_groups(groups, frame)
+
+    if counts is not None:
+        # Repeat the rows, and with them every argument that has a value for each row. One that
+        # is an expression is computed later, on the repeated frame.
+        originals = np.repeat(np.arange(len(frame)), read_counts(counts, frame))
+        if np.ndim(weights) > 0:
+            weights = align_with_rows("weights", weights, frame.index)[originals]
+        if not isinstance(subset, str | None):
+            subset = _repeat_subset(subset, frame, originals)
+        if groups is not None:
+            groups = groups[originals]
+        folds = {name: each[originals] if np.ndim(each) else each for name, each in folds.items()}
+        frame = frame.take(originals)
+
+    if isinstance(formula, Encoder):
+        design = rebuild_design(formula, frame, is_training)
+    else:
+        design = build_design(formula, frame, {} if namespace is None else namespace, reserved)
+    inputs = FitInputs(
+        design=design,
+        index=frame.index,
+        method=as_method(_default_method(design) if method is None else method),
+        rows=read_subset(subset, frame, namespace),
+        costs=read_costs(cost, design.encoder.names),
+        weights=read_weights(weights, frame, namespace),
+        parms=parms,
+        na_action=na_action,
+        groups=groups,
+        given=given,
+    )
+    return FitCall(inputs, frame, folds)
+
+
+def _repeat_subset(subset: Any, frame: pd.DataFrame, originals: np.ndarray) -> np.ndarray:
+    """Turn a subset of `frame` into one of its repeated rows, whose positions are `originals`.
+
+    Returns a mask, or positions if the subset chooses some row more than once.
+    """
+    times_chosen = np.bincount(read_subset(subset, frame, {}), minlength=len(frame))[originals]
+    if times_chosen.max() <= 1:
+        return times_chosen == 1
+    return np.repeat(np.arange(len(originals)), times_chosen)
+
+
+def _default_method(design: Design) -> str:
+    """Choose the method from the response, as R does."""
+    response = design.encoder.formula.response
+    if isinstance(design.y, pd.Categorical):
+        return "class"
+    if isinstance(response, Term) and response.function == "Surv":
+        return "exp"
+    if design.y.ndim == 2:
+        return "poisson"
+    return "anova"
+
+
+def check_data_arguments(verb: str, arguments: Mapping[str, Any]) -> None:
+    """Raise if a verb was given a keyword that is not one of `DATA_ARGUMENTS`."""
+    if unknown := [name for name in arguments if name not in DATA_ARGUMENTS]:
+        allowed = ", ".join(DATA_ARGUMENTS)
+        raise TypeError(f"{verb} takes only {allowed} beside data=; got {unknown[0]!r}")

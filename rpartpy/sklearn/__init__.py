@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 from sklearn.utils.validation import check_is_fitted
 
-from ..control import NAMES
+from ..control import CONTROL_NAMES
 from ..fitted import Bag, Rpart
 from ..forests import forest
 from ..trees import rpart
@@ -19,7 +19,10 @@ from .base import Classifier, Estimator, Regressor
 
 __all__ = ["RpartClassifier", "RpartForestClassifier", "RpartForestRegressor", "RpartRegressor"]
 
-_TREE = """
+# Pickles name the four classes as members of this module, and hold their attributes by name.
+# Each is a dataclass, to get an `__init__` that only stores its arguments, as scikit-learn asks.
+
+_TREE_DOC = """
 
     Parameters
     ----------
@@ -33,7 +36,7 @@ _TREE = """
         Prune by cross-validation.
     n_jobs : int, optional
         Threads. As in scikit-learn, None is one unless `joblib.parallel_config` says otherwise,
-        and -1 is all cores.{}
+        and -1 is all cores.{class_weight}
 
     Attributes
     ----------
@@ -42,7 +45,7 @@ _TREE = """
     feature_importances_ : numpy.ndarray
         R's importance, scaled to sum to 1.
     """
-_FOREST = """
+_FOREST_DOC = """
 
     Parameters
     ----------
@@ -51,7 +54,7 @@ _FOREST = """
     minsplit, minbucket, cp, maxsurrogate, maxdepth : optional
         As for `rpartpy.rpart_control`, with the defaults of `rpartpy.forest`.
     n_jobs : int, optional
-        As for `RpartRegressor`.{}
+        As for `RpartRegressor`.{class_weight}
 
     Attributes
     ----------
@@ -60,13 +63,15 @@ _FOREST = """
     feature_importances_ : numpy.ndarray
         Permutation importance, with what is below 0 as 0, scaled to sum to 1.
     """
-_CLASS_WEIGHT = """
+_CLASS_WEIGHT_DOC = """
     class_weight : dict or "balanced", optional
         Multiplies each row's weight by that of its class."""
 
 
 @dataclass(repr=False, eq=False)
 class _Tree(Estimator):
+    """The parameters and methods that the two tree estimators have in common."""
+
     method: Any = None
     _: KW_ONLY
     parms: Any = None
@@ -85,10 +90,10 @@ class _Tree(Estimator):
     n_jobs: int | None = None
 
     def _grow(self, formula: str, data: pd.DataFrame, **arguments: Any) -> None:
-        control = {name: getattr(self, name) for name in NAMES}
-        control["xval"] = 10 * bool(self.prune) if self.xval is None else self.xval
-        arguments |= {"control": control, "cost": self.cost, "random_state": self.random_state}
-        tree = rpart(formula, data, **arguments)
+        control = {name: getattr(self, name) for name in CONTROL_NAMES}
+        if self.xval is None:
+            control["xval"] = 10 if self.prune else 0
+        tree = rpart(formula, data, control=control, **arguments)
         self.tree_ = tree if self.prune is None else tree.prune(self.prune)
 
     @property
@@ -107,20 +112,22 @@ class _Tree(Estimator):
 
     def decision_path(self, X: Any) -> csr_matrix:
         """Which nodes each row passes through, with a column for each row of `tree_.frame`."""
-        ends, numbers = pd.Index(self.apply(X)), pd.Index(self.tree_.tree.nodes["number"])
-        # A node's ancestors have the numbers that are left as its own loses bits.
-        ancestors = numbers.to_numpy()[:, None] >> np.arange(self.get_depth() + 1)
-        nodes, steps = np.nonzero(ancestors)
-        places = nodes, numbers.get_indexer(ancestors[nodes, steps])
-        paths = csr_matrix((np.ones(len(nodes), np.intp), places), (len(numbers), len(numbers)))
-        return paths[numbers.get_indexer(ends)]
+        end_numbers = self.apply(X)
+        numbers = pd.Index(self.tree_.tree.nodes["number"])
+        # Node k's parent is node k // 2, so shifting k gives each ancestor, and then zeros.
+        ancestor_numbers = numbers.to_numpy()[:, None] >> np.arange(self.get_depth() + 1)
+        nodes, steps_up = np.nonzero(ancestor_numbers)
+        ancestors = numbers.get_indexer(ancestor_numbers[nodes, steps_up])
+        ones = np.ones(len(nodes), np.intp)
+        path_to_node = csr_matrix((ones, (nodes, ancestors)), shape=(len(numbers), len(numbers)))
+        return path_to_node[numbers.get_indexer(end_numbers)]
 
 
 @dataclass(repr=False, eq=False)
 class RpartClassifier(Classifier, _Tree):
     __doc__ = (
         "A classification or ordinal tree. An ordered categorical `y` keeps its order."
-        + _TREE.format(_CLASS_WEIGHT)
+        + _TREE_DOC.format(class_weight=_CLASS_WEIGHT_DOC)
     )
 
     _: KW_ONLY
@@ -130,12 +137,14 @@ class RpartClassifier(Classifier, _Tree):
 class RpartRegressor(Regressor, _Tree):
     __doc__ = (
         'A regression tree. For "poisson" and "exp", `y` may hold times and events.'
-        + _TREE.format("")
+        + _TREE_DOC.format(class_weight="")
     )
 
 
 @dataclass(repr=False, eq=False)
 class _Forest(Estimator):
+    """The parameters that the two forest estimators have in common."""
+
     method: Any = None
     _: KW_ONLY
     ntree: int = 200
@@ -152,12 +161,17 @@ class _Forest(Estimator):
     n_jobs: int | None = None
 
     def _grow(self, formula: str, data: pd.DataFrame, **arguments: Any) -> None:
-        control = {name: getattr(self, name, None) for name in NAMES}
-        arguments["control"] = {name: each for name, each in control.items() if each is not None}
-        arguments |= {
-            name: getattr(self, name) for name in ("mtry", "shrinkage", "cost", "random_state")
-        }
-        self.forest_ = forest(formula, data, self.ntree, **arguments)
+        names = ("minsplit", "minbucket", "cp", "maxsurrogate", "maxdepth")
+        control = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        self.forest_ = forest(
+            formula,
+            data,
+            self.ntree,
+            mtry=self.mtry,
+            shrinkage=self.shrinkage,
+            control=control,
+            **arguments,
+        )
 
     @property
     def _model(self) -> Bag:
@@ -168,7 +182,7 @@ class _Forest(Estimator):
 class RpartForestClassifier(Classifier, _Forest):
     __doc__ = (
         "A classification or ordinal forest. An ordered categorical `y` keeps its order."
-        + _FOREST.format(_CLASS_WEIGHT)
+        + _FOREST_DOC.format(class_weight=_CLASS_WEIGHT_DOC)
     )
 
     _: KW_ONLY
@@ -178,5 +192,5 @@ class RpartForestClassifier(Classifier, _Forest):
 class RpartForestRegressor(Regressor, _Forest):
     __doc__ = (
         'A regression forest. For "poisson" and "exp", `y` may hold times and events.'
-        + _FOREST.format("")
+        + _FOREST_DOC.format(class_weight="")
     )

@@ -1,4 +1,7 @@
-"""What the estimators share: scikit-learn's conventions for X and y, on the way to a formula."""
+"""The estimators' base classes, which translate scikit-learn's X and y into a formula and a frame.
+
+X and y become the columns of one frame, which is fitted with the formula `y ~ .`.
+"""
 
 from typing import Any, Self
 
@@ -18,41 +21,51 @@ from sklearn.utils.validation import (
 )
 
 from ..columns.frames import as_frame
-from ..columns.values import as_factor
+from ..columns.levels import Factorized, as_factor
 from ..methods.protocol import as_method
 
 
 class Estimator(BaseEstimator):
-    """A subclass grows its model in `_grow`, and hands it back as `_model`."""
+    """What all four estimators have in common. A subclass supplies `_grow` and `_model`."""
 
     method: Any
     parms: Any
+    cost: Any
+    random_state: Any
     n_jobs: int | None
-    _identifiers: tuple[int, ...] = ()  # the places of the columns that the model left out
+    _identifiers: tuple[int, ...] = ()  # the positions of the columns of X that `.` left out
 
     def _grow(self, formula: str, data: pd.DataFrame, **arguments: Any) -> None:
+        """Fit the tree or the forest, and store it. `arguments` are those that both take."""
         raise NotImplementedError
 
     @property
     def _model(self) -> Any:
+        """The fitted tree or forest."""
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         return tags
 
     def set_params(self, **parameters: Any) -> Self:
         """As in scikit-learn. A search can tune one key of `parms`, as ``parms__key``."""
-        keys = {name: parameters.pop(name) for name in [*parameters] if name.startswith("parms__")}
+        parms = {}
+        for name in list(parameters):
+            if name.startswith("parms__"):
+                parms[name.removeprefix("parms__")] = parameters.pop(name)
         super().set_params(**parameters)
-        if keys:
-            changes = {name.removeprefix("parms__"): value for name, value in keys.items()}
-            self.parms = {**(self.parms or {}), **changes}
+        if parms:
+            self.parms = {**(self.parms or {}), **parms}
         return self
 
-    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        """X as a new frame, which shares its values."""
+    def _read_x(self, X: Any, reset: bool) -> pd.DataFrame:
+        """Return X as a new frame, which shares its values but whose labels may be changed.
+
+        With `reset`, record the number and names of its columns. Otherwise check them.
+        """
         if isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas"):
             frame = as_frame(X, "X")
             validate_data(self, frame, reset=reset, skip_check_array=True)
@@ -60,44 +73,60 @@ class Estimator(BaseEstimator):
         # numpy would turn every number in a list that also holds text into text.
         is_mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
         array = check_array(X, dtype=object if is_mixed else None, ensure_all_finite=False)
-        return pd.DataFrame(
-            validate_data(self, array, reset=reset, skip_check_array=True), copy=False
-        )
+        validate_data(self, array, reset=reset, skip_check_array=True)
+        return pd.DataFrame(array, copy=False)
 
     def _fit(
-        self, frame: pd.DataFrame, response: list[Any], weights: Any, groups: Any, method: str
+        self,
+        frame: pd.DataFrame,
+        y_columns: list[Any],
+        weights: Any,
+        groups: Any,
+        default_method: str,
     ) -> None:
-        """`response` lists its columns, and `method` is the default."""
-        check_consistent_length(frame, *response)
-        columns = list(
-            getattr(self, "feature_names_in_", [f"x{at}" for at in range(frame.shape[1])])
-        )
-        names = ["y"] if len(response) == 1 else [f"y{at}" for at in range(len(response))]
-        while not set(names).isdisjoint(columns):
-            names = [f"{name}_" for name in names]
-        frame.columns, frame.index = columns, pd.RangeIndex(len(frame))
+        """Fit `y ~ .`, or `cbind(y0, y1) ~ .`. `frame` is from `_read_x`, and is relabelled."""
+        check_consistent_length(frame, *y_columns)
+        if hasattr(self, "feature_names_in_"):
+            x_names = list(self.feature_names_in_)
+        else:
+            x_names = [f"x{position}" for position in range(frame.shape[1])]
+        y_names = _name_response(len(y_columns), taken=x_names)
+        response = y_names[0] if len(y_names) == 1 else f"cbind({', '.join(y_names)})"
+
+        # scikit-learn matches rows by position, so every index is dropped.
+        frame.columns = x_names
+        frame.index = pd.RangeIndex(len(frame))
+        y_frame = pd.DataFrame(dict(zip(y_names, y_columns)))
         self._grow(
-            f"{names[0]} ~ ." if len(names) == 1 else f"cbind({', '.join(names)}) ~ .",
-            pd.concat([frame, pd.DataFrame(dict(zip(names, response)))], axis=1),
+            f"{response} ~ .",
+            pd.concat([frame, y_frame], axis=1),
             weights=None if weights is None else np.asarray(weights),
             groups=None if groups is None else np.asarray(groups),
-            method=method if self.method is None else self.method,
+            method=default_method if self.method is None else self.method,
             parms=self.parms,
+            cost=self.cost,
+            random_state=self.random_state,
             n_jobs=effective_n_jobs(self.n_jobs),
         )
-        used = set(self._model.description.encoder.names)
-        self._identifiers = tuple(at for at, name in enumerate(columns) if name not in used)
+        used = set(self._predictor_names)
+        self._identifiers = tuple(at for at, name in enumerate(x_names) if name not in used)
 
-    def _predict(self, X: Any, type: str) -> np.ndarray:
-        """Columns go by position, as scikit-learn expects."""
-        check_is_fitted(self)
-        frame, model = self._frame(X, reset=False), self._model
-        frame = frame.iloc[:, self._used_columns()] if self._identifiers else frame
-        frame.columns = model.description.encoder.names
-        return np.array(model.predict(frame, type, n_jobs=effective_n_jobs(self.n_jobs)))
+    @property
+    def _predictor_names(self) -> list[str]:
+        return self._model.description.encoder.names
 
     def _used_columns(self) -> np.ndarray:
+        """Return the positions in X of the model's predictors."""
         return np.delete(np.arange(self.n_features_in_), self._identifiers)
+
+    def _predict(self, X: Any, type: str) -> np.ndarray:
+        """Return the model's predictions of a `type`. As in scikit-learn, columns go by position."""
+        check_is_fitted(self)
+        frame = self._read_x(X, reset=False)
+        if self._identifiers:
+            frame = frame.iloc[:, self._used_columns()]
+        frame.columns = self._predictor_names
+        return np.array(self._model.predict(frame, type, n_jobs=effective_n_jobs(self.n_jobs)))
 
     def apply(self, X: Any) -> np.ndarray:
         """The number of the node where each row ends; for a forest, in each tree."""
@@ -107,49 +136,71 @@ class Estimator(BaseEstimator):
     def feature_importances_(self) -> np.ndarray:
         """The model's importance of each column, scaled to sum to 1."""
         check_is_fitted(self)
-        names, scores = self._model.description.encoder.names, np.zeros(self.n_features_in_)
-        scores[self._used_columns()] = self._model.importance().reindex(names, fill_value=0)
-        scores = np.maximum(scores, 0)
-        return scores / (scores.sum() or 1)
+        importance = self._model.importance().reindex(self._predictor_names, fill_value=0)
+        scores = np.zeros(self.n_features_in_)
+        scores[self._used_columns()] = np.maximum(importance, 0)
+        total = scores.sum()
+        return scores / total if total else scores
+
+
+def _name_response(n_columns: int, taken: list[str]) -> list[str]:
+    """Return a name for each column of y that is not the name of a column of X."""
+    names = ["y"] if n_columns == 1 else [f"y{position}" for position in range(n_columns)]
+    while not set(names).isdisjoint(taken):
+        names = [f"{name}_" for name in names]
+    return names
 
 
 def _gives_probabilities(estimator: "Classifier") -> bool:
-    """Before fitting, only a method whose `eval` says so is known to."""
+    """Whether `predict_proba` exists. Before fitting, that is told by the method's style."""
     if hasattr(estimator, "classes_"):
         model = estimator._model
         tree = model.tree if hasattr(model, "tree") else model.trees[0]
         return model.description.shares(tree.labels) is not None
     if estimator.method is None:
         return True
-    return (
-        getattr(getattr(as_method(estimator.method).eval, "style", None), "panel", "") == "shares"
-    )
+    style = getattr(as_method(estimator.method).eval, "style", None)
+    return style is not None and style.panel == "shares"
+
+
+def _read_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Check a classifier's y. Returns the sorted classes, and each row's position among them."""
+    codes, distinct = pd.factorize(labels)
+    if (codes < 0).any():
+        raise ValueError("y must not hold missing values (NaN)")
+    # scikit-learn's check sorts its input. A few rows of each class tell it as much as all of them.
+    check_classification_targets(np.repeat(distinct, np.minimum(np.bincount(codes), 3)))
+    if all(isinstance(each, str) for each in distinct):
+        # As in a formula, spellings that differ only by stray spaces are one class.
+        factor = as_factor(distinct, Factorized(codes, distinct.tolist()))
+        codes = factor.codes
+        distinct = factor.categories.to_numpy(labels.dtype)
+    classes, positions = np.unique(distinct, return_inverse=True)
+    return classes, positions[codes]
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """Fitting and predicting classes, for a tree or a forest."""
+
     class_weight: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the model. The rows of each of `groups` share a fold, or a bootstrap draw."""
-        frame, flat = self._frame(X, reset=True), column_or_1d(y, warn=True)
-        codes, distinct = pd.factorize(flat)
-        if codes.min(initial=0) < 0:
-            raise ValueError("y must not hold missing values (NaN)")
-        # scikit-learn sorts what it checks. A few of each class tell it as much as all the rows.
-        check_classification_targets(np.repeat(distinct, np.minimum(np.bincount(codes), 3)))
-        if all(isinstance(each, str) for each in distinct):
-            # As in a formula, spellings that differ only by stray spaces are one class.
-            flat = np.asarray(as_factor(flat.astype(object)), flat.dtype)
-            codes, distinct = pd.factorize(flat)
-        classes, ranks = np.unique(distinct, return_inverse=True)
+        frame = self._read_x(X, reset=True)
+        labels = column_or_1d(y, warn=True)
+        classes, codes = _read_classes(labels)
         if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-            response = pd.Categorical(y)
+            response = pd.Categorical(y)  # It keeps its own order, which the ordinal methods use.
         else:
-            response = pd.Categorical.from_codes(ranks[codes], classes, flat.dtype.kind in "biuf")
+            are_numbers = labels.dtype.kind in "biuf"
+            response = pd.Categorical.from_codes(codes, classes, ordered=are_numbers)
+
+        weights = sample_weight
         if self.class_weight is not None:
-            by_class = compute_sample_weight(self.class_weight, flat)
-            sample_weight = by_class * (1 if sample_weight is None else np.asarray(sample_weight))
-        self._fit(frame, [response], sample_weight, groups, "class")
+            weights = compute_sample_weight(self.class_weight, classes[codes])
+            if sample_weight is not None:
+                weights = weights * np.asarray(sample_weight)
+        self._fit(frame, [response], weights, groups, default_method="class")
         if self._model.description.ylevels is None:
             rule = "give classes, as one with probabilities=True or with ylevels does"
             raise ValueError(f"method must {rule}; got {self.method!r}")
@@ -158,26 +209,31 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of least loss."""
-        numbers = self._predict(X, "vector").astype(np.intp)
-        dtype = self.classes_.dtype if self.classes_.dtype.kind != "U" else str
-        return np.array(self._model.description.ylevels, dtype)[numbers - 1]
+        class_numbers = self._predict(X, "vector").astype(np.intp)  # from 1
+        # An unused category may be longer than any of `classes_`, so no width is imposed on text.
+        dtype = str if self.classes_.dtype.kind == "U" else self.classes_.dtype
+        return np.array(self._model.description.ylevels, dtype)[class_numbers - 1]
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probabilities, in the order of `classes_`."""
-        shares, ylevels = self._predict(X, "prob"), self._model.description.ylevels
+        probabilities = self._predict(X, "prob")
+        columns = self._model.description.ylevels.get_indexer(self.classes_)
         # Rounded, so that classes that tie have equal probabilities.
-        return shares[:, ylevels.get_indexer(self.classes_)].round(14)
+        return probabilities[:, columns].round(14)
 
 
 class Regressor(RegressorMixin, Estimator):
+    """Fitting and predicting numbers, for a tree or a forest."""
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the model. The rows of each of `groups` share a fold, or a bootstrap draw."""
-        frame = self._frame(X, reset=True)
+        frame = self._read_x(X, reset=True)
+        # Only a method that the user chose, such as "poisson", may take several columns.
         if y is None or self.method is None or np.shape(y)[1:] in ((), (1,)):
             y = column_or_1d(y, warn=True)[:, None]
-        response = list(check_array(y, dtype=np.float64, input_name="y").T)
-        self._fit(frame, response, sample_weight, groups, "anova")
+        y_columns = list(check_array(y, dtype=np.float64, input_name="y").T)
+        self._fit(frame, y_columns, sample_weight, groups, default_method="anova")
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -187,4 +243,5 @@ class Regressor(RegressorMixin, Estimator):
         values = self._predict(X, "matrix" if description.point_type == "matrix" else "vector")
         if description.ylevels is None:
             return values
+        # An ordinal method gives class numbers, from 1, and its classes are the values of y.
         return description.ylevels.to_numpy(np.float64)[values.astype(np.intp) - 1]

@@ -173,3 +173,11 @@ def test_a_response_of_integers_that_floats_would_merge_is_refused():
 def test_na_action_takes_rs_names(ours, rs):
     air = datasets.load("airquality")
     assert_same_tree(rpart("Ozone ~ .", air, na_action=rs), rpart("Ozone ~ .", air, na_action=ours))
+
+
+def test_the_response_is_named_only_if_it_is_at_fault():
+    data = {"x": range(30), "parms": [-1.0, 2.0] * 15, "y": [1.0, 2.0] * 15}
+    with pytest.raises(ValueError, match=r"The response is parms\.$"):
+        rpart("parms ~ x", data, method="poisson", parms={"shrink": 2})
+    with pytest.raises(ValueError, match=r"parms\['shrink'\] must be .*; got -2$"):
+        rpart("y ~ x", data, method="poisson", parms={"shrink": -2})

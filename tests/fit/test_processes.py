@@ -75,6 +75,6 @@ def test_a_progress_bar_shows_only_where_it_is_seen(iris, monkeypatch, is_termin
     monkeypatch.setattr(sys, "stderr", stream)
     rpart("Species ~ .", iris)
     assert not stream.getvalue()
-    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    monkeypatch.setattr(progress, "_SECONDS_BEFORE_SHOWING", 0)
     rpart("Species ~ .", iris, progress=wanted)
     assert ("%|" in stream.getvalue()) == shows

@@ -249,3 +249,9 @@ def test_a_wide_table_is_read_as_its_columns_are_singly(texts):
     np.testing.assert_array_equal(together.training.x, singly)
     assert together.predict(data).tolist() == together.predict().tolist()
     pd.testing.assert_frame_equal(data, before)
+
+
+def test_one_row_as_a_dict_of_scalars(cars):
+    fit = rpart("Price ~ .", cars)
+    singly = [fit.predict(dict(row)).item() for _, row in cars.head(30).iterrows()]
+    assert singly == fit.predict(cars.head(30)).tolist()

@@ -12,8 +12,7 @@ import pyarrow as pa
 import pytest
 
 from rpartpy import load, rpart
-from rpartpy.columns.levels import NO_LEVEL, Withheld, find_levels
-from rpartpy.columns.texts import code_text, list_labels
+from rpartpy.columns.levels import NO_LEVEL, Withheld, factorize_column, find_levels
 from rpartpy.columns.variables import Variable, note_held_levels, withhold_levels
 from rpartpy.storage.variables import read_variable, write_variable
 
@@ -181,23 +180,6 @@ def test_a_restored_model_matches_variants(tmp_path):
     assert predictions(load(tmp_path / "model.json"), VARIANTS) == [0] * len(VARIANTS)
 
 
-@pytest.mark.parametrize("count", [1, 40, 2**14 - 30, 2**14 + 30])
-@pytest.mark.parametrize("seed", range(3))
-def test_arrow_text_is_coded_as_pandas_codes_it(seed, count):
-    random = np.random.default_rng(seed)
-    # Of every length about a word's, and alike but for one byte or for trailing zeros.
-    stems = ("a" * random.integers(20) + "\0" * random.integers(3) for _ in range(count))
-    texts = [f"{stem}{n:x}\u00e9"[: None if n > 20 else -2] for n, stem in enumerate(stems)]
-    texts = [text[::-1] if n % 2 else text for n, text in enumerate(texts)]
-    column = pd.Series(random.permutation([*texts * 2, *[None, ""] * 150 * seed]), dtype=ARROW)
-    column = pd.concat([column] * 120) if len(column) < 200 else column
-    arrays = [column.array, column.array[7:], pd.concat([column[3:], column]).array]
-    for values in arrays:
-        codes, distinct = values.factorize()
-        assert code_text(values).distinct == distinct.tolist()
-        np.testing.assert_array_equal(code_text(values).codes, codes)
-
-
 @pytest.mark.parametrize("dtype", [object, "category"])
 def test_a_level_in_no_training_row_is_warned_of(dtype):
     data = by_level(list("abc"), dtype=dtype)
@@ -269,12 +251,6 @@ def test_a_polars_enum_keeps_its_order():
     assert fit.ylevels.tolist() == grades
 
 
-@pytest.mark.parametrize("labels", [["a", "é"], ["a", None], [*map(str, range(50))]])
-def test_labels_are_listed_as_pandas_lists_them(labels):
-    for index in (pd.Index(labels, ARROW), pd.Index(labels, object)):
-        assert repr(list_labels(index)) == repr(index.tolist())
-
-
 def test_a_level_that_na_action_replaces_in_every_row_is_warned_of():
     data = by_level(list("abc"), dtype=object)
     fit = rpart("y ~ g", data, na_action=lambda rows: rows.assign(g=rows.g.where(rows.g != "c")))
@@ -282,10 +258,12 @@ def test_a_level_that_na_action_replaces_in_every_row_is_warned_of():
         predictions(fit, ["c"])
 
 
-def test_objects_are_coded_as_pandas_codes_them_however_they_are_laid_out():
-    texts = np.array(["a", "b" * 20, "".join(["b"] * 20), None, np.nan, ""], object)
-    column = texts[np.random.default_rng(0).integers(len(texts), size=900)]
-    for values in (column, column[::-2], np.broadcast_to(texts[:1], 900)):
-        codes, distinct = pd.factorize(values)
-        assert code_text(values).distinct == distinct.tolist()
-        np.testing.assert_array_equal(code_text(values).codes, codes)
+@pytest.mark.parametrize("dtype", [object, "string[python]", ARROW])
+@pytest.mark.parametrize("first", [["b"], [None]])
+def test_text_is_factorized_alike_however_it_is_stored(dtype, first):
+    texts = [*first, *["b", "", "\u00e9" * 20, None, "a"] * 100]
+    values = pd.Series(texts, dtype=dtype).array
+    for step in (1, -2):
+        column = factorize_column(values[::step], "x")
+        assert sorted(column.distinct) == ["", "a", "b", "\u00e9" * 20]
+        assert column.recode(column.distinct, None).tolist() == texts[::step]

@@ -89,7 +89,7 @@ def test_the_advice_to_add_a_zone_works_on_times_that_the_clocks_skip_or_repeat(
     newdata = pd.DataFrame({"t": pd.to_datetime(["2024-03-10", "2024-11-03"])})
     with pytest.raises(TypeError, match="with a time zone") as error:
         fit.predict(newdata)
-    exec(str(error.value).split("`")[1], {"newdata": newdata})
+    newdata["t"] = eval("t" + str(error.value).split("Convert it with ")[1], {"t": newdata.t})
     assert fit.predict(newdata).tolist() == [0, 1]
 
 
