@@ -19,7 +19,7 @@ from .ensemble.settings import (
     read_shrinkage,
 )
 from .fit.arguments import NaAction, read_generator
-from .fit.calls import read_call
+from .fit.inputs import read_call
 from .fitted import Bag, as_bag
 from .formula.namespace import callers_namespace
 from .methods.protocol import Method, MethodName

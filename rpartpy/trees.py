@@ -9,7 +9,7 @@ import numpy as np
 from .base.types import ByRow, Data, FormulaLike, Seed
 from .control import ControlArguments, ControlLike, merge_control
 from .fit.arguments import NaAction, read_seed
-from .fit.calls import read_call
+from .fit.inputs import read_call
 from .fitted import Rpart, as_rpart
 from .formula.namespace import callers_namespace
 from .methods.protocol import Method, MethodName

@@ -8,8 +8,9 @@ import pandas as pd
 
 from .._jit.compilation import kernel
 from ..base.checks import brief, float_array, one_of, require_all
-from ..columns.values import array_of, as_factor, kind_of, plain
-from ..fit.arguments import by_row
+from ..columns.levels import as_factor
+from ..columns.values import array_of, kind_of, to_plain_dtype
+from ..fit.arguments import align_with_rows
 from ..methods.classes import MOST_CLASSES, by_class, require_order
 from ..methods.intervals import normal_quantile, read_confidence
 
@@ -18,7 +19,7 @@ def _ordered(values: Any, name: str) -> Any:
     """One column, of a kind that has an order."""
     if np.ndim(values) != 1:
         raise TypeError(f"{name} must be one column of values; got {brief(values)}")
-    values = plain(array_of(pd.Series(values)), name)
+    values = to_plain_dtype(array_of(pd.Series(values)), name)
     require_order(as_factor(values) if kind_of(values) == "text" else values, name)
     return values
 
@@ -142,12 +143,12 @@ def _read_pairs(x: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, n
     first = pd.Categorical(_ordered(x, "x"))
     indexes = [each.index for each in (x, y, weights) if isinstance(each, pd.Series)]
     index = next((each for each in indexes if len(each) == len(first)), pd.RangeIndex(len(first)))
-    second = pd.Categorical(_ordered(by_row("y", y, index), "y"))
+    second = pd.Categorical(_ordered(align_with_rows("y", y, index), "y"))
     is_whole = (first.codes >= 0) & (second.codes >= 0)
     rows, columns = (each.codes[is_whole].astype(np.int64) for each in (first, second))
     counts = None
     if weights is not None:
-        counts = float_array("weights", by_row("weights", weights, index))[is_whole]
+        counts = float_array("weights", align_with_rows("weights", weights, index))[is_whole]
         _require_counts("weights", counts)
     height, width = len(first.categories), len(second.categories)
     if height * width > len(rows):

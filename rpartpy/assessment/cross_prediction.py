@@ -12,8 +12,7 @@ from ..base.types import ByRow, Data, Folds, FormulaLike, Seed
 from ..control import Control, ControlArguments, ControlLike, merge_control
 from ..engine.routing import route
 from ..fit.arguments import NaAction, read_generator
-from ..fit.calls import read_call
-from ..fit.inputs import FitInputs
+from ..fit.inputs import FitInputs, read_call
 from ..fit.tasks import run_tasks
 from ..formula.namespace import callers_namespace
 from ..methods.protocol import Method, MethodName

@@ -13,10 +13,10 @@ from ..columns.frames import as_frame
 from ..engine.complexity import judging_points
 from ..engine.held_out import find_stops, spread_labels
 from ..engine.routing import route
-from ..fit.arguments import read_generator
+from ..fit.arguments import read_counts, read_generator
+from ..fit.fold_assignment import draw_folds, read_fold_labels
 from ..fit.folds import Folds
 from ..fit.inputs import TrainingRows
-from ..fit.partitions import draw_folds, read_counts, read_fold_labels
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.namespace import callers_namespace
 from ..methods.binding import plain_labels

@@ -10,8 +10,7 @@ import numpy as np
 
 from ..base.types import ByRow, Data
 from ..control import Control, merge_control
-from ..fit.calls import read_call
-from ..fit.inputs import FitInputs
+from ..fit.inputs import FitInputs, read_call
 from ..fit.threads import user_code_lock
 from ..formula.namespace import callers_namespace
 from ..methods.init_result import FORMATS

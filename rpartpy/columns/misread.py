@@ -12,7 +12,7 @@ import numpy as np
 from ..base.checks import brief
 from .levels import Factorized
 from .spellings import OUTER_SPACES
-from .values import as_formula_name
+from .values import quote_name
 
 _MISSING_MARKS = {"", "?", ".", "..", "-", "--", "*", "na", "n/a", "n.a.", "#n/a", "nan", "null"}
 _MISSING_MARKS |= {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}  # a spreadsheet's
@@ -60,7 +60,7 @@ def refuse_misread_text(column: Factorized, name: str, is_term: bool) -> None:
     """
 
     def refusal(holds: str, example: str, remedy: str) -> ValueError:
-        term = name if is_term else as_formula_name(name)
+        term = name if is_term else quote_name(name)
         return ValueError(
             f"column {name!r} is text, but holds {holds}, as in {example!r}. {remedy} "
             f"To use it as levels, write factor({term})."

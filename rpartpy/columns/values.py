@@ -178,7 +178,7 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
-def as_formula_name(name: str) -> str:
+def quote_name(name: str) -> str:
     """Spell a column's name as it must be typed in a formula: in backticks, if need be."""
     if all(word.isidentifier() for word in name.split(".")):
         return name
@@ -204,7 +204,7 @@ def as_distinct_floats(values: Any, name: str) -> np.ndarray:
     """Convert as `as_floats` does, but raise if two different integers would become one float."""
     floats = as_floats(values)
     if _may_be_rounded(values, floats):
-        _require_distinct_as_floats(values, name, f"write factor({as_formula_name(name)})")
+        _require_distinct_as_floats(values, name, f"write factor({quote_name(name)})")
     return floats
 
 

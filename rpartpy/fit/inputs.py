@@ -21,6 +21,7 @@ from ..formula.design import Design, Encoder, build_design, rebuild_design
 from ..formula.syntax import name_of
 from ..formula.terms import Term
 from ..methods.binding import BoundMethod, initialise
+from ..methods.parms import ParmsError
 from ..methods.protocol import Method, as_method
 from .arguments import (
     align_with_rows,
@@ -107,40 +108,25 @@ class FitInputs:
 
     def train(self, folds: np.ndarray | None = None) -> TrainingRows:
         """Take the chosen rows, and run the method's `init` on them. `folds` is only recorded."""
-        try:
-            bound = self._run_init(self.parms)
-        except ValueError:
-            if self.method.is_built_in:
-                self._require_suitable_response()
-            raise
-        y = self.design.y
-        if bound.ylevels is None and isinstance(y, np.ndarray) and y.dtype.kind in "iuO":
-            # Long integers were kept whole in case they were classes. They are not, so refuse them.
-            as_distinct_floats(self.design.response, self._response_name)
-        x = self.design.x if self.is_whole else self.design.x.take(self.rows, axis=1)
-        return TrainingRows(x, bound, self.costs, self.index, self.group_numbers, folds)
-
-    @property
-    def _response_name(self) -> str:
-        return name_of(self.design.encoder.formula.response)
-
-    def _run_init(self, parms: Any) -> BoundMethod:
         design = self.design
         rows = self.rows
+        x = design.x if self.is_whole else design.x.take(rows, axis=1)
         y = design.y if self.is_whole else design.y[rows]
         offset = None if design.offset is None else design.offset[rows]
-        return initialise(self.method, y, offset, parms, self.weights[rows], rows, design.classes)
-
-    def _require_suitable_response(self) -> None:
-        """Raise, naming the response, if a built-in method refuses it even with default `parms`.
-
-        A method sees only numbers, so its own message cannot name their column.
-        """
+        weights = self.weights[rows]
+        response_name = name_of(design.encoder.formula.response)
         try:
-            self._run_init(parms=None)
+            bound = initialise(self.method, y, offset, self.parms, weights, rows, design.classes)
         except ValueError as error:
+            if isinstance(error, ParmsError) or not self.method.is_built_in:
+                raise
+            # A method sees only numbers, so its own message cannot name their column.
             complaint = str(error).rstrip(".")
-            raise ValueError(f"{complaint}. The response is {self._response_name}.") from None
+            raise ValueError(f"{complaint}. The response is {response_name}.") from None
+        if bound.ylevels is None and isinstance(y, np.ndarray) and y.dtype.kind in "iuO":
+            # Long integers were kept whole in case they were classes. They are not, so refuse them.
+            as_distinct_floats(design.response, response_name)
+        return TrainingRows(x, bound, self.costs, self.index, self.group_numbers, folds)
 
 
 class FitCall(NamedTuple):

@@ -11,14 +11,21 @@ import pandas as pd
 
 from ..base.checks import require_all, warn
 from ..columns.frames import Table
-from ..columns.values import array_of, as_floats, as_response, in_formula, kind_of, plain
+from ..columns.values import (
+    array_of,
+    as_floats,
+    as_response,
+    kind_of,
+    quote_name,
+    to_plain_dtype,
+)
 from ..columns.variables import (
     Variable,
     encode_variables,
     is_identifier,
     learn_variables,
     note_held_levels,
-    settle_text,
+    read_response_column,
     withhold_levels,
 )
 from .expressions import Call
@@ -245,14 +252,14 @@ def _without_identifiers(design: Design, table: Table, named: Collection[str]) -
         and isinstance(source, str)
         and source not in named
         and is_identifier(None, variable, design.x[var])  # Only then is the column read again.
-        and kind_of(plain(table[source], source)) == "text"
+        and kind_of(to_plain_dtype(table[source], source)) == "text"
     }
     if not found:
         return design
     names, kept = tuple(found.values()), [var for var in range(len(sources)) if var not in found]
     message = (
         f"'.' leaves out {', '.join(map(repr, names))}: text with a value of its own in most rows "
-        f"looks like an identifier. To keep such a column, write '. + {in_formula(names[0])}', or "
+        f"looks like an identifier. To keep such a column, write '. + {quote_name(names[0])}', or "
         "convert it with astype('category')"
     )
     if not kept:
@@ -291,7 +298,7 @@ def _read_response(
     def read(source: Source, values: Any, role: str, kinds: Sequence[str]) -> Any:
         name = name_of(source)
         values, label = (table[name], table.label(name)) if values is None else (values, None)
-        values = settle_text(values, name, label)
+        values = read_response_column(values, name, label)
         if kind_of(values) not in kinds or (role == "offset" and values.ndim > 1):
             rule = " or ".join(f"{kind}s" for kind in kinds)
             raise TypeError(f"the {role} {name!r} must hold {rule}; got {values.dtype}")

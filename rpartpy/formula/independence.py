@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns.levels import value_of
-from ..columns.values import array_of, as_floats, kind_of, plain
+from ..columns.levels import parse_cell
+from ..columns.values import array_of, as_floats, kind_of, to_plain_dtype
 from .evaluation import Evaluator
 from .expressions import (
     Computed,
@@ -158,7 +158,7 @@ def _heeds_strangers(tree: Node, columns: Columns, values: Any, row: int) -> boo
 
 def _with_gap(column: Any, at: int) -> Any:
     series = pd.Series(column)
-    return plain(array_of(series.mask(series.index == at)), "x")
+    return to_plain_dtype(array_of(series.mask(series.index == at)), "x")
 
 
 def _spread(values: Any) -> float:
@@ -179,7 +179,7 @@ def agree(found: Any, expected: Any, spread: float = 0.0) -> bool:
 
 def _is_same(pair: tuple[Any, Any], spread: float) -> bool:
     """Up to rounding, and to the dtype, which a gap in another row changes from 3 to 3.0."""
-    numbers = [value_of(each) if isinstance(each, str) else each for each in pair]
+    numbers = [parse_cell(each) if isinstance(each, str) else each for each in pair]
     if not all(isinstance(each, int | float) for each in numbers):
         return bool(pair[0] == pair[1])
     first, second = map(float, numbers)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import warn
-from ..columns.values import distinct_floats
+from ..columns.values import as_distinct_floats
 from . import python_calls
 from .evaluation import Evaluator
 from .expressions import (
@@ -65,7 +65,7 @@ class Learner(Evaluator):
         options = self.options(node, parts)
         for operand, values in operands if node.function in _ROUND_LONG_INTEGERS else ():
             if isinstance(operand, Column) and values.dtype.kind in "iu":
-                distinct_floats(values, operand.name)
+                as_distinct_floats(values, operand.name)
         if node.function in LEARNERS:
             learnt = LEARNERS[node.function](*operands, **options)
         else:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns.frames import suggestion
+from ..columns.frames import missing_column_hint
 from .expressions import Call, Column, Constant, Node
 from .functions import NAMED, NUMPY_NAMESAKES, bind
 from .namespace import Borrowed
@@ -61,7 +61,7 @@ class Names:
 
     def column(self, text: Text, token: Token, name: str) -> Column:
         if name not in self.columns:
-            hint = suggestion(name, self.columns)
+            hint = missing_column_hint(name, self.columns)
             message = f"each name must be a column of data; got {name!r}, and {hint}"
             raise text.refusal(message, token)
         return Column(name)

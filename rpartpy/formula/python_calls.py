@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns.values import array_of, plain
+from ..columns.values import array_of, to_plain_dtype
 from .expressions import Call, Computed, Node, PythonCall, call, fold
 from .functions.logic import COMPARISONS
 from .namespace import Borrowed
@@ -179,7 +179,7 @@ def as_vector(node: PythonCall, result: Any, length: int) -> Any:
         raise not_by_row(length, f"shape {result.shape}")
     if result.ndim == 2:
         return np.asarray(result, np.float64)
-    return plain(array_of(pd.Series(result)), node.function)
+    return to_plain_dtype(array_of(pd.Series(result)), node.function)
 
 
 def _aligned(result: Any, length: int) -> Any:

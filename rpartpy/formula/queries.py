@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns.frames import Table
-from ..columns.values import plain
+from ..columns.values import to_plain_dtype
 from .evaluation import explained
 from .expressions import (
     Call,
@@ -44,7 +44,7 @@ def run_query(text: Text, table: Table, namespace: Mapping[str, Any] | None) -> 
     names = columns_in(tree)
     table.require([name for name in names if name in table.places])
     columns = {
-        name: plain(table[name], name)
+        name: to_plain_dtype(table[name], name)
         if name in table.places
         else vector_of(index.get_level_values(levels[name]))
         for name in names

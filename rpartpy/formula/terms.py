@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..base.checks import brief, warn
 from ..columns.frames import Table
-from ..columns.values import as_factor, plain
+from ..columns.levels import as_factor
+from ..columns.values import to_plain_dtype
 from .evaluation import Evaluator, ReadsOtherRows, explained
 from .expressions import (
     Call,
@@ -114,7 +115,7 @@ def _unpickle(text: str, tree: Sequence[Node], written: Any, *notes: Any) -> Ter
 
 
 def read_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
-    return {name: plain(table[name], name) for name in names}
+    return {name: to_plain_dtype(table[name], name) for name in names}
 
 
 def _made_independent(

@@ -11,7 +11,8 @@ import pandas as pd
 
 from ..base import rformat
 from ..base.checks import brief
-from ..columns.values import EXACT_INTEGERS, array_of, as_floats, code_values, kind_of, plain
+from ..columns.levels import factorize_column
+from ..columns.values import EXACT_INTEGERS, array_of, as_floats, kind_of, to_plain_dtype
 from .expressions import Kind
 
 TIMES = ("date", "duration")
@@ -36,7 +37,7 @@ def vector_of(value: Any) -> Any:
         elif not isinstance(value, Collection) or isinstance(value, pd.DataFrame):
             raise TypeError(f"expected numbers, text or dates; got {brief(value)}")
         value = np.fromiter(value, object, len(value))
-    return plain(value.ravel(), "constant")
+    return to_plain_dtype(value.ravel(), "constant")
 
 
 def list_of(vector: Any) -> list[Any]:
@@ -68,7 +69,9 @@ def by_value(vector: Any) -> Any:
     """A factor as the values that it stands for. Anything else is unchanged."""
     if not isinstance(vector, pd.Categorical):
         return vector
-    return plain(np.fromiter([*vector.categories, None], object).take(vector.codes), "factor")
+    return to_plain_dtype(
+        np.fromiter([*vector.categories, None], object).take(vector.codes), "factor"
+    )
 
 
 def numbers(vector: Any) -> np.ndarray:
@@ -88,7 +91,7 @@ def logical(is_true: np.ndarray, is_missing: np.ndarray) -> Any:
 
 
 def as_character(vector: Any, /) -> np.ndarray:
-    codes, distinct = code_values(vector, "x")
+    codes, distinct = factorize_column(vector, "x")
     return np.array([*map(text_in_r, distinct), None], object).take(codes)
 
 

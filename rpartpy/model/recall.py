@@ -13,10 +13,8 @@ import pandas as pd
 
 from ..base.checks import brief
 from ..columns.frames import as_frame
-from ..fit.arguments import read_generator
-from ..fit.calls import ARGUMENTS, Call, check_arguments, read_call
-from ..fit.inputs import TrainingRows
-from ..fit.partitions import names_a_column
+from ..fit.arguments import names_a_column, read_generator
+from ..fit.inputs import DATA_ARGUMENTS, FitCall, TrainingRows, check_data_arguments, read_call
 from ..fit.threads import user_code_lock
 from ..methods.binding import BoundMethod
 from .fit import Fit
@@ -33,13 +31,13 @@ def training_rows(
     They come with the fit's folds and groups only where those are known. `namespace` holds the
     caller's variables, which `subset` and `weights` may name.
     """
-    check_arguments(verb, arguments)
+    check_data_arguments(verb, arguments)
     if data is None:
         if arguments:
             raise TypeError(f"{verb} takes {brief(list(arguments))} only along with data=")
         return fit.rows_in_memory(verb, "pass data=")
     description, known, frame = fit.description, checksums_of(fit), as_frame(data, "data")
-    kept = {name: each for name, each in description.arguments.items() if name in ARGUMENTS}
+    kept = {name: each for name, each in description.arguments.items() if name in DATA_ARGUMENTS}
     xval = description.arguments.get("xval", 0)
     # Only new folds need the columns of groups and folds, and `xpred` asks if they are lost.
     xval = xval if names_a_column(xval, frame) or isinstance(xval, int) else 0
@@ -59,7 +57,7 @@ def training_rows(
         lacking = [
             f"{name}="
             for name in description.forgotten
-            if name in ARGUMENTS and name not in (*arguments, "groups")
+            if name in DATA_ARGUMENTS and name not in (*arguments, "groups")
         ]
         advice = f" The fit also had {' and '.join(lacking)}, which you must pass again."
         raise ValueError(
@@ -164,7 +162,7 @@ def _if_in_order(fit: Fit, training: TrainingRows, name: str) -> np.ndarray | No
 
 
 def _find_folds(
-    fit: Fit, call: Call, training: TrainingRows, hashes: np.ndarray, known: dict[str, int]
+    fit: Fit, call: FitCall, training: TrainingRows, hashes: np.ndarray, known: dict[str, int]
 ) -> np.ndarray | None:
     """Those in memory, or those that the fit's own column or seed gives again."""
     folds = _if_in_order(fit, training, "folds")

@@ -14,10 +14,8 @@ from ..columns.variables import Variable
 from ..engine.frontier import OPEN_NODE
 from ..engine.tallies import Tallies, tally
 from ..engine.tree import Tree
-from ..fit.calls import check_arguments, read_call
-from ..fit.inputs import FitInputs, TrainingRows
-from ..fit.partitions import names_a_column
-from ..fit.selection import read_weights
+from ..fit.arguments import names_a_column, read_weights
+from ..fit.inputs import FitInputs, TrainingRows, check_data_arguments, read_call
 from ..fit.threads import user_code_lock
 from ..formula.namespace import callers_namespace
 from ..formula.syntax import columns_of, name_of
@@ -78,7 +76,7 @@ def reestimate_in(
     """`reestimate` on behalf of `verb`, with the variables that its expressions may name."""
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be one tree, such as a bag's bag[0]; got a {type(fit).__name__}")
-    check_arguments(verb, arguments)
+    check_data_arguments(verb, arguments)
     description, frame = fit.description, as_frame(data, "data")
     if not len(frame):
         raise ValueError("data must have at least one row; got none")

@@ -120,7 +120,7 @@ class Estimator(BaseEstimator):
         return np.delete(np.arange(self.n_features_in_), self._identifiers)
 
     def _predict(self, X: Any, type: str) -> np.ndarray:
-        """Return the model's predictions of a `type`. As in scikit-learn, columns go by position."""
+        """Return the model's predictions. As in scikit-learn, columns are matched by position."""
         check_is_fitted(self)
         frame = self._read_x(X, reset=False)
         if self._identifiers:
@@ -152,15 +152,12 @@ def _name_response(n_columns: int, taken: list[str]) -> list[str]:
 
 
 def _gives_probabilities(estimator: "Classifier") -> bool:
-    """Whether `predict_proba` exists. Before fitting, that is told by the method's style."""
+    """Whether `predict_proba` exists. Before fitting, only if the method declares so."""
     if hasattr(estimator, "classes_"):
         model = estimator._model
         tree = model.tree if hasattr(model, "tree") else model.trees[0]
         return model.description.shares(tree.labels) is not None
-    if estimator.method is None:
-        return True
-    style = getattr(as_method(estimator.method).eval, "style", None)
-    return style is not None and style.panel == "shares"
+    return estimator.method is None or as_method(estimator.method).declares_probabilities
 
 
 def _read_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

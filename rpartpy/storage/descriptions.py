@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..control import NAMES, rpart_control
+from ..control import CONTROL_NAMES, rpart_control
 from ..engine.tree import Tree
 from ..ensemble.blocks import Block
-from ..fit.calls import ARGUMENTS
+from ..fit.inputs import DATA_ARGUMENTS
 from ..methods.classes import MOST_CLASSES
 from ..methods.protocol import as_method
 from ..methods.style import PANELS, Style
@@ -27,7 +27,7 @@ FORMAT_DIGITS = {"print": 7, "summary": 7, "text": 4}
 """The functions by which a method describes a node, and the digits that their text is saved to."""
 
 _PLAIN_DTYPE = re.compile(r"u?int(8|16|32|64)|float(32|64)|bool|object")
-_KNOWN_ARGUMENTS = {*ARGUMENTS, "xval", "random_state"} - {"method"}
+_KNOWN_ARGUMENTS = {*DATA_ARGUMENTS, "xval", "random_state"} - {"method"}
 
 # The attributes of a style that are saved, and their types in the state.
 _WORDING_TYPES: dict[str, Any] = {
@@ -64,7 +64,7 @@ def write_state(description: Description, **others: Any) -> dict[str, Any]:
         "format": FORMAT,
         "version": VERSION,
         "formula": write_encoder(description.encoder),
-        "control": {name: getattr(description.control, name) for name in NAMES},
+        "control": {name: getattr(description.control, name) for name in CONTROL_NAMES},
         "method": description.method_name,
         "is_built_in": description.method is not None and description.method.is_built_in,
         "is_relative": bool(description.is_relative),
@@ -107,7 +107,9 @@ def read_state(
     could run any code anyway, and false for a file.
     """
     encoder = read_encoder(state["formula"], functions, is_trusted)
-    control = rpart_control(**{name: expect(state["control"][name], int | float) for name in NAMES})
+    control = rpart_control(
+        **{name: expect(state["control"][name], int | float) for name in CONTROL_NAMES}
+    )
     ylevels = _read_classes(state["classes"])
     n_classes = None if ylevels is None else len(ylevels)
     blocks = [

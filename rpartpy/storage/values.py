@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..columns.times import zone_name, zone_named
+from ..columns.times import zone_from_name, zone_name
 
 
 class _Codec(NamedTuple):
@@ -30,7 +30,7 @@ class _Codec(NamedTuple):
 
 def _make_timestamp(text: str, zone: str | None) -> pd.Timestamp:
     moment = pd.Timestamp(str(text))
-    return moment.tz_convert(zone_named(zone)) if zone else moment
+    return moment.tz_convert(zone_from_name(zone)) if zone else moment
 
 
 def _index_labels(index: pd.Index) -> list[Any] | None:

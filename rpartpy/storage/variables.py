@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..columns.levels import Withheld
-from ..columns.times import zone_named
-from ..columns.variables import KINDS, Variable
+from ..columns.times import zone_from_name
+from ..columns.variables import VARIABLE_KINDS, Variable
 from .arrays import read_counts
 from .checks import expect, require
 from .values import decode, encode
@@ -29,9 +29,12 @@ def read_variable(state: Any) -> Variable:
     )
     codes = read_counts(unheld, len(levels) - 1).tolist() if unheld else ()
     if zone is not None:
-        zone_named(zone)  # It raises unless there is such a zone.
+        zone_from_name(zone)  # It raises unless there is such a zone.
     variable = Variable(kind, levels, zone, expect(is_daily, bool), frozenset(codes))
-    require(kind in KINDS and (variable.has_levels or not levels), "a predictor's kind is unknown")
+    require(
+        kind in VARIABLE_KINDS and (variable.has_levels or not levels),
+        "a predictor's kind is unknown",
+    )
     require(kind == "date" or zone is None, "a predictor that is no date has a time zone")
     require(len(set(levels)) == len(levels), "a factor's levels are not distinct")
     return variable

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from rpartpy import rpart
-from rpartpy.fit.selection import read_subset, read_weights
+from rpartpy.fit.arguments import read_subset, read_weights
 from rpartpy.formula.namespace import callers_namespace
 
 DATA = pd.DataFrame(

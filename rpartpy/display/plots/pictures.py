@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...base.checks import brief
 from ...model.fit import Fit
-from ...model.recall import ARGUMENTS
+from ...model.recall import DATA_ARGUMENTS
 from ..text.words import read_minlength
 from .captions import depth_for_leaves
 from .naming import Naming
@@ -175,7 +175,7 @@ def text(
 
 
 def _read_rows(verb: str, data: Any, arguments: Mapping[str, Any]) -> Rows:
-    for name in arguments.keys() - ARGUMENTS:
+    for name in arguments.keys() - DATA_ARGUMENTS:
         raise TypeError(f"{verb} has no argument {name!r}; got {name}={brief(arguments[name])}")
     return Rows(data, arguments)
 

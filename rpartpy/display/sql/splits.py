@@ -5,7 +5,7 @@ from bisect import bisect_left
 from functools import lru_cache
 
 from ...columns.levels import Withheld
-from ...columns.times import zone_named
+from ...columns.times import zone_from_name
 from ...model.fit import Fit
 from .operands import column_value, kind_of_levels
 from .scopes import Inexpressible, Scope
@@ -71,7 +71,7 @@ class SplitWriter:
     def _on_cut(self, var: int, cut: float, is_low: bool) -> str:
         value, variable = self._values[var], self.encoder.variables[var]
         if isinstance(value, Time):
-            zone = zone_named(variable.zone) if variable.zone else None
+            zone = zone_from_name(variable.zone) if variable.zone else None
             below = value.is_at_most(_last_micro_before(cut), zone)
             return below if is_low else f"NOT ({below})"
         if isinstance(value, Truth) and 0 < cut <= 1:

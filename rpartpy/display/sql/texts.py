@@ -10,7 +10,7 @@ from functools import cache
 from itertools import combinations, pairwise, product
 from typing import Any
 
-from ...columns.levels import NO_LEVEL, LevelIndex, Withheld, text_of, value_of
+from ...columns.levels import NO_LEVEL, LevelIndex, Withheld, format_cell, parse_cell
 from ...columns.spellings import INNER_SPACES, OUTER_SPACES, tidy
 from ...formula.vectors import text_in_r
 from .dialects import translate
@@ -94,11 +94,11 @@ class Text(Value):
         level, dialect = index.levels[code], self.scope.dialect
         if isinstance(level, Withheld):
             return []
-        text = text_of(level)
+        text = format_cell(level)
         if index.by_text[text] != code:
             return [dialect.text(_alias(code))] * isinstance(level, str)
         forms = [text] if text.isascii() or dialect.has("composed") else _unicode_forms(text)
-        number = value_of(text)
+        number = parse_cell(text)
         if number is not None and abs(number) < math.inf and number == int(number):
             numerals = [str(int(number)), f"{int(number)}.0"]
             forms += [each for each in numerals if each != text and index.find([each]) == [code]]
@@ -161,8 +161,8 @@ class Numeral(Value):
     def code(self, index: LevelIndex) -> str:
         subject, write, tests = self.inner.shared().sql, self.scope.dialect.number, []
         for code, level in enumerate(index.levels):
-            text = text_of(level)
-            number = {"Inf": math.inf, "-Inf": -math.inf}.get(text, value_of(text))
+            text = format_cell(level)
+            number = {"Inf": math.inf, "-Inf": -math.inf}.get(text, parse_cell(text))
             if number is None or index.find([text_in_r(number)]) != [code]:
                 continue
             # Long integers keep all their digits.
@@ -188,7 +188,7 @@ class _TextIndex(LevelIndex):
     """Within a longer text, "3.0" is not "3"."""
 
     def find(self, values: Sequence[Any]) -> list[int]:
-        return [self.by_text.get(text_of(value), NO_LEVEL) for value in values]
+        return [self.by_text.get(format_cell(value), NO_LEVEL) for value in values]
 
 
 @dataclass(frozen=True)

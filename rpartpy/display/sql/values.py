@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...columns.levels import NO_LEVEL, LevelIndex, value_of
+from ...columns.levels import NO_LEVEL, LevelIndex, parse_cell
 from ...columns.spellings import tidy
 from ...columns.values import EXACT_INTEGERS
 from .scopes import Inexpressible, Scope
@@ -78,7 +78,7 @@ class Number(Value):
         numbers = {}
         for code in codes:
             level = index.levels[code]
-            number = value_of(tidy(level)) if isinstance(level, str) else level
+            number = parse_cell(tidy(level)) if isinstance(level, str) else level
             if isinstance(number, int | float | Decimal) and index.find([number]) == [code]:
                 numbers[code] = int(number) if isinstance(number, int) else float(number)
         is_long = any(type(n) is int and abs(n) >= EXACT_INTEGERS for n in numbers.values())

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ...columns.values import as_factor
+from ...columns.levels import as_factor
 from ..expressions import Call, Node, call
 from ..vectors import as_character, kind
 from . import arithmetic, factors, logic, responses, summaries

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ...base.checks import brief, one_of, whole_number
-from ...columns.values import EXACT_INTEGERS, as_floats, code_values, kind_of, plain
+from ...columns.levels import factorize_column
+from ...columns.values import EXACT_INTEGERS, as_floats, kind_of, to_plain_dtype
 from ..expressions import Computed, Node, call
 from ..vectors import TIMES, by_value, flag, is_blank, kind, list_of, numbers, single
 
@@ -27,7 +28,7 @@ def on_numbers_or_times(operation: Callable[..., Any]) -> Callable[..., Any]:
     def compute(*operands: Any) -> Any:
         ready = [each if kind_of(each) in TIMES else numbers(each) for each in operands]
         try:
-            return plain(operation(*ready), "result")
+            return to_plain_dtype(operation(*ready), "result")
         except TypeError:
             kinds = " and ".join(f"{kind(each)}s" for each in ready)
             message = f"this arithmetic has no meaning for {kinds}; convert with as.numeric()"
@@ -82,7 +83,7 @@ def on_integers(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], An
         is_defined = np.isfinite(numbers(x) / numbers(y))
         result = np.full(len(x), None, object)
         result[is_defined] = [*map(operation, list_of(x[is_defined]), list_of(y[is_defined]))]
-        return plain(result, "result")
+        return to_plain_dtype(result, "result")
 
     return compute
 
@@ -133,7 +134,7 @@ def as_numeric(x: Any, /, seconds: int = 1) -> np.ndarray:
     x = by_value(x)
     if kind_of(x) != "text":
         return as_floats(x) / seconds if kind_of(x) in TIMES else as_floats(x)
-    codes, texts = code_values(x, "x")
+    codes, texts = factorize_column(x, "x")
     return np.array([*map(_read_number, texts), np.nan]).take(codes)
 
 

@@ -14,9 +14,8 @@ import pandas as pd
 
 from ...base import rformat
 from ...base.checks import brief, whole_number
-from ...columns.levels import NO_LEVEL, Withheld, find_levels
+from ...columns.levels import NO_LEVEL, Withheld, as_factor, find_levels
 from ...columns.spellings import tidy
-from ...columns.values import as_factor
 from ..expressions import Call, Computed, Node, call
 from ..vectors import (
     flag,

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...base.checks import brief
-from ...columns.levels import NO_LEVEL, LevelIndex, find_levels
-from ...columns.values import EXACT_INTEGERS, code_values, kind_of, plain
+from ...columns.levels import NO_LEVEL, LevelIndex, factorize_column, find_levels
+from ...columns.values import EXACT_INTEGERS, kind_of, to_plain_dtype
 from ..expressions import Computed, Constant, Node, call
 from ..vectors import (
     TIMES,
@@ -107,14 +107,17 @@ def _read_like(side: Any, other: Any) -> Any:
     if kind(other) == "ordered" and (find_levels(side, other.categories) != NO_LEVEL).all():
         return pd.Categorical(side, dtype=other.dtype)
     if kind(other) in TIMES and kind(side) == "text":
-        codes, texts = code_values(side, "x")
+        codes, texts = factorize_column(side, "x")
         return vector_of(_times_like(other, texts))[codes]
     return side
 
 
 def _same_level(left: Any, right: Any) -> np.ndarray:
     """Each distinct pair is judged alone, so that no other row can change the answer."""
-    (left_codes, lefts), (right_codes, rights) = code_values(left, "x"), code_values(right, "x")
+    (left_codes, lefts), (right_codes, rights) = (
+        factorize_column(left, "x"),
+        factorize_column(right, "x"),
+    )
     pair_codes, pairs = pd.factorize(left_codes.astype(np.int64) * len(rights) + right_codes)
     indexes = [LevelIndex([level]) for level in rights]
     is_same = [
@@ -203,7 +206,7 @@ def ifelse(test: Any, yes: Any, no: Any, /) -> Any:
     chosen = np.full(len(test), None, object)
     for rows, values in filled:
         chosen[rows] = as_character(values[rows]) if "text" in kinds else list_of(values[rows])
-    return chosen if "text" in kinds else plain(chosen, "ifelse")
+    return chosen if "text" in kinds else to_plain_dtype(chosen, "ifelse")
 
 
 def _has_long_codes(branches: list[tuple[np.ndarray, Any]]) -> bool:

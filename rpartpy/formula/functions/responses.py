@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...base.checks import brief, one_of, warn
-from ...columns.values import as_floats, in_formula, kind_of
+from ...columns.values import as_floats, kind_of, quote_name
 from ..expressions import Column, Computed, Node, call
 from ..vectors import is_blank, numbers
 
@@ -79,7 +79,7 @@ def learn_surv(
     if status is None:
         return call("Surv", time.node, 1, dead=1, durations=durations)
     if kind_of(status.values) != "number" and not is_blank(status.values):
-        name = in_formula(status.node.name) if isinstance(status.node, Column) else "status"
+        name = quote_name(status.node.name) if isinstance(status.node, Column) else "status"
         raise TypeError(
             f"status must be 0 and 1, 1 and 2, or true and false; got {_example(status)}. Say "
             f"which is the event, as in {name} == {_example(status, -1)}"
