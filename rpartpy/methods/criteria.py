@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._jit.tracing.follow import UserFunction, takes_parms
 from .._jit.tracing.node_sums import as_table
 from .._jit.tracing.standins import Trace
+from .._jit.tracing.user_function import UserFunction, takes_parms
 from ..base.checks import brief
 from ..engine.search.scoring import Scoring
 from .settling import SettledSplit

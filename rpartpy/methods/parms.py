@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._jit.tracing.outside import texts_in
+from .._jit.tracing.function_copies import texts_in
 from ..base.checks import brief
 
 

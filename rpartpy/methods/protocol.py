@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from .._jit.tracing.follow import UserFunction, takes_parms
+from .._jit.tracing.user_function import UserFunction, takes_parms
 from ..base.checks import brief, one_of
 from .criteria import rescored
 from .init_result import read_names

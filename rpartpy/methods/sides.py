@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from .._jit.tracing.emit import address_of
-from .._jit.tracing.follow import UserFunction
 from .._jit.tracing.graph import LEFT, RIGHT, TOTAL
-from .._jit.tracing.node_sums import as_table, sum_nodes
-from .._jit.tracing.rounding import gain_floors
+from .._jit.tracing.machine_code import compile_listing
+from .._jit.tracing.node_sums import as_table, gain_floors, sum_nodes
 from .._jit.tracing.standins import StandIn, Trace, select
+from .._jit.tracing.user_function import UserFunction
 from ..base.checks import brief, float_array
 from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from .parts import one_node
@@ -121,7 +120,10 @@ def scoring_fields(goodness: StandIn) -> dict[str, Any]:
     """What a `Scoring` needs of a traced goodness. A NaN becomes infinity, and so wins."""
     trace = goodness.trace
     listing = trace.listing([select(goodness < math.inf, goodness, math.inf).place])
-    address, is_slow = address_of(listing), any(step.operation == "call" for step in listing.steps)
+    address, is_slow = (
+        compile_listing(listing),
+        any(step.operation == "call" for step in listing.steps),
+    )
     return {
         "criterion": lambda: address,
         "constants": np.array(trace.constants, np.float64),

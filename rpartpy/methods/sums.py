@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._jit.tracing.emit import address_of
-from .._jit.tracing.follow import UserFunction, takes_parms
 from .._jit.tracing.graph import LEFT, is_additive_in
-from .._jit.tracing.node_sums import as_table, sum_nodes
-from .._jit.tracing.rounding import risks_and_errors
+from .._jit.tracing.machine_code import compile_listing
+from .._jit.tracing.node_sums import as_table, risks_and_errors, sum_nodes
 from .._jit.tracing.standins import StandIn, Trace, select
+from .._jit.tracing.user_function import UserFunction, takes_parms
 from ..engine.search.scoring import Scoring
 from .parts import one_node
 from .plain import mistake
@@ -84,7 +83,7 @@ class Sums:
             weights=zeros,
             means=zeros,
             noise=zeros,
-            first_label=address_of(trace.listing([rank.place])),
+            first_label=compile_listing(trace.listing([rank.place])),
             functions=[self.risk] if self.goodness is None else [self.risk, self.goodness],
             all_stats=stats,
             parms=parms,
@@ -131,9 +130,9 @@ class SumsEvaluator:
         label = functions.label.follow(trace, total, parms)
         risk = _without_guards(functions.risk.follow_number(trace, total, parms), stats, wt)
         self.label_width, self.constants = len(label), np.array(trace.constants, np.float64)
-        self.label_address = address_of(trace.listing(each.place for each in label))
+        self.label_address = compile_listing(trace.listing(each.place for each in label))
         self.squares = recognise_squares(risk, label[0], stats, wt)
-        self.risk_address = 0 if self.squares else address_of(trace.listing([risk.place]))
+        self.risk_address = 0 if self.squares else compile_listing(trace.listing([risk.place]))
         if not self.squares and _has_huge_mean(y):
             self._warn_if_lost(*one_node(len(wt)))
 

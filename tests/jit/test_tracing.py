@@ -13,11 +13,11 @@ import pytest
 from scipy import special
 
 from rpartpy import Method
-from rpartpy._jit.tracing import emit, scalar
-from rpartpy._jit.tracing.follow import UserFunction
+from rpartpy._jit.tracing import fallback, machine_code
 from rpartpy._jit.tracing.graph import is_additive_in
 from rpartpy._jit.tracing.node_sums import NodeSums
 from rpartpy._jit.tracing.standins import Trace
+from rpartpy._jit.tracing.user_function import UserFunction
 
 PARMS = {"q": 1.7, "k": 2, "costs": np.array([1, 2.5, 3, 4]), "list": [2, 3], "kind": "log"}
 COSTS, SETTINGS = np.array([3.0, 1, 2, 5]), {"power": 3}
@@ -30,7 +30,9 @@ def compile_and_run(function, sums=SUMS, parms=PARMS):
     results = UserFunction("label", function, "sums").follow(trace, sums[0], parms)
     listing = trace.listing(each.place for each in results)
     nodes = NodeSums(sums, np.zeros_like(sums))
-    values = nodes.values(emit.address_of(listing), np.array(trace.constants), len(results))
+    values = nodes.values(
+        machine_code.compile_listing(listing), np.array(trace.constants), len(results)
+    )
     return values, all(step.operation != "call" for step in listing.steps)
 
 
@@ -260,7 +262,7 @@ def test_powers_and_exponentials_at_their_edges():
 
 
 def compilations():
-    return emit._compile.cache_info().misses, len(scalar._COMPILED)
+    return machine_code._compile.cache_info().misses, len(fallback._COMPILED)
 
 
 def by_q(s, parms):

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rpartpy
 from rpartpy import rpart
-from rpartpy._jit.tracing import emit
+from rpartpy._jit.tracing import machine_code
 from rpartpy.sklearn import RpartClassifier
 
 from .examples import gallery
@@ -160,13 +160,13 @@ def test_tsallis_spans_gini_and_entropy(page, q, criterion):
 
 def test_the_search_over_q_scores_each_and_compiles_nothing(page):
     x, y = page.load_wine(return_X_y=True)
-    before = emit._compile.cache_info().misses
+    before = machine_code._compile.cache_info().misses
     scores = [
         cross_val_score(RpartClassifier(page.tsallis, parms={"q": q}), x, y).mean()
         for q in (1.2, 2, 4, 8, 3.3)
     ]
     assert page.search.cv_results_["mean_test_score"] == pytest.approx(scores[:4])
-    assert len(set(scores)) > 1 and emit._compile.cache_info().misses == before
+    assert len(set(scores)) > 1 and machine_code._compile.cache_info().misses == before
 
 
 def test_the_logistic_tree_maximises_its_likelihood(page):
