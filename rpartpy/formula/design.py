@@ -28,7 +28,7 @@ from ..columns.variables import (
     read_response_column,
     withhold_levels,
 )
-from .expressions import Call
+from .nodes import Call
 from .syntax import Formula, Source, columns_of, formula_text, name_of, parse_formula
 from .terms import Term
 from .withholding import (

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..base.checks import brief
 from . import python_calls
-from .expressions import Call, Column, Computed, Constant, Node, PythonCall, fold
 from .functions import ROW_FUNCTIONS
 from .functions.factors import REMEMBER_LEVELS
 from .functions.logic import ORDERINGS
+from .nodes import Call, Column, Computed, Constant, Node, PythonCall, fold
 from .vectors import FACTORS, by_value, is_blank, kind, list_of, vector_of
 
 

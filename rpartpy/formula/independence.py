@@ -16,15 +16,7 @@ import pandas as pd
 from ..columns.levels import parse_cell
 from ..columns.values import array_of, as_floats, kind_of, to_plain_dtype
 from .evaluation import Evaluator
-from .expressions import (
-    Computed,
-    Constant,
-    Node,
-    PythonCall,
-    children_of,
-    columns_in,
-    walk,
-)
+from .nodes import Computed, Constant, Node, PythonCall, children_of, columns_in, walk
 from .vectors import kind, list_of
 
 _SAMPLE = 64

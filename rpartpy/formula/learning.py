@@ -11,19 +11,11 @@ from ..base.checks import warn
 from ..columns.values import as_distinct_floats
 from . import python_calls
 from .evaluation import Evaluator
-from .expressions import (
-    Call,
-    Column,
-    Computed,
-    Constant,
-    Node,
-    PythonCall,
-    children_of,
-)
 from .functions import LEARNERS
 from .functions.summaries import STATISTICS
 from .lookups import labels_in
 from .namespace import Borrowed, freeze
+from .nodes import Call, Column, Computed, Constant, Node, PythonCall, children_of
 from .vectors import FACTORS, kind, list_of, single, vector_of
 
 # These would give two long integers one value, where their difference may be the point.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .expressions import Constant, Node, PythonCall, walk
+from .nodes import Constant, Node, PythonCall, walk
 
 Rename = Callable[[Any], Any]
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ..columns.frames import missing_column_hint
-from .expressions import Call, Column, Constant, Node
 from .functions import NAMED, NUMPY_NAMESAKES, bind
 from .namespace import Borrowed
+from .nodes import Call, Column, Constant, Node
 from .python_calls import python_call
 from .tokens import Text, Token
 

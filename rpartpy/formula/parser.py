@@ -11,8 +11,8 @@ from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
-from .expressions import Call, Column, Constant, Node, PythonCall, call, walk
 from .names import Names
+from .nodes import Call, Column, Constant, Node, PythonCall, call, walk
 from .python_calls import python_call
 from .tokens import Text, Token, column_name
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ..columns.values import array_of, to_plain_dtype
-from .expressions import Call, Computed, Node, PythonCall, call, fold
 from .functions.logic import COMPARISONS
 from .namespace import Borrowed
+from .nodes import Call, Computed, Node, PythonCall, call, fold
 
 _POSITIONS = "<row>"  # The index's name, by which a result is known to be labelled by our rows.
 ARRAYS = (np.ndarray, pd.Series, pd.DataFrame, pd.Index, pd.api.extensions.ExtensionArray)

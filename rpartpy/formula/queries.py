@@ -13,18 +13,10 @@ import pandas as pd
 from ..columns.frames import Table
 from ..columns.values import to_plain_dtype
 from .evaluation import explained
-from .expressions import (
-    Call,
-    Column,
-    Computed,
-    Constant,
-    Node,
-    PythonCall,
-    columns_in,
-)
 from .functions.logic import COMPARISONS
 from .learning import Learner
 from .names import Names
+from .nodes import Call, Column, Computed, Constant, Node, PythonCall, columns_in
 from .parser import parse_expression
 from .python_calls import as_argument
 from .tokens import Text, tokenize

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from ..base.checks import brief
 from ..columns.frames import Table
 from .algebra import surviving_terms
-from .expressions import Call, Column
 from .names import Names
+from .nodes import Call, Column
 from .parser import parse_expression, quoted_column
 from .terms import Term
 from .tokens import Text, Token, column_name, tokenize

@@ -12,7 +12,11 @@ from ..columns.frames import Table
 from ..columns.levels import as_factor
 from ..columns.values import to_plain_dtype
 from .evaluation import Evaluator, ReadsOtherRows, explained
-from .expressions import (
+from .functions import WITHHELD
+from .independence import Trial, doubtful_parts, reads_other_rows
+from .learning import Learner
+from .lookups import labels_in_tree
+from .nodes import (
     Call,
     Column,
     Computed,
@@ -24,10 +28,6 @@ from .expressions import (
     fold,
     unflatten,
 )
-from .functions import WITHHELD
-from .independence import Trial, doubtful_parts, reads_other_rows
-from .learning import Learner
-from .lookups import labels_in_tree
 from .vectors import FACTORS, kind
 
 

@@ -13,7 +13,7 @@ from ..base import rformat
 from ..base.checks import brief
 from ..columns.levels import factorize_column
 from ..columns.values import EXACT_INTEGERS, array_of, as_floats, kind_of, to_plain_dtype
-from .expressions import Kind
+from .nodes import Kind
 
 TIMES = ("date", "duration")
 FACTORS = ("factor", "ordered")

@@ -14,21 +14,11 @@ import pandas as pd
 from ..columns.frames import Table
 from ..columns.levels import Withheld, find_levels
 from .evaluation import Evaluator
-from .expressions import (
-    Call,
-    Column,
-    Computed,
-    Constant,
-    Node,
-    PythonCall,
-    columns_in,
-    fold,
-    walk,
-)
 from .functions import WITHHELD
 from .functions.factors import REMEMBER_LEVELS
 from .independence import agree
 from .lookups import relabelled, relabelled_state
+from .nodes import Call, Column, Computed, Constant, Node, PythonCall, columns_in, fold, walk
 from .syntax import Source
 from .terms import Term, read_columns
 from .vectors import kind

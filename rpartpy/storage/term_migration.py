@@ -16,11 +16,11 @@ import numpy as np
 
 from ..base.checks import whole_number
 from ..formula.evaluation import Evaluator
-from ..formula.expressions import Call, Constant, Node, PythonCall, call, children_of, fold, walk
 from ..formula.functions import FACTOR_MAKERS, NUMPY_NAMESAKES, ROW_FUNCTIONS
 from ..formula.functions.logic import COMPARISONS
 from ..formula.functions.summaries import standardised
 from ..formula.names import Names
+from ..formula.nodes import Call, Constant, Node, PythonCall, call, children_of, fold, walk
 from ..formula.parser import parse_expression
 from ..formula.python_calls import as_in_pandas, is_true
 from ..formula.terms import Term

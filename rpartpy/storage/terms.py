@@ -11,18 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..columns.levels import Withheld
-from ..formula.expressions import (
-    KINDS,
-    Call,
-    Column,
-    Constant,
-    Node,
-    PythonCall,
-    unflatten,
-    walk,
-)
 from ..formula.functions import ROW_FUNCTIONS
 from ..formula.namespace import Borrowed
+from ..formula.nodes import KINDS, Call, Column, Constant, Node, PythonCall, unflatten, walk
 from ..formula.terms import Term
 from .checks import expect, require
 from .values import decode, encode

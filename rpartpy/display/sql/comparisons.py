@@ -6,7 +6,7 @@ from datetime import tzinfo
 
 from ...columns.levels import LevelIndex
 from ...columns.values import EXACT_INTEGERS
-from ...formula.expressions import Call
+from ...formula.nodes import Call
 from .operands import Literal, Untyped, is_label, numbers_of
 from .scopes import Inexpressible
 from .texts import Text

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from ...columns.levels import LevelIndex
-from ...formula.expressions import Call, Column, Constant, Node, columns_in, fold
 from ...formula.functions.arithmetic import as_numeric
 from ...formula.functions.factors import NA_LEVEL
+from ...formula.nodes import Call, Column, Constant, Node, columns_in, fold
 from ...formula.vectors import text_in_r, vector_of
 from . import arithmetic
 from .arithmetic import compute, constant

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...formula.expressions import Call, Constant, Node
 from ...formula.functions import ROW_FUNCTIONS
+from ...formula.nodes import Call, Constant, Node
 
 _RISING = {"log", "log2", "log10", "log1p", "exp", "expm1", "sqrt"}
 _RANK_OF_INFINITY = int(np.float64(np.inf).view(np.int64))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...columns.levels import as_factor
-from ..expressions import Call, Node, call
+from ..nodes import Call, Node, call
 from ..vectors import as_character, kind
 from . import arithmetic, factors, logic, responses, summaries
 from .arithmetic import on_numbers, on_numbers_or_times

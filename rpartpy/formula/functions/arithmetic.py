@@ -11,7 +11,7 @@ import pandas as pd
 from ...base.checks import brief, one_of, whole_number
 from ...columns.levels import factorize_column
 from ...columns.values import EXACT_INTEGERS, as_floats, kind_of, to_plain_dtype
-from ..expressions import Computed, Node, call
+from ..nodes import Computed, Node, call
 from ..vectors import TIMES, by_value, flag, is_blank, kind, list_of, numbers, single
 
 _LARGEST_INTEGER = 2**31 - 1  # R's

@@ -16,7 +16,7 @@ from ...base import rformat
 from ...base.checks import brief, whole_number
 from ...columns.levels import NO_LEVEL, Withheld, as_factor, find_levels
 from ...columns.spellings import tidy
-from ..expressions import Call, Computed, Node, call
+from ..nodes import Call, Computed, Node, call
 from ..vectors import (
     flag,
     is_blank,

@@ -10,7 +10,7 @@ import pandas as pd
 from ...base.checks import brief
 from ...columns.levels import NO_LEVEL, LevelIndex, factorize_column, find_levels
 from ...columns.values import EXACT_INTEGERS, kind_of, to_plain_dtype
-from ..expressions import Computed, Constant, Node, call
+from ..nodes import Computed, Constant, Node, call
 from ..vectors import (
     TIMES,
     as_character,

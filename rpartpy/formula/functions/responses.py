@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...base.checks import brief, one_of, warn
 from ...columns.values import as_floats, kind_of, quote_name
-from ..expressions import Column, Computed, Node, call
+from ..nodes import Column, Computed, Node, call
 from ..vectors import is_blank, numbers
 
 

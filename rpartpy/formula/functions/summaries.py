@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...base.checks import brief, real_number, whole_number
 from ...columns.values import kind_of
-from ..expressions import Computed, Constant, Node, PythonCall, call
+from ..nodes import Computed, Constant, Node, PythonCall, call
 from ..vectors import TIMES, flag, is_blank, list_of, numbers, single, vector_of
 
 MOST_VALUES = 1_000_000
