@@ -16,8 +16,7 @@ from .display.plots.charts import (
 from .display.plots.pictures import plot, post, text
 from .display.plots.survival import plot_survival
 from .display.sql.tree import to_sql
-from .display.text.leaf_rules import rules
-from .display.text.leaf_table import leaves
+from .display.text.leaf_tables import leaves, rules
 from .display.text.printouts import (
     labels,
     path_rpart,

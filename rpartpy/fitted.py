@@ -10,7 +10,7 @@ from .assessment import diagnostics, importance as variable_importance
 from .base.checks import brief
 from .display.plots import charts, pictures, survival as survival_plots
 from .display.sql import tree as sql
-from .display.text import leaf_rules, leaf_table, printouts
+from .display.text import leaf_tables, printouts
 from .ensemble.bag import Ensemble
 from .model import prediction, pruning, reestimation, survival
 from .model.fit import Fit
@@ -153,8 +153,8 @@ class Rpart(_Stored, Fit):
     plot, text, post = pictures.plot, pictures.text, pictures.post
     plotcp, rsq_rpart, meanvar = charts.plotcp, charts.rsq_rpart, charts.meanvar
     plot_importance, plot_survival = charts.plot_importance, survival_plots.plot_survival
-    leaves, survival_curves = leaf_table.leaves, survival.survival_curves
-    rules, to_sql = leaf_rules.rules, sql.to_sql
+    leaves, survival_curves = leaf_tables.leaves, survival.survival_curves
+    rules, to_sql = leaf_tables.rules, sql.to_sql
     _repr_png_ = pictures.notebook_picture
 
     def __repr__(self) -> str:

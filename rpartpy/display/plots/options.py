@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from ...base.checks import brief, one_of, real_number, whole_number
-from ..text.words import read_digits
+from ..text.formatting import read_digits
 
 if TYPE_CHECKING:
     from matplotlib.colors import Colormap

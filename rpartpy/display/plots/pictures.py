@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ...base.checks import brief
 from ...model.fit import Fit
 from ...model.recall import DATA_ARGUMENTS
-from ..text.words import read_minlength
+from ..text.formatting import read_minlength
 from .captions import depth_for_leaves
 from .naming import Naming
 from .options import Leaves, Options, Orientation, Palette, Rows

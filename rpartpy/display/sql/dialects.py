@@ -21,29 +21,38 @@ from ...base.checks import brief, one_of
 LARGEST = f"{sys.float_info.max:.17e}"
 _ALIASES = {"postgresql": "postgres", "mariadb": "mysql"}
 
-_STANDARD = {
+# Each operation on {x} that databases spell differently, with its usual spelling. None means that
+# only some dialects have it.
+_OPERATIONS = {
     "double": "CAST({x} AS DOUBLE PRECISION)",
     "integer": "CAST({x} AS INTEGER)",
+    # A float's literal, typed as a double.
+    "constant": "{x}",
     # PostgreSQL and DuckDB rank NaN above every number.
     "nan to null": "NULLIF({x}, CAST('NaN' AS DOUBLE PRECISION))",
     "infinity": "CAST('Infinity' AS DOUBLE PRECISION)",
     "log2": "LOG2({x})",
     "log10": "LOG10({x})",
+    # C's fmod.
     "remainder": "MOD({x}, {y})",
     "ceiling": "CEILING({x})",
+    # Any column as text, with a collation that heeds case.
     "text": "CAST({x} AS TEXT)",
+    # What more it takes to compare such text byte by byte.
+    "bytes": "{x}",
+    # Text without the characters {spaces} at its ends, which the expression {pattern} finds.
     "trim": "LTRIM(RTRIM({x}, {spaces}), {spaces})",
+    # Text in Unicode's form NFC.
+    "composed": None,
+    # The finite number that a trimmed text spells, or NULL.
+    "parsed": None,
+    # Conditions on a column of times. {time} is ISO text, and {utc} is the same with "+00:00".
     "time at most": "CAST({x} AS TIMESTAMP) <= CAST({time} AS TIMESTAMP)",
     "zoned time at most": "{x} <= CAST({utc} AS TIMESTAMPTZ)",
+    # A date in microseconds from 1970, and a duration in microseconds.
+    "date": None,
+    "duration": None,
 }
-"""Those for which a dialect has no spelling of its own are translated. A dialect may also have:
-
-- "constant": a float's literal, typed as a double.
-- "bytes": text, made to compare byte by byte.
-- "composed": text in Unicode's form NFC.
-- "parsed": the finite number that a trimmed text spells, or NULL.
-- "date" and "duration": one of those as a number of microseconds, from 1970 for a date.
-"""
 
 # SQLite holds times as ISO text, and its functions round them to milliseconds. So the seconds'
 # fraction is cut out, which leaves any offset for STRFTIME to apply, and is put back afterwards.
@@ -56,9 +65,14 @@ _NUMERAL = "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$'"
 _TWO = "CAST(2 AS DOUBLE PRECISION)"
 
 
-def _exact_at_powers(logarithm: str, base: str, most: int) -> str:
-    """A ratio of logarithms gives 2.9999999999999996 for log10(1000)."""
-    power = f"CASE WHEN {logarithm} < {most} THEN ROUND({logarithm}) ELSE {most} END"
+def _exact_at_powers(logarithm: str, base: str, largest_power: int) -> str:
+    """Make a logarithm exact at whole powers of its base.
+
+    A database that divides two logarithms gives 2.9999999999999996 for log10(1000).
+    """
+    power = (
+        f"CASE WHEN {logarithm} < {largest_power} THEN ROUND({logarithm}) ELSE {largest_power} END"
+    )
     return f"CASE WHEN {{x}} = POWER({base}, {power}) THEN {power} ELSE {logarithm} END"
 
 
@@ -67,11 +81,24 @@ _SQLITE_LOGARITHMS = {
     "log10": _exact_at_powers("LOG10({x})", "1e1", 308),
 }
 
-# PostgreSQL has no MOD for doubles. But a double is an integer times a power of two, and NUMERIC
-# gives the exact remainder of those.
-_EXPONENTS = [f"GREATEST(FLOOR(LN(ABS({{{x}}})) / LN({_TWO})) - 54, -1074)" for x in "xy"]
-_MANTISSAS = [f"CAST({{{x}}} / POWER({_TWO}, {at}) AS BIGINT)" for x, at in zip("xy", _EXPONENTS)]
-_SHIFT = f"POWER(CAST(2 AS NUMERIC), CAST({_EXPONENTS[0]} - {_EXPONENTS[1]} AS INTEGER))"
+
+def _postgres_remainder() -> str:
+    """Return a template for fmod, which PostgreSQL lacks for doubles.
+
+    A double is an integer times a power of two, and NUMERIC gives the exact remainder of those.
+    """
+
+    def exponent(double: str) -> str:
+        return f"GREATEST(FLOOR(LN(ABS({double})) / LN({_TWO})) - 54, -1074)"
+
+    def integer(double: str) -> str:
+        return f"CAST({double} / POWER({_TWO}, {exponent(double)}) AS BIGINT)"
+
+    shift = f"POWER(CAST(2 AS NUMERIC), CAST({exponent('{x}')} - {exponent('{y}')} AS INTEGER))"
+    remainder = f"MOD({integer('{x}')} * {shift}, {integer('{y}')})"
+    return f"CAST({remainder} AS DOUBLE PRECISION) * POWER({_TWO}, {exponent('{y}')})"
+
+
 _EPOCH = "CAST(EXTRACT(EPOCH FROM {x}) * 1000000 AS DOUBLE PRECISION)"
 
 
@@ -80,28 +107,32 @@ class Dialect:
     """A database's spellings. The name None is standard SQL, which needs no sqlglot."""
 
     name: str | None
-    own: Mapping[str, str] = field(default_factory=dict)
+    templates: Mapping[str, str] = field(default_factory=dict)  # in place of `_OPERATIONS`
     is_ieee: bool = False  # whether an overflow gives infinity, rather than an error
 
     def has(self, operation: str) -> bool:
-        return operation in self.own or operation in _STANDARD
+        """Whether it can write an operation that only some dialects have."""
+        return operation in self.templates
 
     def template(self, operation: str) -> str:
-        """An operation that has no spelling leaves its operand as it is."""
-        own = self.own.get(operation)
-        return own or translate(_STANDARD.get(operation, "{x}"), self.name)
+        """Return the template for one of `_OPERATIONS`. If it has none, {x} is left as it is."""
+        if operation in self.templates:
+            return self.templates[operation]
+        return translate(_OPERATIONS[operation] or "{x}", self.name)
 
     def apply(self, operation: str, x: str = "", **others: str) -> str:
+        """Write an operation on the SQL `x`."""
         return self.template(operation).format(x=x, **others)
 
     def identifier(self, name: str) -> str:
+        """Quote a column's name."""
         # SQLite takes an unknown "name" for a string, but not an unknown `name`.
         if self.name in (None, "sqlite"):
             return _quote(name, "`" if self.name else '"')
         return _sqlglot().exp.to_identifier(_without_nul(name), quoted=True).sql(self.name)
 
     def text(self, text: str) -> str:
-        """A backslash is written so that no setting of the server changes its meaning."""
+        """Write a string, in a way whose meaning no setting of the server changes."""
         is_plain = _without_nul(text).isprintable() and "\\" not in text
         if self.name == "mysql" and not (is_plain and text.isascii()):
             return f"_utf8mb4 X'{text.encode().hex()}'"
@@ -116,10 +147,12 @@ class Dialect:
         return literal.sql(self.name)
 
     def number(self, value: float) -> str:
+        """Write a float so that it is read back as the very same double. NaN is NULL."""
         if math.isnan(value):
             return "NULL"
         if math.isinf(value):
-            return "-" * (value < 0) + self.apply("infinity")
+            infinity = self.apply("infinity")
+            return infinity if value > 0 else f"-{infinity}"
         text = repr(value)
         # SQLite may read a decimal that lies almost midway between two doubles as the wrong one.
         if abs(Decimal(text) - Decimal(value)) > _almost_half(math.ulp(value)):
@@ -128,6 +161,7 @@ class Dialect:
         return text if "e" in text else f"{text}e0"
 
     def literal(self, value: Any) -> str:
+        """Write any Python value. What is neither a boolean nor a number becomes text."""
         value = value.item() if isinstance(value, np.generic) else value
         if isinstance(value, bool):
             return translate(str(value).upper(), self.name)
@@ -200,8 +234,7 @@ _DIALECTS = [
             "log2": _exact_at_powers(f"LN({{x}}) / LN({_TWO})", _TWO, 1023),
             "parsed": f"CASE WHEN {{x}} ~ {_NUMERAL} THEN CAST({{x}} AS DOUBLE PRECISION) END",
             "log10": "LOG({x})",
-            "remainder": f"CAST(MOD({_MANTISSAS[0]} * {_SHIFT}, {_MANTISSAS[1]})"
-            f" AS DOUBLE PRECISION) * POWER({_TWO}, {_EXPONENTS[1]})",
+            "remainder": _postgres_remainder(),
             "trim": "BTRIM({x}, {spaces})",
             "text": 'CAST({x} AS TEXT) COLLATE "C"',
             "composed": "NORMALIZE({x}, NFC)",
@@ -222,7 +255,7 @@ _DIALECTS = [
             "ceiling": "(FLOOR({x} * -1e0) * -1e0)",  # Its own loses the sign of a zero.
             "text": "CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin",
             "parsed": f"CASE WHEN {{x}} REGEXP {_NUMERAL} THEN CAST({{x}} AS DOUBLE) END",
-            "trim": "REGEXP_REPLACE({x}, {ends}, '')",
+            "trim": "REGEXP_REPLACE({x}, {pattern}, '')",
             "bytes": "CAST({x} AS BINARY)",  # Even its binary collations ignore trailing spaces.
             "time at most": "CAST({x} AS DATETIME(6)) <= {time}",
             "zoned time at most": "CAST({x} AS DATETIME(6)) <= {time}",
@@ -241,6 +274,7 @@ _DIALECTS = [
 
 
 def read_dialect(name: str | None) -> Dialect:
+    """Check the user's `dialect=`, and return that dialect."""
     if name is not None:
         names = {each.value for each in _sqlglot().Dialects if each.value} | _ALIASES.keys()
         name = one_of("dialect", name.lower() if isinstance(name, str) else name, sorted(names))

@@ -1,164 +1,223 @@
-"""Where a value that is needed more than once is put.
+"""Whether SQL that is needed more than once is repeated, or computed once under a name.
 
-Usually it is written out each time, since a plain CASE runs anywhere. But the copies can multiply:
-a term guards each operand, and every split on an ordered factor needs all its levels. Then each
-such number is computed once, under a name, in a subquery.
+Repeating it gives a bare CASE, which runs anywhere, so `to_sql` tries an `InlineScope` first. But
+the copies can multiply: guarded arithmetic mentions each operand several times, and every split on
+an ordered factor needs all its levels. If the SQL grows too long or too deep, `to_sql` starts again
+with a `NamingScope`. Only numbers are ever named.
 """
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Collection
 from itertools import accumulate
 
 from .dialects import LARGEST, Dialect, translate
 
-# Before version 3.46, SQLite's parser has room for about 25 levels, and the tree takes some.
+# Before version 3.46, SQLite's parser takes about 25 nested brackets, and the tree needs some.
 _MOST_INLINE_DEPTH = 13
 _MOST_NAMED_DEPTH = 10
 _MOST_STAGES = 60  # MySQL joins at most 61 tables.
-_WORTH_A_NAME = 60  # characters
+_SHORTEST_NAMED = 60  # characters
+
+# Strings are matched too, so that brackets inside them are skipped.
 _BRACKET = re.compile(r"'[^']*'|[()]|\bCASE\b|\bEND\b")
-# No text of the user's holds a NUL. The groups are the stage's name, its number, and the rest.
-_REFERENCE = re.compile(r"\0([a-z_]+(\d+))(_\d+)\0")
-_STEPS = {"(": 1, "CASE": 1, ")": -1, "END": -1}
+_DEPTH_CHANGES = {"(": 1, "CASE": 1, ")": -1, "END": -1}
+
+# A use of a name, such as value_2_1, is marked by NULs, which no text of the user's may hold.
+_REFERENCE = re.compile(r"\0(?P<name>[a-z_]+(?P<stage>\d+)_\d+)\0")
+
+Stages = dict[str, dict[str, str]]
+"""By the name of each stage, in order: the SQL of each number that it computes, by name."""
 
 
 class Inexpressible(Exception):
-    """SQL cannot equal `predict` here. The message, if there is one, is a way out."""
+    """SQL cannot equal `predict` here. The message, if there is one, tells the user what to do."""
 
 
 class TooLong(Exception):
-    """Writing each value out in full would make the SQL too long, or nest it too deep."""
+    """Repeating each value in full would make the SQL too long, or nest it too deep."""
 
 
-def _depth(sql: str) -> int:
-    return max(accumulate(_STEPS.get(token, 0) for token in _BRACKET.findall(sql)), default=0)
-
-
-class Scope:
-    """Writes each value out wherever it is used, in no more than `room` characters."""
+class Scope(ABC):
+    """The dialect of one expression that is being written, and its way to reuse SQL."""
 
     has_names = False
 
-    def __init__(self, dialect: Dialect, room: int) -> None:
-        self.dialect, self.room = dialect, room
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
 
     def compute(self, template: str, **numbers: str) -> str:
-        """A number from a template in standard SQL, which may use {infinity} and {largest}."""
+        """Put the SQL of some numbers into a template in standard SQL, such as "ABS({x})".
+
+        A template may also use {infinity}, and {largest} for the largest finite double.
+        """
         return self._fill(translate(template, self.dialect.name), numbers)
 
     def apply(self, operation: str, **numbers: str) -> str:
-        """A number from one of the dialect's operations."""
+        """Like `compute`, with the dialect's template for an operation, such as "log2"."""
         return self._fill(self.dialect.template(operation), numbers)
 
     def _fill(self, template: str, numbers: dict[str, str]) -> str:
-        numbers = {
-            name: self.share(sql) if template.count(f"{{{name}}}") > 1 else sql
-            for name, sql in numbers.items()
-        }
-        infinity = self.dialect.apply("infinity")
-        return self.bounded(template.format(infinity=infinity, largest=LARGEST, **numbers))
+        fields = {"infinity": self.dialect.apply("infinity"), "largest": LARGEST}
+        for name, sql in numbers.items():
+            is_repeated = template.count("{" + name + "}") > 1
+            fields[name] = self.reuse(sql) if is_repeated else sql
+        return self.limit_depth(template.format(**fields))
 
-    def share(self, number: str) -> str:
-        """What to write for a number that will be used several times."""
+    @abstractmethod
+    def reuse(self, number: str) -> str:
+        """Return what to write for the SQL of a number that will be used several times."""
+
+    @abstractmethod
+    def limit_depth(self, number: str) -> str:
+        """Return what to write for the SQL of a number that may be nested in more SQL."""
+
+    @abstractmethod
+    def count_length(self, condition: str) -> None:
+        """Note that a finished condition has become part of the expression."""
+
+    @abstractmethod
+    def finish(self, sql: str) -> str:
+        """Return the whole expression, with the definitions of any names that `sql` uses."""
+
+
+class InlineScope(Scope):
+    """A scope that repeats SQL wherever it is used, and raises `TooLong` beyond `max_length`."""
+
+    def __init__(self, dialect: Dialect, max_length: float) -> None:
+        super().__init__(dialect)
+        self._length_left = max_length
+
+    def reuse(self, number: str) -> str:
         return number
 
-    def bounded(self, number: str) -> str:
-        """What to write for a number, so that expressions built on it stay within limits."""
-        if len(number) > self.room or _depth(number) > _MOST_INLINE_DEPTH:
+    def limit_depth(self, number: str) -> str:
+        if len(number) > self._length_left or _depth(number) > _MOST_INLINE_DEPTH:
             raise TooLong
         return number
 
-    def spend(self, sql: str) -> str:
-        """Count a finished part of the result."""
-        self.room -= len(sql)
-        if self.room < 0:
+    def count_length(self, condition: str) -> None:
+        self._length_left -= len(condition)
+        if self._length_left < 0:
             raise TooLong
-        return sql
 
-    def enclose(self, sql: str) -> str:
+    def finish(self, sql: str) -> str:
         return sql
 
 
 class NamingScope(Scope):
-    """Computes shared numbers in stages, each of which may use those of earlier ones."""
+    """A scope that gives a name to each long number that is reused, or that is nested deep.
+
+    The numbers are computed in stages. Each is put in the first stage after those whose names it
+    uses, and `value_2_1` is the first number of the second stage. No name clashes with `columns`.
+    """
 
     has_names = True
 
     def __init__(self, dialect: Dialect, columns: Collection[str]) -> None:
-        super().__init__(dialect, 0)
-        self.prefix = "value_"
-        while any(self.prefix in name.lower() for name in columns):
-            self.prefix += "_"
-        self.stages: list[dict[str, str]] = []
-        self._references: dict[str, str] = {}
+        super().__init__(dialect)
+        self._prefix = "value_"
+        while any(self._prefix in name.lower() for name in columns):
+            self._prefix += "_"
+        self._stages: Stages = {}
+        self._references: dict[str, str] = {}  # by the SQL that each stands for
 
-    def share(self, number: str) -> str:
-        if len(number) < _WORTH_A_NAME:
+    def reuse(self, number: str) -> str:
+        if len(number) < _SHORTEST_NAMED:
             return number
         if number not in self._references:
-            stage = max((int(found[2]) for found in _REFERENCE.finditer(number)), default=0)
-            if stage >= _MOST_STAGES:
+            stages_used = [int(found["stage"]) for found in _REFERENCE.finditer(number)]
+            stage_number = max(stages_used, default=0) + 1
+            if stage_number > _MOST_STAGES:
                 raise Inexpressible
-            self.stages += [{} for _ in range(len(self.stages), stage + 1)]
-            name = f"{self.prefix}{stage + 1}_{len(self.stages[stage]) + 1}"
-            self.stages[stage][name], self._references[number] = number, f"\0{name}\0"
+            stage_name = f"{self._prefix}{stage_number}"
+            stage = self._stages.setdefault(stage_name, {})
+            name = f"{stage_name}_{len(stage) + 1}"
+            stage[name] = number
+            self._references[number] = f"\0{name}\0"
         return self._references[number]
 
-    def bounded(self, number: str) -> str:
-        return self.share(number) if _depth(number) > _MOST_NAMED_DEPTH else number
+    def limit_depth(self, number: str) -> str:
+        return self.reuse(number) if _depth(number) > _MOST_NAMED_DEPTH else number
 
-    def spend(self, sql: str) -> str:
-        return sql
+    def count_length(self, condition: str) -> None:
+        """With names, the SQL grows only in proportion to the tree, and needs no limit."""
 
-    def enclose(self, sql: str) -> str:
-        stages = {f"{self.prefix}{at}": stage for at, stage in enumerate(self.stages, 1)}
-        if not stages:
+    def finish(self, sql: str) -> str:
+        if not self._stages:
             return sql
-        write = {"duckdb": _as_lambdas, "mysql": _as_json_tables}
-        return write.get(self.dialect.name or "", _as_common_tables)(stages, sql)
+        if self.dialect.name == "duckdb":
+            return _define_in_lambdas(self._stages, sql)
+        if self.dialect.name == "mysql":
+            return _define_in_json_tables(self._stages, sql)
+        return _define_in_common_tables(self._stages, sql)
 
 
-def _as_common_tables(stages: dict[str, dict[str, str]], sql: str) -> str:
-    """DISTINCT keeps a planner from copying each definition back into all its uses."""
-    tables, earlier, source = [], "", ""
+def _depth(sql: str) -> int:
+    """Return how deep brackets and CASEs are nested."""
+    changes = [_DEPTH_CHANGES.get(token, 0) for token in _BRACKET.findall(sql)]
+    return max(accumulate(changes), default=0)
+
+
+def _define_in_common_tables(stages: Stages, sql: str) -> str:
+    """Write a subquery with a table of one row for each stage, which extends the one before.
+
+        (WITH value_1 AS (SELECT DISTINCT ... AS value_1_1),
+        value_2 AS (SELECT DISTINCT value_1.*, ... AS value_2_1 FROM value_1)
+        SELECT <sql> FROM value_2)
+
+    DISTINCT keeps a planner from copying each definition back into all its uses.
+    """
+    tables = []
+    earlier_columns = ""
+    source = ""
     for table, stage in stages.items():
-        values = ",\n  ".join(f"{number} AS {name}" for name, number in stage.items())
-        tables.append(f"{table} AS (SELECT DISTINCT{earlier}\n  {values}{source})")
-        earlier, source = f" {table}.*,", f"\nFROM {table}"
+        columns = ",\n  ".join(f"{number} AS {name}" for name, number in stage.items())
+        tables.append(f"{table} AS (SELECT DISTINCT{earlier_columns}\n  {columns}{source})")
+        earlier_columns = f" {table}.*,"
+        source = f"\nFROM {table}"
     listed = ",\n".join(tables)
-    return _REFERENCE.sub(r"\1\3", f"(WITH {listed}\nSELECT {sql}{source})")
+    return _REFERENCE.sub(r"\g<name>", f"(WITH {listed}\nSELECT {sql}{source})")
 
 
-def _as_lambdas(stages: dict[str, dict[str, str]], sql: str) -> str:
-    """DuckDB would run a subquery as a join, which may return the rows in another order.
+def _define_in_lambdas(stages: Stages, sql: str) -> str:
+    """Write a list of one record, to which each stage adds fields, and map it to `sql`.
 
-    A list of one record passes through the stages, since lambdas within lambdas bind very slowly.
+    DuckDB would run a subquery as a join, which may return the rows in another order. The stages
+    are chained, since lambdas within lambdas bind very slowly.
     """
-    record, records = next(iter(stages)), ""
+    record = next(iter(stages))  # This name is known to be no column's.
+    records = ""
     for stage in stages.values():
-        values = ",\n  ".join(f"{name} := {number}" for name, number in stage.items())
-        extended = (
-            f"LIST_TRANSFORM({records}, LAMBDA {record}: STRUCT_INSERT({record},\n  {values}))"
-        )
-        records = extended if records else f"[STRUCT_PACK(\n  {values})]"
-    return _REFERENCE.sub(
-        rf"{record}.\1\3", f"LIST_TRANSFORM({records}, LAMBDA {record}:\n{sql})[1]"
-    )
+        fields = ",\n  ".join(f"{name} := {number}" for name, number in stage.items())
+        if records:
+            extended = f"STRUCT_INSERT({record},\n  {fields})"
+            records = f"LIST_TRANSFORM({records}, LAMBDA {record}: {extended})"
+        else:
+            records = f"[STRUCT_PACK(\n  {fields})]"
+    mapped = f"LIST_TRANSFORM({records}, LAMBDA {record}:\n{sql})[1]"
+    return _REFERENCE.sub(rf"{record}.\g<name>", mapped)
 
 
-def _as_json_tables(stages: dict[str, dict[str, str]], sql: str) -> str:
-    """No other table in MariaDB's FROM may read the outer query's row.
+def _define_in_json_tables(stages: Stages, sql: str) -> str:
+    """Write a subquery with a JSON_TABLE of one row for each stage.
 
-    RAND() keeps it from reusing one row's result for another whose text differs only by case.
+    No other table in MariaDB's FROM may read the outer query's row.
     """
-    numbers = [sql, *(number for stage in stages.values() for number in stage.values())]
-    # JSON loses the sign of a zero, which a division reads with ATAN2.
-    has_signs, tables = any("ATAN2" in number for number in numbers), []
+    numbers = [number for stage in stages.values() for number in stage.values()]
+    # JSON loses the sign of a zero. A division reads it with ATAN2, so then it is kept apart.
+    keeps_signs = any("ATAN2" in each for each in [sql, *numbers])
+    tables = []
     for table, stage in stages.items():
-        signs = {f"{name}_sign": f"SIGN(ATAN2({number}, -1e0))" for name, number in stage.items()}
-        fields = stage | signs if has_signs else stage
+        fields = dict(stage)
+        if keeps_signs:
+            for name, number in stage.items():
+                fields[f"{name}_sign"] = f"SIGN(ATAN2({number}, -1e0))"
         values = ",\n  ".join(fields.values())
         columns = ", ".join(f"{name} DOUBLE PATH '$[{at}]'" for at, name in enumerate(fields))
         tables.append(f"JSON_TABLE(JSON_ARRAY(\n  {values}), '$' COLUMNS({columns})) AS {table}")
-    listed, reference = ",\n".join(tables), r"(ABS(\1\3) * \1\3_sign)" if has_signs else r"\1\3"
-    return _REFERENCE.sub(reference, f"(SELECT {sql}\nFROM {listed}\nWHERE RAND() >= 0)")
+    listed = ",\n".join(tables)
+    # RAND() keeps MariaDB from reusing one row's result for another whose text differs by case.
+    subquery = f"(SELECT {sql}\nFROM {listed}\nWHERE RAND() >= 0)"
+    reference = r"(ABS(\g<name>) * \g<name>_sign)" if keeps_signs else r"\g<name>"
+    return _REFERENCE.sub(reference, subquery)

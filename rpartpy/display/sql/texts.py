@@ -1,9 +1,13 @@
-"""Text in SQL, matched to levels as `predict` matches it, whatever the column's collation."""
+"""Values that are text, matched to levels as `predict` matches them, whatever the collation.
+
+`predict` finds a level by its tidy spelling, without stray spaces and in one Unicode form (see
+`LevelIndex`). So the SQL tidies the column likewise, and compares it byte by byte with literals.
+"""
 
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from functools import cache
@@ -15,151 +19,223 @@ from ...columns.spellings import INNER_SPACES, OUTER_SPACES, tidy
 from ...formula.vectors import text_in_r
 from .dialects import translate
 from .scopes import Inexpressible
-from .values import NEEDS_A_DIALECT, Number, Value, case, is_one_of
+from .values import (
+    ALWAYS,
+    NEEDS_A_DIALECT,
+    Number,
+    Value,
+    case_of,
+    case_when,
+    in_list,
+    number_column,
+)
 
+# REPLACE cannot match a run of spaces. So each space is given a mark after it, then every mark
+# that a space follows is dropped with that space, and then the one mark that is left.
+_MARK = "\x1f"
+_SPACE_REPLACEMENTS = [
+    *((space, " ") for space in INNER_SPACES),
+    (" ", f" {_MARK}"),
+    (f"{_MARK} ", ""),
+    (_MARK, ""),
+]
+_ZERO_PADDED = re.compile(r"0\d{1,14}", re.A)  # a code such as 007
 _MOST_MIXED_ACCENTS = 4
-_MOST_READINGS = 100_000
-_PADDED = re.compile(r"0\d{1,14}", re.A)  # a code such as 007
-_INFINITIES = {"": "'inf', '+inf', 'infinity', '+infinity'", "-": "'-inf', '-infinity'"}
-_SIGNIFICANT = Context(prec=15)  # R's, in as.character
+_R_DIGITS = Context(prec=15)  # those of as.character
+_MOST_WAYS_TO_CUT = 100_000
+_MOST_COMBINATIONS = 1e15  # A double counts exactly up to here.
 
 
 @dataclass(frozen=True)
 class Text(Value):
     """A column of text. It is cast, since it may be an enumeration, or codes stored as numbers."""
 
-    column: str
+    column: str  # quoted
 
     def is_missing(self) -> str:
         return f"{self.column} IS NULL"
 
+    def code(self, index: LevelIndex) -> str:
+        branches = [
+            (literal, code)
+            for code in range(len(index.levels))
+            for literal in self._literals(index, code)
+        ]
+        return self.scope.limit_depth(case_of(self._key(index), branches))
+
+    def is_among(self, index: LevelIndex, codes: Sequence[int]) -> str:
+        literals = [literal for code in codes for literal in self._literals(index, code)]
+        return in_list(self._key(index), literals)
+
     def exact(self) -> str:
+        """Write the text as it is stored, made to compare byte by byte."""
         dialect = self.scope.dialect
         return dialect.apply("bytes", dialect.apply("text", self.column))
 
     def trimmed(self) -> str:
-        dialect, ends = self.scope.dialect, f"^[{OUTER_SPACES}]+|[{OUTER_SPACES}]+$"
-        literals = {"spaces": dialect.text(OUTER_SPACES), "ends": dialect.text(ends)}
-        return dialect.apply("trim", dialect.apply("text", self.column), **literals)
+        """Write the text without the spaces at its ends."""
+        dialect = self.scope.dialect
+        return dialect.apply(
+            "trim",
+            dialect.apply("text", self.column),
+            spaces=dialect.text(OUTER_SPACES),
+            pattern=dialect.text(f"^[{OUTER_SPACES}]+|[{OUTER_SPACES}]+$"),
+        )
 
     def tidied(self, has_spaces: bool = True, has_accents: bool = True) -> str:
-        """As `tidy` leaves it. Steps that no level could need are left out."""
-        dialect, sql = self.scope.dialect, self.trimmed()
-        # Each space gets a mark, and then each but the first of a run is dropped with its mark.
-        steps = [(each, " ") for each in INNER_SPACES] + [
-            (" ", " \x1f"),
-            ("\x1f ", ""),
-            ("\x1f", ""),
-        ]
-        for old, new in steps * has_spaces:
+        """Write the text as `tidy` leaves it, made to compare byte by byte.
+
+        The flags describe what it will be compared with, so that needless steps can be left out.
+        """
+        dialect = self.scope.dialect
+        sql = self.trimmed()
+        if has_spaces:
             template = translate("REPLACE({x}, {old}, {new})", dialect.name)
-            sql = template.format(x=sql, old=dialect.text(old), new=dialect.text(new))
-        sql = dialect.apply("composed", sql) if has_accents else sql
+            for old, new in _SPACE_REPLACEMENTS:
+                sql = template.format(x=sql, old=dialect.text(old), new=dialect.text(new))
+        if has_accents:
+            sql = dialect.apply("composed", sql)
+        # Standard SQL's "bytes" only sheds SQLite's collation, as trimming has done already.
         return dialect.apply("bytes", sql) if dialect.name else sql
 
     def parsed(self) -> Number:
-        """The number that it spells, as `as.numeric` reads it."""
+        """Return the number that the text spells, as `as.numeric` reads it."""
         dialect = self.scope.dialect
         if not dialect.has("parsed"):
             raise Inexpressible(NEEDS_A_DIALECT)
-        infinities = [
-            (f"LOWER({self.trimmed()}) IN ({spellings})", f"{sign}{dialect.apply('infinity')}")
-            for sign, spellings in _INFINITIES.items()
+        text = self.trimmed()
+        infinity = dialect.apply("infinity")
+        branches = [
+            (f"LOWER({text}) IN ('inf', '+inf', 'infinity', '+infinity')", infinity),
+            (f"LOWER({text}) IN ('-inf', '-infinity')", f"-{infinity}"),
+            (ALWAYS, dialect.apply("parsed", text)),
         ]
-        finite = ("1 = 1", dialect.apply("parsed", self.trimmed()))
-        return Number(self.scope, self.scope.bounded(case("", [*infinities, finite])), True)
+        return Number(self.scope, self.scope.limit_depth(case_when(branches)), may_be_nan=True)
 
-    def _subject(self, index: LevelIndex) -> str:
-        """A level that shares its tidy text with another is found first, by its exact spelling."""
-        everything, write = "".join(index.by_text), self.scope.dialect.text
-        if " " in everything and "\x1f" in everything:  # It is what marks a space.
+    def _key(self, index: LevelIndex) -> str:
+        """Write the text that equals one of a level's `_literals` just if the row has that level.
+
+        It is the tidied column, but for the two kinds of level below.
+        """
+        write = self.scope.dialect.text
+        characters = "".join(index.by_text)
+        if " " in characters and _MARK in characters:
             raise Inexpressible("remove the character U+001F from its levels")
-        tidied = self.tidied(" " in everything, not everything.isascii())
-        # A column of numbers takes such a literal for a number, and a column of text does not.
+        key = self.tidied(has_spaces=" " in characters, has_accents=not characters.isascii())
+
+        # The level "007" may be stored as 7. A column of numbers equals '007' then, since it
+        # takes the literal for a number, and a column of text that holds "7" does not.
         padded = [
             f"WHEN {self.column} = {write(text)} THEN {write(text)}"
             for text, code in index.by_text.items()
-            if _PADDED.fullmatch(text) and index.find([int(text)]) == [code]
+            if _ZERO_PADDED.fullmatch(text) and index.find([int(text)]) == [code]
         ]
-        tidied = f"CASE {' '.join(padded)} ELSE {tidied} END" if padded else tidied
-        owners = set(index.by_text.values())
-        exact = [
-            f"WHEN {write(level)} THEN {write(_alias(code))}"
+        if padded:
+            key = f"CASE {' '.join(padded)} ELSE {key} END"
+
+        # A format-1 model may have both "Bar" and "Bar ". Only its exact spelling finds the second.
+        found_when_tidied = set(index.by_text.values())
+        untidy = [
+            f"WHEN {write(level)} THEN {write(_stand_in(code))}"
             for code, level in enumerate(index.levels)
-            if code not in owners and isinstance(level, str)
+            if code not in found_when_tidied and isinstance(level, str)
         ]
-        return f"CASE {self.exact()} {' '.join(exact)} ELSE {tidied} END" if exact else tidied
+        if untidy:
+            key = f"CASE {self.exact()} {' '.join(untidy)} ELSE {key} END"
+        return key
 
     def _literals(self, index: LevelIndex, code: int) -> list[str]:
-        level, dialect = index.levels[code], self.scope.dialect
+        """Write each value that `_key` can have in a row of this level."""
+        dialect = self.scope.dialect
+        level = index.levels[code]
         if isinstance(level, Withheld):
             return []
         text = format_cell(level)
         if index.by_text[text] != code:
-            return [dialect.text(_alias(code))] * isinstance(level, str)
+            return [dialect.text(_stand_in(code))] if isinstance(level, str) else []
         forms = [text] if text.isascii() or dialect.has("composed") else _unicode_forms(text)
         number = parse_cell(text)
         if number is not None and abs(number) < math.inf and number == int(number):
-            numerals = [str(int(number)), f"{int(number)}.0"]
-            forms += [each for each in numerals if each != text and index.find([each]) == [code]]
-        return list(map(dialect.text, forms))
-
-    def code(self, index: LevelIndex) -> str:
-        codes = range(len(index.levels))
-        matches = [(literal, code) for code in codes for literal in self._literals(index, code)]
-        return self.scope.bounded(case(self._subject(index), matches))
-
-    def is_among(self, index: LevelIndex, codes: Sequence[int]) -> str:
-        literals = [literal for code in codes for literal in self._literals(index, code)]
-        return is_one_of(self._subject(index), literals)
+            # A whole code may be stored as an integer, or as a float.
+            for numeral in (str(int(number)), f"{int(number)}.0"):
+                if numeral != text and index.find([numeral]) == [code]:
+                    forms.append(numeral)
+        return [dialect.text(form) for form in forms]
 
 
-def _alias(code: int) -> str:
-    return f" {code}"  # No tidy text starts with a space.
+def _stand_in(code: int) -> str:
+    """Return a key for a level that no tidy text can equal, since it starts with a space."""
+    return f" {code}"
 
 
 def _unicode_forms(text: str) -> list[str]:
-    """For a database that cannot normalise: each accent composed or not, unless they are many."""
-    forms = list(map(_forms_of_character, text))
-    if sum(len(each) > 1 for each in forms) > _MOST_MIXED_ACCENTS:
-        return [text, unicodedata.normalize("NFD", text)]
-    return list(dict.fromkeys([*map("".join, product(*forms)), unicodedata.normalize("NFD", text)]))
+    """List the ways to encode a text, for a database that cannot normalise Unicode.
+
+    Each accent may be composed with its letter or not. With many accents, it is all or none.
+
+    >>> [ascii(form) for form in _unicode_forms("café")]
+    ["'caf\\\\xe9'", "'cafe\\\\u0301'"]
+    """
+    decomposed = unicodedata.normalize("NFD", text)
+    choices = [_character_forms(character) for character in text]
+    if sum(len(forms) > 1 for forms in choices) > _MOST_MIXED_ACCENTS:
+        return [text, decomposed]
+    mixtures = ["".join(characters) for characters in product(*choices)]
+    return list(dict.fromkeys([*mixtures, decomposed]))
 
 
 @cache
-def _forms_of_character(character: str) -> list[str]:
-    """A letter with several accents may have any one of them, or all, typed apart."""
-    parts = unicodedata.normalize("NFD", character)
-    partly = [
-        unicodedata.normalize("NFC", parts[:at] + parts[at + 1 :]) + parts[at]
-        for at in range(1, len(parts))
+def _character_forms(character: str) -> list[str]:
+    """List the ways to encode a letter: whole, or with any one or all of its accents apart."""
+    decomposed = unicodedata.normalize("NFD", character)
+    forms = [character, decomposed]
+    for accent in range(1, len(decomposed)):
+        rest = decomposed[:accent] + decomposed[accent + 1 :]
+        forms.append(unicodedata.normalize("NFC", rest) + decomposed[accent])
+    forms += _second_encodings().get(character, [])
+    return [
+        each for each in dict.fromkeys(forms) if unicodedata.normalize("NFC", each) == character
     ]
-    forms = dict.fromkeys([character, parts, *partly, *_twins().get(character, "")])
-    return [form for form in forms if unicodedata.normalize("NFC", form) == character]
 
 
 @cache
-def _twins() -> dict[str, str]:
-    """The letters that Unicode encodes twice, such as omega, which is also the ohm sign."""
-    twins: dict[str, str] = {}
-    for twin in map(chr, range(0x300, 0x3000)):
-        usual = unicodedata.normalize("NFC", twin)
-        if usual != twin and not usual.isascii():
-            twins[usual] = twins.get(usual, "") + twin
-    return twins
+def _second_encodings() -> dict[str, list[str]]:
+    """Find the letters that Unicode encodes twice, such as omega, which is also the ohm sign."""
+    encodings: dict[str, list[str]] = {}
+    for character in map(chr, range(0x300, 0x3000)):
+        usual = unicodedata.normalize("NFC", character)
+        if usual != character and not usual.isascii():
+            encodings.setdefault(usual, []).append(character)
+    return encodings
 
 
 @dataclass(frozen=True)
-class Numeral(Value):
-    """A number as `as.character` writes it, to 15 significant digits."""
+class UntypedColumn(Text):
+    """A column in a term of a format-1 model, which saved no kinds. It is text or a number."""
 
-    inner: Number
+    def number(self) -> Number:
+        return number_column(self.scope, self.column)
 
     def is_missing(self) -> str:
-        return self.inner.is_missing()
+        return f"({self.column} IS NULL OR {self.exact()} IN ('NaN', 'nan'))"
+
+
+@dataclass(frozen=True)
+class NumberAsText(Value):
+    """The result of `as.character` on a number, which R writes to 15 significant digits.
+
+    Databases write numbers otherwise. So a level is matched by the range of doubles that spell it.
+    """
+
+    source: Number
+
+    def is_missing(self) -> str:
+        return self.source.is_missing()
 
     def code(self, index: LevelIndex) -> str:
-        subject, write, tests = self.inner.shared().sql, self.scope.dialect.number, []
+        write = self.scope.dialect.number
+        subject = self.source.reused().sql
+        branches = []
         for code, level in enumerate(index.levels):
             text = format_cell(level)
             number = {"Inf": math.inf, "-Inf": -math.inf}.get(text, parse_cell(text))
@@ -168,24 +244,26 @@ class Numeral(Value):
             # Long integers keep all their digits.
             is_long = abs(number) >= 1e15 and (isinstance(number, int) or abs(number) < 2**53)
             if is_long or abs(number) in (0, math.inf):
-                tests.append((self.inner.is_among(LevelIndex([number]), [0]), code))
-                continue
-            middle = _SIGNIFICANT.create_decimal(Decimal(number))
-            ends = (middle.next_minus(_SIGNIFICANT), middle.next_plus(_SIGNIFICANT))
-            low, high = (write(_last_double_before(middle, end)) for end in ends)
-            tests.append((f"{subject} BETWEEN {low} AND {high}", code))
-        return self.scope.bounded(case("", tests))
+                condition = self.source.is_among(LevelIndex([number]), [0])
+            else:
+                decimal = _R_DIGITS.create_decimal(Decimal(number))
+                low = _furthest_double(decimal, towards=decimal.next_minus(_R_DIGITS))
+                high = _furthest_double(decimal, towards=decimal.next_plus(_R_DIGITS))
+                condition = f"{subject} BETWEEN {write(low)} AND {write(high)}"
+            branches.append((condition, code))
+        return self.scope.limit_depth(case_when(branches))
 
 
-def _last_double_before(middle: Decimal, neighbour: Decimal) -> float:
-    """The double furthest towards a neighbouring decimal that still rounds to this one."""
-    edge = float((middle + neighbour) / 2)
-    rounds_to_middle = _SIGNIFICANT.create_decimal(Decimal(edge)) == middle
-    return edge if rounds_to_middle else math.nextafter(edge, float(middle))
+def _furthest_double(decimal: Decimal, towards: Decimal) -> float:
+    """Return the double furthest towards a neighbouring decimal that still rounds to `decimal`."""
+    midpoint = float((decimal + towards) / 2)
+    if _R_DIGITS.create_decimal(Decimal(midpoint)) == decimal:
+        return midpoint
+    return math.nextafter(midpoint, float(decimal))
 
 
-class _TextIndex(LevelIndex):
-    """Within a longer text, "3.0" is not "3"."""
+class _PieceIndex(LevelIndex):
+    """An index of pieces of longer texts. It matches by spelling alone, so "3.0" is not "3"."""
 
     def find(self, values: Sequence[Any]) -> list[int]:
         return [self.by_text.get(format_cell(value), NO_LEVEL) for value in values]
@@ -193,42 +271,54 @@ class _TextIndex(LevelIndex):
 
 @dataclass(frozen=True)
 class Interaction(Value):
-    """Texts joined by a separator. Each part is looked up alone, and the codes are combined."""
+    """The result of `interaction`: texts joined by a separator, as in the level "red.small".
 
-    parts: Sequence[Value]
+    The SQL joins no text. Each level is cut into pieces, and each operand is looked up among the
+    pieces in its place. Those codes are combined as the digits of a number are.
+    """
+
+    operands: Sequence[Value]
     separator: str
 
     def is_missing(self) -> str:
-        return f"({' OR '.join(part.is_missing() for part in self.parts)})"
-
-    def _readings(self, text: str) -> Iterable[list[str]]:
-        """Each way to cut a level into a piece for each part, which may hold the separator too."""
-        width = len(self.separator)
-        starts = [at for at in range(len(text) + 1) if text.startswith(self.separator, at)]
-        if math.comb(len(starts), len(self.parts) - 1) > _MOST_READINGS:
-            raise Inexpressible
-        for cuts in combinations(starts, len(self.parts) - 1):
-            edges = list(pairwise([-width, *cuts, len(text)]))
-            if all(start + width <= end for start, end in edges):
-                yield [tidy(text[start + width : end]) for start, end in edges]
+        return f"({' OR '.join(operand.is_missing() for operand in self.operands)})"
 
     def code(self, index: LevelIndex) -> str:
-        readings = {
-            tuple(pieces): code
-            for text, code in index.by_text.items()
-            for pieces in self._readings(text)
-            if index.find([self.separator.join(pieces)]) != [NO_LEVEL]
-        }
-        places, terms, stride = [], [], 1
-        for part, pieces in zip(self.parts, zip(*readings)):
-            distinct = list(dict.fromkeys(pieces))
-            places.append({piece: at * stride for at, piece in enumerate(distinct)})
-            terms.append(f"{self.scope.share(part.code(_TextIndex(distinct)))} * {stride}e0")
+        codes_by_pieces = {}
+        for text, code in index.by_text.items():
+            for pieces in self._ways_to_cut(text):
+                if index.find([self.separator.join(pieces)]) != [NO_LEVEL]:
+                    codes_by_pieces[pieces] = code
+
+        summands = []  # the SQL of each operand's code, times its stride
+        amounts = []  # for each operand, what that comes to for each of its pieces
+        stride = 1
+        for operand, own_pieces in zip(self.operands, zip(*codes_by_pieces)):
+            distinct = list(dict.fromkeys(own_pieces))
+            own_code = self.scope.reuse(operand.code(_PieceIndex(distinct)))
+            summands.append(f"{own_code} * {stride}e0")
+            amounts.append({piece: at * stride for at, piece in enumerate(distinct)})
             stride *= len(distinct)
-        if stride > 1e15:
+        if stride > _MOST_COMBINATIONS:
             raise Inexpressible
-        matches = [
-            (str(sum(place[piece] for place, piece in zip(places, pieces))), code)
-            for pieces, code in readings.items()
-        ]
-        return self.scope.bounded(case(" + ".join(terms), matches))
+
+        branches = []
+        for pieces, code in codes_by_pieces.items():
+            total = sum(amount[piece] for amount, piece in zip(amounts, pieces))
+            branches.append((total, code))
+        return self.scope.limit_depth(case_of(" + ".join(summands), branches))
+
+    def _ways_to_cut(self, level: str) -> Iterator[tuple[str, ...]]:
+        """Yield each way to cut a level into a tidy piece for each operand.
+
+        A piece may hold the separator too: "a.b.c" is "a" and "b.c", or "a.b" and "c".
+        """
+        width = len(self.separator)
+        n_cuts = len(self.operands) - 1
+        separators = [at for at in range(len(level) + 1) if level.startswith(self.separator, at)]
+        if math.comb(len(separators), n_cuts) > _MOST_WAYS_TO_CUT:
+            raise Inexpressible
+        for cuts in combinations(separators, n_cuts):
+            spans = [(cut + width, end) for cut, end in pairwise([-width, *cuts, len(level)])]
+            if all(start <= end for start, end in spans):
+                yield tuple(tidy(level[start:end]) for start, end in spans)

@@ -1,12 +1,18 @@
-"""A tree as one SQL expression, in which each node appears once.
+"""`to_sql`: a tree as one CASE, in which each node appears once.
 
-A CASE follows the path through each node's bushier child, and only the other child is nested in a
-branch. So nesting grows with the logarithm of the number of leaves, and not with the tree's depth,
-which would overflow some parsers.
+A node's bushier child carries on in the same CASE, and only the other child is nested in a branch:
+
+    CASE
+      WHEN <node 1 sends the row to 2> THEN <the value of leaf 2>
+      WHEN <node 3 sends the row to 6> THEN CASE ... END
+      ELSE <the value of leaf 7>
+    END
+
+So nesting grows with the logarithm of the number of leaves, and not with the tree's depth, which
+would overflow some parsers.
 """
 
-from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pandas.api.types import is_scalar
@@ -17,13 +23,16 @@ from ...engine.tree import LEFT, NONE, RIGHT, STAY
 from ...formula.syntax import columns_of
 from ...model.fit import Fit
 from ...model.prediction import node_values, read_type
-from .dialects import Dialect, read_dialect
-from .scopes import NamingScope, Scope, TooLong
+from .dialects import read_dialect
+from .scopes import InlineScope, NamingScope, Scope, TooLong
 from .splits import SplitWriter
 
 _MOST_NESTED_CASES = 5
+
 # The characters that conditions may take before values are named instead of being repeated.
-_ROOM, _ROOM_PER_SPLIT, _ROOM_PER_LEVEL = 20_000, 300, 30
+_BASE_LENGTH = 20_000
+_LENGTH_PER_SPLIT = 300
+_LENGTH_PER_LEVEL = 30
 
 
 def to_sql(
@@ -71,103 +80,173 @@ def to_sql(
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be one tree, such as a bag's bag[0]; got {brief(fit)}")
-    language, values = read_dialect(dialect), _node_results(fit, type, level, label)
-    results, tree = list(map(language.literal, values)), fit.tree
-    is_met = tree.routing_splits()
-    room = _ROOM + _ROOM_PER_SPLIT * is_met.sum()
-    room += _ROOM_PER_LEVEL * tree.splits["level_count"][is_met].sum()
+    language = read_dialect(dialect)
+    values = _value_of_each_node(fit, type, level, label)
+    results = [language.literal(value) for value in values]
     try:
-        sql = _TreeWriter(fit, Scope(language, int(room)), results).write()
+        sql = _TreeWriter(fit, InlineScope(language, _max_inline_length(fit)), results).write()
     except TooLong:
-        sql = _TreeWriter(fit, _naming_scope(fit, language), results).write()
-    return language.apply("constant", sql) if isinstance(values[0], float) else sql
+        sql = _TreeWriter(fit, NamingScope(language, _columns_read(fit)), results).write()
+    if isinstance(values[0], float):
+        return language.apply("constant", sql)
+    return sql
 
 
-def _naming_scope(fit: Fit, dialect: Dialect) -> NamingScope:
-    sources = fit.description.encoder.formula.predictors
-    columns = [name for var in fit.router.variables for name in columns_of(sources[var])]
-    return NamingScope(dialect, columns)
-
-
-def _node_results(fit: Fit, type: str | None, level: Any, label: str | None) -> list[Any]:
-    description, labels = fit.description, fit.tree.labels
+def _value_of_each_node(fit: Fit, type: str | None, level: Any, label: str | None) -> list[Any]:
+    """Check what `to_sql` is asked for, and return that Python value for each node."""
+    description = fit.description
     if type is None:
         type = description.point_type if label is None else "matrix"
     one_of("type", type, ("class", "vector", "node", "prob", "matrix"))
-    values = node_values(fit, read_type(description, labels, type))
+    values = node_values(fit, read_type(description, fit.tree.labels, type))
     classes = [] if fit.ylevels is None else fit.ylevels.tolist()
-    choices = {
-        "prob": ("level", level, classes),
-        "matrix": ("label", label, description.label_names(labels.shape[1])),
-    }
-    for owner, (argument, given, allowed) in choices.items():
-        place = LevelIndex(allowed).find([given])[0] if is_scalar(given) else NO_LEVEL
-        if (given is None or place == NO_LEVEL) if type == owner else (given is not None):
-            raise ValueError(
-                f"an expression gives one value: {argument} goes with type={owner!r}, and must be "
-                f"one of {brief(allowed)}; got {brief(given)}"
-            )
-        values = values[:, place] if type == owner else values
-    return [classes[int(number) - 1] for number in values] if type == "class" else values.tolist()
+    label_names = description.label_names(fit.tree.labels.shape[1])
+
+    if type == "prob":
+        values = values[:, _find_column("level", level, "prob", classes)]
+    elif level is not None:
+        raise _column_error("level", level, "prob", classes)
+    if type == "matrix":
+        values = values[:, _find_column("label", label, "matrix", label_names)]
+    elif label is not None:
+        raise _column_error("label", label, "matrix", label_names)
+
+    if type == "class":
+        return [classes[int(number) - 1] for number in values]
+    return values.tolist()
+
+
+def _find_column(argument: str, given: Any, type: str, columns: list[Any]) -> int:
+    """Return the position of the column that the user asked for, of a prediction with several."""
+    if given is not None and is_scalar(given):
+        [position] = LevelIndex(columns).find([given])
+        if position != NO_LEVEL:
+            return position
+    raise _column_error(argument, given, type, columns)
+
+
+def _column_error(argument: str, given: Any, type: str, columns: list[Any]) -> ValueError:
+    return ValueError(
+        f"an expression gives one value: {argument} goes with type={type!r}, and must be "
+        f"one of {brief(columns)}; got {brief(given)}"
+    )
+
+
+def _max_inline_length(fit: Fit) -> int:
+    """Return how many characters the tree's conditions may take without naming any value."""
+    splits = fit.tree.splits[fit.tree.routing_splits()]
+    n_levels = int(splits["level_count"].sum())
+    return _BASE_LENGTH + _LENGTH_PER_SPLIT * len(splits) + _LENGTH_PER_LEVEL * n_levels
+
+
+def _columns_read(fit: Fit) -> list[str]:
+    """Return the names of the columns that routing a row may read."""
+    sources = fit.description.encoder.formula.predictors
+    return [name for var in fit.router.variables for name in columns_of(sources[var])]
+
+
+class _Routing(NamedTuple):
+    """How one node routes a row."""
+
+    primary: int  # the index of a split
+    first_surrogate: int
+    n_surrogates: int  # those that may route a row
+    fallback: int  # LEFT, RIGHT or STAY, for a row that none of these splits decides
 
 
 class _TreeWriter:
+    """A writer of a tree's CASE. `results` holds the literal for a row that ends in each node."""
+
     def __init__(self, fit: Fit, scope: Scope, results: list[str]) -> None:
         nodes = fit.tree.nodes
-        self.scope, self.results, self.splits = scope, results, SplitWriter(fit, scope)
-        self.children = nodes[["left", "right"]].tolist()
-        self.routing = nodes[["first_split", "first_surrogate", "nrouting", "fallback"]].tolist()
-        # The nesting that each subtree needs, which is its Strahler number.
-        self.nesting = [0] * len(nodes)
-        for node in np.flatnonzero(fit.tree.is_split)[::-1].tolist():
-            left, right = (self.nesting[child] for child in self.children[node])
-            self.nesting[node] = max(left, right) + (left == right)
+        self._scope = scope
+        self._results = results
+        self._splits = SplitWriter(fit, scope)
+        self._children = nodes[["left", "right"]].tolist()
+        routing = nodes[["first_split", "first_surrogate", "nrouting", "fallback"]]
+        self._routing = [_Routing(*fields) for fields in routing.tolist()]
+
+        # How many CASEs deep each subtree nests, which is its Strahler number.
+        self._nesting = [0] * len(nodes)
+        for node in reversed(np.flatnonzero(fit.tree.is_split).tolist()):
+            left, right = (self._nesting[child] for child in self._children[node])
+            self._nesting[node] = left + 1 if left == right else max(left, right)
 
     def write(self) -> str:
-        return self.scope.enclose(self._subtree(0, 0))
+        """Write the whole expression."""
+        return self._scope.finish(self._subtree(node=0, n_enclosing=0))
 
-    def _subtree(self, node: int, depth: int) -> str:
-        if self.children[node][LEFT] == NONE:
-            return self.results[node]
-        indent = "\n" + "  " * depth
-        return f"{indent}  ".join(["CASE", *self._branches(node, depth, [])]) + f"{indent}END"
+    def _is_leaf(self, node: int) -> bool:
+        return self._children[node][LEFT] == NONE
 
-    def _branches(self, node: int, depth: int, path: list[str]) -> Iterator[str]:
-        """`path` holds the conditions that lead here, where no more nesting is allowed."""
-        while self.children[node][LEFT] != NONE:
-            children, fallback = self.children[node], self.routing[node][-1]
-            side = min(LEFT, RIGHT, key=lambda at: (self.nesting[children[at]], at == fallback))
-            taken = [*path, self.scope.spend(self._takes(node, side))]
-            if depth < _MOST_NESTED_CASES:
-                yield _branch(taken, self._subtree(children[side], depth + 1))
+    def _subtree(self, node: int, n_enclosing: int) -> str:
+        """Write the result for a row at this node, inside so many enclosing CASEs."""
+        if self._is_leaf(node):
+            return self._results[node]
+        newline = "\n" + "  " * n_enclosing
+        branches = [f"{newline}  {each}" for each in self._branches(node, n_enclosing, path=[])]
+        return f"CASE{''.join(branches)}{newline}END"
+
+    def _branches(self, node: int, n_enclosing: int, path: list[str]) -> list[str]:
+        """Write the WHENs for a node's subtree, and its ELSE.
+
+        Where no more CASEs may be nested, a subtree's branches join those of the enclosing CASE.
+        Each must then repeat the conditions that lead from there to the subtree, which are `path`.
+        """
+        branches = []
+        while not self._is_leaf(node):
+            side = self._side_to_nest(node)
+            child = self._children[node][side]
+            goes_to_child = self._goes_to(node, side)
+            self._scope.count_length(goes_to_child)
+            if n_enclosing < _MOST_NESTED_CASES:
+                subtree = self._subtree(child, n_enclosing + 1)
+                branches.append(_branch([*path, goes_to_child], subtree))
             else:
-                yield from self._branches(children[side], depth, taken)
-            if fallback == STAY:
-                stays = self.scope.spend(f"{self._side(node)} IS NULL")
-                yield _branch([*path, stays], self.results[node])
-            node = children[1 - side]
-        yield _branch(path, self.results[node])
+                branches += self._branches(child, n_enclosing, [*path, goes_to_child])
 
-    def _takes(self, node: int, side: int) -> str:
-        """A condition that is true just if a row at this node goes to this side."""
-        primary, _, surrogates, fallback = self.routing[node]
-        if not surrogates and side != fallback:
-            return self.splits.condition(primary, side)
-        return f"{self._side(node)} = {side}"
+            if self._routing[node].fallback == STAY:
+                stays = f"{self._side_taken(node)} IS NULL"
+                self._scope.count_length(stays)
+                branches.append(_branch([*path, stays], self._results[node]))
+            # Any row that no branch has taken goes to the other child.
+            node = self._children[node][RIGHT if side == LEFT else LEFT]
+        branches.append(_branch(path, self._results[node]))
+        return branches
 
-    def _side(self, node: int) -> str:
-        """The side that a row takes; NULL if it stays."""
-        primary, first, count, fallback = self.routing[node]
-        splits = [primary, *range(first, first + count)]
-        branches = [
-            f"WHEN {self.splits.condition(split, side)} THEN {side}"
-            for split in splits
-            for side in (LEFT, RIGHT)
-            if (split, side) != (splits[-1], fallback)  # which the ELSE says
-        ]
-        otherwise = "" if fallback == STAY else f" ELSE {fallback}"
-        return f"CASE {' '.join(branches)}{otherwise} END"
+    def _side_to_nest(self, node: int) -> int:
+        """Pick the child that nests less. On a tie, pick the one with the simpler condition."""
+        left, right = self._children[node]
+        if self._nesting[left] != self._nesting[right]:
+            return LEFT if self._nesting[left] < self._nesting[right] else RIGHT
+        return RIGHT if self._routing[node].fallback == LEFT else LEFT
+
+    def _goes_to(self, node: int, side: int) -> str:
+        """Write a condition that is true just if a row at this node goes to this side."""
+        routing = self._routing[node]
+        if routing.n_surrogates == 0 and side != routing.fallback:
+            return self._splits.condition(routing.primary, side)
+        return f"{self._side_taken(node)} = {side}"
+
+    def _side_taken(self, node: int) -> str:
+        """Write the side that a row takes, as 0 or 1, or NULL if it stays in the node.
+
+        The primary split is asked first, then each surrogate, and last the node's fallback.
+        """
+        primary, first_surrogate, n_surrogates, fallback = self._routing[node]
+        splits = [primary, *range(first_surrogate, first_surrogate + n_surrogates)]
+        branches = []
+        for split in splits:
+            for side in (LEFT, RIGHT):
+                is_covered_by_else = split == splits[-1] and side == fallback
+                if not is_covered_by_else:
+                    branches.append(f"WHEN {self._splits.condition(split, side)} THEN {side}")
+        if fallback != STAY:
+            branches.append(f"ELSE {fallback}")
+        return f"CASE {' '.join(branches)} END"
 
 
 def _branch(conditions: list[str], result: str) -> str:
-    return f"WHEN {' AND '.join(conditions)} THEN {result}" if conditions else f"ELSE {result}"
+    if not conditions:
+        return f"ELSE {result}"
+    return f"WHEN {' AND '.join(conditions)} THEN {result}"

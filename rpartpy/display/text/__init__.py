@@ -1,1 +1,1 @@
-"""A tree in words: R's printouts, and a rule for each leaf."""
+"""A tree in words: R's printouts, tables of the leaves, and the conditions that pictures show."""

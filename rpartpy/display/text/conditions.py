@@ -1,133 +1,133 @@
-"""A split put as a person would write it, for pictures: `smoke = 0`, `nodes ≤ 2`, `size: <=20`."""
+"""The conditions in a picture, as a person would write them: `smoke = 0`, `nodes ≤ 2`."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 
-from ...engine.tree import LEFT, RIGHT
 from ...model.cuts import Cut
 from ...model.fit import Fit
-from .thresholds import threshold
-from .words import Phrases
+from .formatting import LevelNames, has_sign, quote_level, read_digits, shorten, write_cut
+from .paths import Bound, Limit, Paths
 
-_SIGN = re.compile("[<>=≤≥≠]")
-_LONGEST_LIST, _LONGEST_LEVEL = 120, 48  # in characters
+# In characters.
+_LONGEST_LIST = 120
+_LONGEST_LEVEL = 48
+
+# More levels of an ordered factor than this are shown as a range.
 _MOST_ORDERED_LISTED = 4
 
 
-def one_line(text: str) -> str:
-    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
-
-
-def shorten(text: str, length: int) -> str:
-    """One line, with its middle left out if it is too long."""
-    text = one_line(text)
-    if len(text) <= length:
-        return text
-    return f"{text[: length * 2 // 3]}…{text[-(length // 3) + 1 :]}"
-
-
-def has_sign(level: str) -> bool:
-    """Whether a level would read badly after an equals sign."""
-    return bool(_SIGN.search(level))
-
-
-def quoted(level: str) -> str:
-    """A level as it stands in a list, where it must not be taken for two, or for none."""
-    return f'"{level}"' if ", " in level or not level.strip() else level
-
-
 class Conditions:
-    """What sends a row to either side of a node, as phrases that a line may break between."""
+    """The condition that leads into each node, as phrases between which a line may break.
+
+    A node is its index in `fit.tree.nodes`. `name(var)` gives what to call a predictor.
+
+    >>> from rpartpy import datasets, rpart
+    >>> fit = rpart("Mileage ~ Weight", datasets.load("car.test.frame"), cp=0.1)
+    >>> Conditions(fit, digits=3, minlength=0, name=lambda var: "Weight").path_to(3)
+    [['Weight', '≥ 2568'], ['Weight', '≤ 3087']]
+    """
 
     def __init__(self, fit: Fit, digits: int, minlength: int, name: Callable[[int], str]) -> None:
-        """`name` gives what to call a predictor, from its index."""
-        self.fit, self.name, self.phrases = fit, name, Phrases(fit, digits, minlength)
+        self._fit = fit
+        self._digits = read_digits(digits)
+        self._name = name
+        self._variables = fit.description.encoder.variables
+        self._level_names = LevelNames(self._variables, minlength)
+        self._paths = Paths(fit)
 
     def into(self, node: int) -> list[str]:
-        """The condition that leads into a node other than the root."""
-        return self._out_of(*self._parent_and_side(node))
-
-    def _out_of(self, node: int, side: int) -> list[str]:
-        record, phrases = self.fit.tree.nodes[node], self.phrases
-        split = int(record["first_split"])
-        var, is_low = phrases.vars[split], side == phrases.low_sides[split]
-        name, variable = self.name(var), phrases.encoder.variables[var]
-        if variable.has_levels:
-            return self._of_levels(name, var, node, side)
-        if variable.kind == "boolean":
-            return [name, f"= {not is_low}"]
-        value, cut = phrases.cuts[split], self.fit.cuts.get(int(record["number"]))
-        if variable.kind == "number" and cut and cut.is_whole:
-            return [name, _of_whole_numbers(value, cut, is_low)]
-        limit = threshold(variable, value, cut, phrases.digits)
-        signs = "≤>" if limit.is_low else "<≥"
-        return [name, f"{signs[not is_low]} {limit.text}"]
+        """Return the condition that leads into a node other than the root."""
+        limit = self._paths.last_limit(node)
+        if limit.high and limit.high.node == node:
+            return self._on_cut(limit.var, limit.high, is_low=True)
+        if limit.low:
+            return self._on_cut(limit.var, limit.low, is_low=False)
+        return self._on_levels(limit)
 
     def path_to(self, node: int) -> list[list[str]]:
-        """The conditions from the root down to a node, less any that a later one makes needless."""
-        nodes, phrases = self.fit.tree.nodes, self.phrases
-        path: dict[tuple[int, bool], list[str]] = {}
-        while node:
-            node, side = self._parent_and_side(node)
-            split = nodes["first_split"][node]
-            var, is_low = phrases.vars[split], side == phrases.low_sides[split]
-            bound = var, is_low and not phrases.encoder.variables[var].has_levels
-            path.setdefault(bound, self._out_of(node, side))
-        return list(path.values())[::-1]
+        """Return the conditions from the root to a node, less any that a later one implies."""
+        needed = set()
+        for limit in self._paths.limits(node).values():
+            needed.add(limit.node)
+            needed.update(bound.node for bound in (limit.low, limit.high) if bound)
+        # Nodes are in preorder, so an ancestor's index is the smaller.
+        return [self.into(each) for each in sorted(needed)]
 
-    def _parent_and_side(self, node: int) -> tuple[int, int]:
-        record = self.fit.tree.nodes[node]
-        return int(record["parent"]), RIGHT if record["number"] % 2 else LEFT
+    def _on_cut(self, var: int, bound: Bound, is_low: bool) -> list[str]:
+        """Describe the rows below a cut if `is_low`, and otherwise the rest."""
+        name = self._name(var)
+        variable = self._variables[var]
+        if variable.kind == "boolean":
+            return [name, f"= {not is_low}"]
+        cut = self._fit.cuts.get(bound.split_number)
+        if variable.kind == "number" and cut and cut.is_whole:
+            return [name, _on_whole_numbers(bound.cut, cut, is_low)]
+        written = write_cut(variable, bound.cut, cut, self._digits)
+        if is_low:
+            sign = "≤" if written.equal_is_low else "<"
+        else:
+            sign = ">" if written.equal_is_low else "≥"
+        return [name, f"{sign} {written.text}"]
 
-    def _of_levels(self, name: str, var: int, node: int, side: int) -> list[str]:
-        spellings, sign = self.phrases.levels(var), "="
-        own, others = (self._codes(var, node, each) for each in (side, 1 - side))
-        if self.phrases.is_lettered(var):
-            return [name, "= " + "".join(spellings[code] for code in own)]
-        kind = self.phrases.encoder.variables[var].kind
-        if kind == "ordered" and len(own) > _MOST_ORDERED_LISTED:
-            first, last = (shorten(spellings[own[end]], _LONGEST_LEVEL) for end in (0, -1))
+    def _on_levels(self, limit: Limit) -> list[str]:
+        """List the levels that can reach a node or, if only they fit, those of its sibling."""
+        name = self._name(limit.var)
+        level_names = self._level_names.of(limit.var)
+        own = [level_names[code] for code in limit.codes]
+        if self._level_names.are_letters(limit.var):
+            return [name, "= " + "".join(own)]
+        if self._variables[limit.var].kind == "ordered" and len(own) > _MOST_ORDERED_LISTED:
+            first = shorten(own[0], _LONGEST_LEVEL)
+            last = shorten(own[-1], _LONGEST_LEVEL)
             return [f"{name}:", first, f"to {last}"]
-        levels = _listing(spellings, own)
-        if len(levels) < len(own) and len(_listing(spellings, others)) == len(others):
-            levels, sign = _listing(spellings, others), "≠"
-        elif len(levels) < len(own):
-            levels.append(f"… {len(own) - len(levels)} more")
-        first, *rest = [*(f"{level}," for level in levels[:-1]), levels[-1]]
-        if any(map(has_sign, levels)):
-            return [f"{name}:", first if sign == "=" else f"not {first}", *rest]
-        return [f"{name} {sign}", first, *rest]
 
-    def _codes(self, var: int, node: int, side: int) -> Sequence[int]:
-        """The levels that go to a side, less those that the splits above have sent elsewhere."""
-        nodes = self.fit.tree.nodes
-        codes = listed = self.fit.level_sides(nodes["first_split"][node])[side]
-        while node:
-            node, side = self._parent_and_side(node)
-            split = nodes["first_split"][node]
-            if self.phrases.vars[split] == var:
-                elsewhere = set(self.fit.level_sides(split)[1 - side])
-                codes = [code for code in codes if code not in elsewhere]
-        return codes or listed
+        listed = _levels_that_fit(own)
+        if len(listed) == len(own):
+            return _list_levels(name, listed)
+        sibling_limit = self._paths.last_limit(self._sibling(limit.node))
+        others = _levels_that_fit([level_names[code] for code in sibling_limit.codes])
+        if len(others) == len(sibling_limit.codes):
+            return _list_levels(name, others, is_negated=True)
+        return _list_levels(name, [*listed, f"… {len(own) - len(listed)} more"])
+
+    def _sibling(self, node: int) -> int:
+        nodes = self._fit.tree.nodes
+        parent = nodes[nodes["parent"][node]]
+        return int(parent["right"] if parent["left"] == node else parent["left"])
 
 
-def _of_whole_numbers(value: float, cut: Cut, is_low: bool) -> str:
+def _on_whole_numbers(value: float, cut: Cut, is_low: bool) -> str:
+    """Describe one side of a cut between whole numbers: "≤ 2" and "≥ 3", rather than "< 2.5"."""
     if cut.codes:
-        return f"= {cut.codes[not is_low]}"
+        low_code, high_code = cut.codes
+        return f"= {low_code if is_low else high_code}"
     first_above = math.ceil(value)
     if not is_low:
         return f"≥ {first_above}"
-    return "= 0" if cut.is_count and first_above == 1 else f"≤ {first_above - 1}"
+    if cut.is_count and first_above == 1:
+        return "= 0"
+    return f"≤ {first_above - 1}"
 
 
-def _listing(spellings: Sequence[str], codes: Sequence[int]) -> list[str]:
-    """As many of these levels as there is room for."""
-    levels, room = [], _LONGEST_LIST
-    for code in codes:
-        level = quoted(shorten(spellings[code], _LONGEST_LEVEL))
-        room -= len(level) + 2
-        if room < 0:
+def _levels_that_fit(names: Sequence[str]) -> list[str]:
+    """Shorten and quote these levels, and return as many as a condition has room for."""
+    listed = []
+    length = 0
+    for name in names:
+        level = quote_level(shorten(name, _LONGEST_LEVEL))
+        length += len(level) + len(", ")
+        if length > _LONGEST_LIST:
             break
-        levels.append(level)
-    return levels
+        listed.append(level)
+    return listed
+
+
+def _list_levels(name: str, levels: list[str], is_negated: bool = False) -> list[str]:
+    """Return the phrases of `name = a, b`, or of `name: <20, b` where a level holds a sign."""
+    phrases = [f"{level}," for level in levels[:-1]] + levels[-1:]
+    if not any(has_sign(level) for level in levels):
+        sign = "≠" if is_negated else "="
+        return [f"{name} {sign}", *phrases]
+    if is_negated:
+        phrases[0] = f"not {phrases[0]}"
+    return [f"{name}:", *phrases]

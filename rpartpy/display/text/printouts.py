@@ -1,4 +1,4 @@
-"""R's printouts."""
+"""R's printouts, character for character: `print`, `printcp`, `summary`, `labels` and paths."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -10,58 +10,16 @@ import pandas as pd
 
 from ...base import rformat
 from ...base.checks import real_number, whole_number
-from ...engine.tree import LEFT, RIGHT
-from ...model.fit import LEAF, Fit
+from ...engine.tree import LEFT, NONE, RIGHT
+from ...model.fit import LEAF, REASONS, Fit
 from ...model.node_texts import node_texts
 from ...model.pruning import node_places, prune
-from .node_summaries import node_lines
-from .words import Phrases, read_digits, read_minlength
+from .formatting import LevelNames, read_digits, read_minlength, write_time
 
 Destination = str | PathLike[str] | TextIO | None
 
-
-def _write(text: str, file: Destination) -> None:
-    if isinstance(file, str | PathLike):
-        Path(file).write_text(text + "\n", encoding="utf-8")
-    else:
-        print(text, file=file)
-
-
-def _count_line(fit: Fit, n: int) -> str:
-    deleted = fit.description.deleted
-    if not deleted:
-        return f"n= {n} "
-    return f"n={n} ({deleted} observation{'s' * (deleted > 1)} deleted due to missingness)"
-
-
-def _call_line(fit: Fit) -> str:
-    return (
-        f"rpart(formula = {' '.join(fit.formula.split())}, method = {fit.description.method_name})"
-    )
-
-
-def _cp_lines(fit: Fit, digits: int) -> list[str]:
-    columns = {name: rformat.column(values, digits) for name, values in fit.table.items()}
-    return rformat.table(columns, [str(row + 1) for row in range(len(columns["CP"]))])
-
-
-def tree_text(fit: Fit, minlength: int = 0, spaces: int = 2, digits: int = 7) -> str:
-    nodes, spaces = fit.tree.nodes, whole_number("spaces", spaces)
-    columns = (
-        fit.tree.depths().tolist(),
-        rformat.justify(list(map(str, nodes["number"].tolist())), right=True),
-        Phrases(fit, digits, whole_number("minlength", minlength)).into_nodes(),
-        nodes["n"].tolist(),
-        rformat.rounded_column(nodes["risk"], digits),
-        node_texts(fit, "print", digits),
-        np.where(fit.tree.is_split, " ", "*").tolist(),
-    )
-    lines = [
-        f"{' ' * spaces * depth}{number}) {split} {n} {risk} {label} {mark}"
-        for depth, number, split, n, risk, label, mark in zip(*columns)
-    ]
-    heading = [fit.description.style.heading, "      * denotes terminal node"]
-    return "\n".join([_count_line(fit, nodes["n"][0]), "", *heading, "", *lines])
+# In a summary, R lines up a node's splits only if none is wider than this.
+_WIDEST_ALIGNED_SPLIT = 24
 
 
 def print_rpart(
@@ -80,7 +38,7 @@ def print_rpart(
     minlength : int
         Levels are spelt in full (0), by letter (1), or abbreviated to this length.
     spaces : int
-        The indent for each level of depth.
+        The indent for each step down the tree.
     cp : float, optional
         Prune first.
     digits : int
@@ -88,7 +46,30 @@ def print_rpart(
     file : path or file object, optional
         Where to write, in place of standard output.
     """
-    _write(tree_text(fit if cp is None else prune(fit, cp), minlength, spaces, digits), file)
+    if cp is not None:
+        fit = prune(fit, cp)
+    _write(tree_text(fit, minlength, spaces, digits), file)
+
+
+def tree_text(fit: Fit, minlength: int = 0, spaces: int = 2, digits: int = 7) -> str:
+    """Return the text of `print(fit)`: a heading, and a line for each node."""
+    nodes = fit.tree.nodes
+    indent = " " * whole_number("spaces", spaces)
+    depths = fit.tree.depths().tolist()
+    numbers = rformat.justify([str(number) for number in nodes["number"].tolist()], right=True)
+    splits = _SplitLabels(fit, digits, whole_number("minlength", minlength)).into_nodes()
+    sizes = nodes["n"].tolist()
+    risks = rformat.rounded_column(nodes["risk"], digits)
+    node_labels = node_texts(fit, "print", digits)
+    marks = np.where(fit.tree.is_split, " ", "*").tolist()
+
+    lines = [_count_line(fit, sizes[0]), ""]
+    lines += [fit.description.style.heading, "      * denotes terminal node", ""]
+    for depth, number, split, n, risk, label, mark in zip(
+        depths, numbers, splits, sizes, risks, node_labels, marks
+    ):
+        lines.append(f"{indent * depth}{number}) {split} {n} {risk} {label} {mark}")
+    return "\n".join(lines)
 
 
 def printcp(fit: Fit, digits: int = 5, file: Destination = None) -> None:
@@ -102,22 +83,28 @@ def printcp(fit: Fit, digits: int = 5, file: Destination = None) -> None:
     file : path or file object, optional
         Where to write, in place of standard output.
     """
-    root, title, digits = fit.as_grown.nodes[0], fit.description.style.title, read_digits(digits)
-    used = np.unique(fit.tree.splits["var"][fit.tree.nodes["first_split"][fit.tree.is_split]])
+    digits = read_digits(digits)
+    tree = fit.tree
+    primary_splits = tree.nodes["first_split"][tree.is_split]
+    used = np.unique(tree.splits["var"][primary_splits])
     names = sorted((fit.description.encoder.names[var] for var in used), key=str.casefold)
-    risk, mean = (rformat.number(root["risk"] / n, digits) for n in (1, root["n"]))
-    lines = [
-        *(["", f"{title}:"] if title else []),
+    root = fit.as_grown.nodes[0]
+    risk = rformat.number(root["risk"], digits)
+    mean_risk = rformat.number(root["risk"] / root["n"], digits)
+
+    title = fit.description.style.title
+    lines = ["", f"{title}:"] if title else []
+    lines += [
         _call_line(fit),
         "",
         "Variables actually used in tree construction:",
         *rformat.text_vector(names),
         "",
-        f"Root node error: {risk}/{root['n']} = {mean}",
+        f"Root node error: {risk}/{root['n']} = {mean_risk}",
         "",
         _count_line(fit, root["n"]),
         "",
-        *_cp_lines(fit, digits),
+        *_cp_table_lines(fit, digits),
     ]
     _write("\n".join(lines), file)
 
@@ -139,20 +126,21 @@ def summary(
     reasons : bool
         Say why each leaf was not split.
     """
-    cp, digits = real_number("cp", cp), read_digits(digits)
-    count = _count_line(fit, fit.tree.nodes["n"][0])
-    lines = ["Call:", _call_line(fit), f"  {count}", "", *_cp_lines(fit, digits)]
-    importance = fit.variable_importance
-    amounts = importance.to_numpy()
-    percents = (100 * amounts / amounts.sum()).round()
-    percents = percents[percents > 0]  # They descend.
-    if len(percents):
-        names = importance.index.tolist()[: len(percents)]
-        vector = rformat.named_vector(names, rformat.column(percents))
-        lines += ["", "Variable importance", *vector]
-    # A tree grown with a negative cp is shown whole by default.
-    cp = -np.inf if cp == 0 and fit.control.cp < 0 else cp
-    _write("\n".join([*lines, *node_lines(fit, cp, digits, reasons), ""]), file)
+    cp = real_number("cp", cp)
+    digits = read_digits(digits)
+    if cp == 0 and fit.control.cp < 0:
+        cp = -np.inf  # A tree grown with a negative cp is shown whole by default.
+    lines = [
+        "Call:",
+        _call_line(fit),
+        "  " + _count_line(fit, fit.tree.nodes["n"][0]),
+        "",
+        *_cp_table_lines(fit, digits),
+        *_importance_lines(fit),
+        *_NodeSummaries(fit, digits).lines(cp, reasons),
+        "",
+    ]
+    _write("\n".join(lines), file)
 
 
 def labels(
@@ -162,7 +150,7 @@ def labels(
     pretty: Any = None,
     collapse: bool = True,
 ) -> Any:
-    """The splits as text.
+    """Return the splits as text.
 
     Parameters
     ----------
@@ -181,23 +169,23 @@ def labels(
     list of str, or DataFrame with columns "left" and "right"
         In the order of `fit.frame`.
     """
-    phrases, nodes = Phrases(fit, digits, read_minlength(minlength, pretty, 1)), fit.tree.nodes
+    split_labels = _SplitLabels(fit, digits, read_minlength(minlength, pretty, default=1))
     if collapse:
-        return phrases.into_nodes()
-    rows = [
-        [
-            phrases.test(split, side).removeprefix("=") if is_split else LEAF
-            for side in (LEFT, RIGHT)
-        ]
-        for split, is_split in zip(nodes["first_split"], fit.tree.is_split)
-    ]
+        return split_labels.into_nodes()
+    rows = []
+    for split, is_split in zip(fit.tree.nodes["first_split"], fit.tree.is_split):
+        if is_split:
+            tests = [split_labels.test(split, side) for side in (LEFT, RIGHT)]
+            rows.append([test.removeprefix("=") for test in tests])
+        else:
+            rows.append([LEAF, LEAF])
     return pd.DataFrame(rows, fit.frame.index, ["left", "right"])
 
 
 def path_rpart(
     fit: Fit, nodes: int | Sequence[int], pretty: Any = 0, print_it: bool = True
 ) -> dict[int, list[str]]:
-    """The conditions that lead from the root to each of some nodes.
+    """Return the conditions that lead from the root to each of some nodes.
 
     Parameters
     ----------
@@ -215,9 +203,220 @@ def path_rpart(
         Each node's conditions, by its number.
     """
     numbers = fit.tree.nodes["number"].tolist()
-    texts, paths = dict(zip(numbers, labels(fit, pretty=pretty))), {}
-    for number in (numbers[place] for place in node_places(fit, "nodes", nodes)):
-        paths[number] = [texts[number >> up] for up in reversed(range(number.bit_length()))]
+    conditions = dict(zip(numbers, labels(fit, pretty=pretty)))
+    paths = {}
+    for node in node_places(fit, "nodes", nodes):
+        number = numbers[node]
+        # The parent of node k is k // 2.
+        from_root = [number // 2**steps for steps in reversed(range(number.bit_length()))]
+        paths[number] = [conditions[each] for each in from_root]
         if print_it:
             print(f"\n node number: {number} ", *paths[number], sep="\n   ")
     return paths
+
+
+def _write(text: str, file: Destination) -> None:
+    if isinstance(file, str | PathLike):
+        Path(file).write_text(text + "\n", encoding="utf-8")
+    else:
+        print(text, file=file)
+
+
+def _count_line(fit: Fit, n: int) -> str:
+    """Say how many rows were used, and how many were deleted."""
+    deleted = fit.description.deleted
+    if not deleted:
+        return f"n= {n} "
+    noun = "observation" if deleted == 1 else "observations"
+    return f"n={n} ({deleted} {noun} deleted due to missingness)"
+
+
+def _call_line(fit: Fit) -> str:
+    formula = " ".join(fit.formula.split())
+    return f"rpart(formula = {formula}, method = {fit.description.method_name})"
+
+
+def _cp_table_lines(fit: Fit, digits: int) -> list[str]:
+    columns = {name: rformat.column(values, digits) for name, values in fit.table.items()}
+    row_names = [str(row + 1) for row in range(len(columns["CP"]))]
+    return rformat.table(columns, row_names)
+
+
+def _importance_lines(fit: Fit) -> list[str]:
+    """List each predictor's importance as a whole percentage, unless that is 0."""
+    importance = fit.variable_importance
+    amounts = importance.to_numpy()
+    percents = (100 * amounts / amounts.sum()).round()
+    is_shown = percents > 0
+    if not is_shown.any():
+        return []
+    names = importance.index[is_shown].tolist()
+    vector = rformat.named_vector(names, rformat.column(percents[is_shown]))
+    return ["", "Variable importance", *vector]
+
+
+class _SplitLabels:
+    """The two sides of each split as R labels them: `Weight< 2568`, `Type=Small,Van`.
+
+    A split is its index in `fit.tree.splits`.
+    """
+
+    def __init__(self, fit: Fit, digits: int, minlength: int) -> None:
+        self._fit = fit
+        self._digits = read_digits(digits)
+        self._names = fit.description.encoder.names
+        self._variables = fit.description.encoder.variables
+        self._level_names = LevelNames(self._variables, minlength)
+        self._vars = fit.tree.splits["var"].tolist()
+        self._cuts = fit.tree.splits["cut"].tolist()
+        self._low_sides = fit.tree.splits["low_side"].tolist()
+
+    def test(self, split: int, side: int) -> str:
+        """Return what sends a row to this side, without the predictor's name."""
+        var = self._vars[split]
+        variable = self._variables[var]
+        if variable.has_levels:
+            names = self._level_names.of(var)
+            separator = "" if self._level_names.are_letters(var) else ","
+            codes = self._fit.level_sides(split)[side]
+            return "=" + separator.join(names[code] for code in codes)
+        sign = "< " if side == self._low_sides[split] else ">="
+        if variable.kind in ("date", "duration"):
+            return sign + write_time(variable, self._cuts[split])
+        return sign + rformat.general(self._cuts[split], self._digits)
+
+    def into_nodes(self) -> list[str]:
+        """Return the condition that leads into each node, in the tree's order."""
+        tree = self._fit.tree
+        conditions = ["root"] * len(tree.nodes)
+        split_nodes = tree.nodes[["first_split", "left", "right"]][tree.is_split]
+        for split, left, right in split_nodes.tolist():
+            name = self._names[self._vars[split]]
+            conditions[left] = name + self.test(split, LEFT)
+            conditions[right] = name + self.test(split, RIGHT)
+        return conditions
+
+
+class _NodeSummaries:
+    """The paragraphs of `summary`, one for each node.
+
+    A node is its index in `fit.tree.nodes`, and a split its index in `fit.tree.splits`.
+    """
+
+    def __init__(self, fit: Fit, digits: int) -> None:
+        self._fit = fit
+        self._digits = digits
+        # Lists, since reading numpy's records one at a time would take most of the time.
+        nodes = fit.tree.nodes
+        self._nodes = {field: nodes[field].tolist() for field in nodes.dtype.names or ()}
+        splits = fit.tree.splits
+        names = fit.description.encoder.names
+        self._predictors = [names[var] for var in splits["var"].tolist()]
+        self._tests = _summary_tests(fit, digits)
+        self._counts = splits["count"].tolist()
+        self._improvements = rformat.signif(splits["improve"].tolist(), digits)
+        # A surrogate keeps its agreement in the field "improve".
+        self._agreements = np.round(splits["improve"], 3).tolist()
+        self._adjusted_agreements = np.round(splits["adj"], 3).tolist()
+
+    def lines(self, cp: float, reasons: bool) -> list[str]:
+        """Describe the root and each node whose parent's complexity exceeds `cp`, by number."""
+        nodes = self._fit.tree.nodes
+        is_root = nodes["parent"] == NONE
+        shown = np.flatnonzero(is_root | (nodes["complexity"][nodes["parent"]] > cp))
+        shown = shown[np.argsort(nodes["number"][shown])]
+        node_labels = node_texts(self._fit, "summary", self._digits, rows=shown)
+
+        lines = []
+        for node, label in zip(shown.tolist(), node_labels):
+            number = self._nodes["number"][node]
+            complexity = self._nodes["complexity"][node]
+            is_leaf = self._nodes["left"][node] == NONE
+            heading = f"\nNode number {number}: {self._nodes['n'][node]} observations"
+            if is_leaf or complexity < cp:
+                lines += [heading, f"{label} "]
+            else:
+                [rounded] = rformat.rounded_column([complexity], self._digits)
+                lines += [f"{heading},    complexity param={rounded}", f"{label} "]
+                lines.append(self._children_line(node))
+                lines += self._primary_lines(node)
+                lines += self._surrogate_lines(node)
+            if is_leaf and reasons:
+                lines.append(f"  not split: {REASONS[self._nodes['reason'][node]]}")
+        return lines
+
+    def _children_line(self, node: int) -> str:
+        """Say how many rows go to each child, and how many to neither."""
+        number = self._nodes["number"][node]
+        sizes = self._nodes["n"]
+        n_left = sizes[self._nodes["left"][node]]
+        n_right = sizes[self._nodes["right"][node]]
+        line = f"  left son={2 * number} ({n_left} obs) right son={2 * number + 1} ({n_right} obs)"
+        remaining = sizes[node] - n_left - n_right
+        if remaining == 0:
+            return line
+        if remaining == 1:
+            return f"{line}, 1 observation remains"
+        return f"{line}, {remaining} observations remain"
+
+    def _primary_lines(self, node: int) -> list[str]:
+        """List the primary split and its competitors."""
+        first = self._nodes["first_split"][node]
+        splits = slice(first, first + 1 + self._nodes["ncompete"][node])
+        improvements = rformat.column(self._improvements[splits], max(self._digits, 7))
+        n = self._nodes["n"][node]
+        lines = ["  Primary splits:"]
+        for start, improve, count in zip(self._align(splits), improvements, self._counts[splits]):
+            lines.append(f"{start} improve={improve}, ({n - count} missing)")
+        return lines
+
+    def _surrogate_lines(self, node: int) -> list[str]:
+        n_surrogates = self._nodes["nsurrogate"][node]
+        if not n_surrogates:
+            return []
+        first = self._nodes["first_surrogate"][node]
+        splits = slice(first, first + n_surrogates)
+        agreements = rformat.column(self._agreements[splits])
+        adjusted = rformat.column(self._adjusted_agreements[splits])
+        counts = self._counts[splits]
+        lines = ["  Surrogate splits:"]
+        for start, agree, adj, count in zip(self._align(splits), agreements, adjusted, counts):
+            lines.append(f"{start} agree={agree}, adj={adj}, ({count} split)")
+        return lines
+
+    def _align(self, splits: slice) -> list[str]:
+        """Return the start of each split's line: its predictor and its test, in two columns."""
+        predictors = rformat.justify(self._predictors[splits])
+        tests = self._tests[splits]
+        if max(map(len, tests)) <= _WIDEST_ALIGNED_SPLIT:
+            tests = rformat.justify(tests)
+        return [f"      {predictor} {test}" for predictor, test in zip(predictors, tests)]
+
+
+def _summary_tests(fit: Fit, digits: int) -> list[str]:
+    """Return each split's test as `summary` words it: "< 2.5 to the left, ", "splits as  LR-,"."""
+    splits = fit.tree.splits
+    variables = fit.description.encoder.variables
+    rounded_cuts = rformat.signif(splits["cut"].tolist(), digits)
+    tests = [""] * len(splits)
+    cuts = {}
+    for split, var in enumerate(splits["var"].tolist()):
+        variable = variables[var]
+        if variable.has_levels:
+            left_codes, right_codes = fit.level_sides(split)
+            marks = np.full(len(variable.levels), "-")
+            marks[list(left_codes)] = "L"
+            marks[list(right_codes)] = "R"
+            tests[split] = f"splits as  {''.join(marks.tolist())},"
+        elif variable.kind in ("date", "duration"):
+            cuts[split] = write_time(variable, splits["cut"][split])
+        else:
+            cuts[split] = rformat.number(rounded_cuts[split], max(digits, 7))
+
+    # R pads every cut of the tree to the same width.
+    padded_cuts = rformat.justify(list(cuts.values()))
+    low_sides = splits["low_side"].tolist()
+    for split, cut in zip(cuts, padded_cuts):
+        side = "left, " if low_sides[split] == LEFT else "right,"
+        tests[split] = f"< {cut} to the {side}"
+    return tests

@@ -11,7 +11,7 @@ import sqlglot
 
 from rpartpy import Method, bagging, load, rpart
 
-from ..support import METHODS, ROOT, formula_for, mixed_data
+from ...support import METHODS, ROOT, formula_for, mixed_data
 from . import databases, sql_cases
 
 pytestmark = [

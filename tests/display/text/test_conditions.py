@@ -12,7 +12,7 @@ import pytest
 
 from rpartpy import Method, load, rpart
 
-from ..support import ROOT, formula_for, mixed_data
+from ...support import ROOT, formula_for, mixed_data
 
 SIGNS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge, "=": operator.eq}
 RANDOM = np.random.default_rng(0)
