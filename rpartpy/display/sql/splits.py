@@ -201,7 +201,7 @@ def _invert_cuts(calls: list[Call], cuts: Sequence[float]) -> dict[float, float]
     This bisects all doubles, by rank. It relies on the calls' result being NaN only for arguments
     below some least one.
 
-    >>> from ...formula.expressions import Column, call
+    >>> from ...formula.nodes import Column, call
     >>> _invert_cuts([call("sqrt", Column("x"))], [3.0])
     {3.0: 9.0}
     """

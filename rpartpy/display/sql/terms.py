@@ -3,7 +3,7 @@
 `term_value` goes up the term's learnt syntax tree, and makes a `Value` of each node from those of
 its operands. So `abs(x) > 2` is a `Number` for the column, another for `abs`, and then a `Logical`:
 
->>> from ...formula.expressions import call
+>>> from ...formula.nodes import call
 >>> from .dialects import read_dialect
 >>> from .scopes import InlineScope
 >>> tree = call(">", call("abs", Column("x", "number", "number")), 2)
