@@ -159,21 +159,26 @@ class Table:
         nothing: tuple[list[int], np.ndarray] = ([], np.empty((0, self.length)))
         if not self.has_block(len(names)) or self._has_duplicate_names:
             return nothing
-        numeric_places = {
-            name: place
-            for place, (name, dtype) in enumerate(zip(self.names, self.frame.dtypes.tolist()))
-            if isinstance(dtype, np.dtype) and dtype.kind in "fiu"
-        }
-        positions = [position for position, name in enumerate(names) if name in numeric_places]
+        dtypes = self.frame.dtypes.tolist()
+        positions = []
+        places = []
+        for position, name in enumerate(names):
+            place = None if name is None else self.places.get(name)
+            if place is not None and _holds_plain_numbers(dtypes[place]):
+                positions.append(position)
+                places.append(place)
         if not self.has_block(len(positions)):
             return nothing
 
-        places = [numeric_places[name] for name in names if name in numeric_places]
         values = self.frame.take(places, axis=1).to_numpy(np.float64).T
         if not has_long_integers(values):
             return positions, values
         is_exact = ~(abs(values) >= EXACT_INTEGERS).any(axis=1)
         return list(compress(positions, is_exact)), values[is_exact]
+
+
+def _holds_plain_numbers(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
 def missing_column_hint(name: str, names: Collection[str]) -> str:
