@@ -3,7 +3,11 @@ from dataclasses import replace
 
 import joblib
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -189,3 +193,44 @@ def test_stray_spaces_make_no_class(iris, dtype):
     got, wanted = (RpartClassifier().fit(x, y) for y in (typed, clean))
     assert got.classes_.tolist() == ["setosa", "versicolor", "virginica"]
     np.testing.assert_array_equal(got.predict_proba(x), wanted.predict_proba(x))
+
+
+CLASSIFIERS = [RpartClassifier(), RpartForestClassifier(ntree=5)]
+STEPS = np.arange(90.0)[:, None]
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS)
+@pytest.mark.parametrize(
+    "dtype", [bool, "boolean", "category", pd.CategoricalDtype([True, False], ordered=True)]
+)
+def test_each_of_two_booleans_has_its_own_probability(estimator, dtype):
+    estimator = clone(estimator).fit(STEPS, pd.Series(STEPS[:, 0] > 44, dtype=dtype))
+    assert estimator.classes_.tolist() == [False, True]
+    assert estimator.predict_proba([[0], [89]]).round().tolist() == [[1, 0], [0, 1]]
+
+
+GRADES = ["low", "mid", "high"]
+ENUM = pl.Series("y", np.repeat(GRADES, 30), pl.Enum(GRADES))
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector y")
+@pytest.mark.parametrize("estimator", CLASSIFIERS)
+@pytest.mark.parametrize(
+    "y",
+    [ENUM, ENUM.to_frame(), ENUM.to_frame().to_pandas(), pa.array(ENUM.to_pandas())],
+    ids=["polars", "polars frame", "pandas frame", "arrow"],
+)
+def test_the_declared_order_of_y_is_kept(estimator, y):
+    estimator = clone(estimator).set_params(method="ordinal").fit(STEPS, y)
+    model = estimator.tree_ if hasattr(estimator, "tree_") else estimator.forest_
+    assert model.description.ylevels.tolist() == GRADES
+    assert estimator.predict([[0], [45], [89]]).tolist() == GRADES
+    assert estimator.classes_[estimator.predict_proba([[0]]).argmax()] == "low"
+
+
+@pytest.mark.parametrize(
+    "estimator", [RpartRegressor(), RpartClassifier(), RpartClassifier(class_weight="balanced")]
+)
+def test_one_sample_weight_stands_for_every_row(estimator):
+    tree = clone(estimator).fit(STEPS, STEPS[:, 0] // 30, sample_weight=2.5).tree_
+    assert tree.frame.wt[1] == pytest.approx(2.5 * 90)

@@ -50,8 +50,9 @@ def as_frame(data: Any, argument: str) -> pd.DataFrame:
 def _from_dict(data: Mapping[Any, Any], argument: str) -> pd.DataFrame:
     if data and all(is_scalar(value) for value in data.values()):
         return pd.DataFrame({name: [value] for name, value in data.items()})
+    columns = {name: keep_declared_order(column) for name, column in data.items()}
     try:
-        frame = pd.DataFrame(dict(data))
+        frame = pd.DataFrame(columns)
     except ValueError as error:
         shapes = {name: np.shape(column) for name, column in data.items()}
         rule = "columns of one length, such as {'x': [1.5, 2]}"
@@ -59,6 +60,25 @@ def _from_dict(data: Mapping[Any, Any], argument: str) -> pd.DataFrame:
     lists = [name for name, column in data.items() if isinstance(column, list | tuple)]
     _restore_long_integers(frame, data, lists)
     return frame
+
+
+def keep_declared_order(column: Any) -> Any:
+    """Convert a polars Enum or an ordered Arrow dictionary to an ordered Categorical.
+
+    numpy would read either as text, and lose the order. Any other column is returned as it is.
+    """
+    if not hasattr(column, "to_pandas"):
+        return column
+    dtype: Any = getattr(column, "dtype", None)
+    if _is_polars_enum(dtype):
+        return pd.Categorical(column.to_pandas(), list(dtype.categories), ordered=True)
+    if getattr(getattr(column, "type", None), "ordered", False):
+        return column.to_pandas().array
+    return column
+
+
+def _is_polars_enum(dtype: Any) -> bool:
+    return type(dtype).__name__ == "Enum"  # By name, since polars need not be installed.
 
 
 def _restore_enum_order(frame: pd.DataFrame, source: Any) -> None:
@@ -70,8 +90,8 @@ def _restore_enum_order(frame: pd.DataFrame, source: Any) -> None:
     if not isinstance(schema, Mapping):
         return
     for name, dtype in schema.items():
-        if type(dtype).__name__ == "Enum":
-            frame[name] = frame[name].cat.set_categories(list(dtype.categories), ordered=True)
+        if _is_polars_enum(dtype):
+            frame[name] = keep_declared_order(source[name])
 
 
 def _restore_long_integers(frame: pd.DataFrame, source: Any, names: Iterable[Any]) -> None:

@@ -5,6 +5,7 @@ would give a plausible tree that ignores the order of the values.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,12 +23,19 @@ _MOST_LEVELS_EXAMINED = 1000
 _LEAST_SHARE_MATCHING = 0.9  # of the levels, for a column to count as numbers or dates
 _MOST_SHARE_STRAY = 0.02  # of the rows, for a word among a few decimals to count as a slip
 
+_MOST_UNITS = 3  # in one column, as in kB, MB and GB
+
+_CURRENCY = "[$€£¥₹₩₽]"
 # A number as people write one: "1,234.5", "1 234,5", "$-3", "(12)" or "30 %".
 _NUMBER = re.compile(
-    r"[-+\u2212(]?[$€£]?\s?-?"  # a sign and a currency
+    rf"[-+\u2212(]?({_CURRENCY}|(usd|eur|gbp|inr|rs\.?) )?\s?-?"  # a sign and a currency
     r"(\d+([.,'\s]\d+)*[.,]?|[.,]\d+|inf)(e[-+]?\d+)?"  # digits, which may be grouped
-    r"\s?[%$€£]?\)?",
+    rf"\s?(%|{_CURRENCY})?\)?",
     re.IGNORECASE,
+)
+# "58 bhp", "20°C", "17.3 km/kg", "85 m2", "500+" or "1,200 sq. ft."
+_NUMBER_WITH_UNIT = re.compile(
+    rf"{_NUMBER.pattern}(?P<unit>[°+]|°?[^\W\d_]+([./ ]+[^\W\d_]+)*[23.]?)", re.IGNORECASE
 )
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?\d+[.,]\d+")
@@ -79,6 +87,9 @@ def refuse_misread_text(column: Factorized, name: str, is_term: bool) -> None:
     for kind, pattern in _PATTERNS.items():
         if (example := _example_if_most_match(pattern, sample)) is not None:
             raise refusal(f"{kind}s", example, _REMEDIES[kind])
+    if (example := _example_if_most_have_a_unit(sample)) is not None:
+        remedy = "Remove the unit, and convert it with pd.to_numeric."
+        raise refusal("numbers with a unit", example, remedy)
 
 
 def describe_unexpected_text(texts: Sequence[str], wanted: str) -> str:
@@ -143,3 +154,19 @@ def _example_if_most_match(pattern: re.Pattern[str], texts: Sequence[str]) -> st
     with_commas = [text for text in texts if "," in text]
     examples = [*misfits, *with_commas, *texts]
     return examples[0] if examples else None
+
+
+def _example_if_most_have_a_unit(texts: Sequence[str]) -> str | None:
+    """If nearly all the texts are numbers with one of a few units, return one of them.
+
+    Codes such as the postcode "1012 AB" or the seat "12A" have the same form, but many endings.
+    """
+    matches = [match for text in texts if (match := _NUMBER_WITH_UNIT.fullmatch(text))]
+    if not matches:
+        return None
+    units = Counter(match["unit"].lower() for match in matches)
+    # Several single letters, as in "9A", "9B" and "9C", are likelier to be codes than units.
+    most_units = 1 if all(len(unit) == 1 for unit in units) else _MOST_UNITS
+    n_quantities = sum(count for _, count in units.most_common(most_units))
+    n_quantities += sum(1 for text in texts if _NUMBER.fullmatch(text))  # Some may lack the unit.
+    return matches[0][0] if n_quantities >= _LEAST_SHARE_MATCHING * len(texts) else None

@@ -7,6 +7,7 @@
     training = inputs.train()               take the rows, and run the method's `init` on them
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..base.checks import warn
 from ..columns.frames import as_frame
 from ..columns.values import as_distinct_floats
 from ..formula.design import Design, Encoder, build_design, rebuild_design
@@ -37,6 +39,9 @@ from .fold_assignment import draw_folds, number_labels, read_fold_labels
 
 DATA_ARGUMENTS = ("weights", "subset", "na_action", "groups", "counts", "method", "parms", "cost")
 """The arguments of a fit that a verb such as `residuals` accepts along with `data=`."""
+
+# In an offset, such as `log(years)`, `np.log(years)`, `log_years` or `ln_years`.
+_LOGARITHM = re.compile(r"(?<![a-z])(log|ln)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,10 +198,14 @@ def read_call(
         design = rebuild_design(formula, frame, is_training)
     else:
         design = build_design(formula, frame, {} if namespace is None else namespace, reserved)
+    if method is None:
+        method = _default_method(design)
+        if method == "anova":
+            _warn_of_counts_with_exposure(design)
     inputs = FitInputs(
         design=design,
         index=frame.index,
-        method=as_method(_default_method(design) if method is None else method),
+        method=as_method(method),
         rows=read_subset(subset, frame, namespace),
         costs=read_costs(cost, design.encoder.names),
         weights=read_weights(weights, frame, namespace),
@@ -229,6 +238,21 @@ def _default_method(design: Design) -> str:
     if design.y.ndim == 2:
         return "poisson"
     return "anova"
+
+
+def _warn_of_counts_with_exposure(design: Design) -> None:
+    """Warn if the formula is that of a Poisson regression, which by default gets least squares."""
+    offsets = [name_of(offset) for offset in design.encoder.formula.offsets]
+    logarithms = [name for name in offsets if _LOGARITHM.search(name)]
+    if not logarithms:
+        return
+    y = design.y[~design.lacks_response()]
+    if np.all((y >= 0) & (y % 1 == 0)):
+        warn(
+            f"the response holds counts and has the offset {logarithms[0]}, but the default method "
+            'is "anova", which subtracts the offset and fits least squares. For rates, pass '
+            'method="poisson". To keep least squares, pass method="anova".'
+        )
 
 
 def check_data_arguments(verb: str, arguments: Mapping[str, Any]) -> None:

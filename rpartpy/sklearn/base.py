@@ -3,6 +3,7 @@
 X and y become the columns of one frame, which is fitted with the formula `y ~ .`.
 """
 
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -20,8 +21,9 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from ..columns.frames import as_frame
-from ..columns.levels import Factorized, as_factor
+from ..base.checks import brief
+from ..columns.frames import as_frame, keep_declared_order
+from ..columns.levels import NO_LEVEL, Factorized, LevelIndex, as_factor
 from ..methods.protocol import as_method
 
 
@@ -93,6 +95,9 @@ class Estimator(BaseEstimator):
         y_names = _name_response(len(y_columns), taken=x_names)
         response = y_names[0] if len(y_names) == 1 else f"cbind({', '.join(y_names)})"
 
+        if isinstance(weights, Real):
+            weights = np.full(len(frame), weights)
+
         # scikit-learn matches rows by position, so every index is dropped.
         frame.columns = x_names
         frame.index = pd.RangeIndex(len(frame))
@@ -160,6 +165,16 @@ def _gives_probabilities(estimator: "Classifier") -> bool:
     return estimator.method is None or as_method(estimator.method).declares_probabilities
 
 
+def _find_categorical(y: Any) -> pd.Categorical | None:
+    """Return y as a Categorical if it declares its levels. It may be a frame of one column."""
+    if hasattr(y, "columns"):
+        y = as_frame(y, "y").iloc[:, 0]
+    y = keep_declared_order(y)
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        return pd.Categorical(y)
+    return None
+
+
 def _read_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Check a classifier's y. Returns the sorted classes, and each row's position among them."""
     codes, distinct = pd.factorize(labels)
@@ -185,10 +200,9 @@ class Classifier(ClassifierMixin, Estimator):
         """Grow the model. The rows of each of `groups` share a fold, or a bootstrap draw."""
         frame = self._read_x(X, reset=True)
         labels = column_or_1d(y, warn=True)
+        response = _find_categorical(y)  # It keeps its own order, which the ordinal methods use.
         classes, codes = _read_classes(labels)
-        if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-            response = pd.Categorical(y)  # It keeps its own order, which the ordinal methods use.
-        else:
+        if response is None:
             are_numbers = labels.dtype.kind in "biuf"
             response = pd.Categorical.from_codes(codes, classes, ordered=are_numbers)
 
@@ -215,7 +229,11 @@ class Classifier(ClassifierMixin, Estimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probabilities, in the order of `classes_`."""
         probabilities = self._predict(X, "prob")
-        columns = self._model.description.ylevels.get_indexer(self.classes_)
+        # scikit-learn may have changed the classes' type, as from True to 1.0.
+        ylevels = self._model.description.ylevels.tolist()
+        columns = LevelIndex(ylevels).find(self.classes_.tolist())
+        if NO_LEVEL in columns:
+            raise ValueError(f"method must keep the classes of y; got ylevels {brief(ylevels)}")
         # Rounded, so that classes that tie have equal probabilities.
         return probabilities[:, columns].round(14)
 

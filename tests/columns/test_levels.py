@@ -267,3 +267,12 @@ def test_text_is_factorized_alike_however_it_is_stored(dtype, first):
         column = factorize_column(values[::step], "x")
         assert sorted(column.distinct) == ["", "a", "b", "\u00e9" * 20]
         assert column.recode(column.distinct, None).tolist() == texts[::step]
+
+
+def test_an_enum_in_a_dict_of_columns_keeps_its_order():
+    grades = ["low", "mid", "high"]
+    y = pl.Series([*grades[::-1] * 20, None], dtype=pl.Enum(grades))
+    for column in (y, pa.array(y.to_pandas())):
+        fit = rpart("y ~ x", {"y": column, "x": range(61)}, method="ordinal")
+        assert fit.ylevels.tolist() == grades
+        assert fit.frame.n[1] == 60

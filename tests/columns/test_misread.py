@@ -121,3 +121,47 @@ def test_new_data_of_the_wrong_kind(training, new, message):
     fit, new = rpart("y ~ x", {"x": training, "y": [0] * 15 + [1] * 15}), pd.DataFrame({"x": new})
     with pytest.raises(TypeError, match=message):
         fit.predict(new)
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ["{} bhp"],
+        ["{}kg", "{}KG", "{}"],
+        ["{}.5 kmpl", "{}.5 km/kg"],
+        ["-{}\u00b0C"],
+        ["{} m2"],
+        ["{} m\u00b2"],
+        ["{}m"],
+        ["1,{}00 sq. ft."],
+        ["{} kB", "{} MB", "{} GB"],
+        ["${}k"],
+        ["{},000+"],
+        ["\u20b9{}"],
+        ["USD {}"],
+    ],
+)
+def test_numbers_with_a_unit(forms):
+    texts = [forms[n % len(forms)].format(n) for n in range(1, 60)]
+    data = pd.DataFrame({"y": range(120), "power": [*texts, "null bhp"] * 2})
+    for formula in ("y ~ .", "power ~ y"):
+        with pytest.raises(ValueError, match=r"'power' is text, but holds numbers.*to_numeric"):
+            rpart(formula, data)
+    assert rpart("y ~ factor(power)", data).frame.n[1] == 120
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["36 months", "60 months"],
+        ["-", "1+", "2+", "3+"],
+        [f"{year}{stream}" for year in range(1, 13) for stream in "ABC"],
+        [f"10{n} {first}{last}" for n in range(10, 14) for first in "ABC" for last in "XYZ"],
+        [f"{age}-{age + 2} years" for age in range(0, 90, 3)],
+        [f"site {n}" for n in range(30)],
+        [f"rs{n}" for n in range(30)],
+    ],
+)
+def test_codes_that_hold_digits_are_levels(levels):
+    data = pd.DataFrame({"x": levels * 20}).assign(y=lambda data: (data.x == levels[1]) * 1.0)
+    assert rpart("y ~ x", data).predict(data).tolist() == data.y.tolist()

@@ -1,8 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import datasets, loss_matrix, rpart, rpart_control
+from rpartpy import cross_predict, datasets, forest, loss_matrix, rpart, rpart_control
 
 from ..support import BIRTHWEIGHT, assert_same_tree, formula_for, mixed_data
 
@@ -181,3 +183,28 @@ def test_the_response_is_named_only_if_it_is_at_fault():
         rpart("parms ~ x", data, method="poisson", parms={"shrink": 2})
     with pytest.raises(ValueError, match=r"parms\['shrink'\] must be .*; got -2$"):
         rpart("y ~ x", data, method="poisson", parms={"shrink": -2})
+
+
+@pytest.fixture
+def claims():
+    holders = np.arange(10, 210)
+    counts = np.random.default_rng(0).poisson(0.1 * holders)
+    return {"x": holders % 7, "holders": holders, "log_holders": np.log(holders), "y": counts}
+
+
+@pytest.mark.parametrize("verb", [rpart, cross_predict, partial(forest, ntree=3)])
+@pytest.mark.parametrize("offset", ["log(holders)", "np.log(holders)", "log_holders"])
+def test_counts_with_an_exposure_and_no_method_are_warned_of(claims, verb, offset):
+    with pytest.warns(UserWarning, match='method="poisson"') as caught:
+        verb(f"y ~ x + offset({offset})", claims)
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_other_offsets_and_chosen_methods_are_not_warned_of(claims):
+    fits = [
+        rpart("y ~ x + offset(log(holders))", claims, method="anova"),
+        rpart("log(y + 1) ~ x + offset(log(holders))", claims),
+        rpart("y ~ x + offset(holders)", claims),
+    ]
+    assert [fit.description.method_name for fit in fits] == ["anova"] * 3
