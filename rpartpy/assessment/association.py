@@ -15,19 +15,10 @@ from ..methods.classes import MOST_CLASSES, by_class, require_order
 from ..methods.intervals import normal_quantile, read_confidence
 
 
-def _ordered(values: Any, name: str) -> Any:
-    """One column, of a kind that has an order."""
-    if np.ndim(values) != 1:
-        raise TypeError(f"{name} must be one column of values; got {brief(values)}")
-    values = to_plain_dtype(array_of(pd.Series(values)), name)
-    require_order(as_factor(values) if kind_of(values) == "text" else values, name)
-    return values
-
-
 def loss_matrix(
     method: Literal["linear", "quad", "quadratic"], y: Any, scores: Any = None
 ) -> pd.DataFrame:
-    """The cost of each mistake, from the distance between the classes.
+    """Make the cost of each mistake from the distance between the classes.
 
     Parameters
     ----------
@@ -48,13 +39,17 @@ def loss_matrix(
     >>> loss_matrix("quad", [1, 2, 5]).to_numpy().tolist()
     [[0.0, 1.0, 4.0], [1.0, 0.0, 1.0], [4.0, 1.0, 0.0]]
     """
-    power = 1 if one_of("method", method, ("linear", "quad", "quadratic")) == "linear" else 2
-    classes = as_factor(_ordered(y, "y")).categories
+    one_of("method", method, ("linear", "quad", "quadratic"))
+    classes = as_factor(_read_ordered(y, "y")).categories
     if len(classes) > MOST_CLASSES:
         raise ValueError(f"y may have at most {MOST_CLASSES} classes; got {len(classes)}")
-    ranks = np.arange(float(len(classes)))
-    places = ranks if scores is None else by_class("scores", scores, classes, 1, signed=True)
-    return pd.DataFrame(abs(places[:, None] - places) ** power, classes, classes)
+    if scores is None:
+        scores = np.arange(float(len(classes)))
+    else:
+        scores = by_class("scores", scores, classes, 1, signed=True)
+    distances = abs(scores[:, None] - scores)
+    losses = distances if method == "linear" else distances**2
+    return pd.DataFrame(losses, classes, classes)
 
 
 class Gamma(NamedTuple):
@@ -102,30 +97,59 @@ def ordinal_gamma(
     >>> [round(value, 5) for value in ordinal_gamma(satisfaction, confidence=0.95)]
     [0.2211, 0.11716, -0.00853, 0.45074]
     """
-    confidence = None if confidence is None else read_confidence(confidence)
-    rows, columns, counts = _read_table(x, weights) if y is None else _read_pairs(x, y, weights)
-    reversed_rows, reversed_columns = rows.max(initial=0) - rows, columns.max(initial=0) - columns
-    agreeing = _weight_below(rows, columns, counts)
-    opposing = _weight_below(rows, reversed_columns, counts)
-    concordant, discordant = float(counts @ agreeing), float(counts @ opposing)
-    untied = concordant + discordant or math.nan
-    gamma = (concordant - discordant) / untied
+    if confidence is not None:
+        confidence = read_confidence(confidence)
+    if y is None:
+        rows, columns, counts = _read_table(x, weights)
+    else:
+        rows, columns, counts = _read_pairs(x, y, weights)
+
+    # For each cell, the count in lower rows that is concordant with it, and that is discordant.
+    reversed_columns = columns.max(initial=0) - columns
+    concordant = _count_below(rows, columns, counts)
+    discordant = _count_below(rows, reversed_columns, counts)
+    n_concordant = float(counts @ concordant)
+    n_discordant = float(counts @ discordant)
+    n_untied = n_concordant + n_discordant
+    if n_untied == 0:
+        return math.nan if confidence is None else Gamma(math.nan, math.nan, math.nan, math.nan)
+    gamma = (n_concordant - n_discordant) / n_untied
     if confidence is None:
         return gamma
-    agreeing += _weight_below(reversed_rows, reversed_columns, counts)
-    opposing += _weight_below(reversed_rows, columns, counts)
-    influence = ((1 - gamma) * agreeing - (1 + gamma) * opposing) / untied
-    error = math.sqrt(counts @ influence**2) if len(counts) else math.nan
-    limits = np.clip(gamma + np.array([-1, 1]) * normal_quantile(confidence) * error, -1, 1)
-    return Gamma(gamma, error, *limits.tolist())
+
+    # A cell's influence on gamma depends on its pairs with the higher rows too.
+    reversed_rows = rows.max() - rows
+    concordant += _count_below(reversed_rows, reversed_columns, counts)
+    discordant += _count_below(reversed_rows, columns, counts)
+    influence = ((1 - gamma) * concordant - (1 + gamma) * discordant) / n_untied
+    se = math.sqrt(counts @ influence**2)
+    margin = float(normal_quantile(confidence)) * se
+    return Gamma(gamma, se, max(gamma - margin, -1.0), min(gamma + margin, 1.0))
+
+
+class _Cells(NamedTuple):
+    """Cells of a table of counts, in any order. A cell may be listed more than once."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    counts: np.ndarray
+
+
+def _read_ordered(values: Any, name: str) -> Any:
+    """Check that `values` is one column, of a kind that has an order, and return it as an array."""
+    if np.ndim(values) != 1:
+        raise TypeError(f"{name} must be one column of values; got {brief(values)}")
+    values = to_plain_dtype(array_of(pd.Series(values)), name)
+    require_order(as_factor(values) if kind_of(values) == "text" else values, name)
+    return values
 
 
 def _require_counts(name: str, counts: np.ndarray) -> None:
     require_all(name, "finite and not negative", counts, (counts >= 0) & np.isfinite(counts))
 
 
-def _read_table(table: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each cell's row, column and count."""
+def _read_table(table: Any, weights: Any) -> _Cells:
+    """Check a table of counts, and list its cells that are not 0."""
     counts = float_array("a table", table)
     if counts.ndim != 2:
         raise ValueError(f"x must be a table when y is not given; got shape {counts.shape}")
@@ -134,50 +158,63 @@ def _read_table(table: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, np.nd
             f"weights needs both x and y, since a table has counts; got {brief(weights)}"
         )
     _require_counts("counts", counts)
-    rows, columns = np.array(np.nonzero(counts))
-    return rows, columns, counts[rows, columns]
+    rows, columns = np.array(np.nonzero(counts))  # The copy is contiguous, as the kernel needs.
+    return _Cells(rows, columns, counts[rows, columns])
 
 
-def _read_pairs(x: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The two ranks and the weight of each row that has both values, or of each cell of them."""
-    first = pd.Categorical(_ordered(x, "x"))
-    indexes = [each.index for each in (x, y, weights) if isinstance(each, pd.Series)]
-    index = next((each for each in indexes if len(each) == len(first)), pd.RangeIndex(len(first)))
-    second = pd.Categorical(_ordered(align_with_rows("y", y, index), "y"))
-    is_whole = (first.codes >= 0) & (second.codes >= 0)
-    rows, columns = (each.codes[is_whole].astype(np.int64) for each in (first, second))
+def _read_pairs(x: Any, y: Any, weights: Any) -> _Cells:
+    """Tabulate the ranks of `x` against those of `y`, leaving out pairs that lack a value."""
+    x_ranks = pd.Categorical(_read_ordered(x, "x"))
+    index = _common_index(len(x_ranks), x, y, weights)
+    y_ranks = pd.Categorical(_read_ordered(align_with_rows("y", y, index), "y"))
+    is_complete = (x_ranks.codes >= 0) & (y_ranks.codes >= 0)
+    rows = x_ranks.codes[is_complete].astype(np.int64)
+    columns = y_ranks.codes[is_complete].astype(np.int64)
     counts = None
     if weights is not None:
-        counts = float_array("weights", align_with_rows("weights", weights, index))[is_whole]
+        counts = float_array("weights", align_with_rows("weights", weights, index))[is_complete]
         _require_counts("weights", counts)
-    height, width = len(first.categories), len(second.categories)
-    if height * width > len(rows):
-        return rows, columns, np.ones(len(rows)) if counts is None else counts
+
+    height = len(x_ranks.categories)
+    width = len(y_ranks.categories)
+    if height * width > len(rows):  # The table would be mostly empty, so each pair is a cell.
+        return _Cells(rows, columns, np.ones(len(rows)) if counts is None else counts)
     table = np.bincount(rows * width + columns, counts, height * width)
     return _read_table(table.reshape(height, width), None)
 
 
-def _weight_below(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each point, the weight of the points that have both a lower row and a lower column."""
-    width, below = columns.max(initial=0) + 1, np.zeros(len(rows))
-    # Tied rows come with their columns descending, and so never count one another.
-    _sum_earlier_and_lower(
-        np.argsort(rows * width - columns), columns, weights, np.zeros(width + 1), below
-    )
+def _common_index(length: int, *arguments: Any) -> pd.Index:
+    """Return the index of the first Series of this length, by which the others are aligned."""
+    for argument in arguments:
+        if isinstance(argument, pd.Series) and len(argument) == length:
+            return argument.index
+    return pd.RangeIndex(length)
+
+
+def _count_below(rows: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each cell, sum the counts of the cells that have both a lower row and a lower column."""
+    width = columns.max(initial=0) + 1
+    # The cells of one row come with their columns descending, and so never count one another.
+    order = np.argsort(rows * width - columns)
+    below = np.zeros(len(rows))
+    _sum_earlier_and_lower(order, columns, counts, np.zeros(width + 1), below)
     return below
 
 
 @kernel
 def _sum_earlier_and_lower(
-    order: np.ndarray, columns: np.ndarray, weights: np.ndarray, sums: np.ndarray, below: np.ndarray
+    order: np.ndarray, columns: np.ndarray, counts: np.ndarray, sums: np.ndarray, below: np.ndarray
 ) -> None:
-    """`sums` is a Fenwick tree of the weight met so far, by column."""
-    for point in order:
-        at = columns[point]
-        while at > 0:
-            below[point] += sums[at]
-            at &= at - 1
-        at = columns[point] + 1
-        while at < len(sums):
-            sums[at] += weights[point]
-            at += at & -at
+    """Add to `below[cell]` the counts of the cells before it in `order` that have a lower column.
+
+    `sums` is workspace: a Fenwick tree of the counts met so far, by column, indexed from 1.
+    """
+    for cell in order:
+        index = columns[cell]
+        while index > 0:
+            below[cell] += sums[index]
+            index &= index - 1
+        index = columns[cell] + 1
+        while index < len(sums):
+            sums[index] += counts[cell]
+            index += index & -index

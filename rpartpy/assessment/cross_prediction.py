@@ -17,11 +17,12 @@ from ..fit.tasks import run_tasks
 from ..formula.namespace import callers_namespace
 from ..methods.protocol import Method, MethodName
 from ..model import pruning
+from ..model.description import Description
 from ..model.fitting import grow_fit
 from ..model.prediction import TYPES, PredictionType, read_type, row_values, spread_over_data
 from ..model.survival import Times, times_for_type
 
-_MORE_THAN_ANY_DATA = 2**31  # folds, so that each row or group gets its own
+_LEAVE_ONE_OUT = 2**31  # more folds than rows, so that each row or group gets its own
 
 
 def cross_predict(
@@ -84,13 +85,16 @@ def cross_predict(
     >>> int((cross_predict("Species ~ .", iris, "loo") == iris.Species).sum())
     140
     """
-    settings, generator = merge_control(control, control_arguments), read_generator(random_state)
+    settings = merge_control(control, control_arguments)
+    generator = read_generator(random_state)
     if type is not None:
         one_of("type", type, TYPES)
-    asked = times_for_type(times, type)
+    asked_times = times_for_type(times, type)
     if prune is not None:
         one_of("prune", prune, ("1se", "min"))
-    is_loo = isinstance(folds, str) and folds == "loo"
+    if isinstance(folds, str) and folds == "loo":
+        folds = _LEAVE_ONE_OUT
+
     call = read_call(
         formula,
         data,
@@ -103,70 +107,88 @@ def cross_predict(
         cost=cost,
         groups=groups,
         counts=counts,
-        folds={"folds": _MORE_THAN_ANY_DATA if is_loo else folds, "xval": settings.xval},
+        folds={"folds": folds, "xval": settings.xval},
     )
     inputs = replace(call.inputs, given={})
     if not callable(na_action):
         inputs.usable()  # A fault in the whole data is better named now, than from within a fold.
     held_out = _held_out_rows(inputs, call.folds["folds"], generator)
-    seed = random_state if isinstance(random_state, int | np.integer) else generator.integers(2**63)
-    plan = _Plan(
-        inputs,
+    if isinstance(random_state, int | np.integer):
+        seed = int(random_state)
+    else:
+        seed = int(generator.integers(2**63))
+
+    plan = _FoldPlan(
+        inputs=inputs,
         # Bare columns learn nothing from the rows, so they need not be encoded again.
-        call.frame if inputs.design.encoder.terms else None,
-        replace(settings, maxcompete=0, xval=call.folds["xval"] if prune else 0),
-        prune,
-        type,
-        asked,
-        int(seed),
+        frame=call.frame if inputs.design.encoder.terms else None,
+        control=replace(settings, maxcompete=0, xval=call.folds["xval"] if prune else 0),
+        prune=prune,
+        type=type,
+        times=asked_times,
+        seed=seed,
     )
-    tasks = [(plan, held, held is held_out[0]) for held in held_out]
+    tasks = [(plan, rows, fold == 0) for fold, rows in enumerate(held_out)]
     results = run_tasks(_predict_fold, tasks, inputs.design.x.size, n_jobs, progress)
-    values, (description, chosen) = np.concatenate([each for each, _ in results]), results[0][1]
+    values = np.concatenate([each.values for each in results])
+    first = results[0]
     return spread_over_data(
-        description, values, chosen, np.concatenate(held_out), inputs.index, asked
+        first.description, values, first.type, np.concatenate(held_out), inputs.index, asked_times
     )
 
 
-class _Plan(NamedTuple):
-    """What every fold's tree is grown from."""
+class _FoldPlan(NamedTuple):
+    """How every fold's tree is grown, and what it is asked to predict."""
 
     inputs: FitInputs
-    frame: pd.DataFrame | None  # where terms must be learnt again
+    frame: pd.DataFrame | None  # the data, if the formula's terms must be learnt again
     control: Control
     prune: Literal["1se", "min"] | None
     type: str | None
     times: pd.Index | None
-    seed: int  # of the inner folds
+    seed: int  # of the inner folds, by which a tree is pruned
+
+
+class _FoldPredictions(NamedTuple):
+    """One fold's predictions, and how to read them."""
+
+    values: np.ndarray  # for each held-out row
+    type: str
+    description: Description | None  # only from the first fold, since it may be large to send
 
 
 def _held_out_rows(
     inputs: FitInputs, folds: Any, generator: np.random.Generator
 ) -> list[np.ndarray]:
-    """The positions in the data of each fold's rows."""
-    distinct = replace(inputs, rows=np.unique(inputs.rows))
-    rows, numbers = distinct.rows, distinct.draw_folds("folds", folds, generator)
-    if numbers is None:
+    """Draw the folds, and return the positions in the data of each one's rows."""
+    rows = np.unique(inputs.rows)  # A row that `subset` repeats is predicted once.
+    fold_of_row = replace(inputs, rows=rows).draw_folds("folds", folds, generator)
+    if fold_of_row is None:
         raise ValueError(f"folds must give at least two folds; got {folds} for {len(rows)} rows")
-    return np.split(rows[np.argsort(numbers, kind="stable")], np.bincount(numbers).cumsum()[:-1])
+    rows_by_fold = rows[np.argsort(fold_of_row, kind="stable")]
+    fold_ends = np.bincount(fold_of_row).cumsum()
+    return np.split(rows_by_fold, fold_ends[:-1])
 
 
 def _predict_fold(
-    plan: _Plan, held: np.ndarray, is_first: bool, halt: np.ndarray
-) -> tuple[np.ndarray, Any]:
-    """The held rows' predictions. The first fold also says how to read them."""
-    inputs, is_kept = plan.inputs, np.ones(len(plan.inputs.index), bool)
-    is_kept[held] = False
-    part = replace(inputs, rows=inputs.rows[is_kept[inputs.rows]])
+    plan: _FoldPlan, held_out: np.ndarray, is_first: bool, halt: np.ndarray
+) -> _FoldPredictions:
+    """Grow a tree without the rows at the positions `held_out`, and predict those rows."""
+    is_kept = np.ones(len(plan.inputs.index), bool)
+    is_kept[held_out] = False
+    rows = plan.inputs.rows
+    inputs = replace(plan.inputs, rows=rows[is_kept[rows]])
     if plan.frame is not None:
-        part = replace(part, design=inputs.design.relearnt(plan.frame, is_kept))
-    x = part.design.x.take(held, axis=1)
-    part = part.usable()
-    folds = part.draw_folds("xval", plan.control.xval, np.random.default_rng(plan.seed))
-    fit = grow_fit(part, plan.control, folds, 1, False, halt=halt)
-    fit = fit if plan.prune is None else pruning.prune(fit, plan.prune)
-    type = read_type(
-        fit.description, fit.tree.labels, plan.type or fit.description.point_type, with_curves=True
-    )
-    values = row_values(fit, route(fit.tree, x), type, plan.times)
-    return values, (fit.description, type) if is_first else None
+        inputs = replace(inputs, design=inputs.design.relearnt(plan.frame, is_kept))
+    held_out_x = inputs.design.x.take(held_out, axis=1)
+
+    inputs = inputs.usable()
+    inner_folds = inputs.draw_folds("xval", plan.control.xval, np.random.default_rng(plan.seed))
+    fit = grow_fit(inputs, plan.control, inner_folds, 1, False, halt=halt)
+    if plan.prune is not None:
+        fit = pruning.prune(fit, plan.prune)
+
+    asked_type = plan.type or fit.description.point_type
+    type = read_type(fit.description, fit.tree.labels, asked_type, with_curves=True)
+    values = row_values(fit, route(fit.tree, held_out_x), type, plan.times)
+    return _FoldPredictions(values, type, fit.description if is_first else None)

@@ -1,4 +1,4 @@
-"""What the training rows say of a fit: residuals, and held-out predictions."""
+"""`residuals` and `xpred`: a fitted tree's diagnostics on its own training rows."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -31,7 +31,7 @@ def residuals(
     data: Data | None = None,
     **arguments: Any,
 ) -> pd.Series | pd.DataFrame:
-    """Each training row's residual.
+    """Compute each training row's residual.
 
     Parameters
     ----------
@@ -52,18 +52,21 @@ def residuals(
     """
     one_of("type", type, ("usual", "pearson", "deviance"))
     training = training_rows(fit, "residuals", data, callers_namespace(), **arguments)
-    bound, labels = training.bound, plain_labels(fit.tree.labels)
-    y = bound.y.codes + 1 if isinstance(bound.y, pd.Categorical) else bound.y
-    y = y if bound.class_numbers is None else bound.class_numbers
-    values = bound.reading(fit.tree.labels).style.residuals(
-        y, labels[route(fit.tree, training.x)], bound.parms, type
-    )
-    if values.ndim == 2:
-        names = fit.description.style.names
-        return pd.DataFrame(
-            values, training.index, names if len(names) == values.shape[1] else None
-        )
-    return pd.Series(values, training.index, name="residual")
+    bound = training.bound
+    if bound.class_numbers is not None:
+        y = bound.class_numbers
+    elif isinstance(bound.y, pd.Categorical):
+        y = bound.y.codes + 1
+    else:
+        y = bound.y
+    row_labels = plain_labels(fit.tree.labels)[route(fit.tree, training.x)]
+    style = bound.reading(fit.tree.labels).style
+    values = style.residuals(y, row_labels, bound.parms, type)
+
+    if values.ndim == 1:
+        return pd.Series(values, training.index, name="residual")
+    names = fit.description.style.names
+    return pd.DataFrame(values, training.index, names if len(names) == values.shape[1] else None)
 
 
 def xpred(
@@ -78,7 +81,7 @@ def xpred(
     data: Data | None = None,
     **arguments: Any,
 ) -> pd.DataFrame | np.ndarray:
-    """Each row's held-out prediction at each of several complexities, as R's `xpred.rpart`.
+    """Predict each held-out row at each of several complexities, as R's `xpred.rpart` does.
 
     Parameters
     ----------
@@ -102,32 +105,53 @@ def xpred(
         `return_all` and labels of several values, an array of (rows, cps, values).
     """
     training = training_rows(fit, "xpred", data, callers_namespace(), **arguments)
-    bound, encoder, cps = training.bound, fit.description.encoder, _read_cps(fit, cp)
+    cps = _read_cps(fit, cp)
     counts = arguments.get("counts", fit.description.arguments.get("counts"))
-    folds = _read_folds(fit, training, xval, data, counts, read_generator(random_state))
+    generator = read_generator(random_state)
+    if xval is None and training.folds is not None:
+        folds = training.folds
+    else:
+        folds = _draw_new_folds(fit, training, xval, data, counts, generator)
+
     width = fit.tree.labels.shape[1] if return_all else 1
-    values, order = np.empty((len(folds), len(cps), width)), np.argsort(-cps, kind="stable")
+    values = _held_out_labels(fit, training, folds, cps, width, n_jobs, progress)
+    if width > 1:
+        return values
+    return pd.DataFrame(values[:, :, 0], training.index, cps, copy=False)
+
+
+def _held_out_labels(
+    fit: Fit,
+    training: TrainingRows,
+    folds: np.ndarray,
+    cps: np.ndarray,
+    width: int,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> np.ndarray:
+    """Grow each fold's tree, and find the label that it gives each held-out row at each cp.
+
+    Returns (row, cp, the label's first `width` values).
+    """
+    encoder = fit.description.encoder
+    control = replace(fit.control, cp=min(fit.control.cp, cps.min()))
+    descending = np.argsort(-cps, kind="stable")
+    values = np.empty((len(folds), len(cps), width))
     with (
-        user_code_lock(bound.method),
+        user_code_lock(training.bound.method),
         start_workers(training, encoder, folds.max() + 1, n_jobs) as workers,
     ):
-        control = replace(fit.control, cp=min(fit.control.cp, cps.min()))
         plan = Folds(training, encoder, control, folds, workers, with_full=False)
         for grown, scales, _ in plan.grow(progress):
-            stops = find_stops(grown, cps[order], scales)
+            stops = find_stops(grown, cps[descending], scales)
+            labels = np.ascontiguousarray(grown.tree.labels[:, :width])
             spread_labels(
-                stops.rows,
-                stops.nodes,
-                stops.firsts,
-                stops.ends,
-                order,
-                np.ascontiguousarray(grown.tree.labels[:, :width]),
-                values,
+                stops.rows, stops.nodes, stops.firsts, stops.ends, descending, labels, values
             )
-    return values if width > 1 else pd.DataFrame(values[:, :, 0], training.index, cps, copy=False)
+    return values
 
 
-def _read_folds(
+def _draw_new_folds(
     fit: Fit,
     training: TrainingRows,
     xval: Any,
@@ -135,47 +159,52 @@ def _read_folds(
     counts: Any,
     generator: np.random.Generator,
 ) -> np.ndarray:
-    """The fit's own folds, or those asked for. Lost ones are never replaced unasked."""
+    """Return each training row's fold, as `xval` asks. Lost folds are never replaced unasked."""
     description = fit.description
-    if xval is None and training.folds is not None:
-        return training.folds
-    had_folds = fit.control.xval and fit.grown_nodes is None and data is not None
-    if xval is None and (had_folds or "xval" in description.forgotten):
-        raise ValueError(
-            "xpred needs the fit's folds, and cannot find them again: pass them as xval=, or "
-            f"pass xval={fit.control.xval or 10} for new random folds"
-        )
-    xval = (fit.control.xval or 10) if xval is None else xval
+    if xval is None:
+        xval = fit.control.xval or 10
+        had_folds = fit.control.xval and fit.grown_nodes is None and data is not None
+        if had_folds or "xval" in description.forgotten:
+            raise ValueError(
+                "xpred needs the fit's folds, and cannot find them again: pass them as xval=, or "
+                f"pass xval={xval} for new random folds"
+            )
+
+    # Either a number of folds, or a fold's label for each row.
     if isinstance(xval, str):
-        labels = _column_of_folds(xval, data, counts)
+        asked = _read_fold_column(xval, data, counts)
     else:
-        labels = read_fold_labels("xval", xval, pd.DataFrame(index=training.data_index))
-    had_groups = "groups" in (*description.arguments, *description.forgotten)
-    if had_groups and training.groups is None and not np.ndim(labels):
+        asked = read_fold_labels("xval", xval, pd.DataFrame(index=training.data_index))
+    had_groups = "groups" in description.arguments or "groups" in description.forgotten
+    if had_groups and training.groups is None and np.ndim(asked) == 0:
         raise ValueError("xpred needs the fit's groups to draw new folds: pass groups= and data=")
+
     bound = training.bound
     folds = draw_folds(
-        "xval", labels, bound.positions, bound.y, bound.weights, training.groups, generator
+        "xval", asked, bound.positions, bound.y, bound.weights, training.groups, generator
     )
     if folds is None:
         raise ValueError(f"xval must give at least two folds; got {xval} for {len(bound.y)} rows")
     return folds
 
 
-def _column_of_folds(name: str, data: Any, counts: Any) -> Any:
-    """A label for each row that the data stands for."""
+def _read_fold_column(name: str, data: Any, counts: Any) -> Any:
+    """Read folds' labels from a column of the data, and repeat each as often as `counts` says."""
     if data is None:
         raise ValueError(f"xval names the column {name!r}, which a fit does not keep: pass data=")
     frame = as_frame(data, "data")
     labels = read_fold_labels("xval", name, frame)
-    return labels if counts is None else labels.repeat(read_counts(counts, frame))
+    if counts is None:
+        return labels
+    return labels.repeat(read_counts(counts, frame))
 
 
 def _read_cps(fit: Fit, cp: Any) -> np.ndarray:
+    """Check the complexities asked for. The default is one within each interval of the cp table."""
     if cp is None:
-        points = judging_points(fit.table["CP"])
-        points[0] = (1 + fit.table["CP"][0]) / 2
-        return points
+        cps = judging_points(fit.table["CP"])
+        cps[0] = (1 + fit.table["CP"][0]) / 2  # as in R
+        return cps
     cps = float_array("cp", cp).ravel()
     if not len(cps):
         raise ValueError("cp must hold at least one number; got none")

@@ -9,6 +9,7 @@ from ..base.checks import one_of
 from ..base.types import Data
 from ..engine.rescoring import surrogate_gains
 from ..engine.tree import SURROGATE
+from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.namespace import callers_namespace
 from ..model.credit import credits, total_credits
@@ -53,10 +54,10 @@ def importance(
     """
     if not isinstance(fit, Fit):
         return fit.importance(kind, by_node)
-    tree, description = fit.as_grown, fit.description
-    owners, roles = tree.split_roles()
-    earned = credits(description, tree)
-    if one_of("kind, for a tree,", kind or "rpart", ("rpart", "breiman")) == "breiman":
+    kind = one_of("kind, for a tree,", kind or "rpart", ("rpart", "breiman"))
+    tree = fit.as_grown
+    split_credits = credits(fit.description, tree)
+    if kind == "breiman":
         if fit.grown_nodes is not None:
             raise ValueError(
                 "Breiman's importance needs the rows that chose the splits: ask the tree from "
@@ -65,22 +66,39 @@ def importance(
         training = training_rows(
             fit, "Breiman's importance", data, callers_namespace(), **arguments
         )
-        bound, ranks = training.bound, range(tree.nodes["nsurrogate"].max())
-        with (
-            user_code_lock(bound.method),
-            start_workers(training, description.encoder, 1, None) as workers,
-        ):
-            search = bound.searcher([f"surrogate {rank + 1}" for rank in ranks])
-            gains = surrogate_gains(tree, training.x, search, bound.parms, workers)
-        gains *= tree.nodes["risk"][owners] if description.is_relative else 1
-        earned = np.where(roles == SURROGATE, gains * tree.splits["improve"], earned)
-    totals = total_credits(description, tree.splits["var"], earned)
-    if not by_node:
-        return totals
-    columns = totals.index.get_indexer(
-        np.array(description.encoder.names, object)[tree.splits["var"]]
-    )
-    table, has_credit = np.zeros((len(tree.nodes), len(totals))), earned > 0
-    table[owners[has_credit], columns[has_credit]] = earned[has_credit]
+        _, roles = tree.split_roles()
+        split_credits = np.where(roles == SURROGATE, _breiman_credits(fit, training), split_credits)
+
+    totals = total_credits(fit.description, tree.splits["var"], split_credits)
+    if by_node:
+        return _credits_by_node(fit, split_credits, totals.index)
+    return totals
+
+
+def _breiman_credits(fit: Fit, training: TrainingRows) -> np.ndarray:
+    """For each split that is a surrogate, find its own cut's improvement times its agreement."""
+    tree = fit.tree
+    bound = training.bound
+    names = [f"surrogate {rank + 1}" for rank in range(tree.nodes["nsurrogate"].max())]
+    with (
+        user_code_lock(bound.method),
+        start_workers(training, fit.description.encoder, 1, None) as workers,
+    ):
+        gains = surrogate_gains(tree, training.x, bound.searcher(names), bound.parms, workers)
+    if fit.description.is_relative:
+        node_of_split, _ = tree.split_roles()
+        gains *= tree.nodes["risk"][node_of_split]
+    return gains * tree.splits["improve"]  # A surrogate's `improve` holds its agreement.
+
+
+def _credits_by_node(fit: Fit, split_credits: np.ndarray, predictors: pd.Index) -> pd.DataFrame:
+    """Lay out each split's credit in a table of the split nodes by these predictors."""
+    tree = fit.tree
+    node_of_split, _ = tree.split_roles()
+    names = np.array(fit.description.encoder.names, object)
+    column_of_split = predictors.get_indexer(names[tree.splits["var"]])
+    has_credit = split_credits > 0
+    table = np.zeros((len(tree.nodes), len(predictors)))
+    table[node_of_split[has_credit], column_of_split[has_credit]] = split_credits[has_credit]
     numbers = pd.Index(tree.nodes["number"][tree.is_split], name="node")
-    return pd.DataFrame(table[tree.is_split], numbers, totals.index)
+    return pd.DataFrame(table[tree.is_split], numbers, predictors)

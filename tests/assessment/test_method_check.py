@@ -7,8 +7,17 @@ import pytest
 from rpartpy import Method, anova, check_method
 from rpartpy.methods.protocol import as_method
 
+from ..methods.examples import (
+    PLAIN,
+    RESIDUALS,
+    SQUARES,
+    mean,
+    moments,
+    plain_eval,
+    plain_split,
+    squares,
+)
 from ..support import METHODS, formula_for, mixed_data, wrapped
-from .examples import PLAIN, RESIDUALS, SQUARES, mean, moments, plain_eval, plain_split, squares
 
 ANOVA = formula_for("anova")
 
@@ -33,6 +42,10 @@ def with_eval(**changes):
     return replace(PLAIN, eval=evaluate)
 
 
+def between(left, right):
+    return (left[1] / left[0] - right[1] / right[0]) ** 2 / (1 / left[0] + 1 / right[0])
+
+
 def with_error(loss):
     return replace(SQUARES, error=lambda y, label, parms: loss(y - label))
 
@@ -42,6 +55,10 @@ def with_error(loss):
     [
         (anova.with_criterion(lambda left, right: -abs(left[1] / left[0])), "goodness above 0"),
         (Method.from_sums(moments, mean, lambda s, parms: 0.0), "root's deviance is 0"),
+        (Method.from_sums(moments, mean, lambda s: 5.0), "risk is constant: the deviance is 5"),
+        (Method.from_sums(moments, mean, lambda s: 5.0, goodness=between), "risk is constant"),
+        (anova.with_criterion(lambda a, b: between(a, b) / (a[0] + b[0])), "does not grow"),
+        (replace(PLAIN, relative=False), "does not grow .* relative=True"),
         (replace(with_eval(deviance=len), error=None), "no split that it finds lowers"),
         (with_eval(label=lambda y: np.nan if len(y) < 150 else 0), r"label of node \d+ is NaN"),
         (Method.from_sums(moments, lambda s, parms: np.log(mean(s, parms)), squares), "is NaN"),
@@ -65,6 +82,17 @@ def test_ignored_weights_are_doubted():
     assert "on factors, ignores the weights" in str(check_method(unweighted, ANOVA, mixed_data(0)))
     unweighted = Method.from_sums(lambda y, wt: moments(y, wt**0, None), mean, squares)
     assert "eval ignores the weights" in str(check_method(unweighted, ANOVA, mixed_data(0)))
+
+
+def test_a_constant_risk_is_named_at_a_negative_cp():
+    constant = Method.from_sums(moments, mean, lambda s: 5.0, goodness=between)
+    (doubt,) = check_method(constant, ANOVA, mixed_data(0), cp=-1).doubts
+    assert "risk is constant" in doubt
+
+
+def test_a_goodness_that_grows_as_a_t_statistic_does_raises_no_doubt():
+    method = anova.with_criterion(lambda left, right: np.sqrt(between(left, right)))
+    assert check_method(method, ANOVA, mixed_data(0))
 
 
 def test_a_split_that_cp_prunes_raises_no_doubt():
