@@ -1,9 +1,12 @@
-"""The objects that users hold, with every verb attached, and their saving and loading."""
+"""`Rpart` and `Bag`, the objects that users hold, and `save` and `load`.
+
+A model's contents are defined lower down, by `Fit` and `Ensemble`. The verbs that print, draw or
+assess one are functions in the layers above those, and become methods here.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
-from operator import attrgetter
 from typing import Any
 
 from .assessment import diagnostics, importance as variable_importance
@@ -13,7 +16,7 @@ from .display.sql import tree as sql
 from .display.text import leaf_tables, printouts
 from .ensemble.bag import Ensemble
 from .model import prediction, pruning, reestimation, survival
-from .model.fit import Fit
+from .model.single_tree import Fit
 from .storage.bags import read_bag, write_bag
 from .storage.checks import require
 from .storage.descriptions import read_state
@@ -38,6 +41,7 @@ def save(fit: "Rpart | Bag", path: str | os.PathLike[str]) -> None:
     """Write a model as JSON. If that fails, any old file is left whole.
 
     The file holds levels, cuts and node summaries, but no rows, and no function of yours.
+    As with `open`, links are followed, and a write-protected file is refused.
 
     Parameters
     ----------
@@ -79,7 +83,7 @@ def load(
     """
     if not isinstance(functions, Mapping):
         functions = {function.__name__: function for function in functions or ()}
-    return restore(read_file(path), functions, False, path)
+    return restore(read_file(path), functions, is_trusted=False, source=path)
 
 
 def _state_of(model: Any) -> dict[str, Any]:
@@ -89,7 +93,11 @@ def _state_of(model: Any) -> dict[str, Any]:
 def restore(
     state: dict[str, Any], functions: Mapping[str, Any], is_trusted: bool, source: Any
 ) -> Any:
-    """Pickles call this by name, so it must keep its name, its place and its arguments."""
+    """Make an `Rpart` or a `Bag` from a state of any version, or say how that is damaged.
+
+    `functions` and `is_trusted` are as for `read_state`, and `source` names the file in errors.
+    Pickles call this by name, so it must keep its name, its place and its arguments.
+    """
     check_version(state, source)
     try:
         state = migrate(state)
@@ -107,15 +115,13 @@ def restore(
 
 
 class _Stored:
+    """Saving, pickling and copying, which are the same for a tree and a bag."""
+
     save = save
 
     def __reduce__(self: Any) -> Any:
-        return restore, (
-            _state_of(self),
-            functions_of(self.description.encoder),
-            True,
-            "the pickle",
-        )
+        functions = functions_of(self.description.encoder)
+        return restore, (_state_of(self), functions, True, "the pickle")
 
     def __copy__(self: Any, memo: Any = None) -> Any:
         # It never changes, and a copy should keep the rows that a pickle drops.
@@ -144,29 +150,41 @@ class Rpart(_Stored, Fit):
     """
 
     predict = prediction.predict
-    prune, snip_rpart = pruning.prune, pruning.snip_rpart
+    prune = pruning.prune
+    snip_rpart = pruning.snip_rpart
     reestimate = reestimation.reestimate
-    residuals, xpred = diagnostics.residuals, diagnostics.xpred
+    survival_curves = survival.survival_curves
+
+    residuals = diagnostics.residuals
+    xpred = diagnostics.xpred
     importance = variable_importance.importance
-    print, summary, printcp = printouts.print_rpart, printouts.summary, printouts.printcp
-    labels, path_rpart = printouts.labels, printouts.path_rpart
-    plot, text, post = pictures.plot, pictures.text, pictures.post
-    plotcp, rsq_rpart, meanvar = charts.plotcp, charts.rsq_rpart, charts.meanvar
-    plot_importance, plot_survival = charts.plot_importance, survival_plots.plot_survival
-    leaves, survival_curves = leaf_tables.leaves, survival.survival_curves
-    rules, to_sql = leaf_tables.rules, sql.to_sql
+
+    print = printouts.print_rpart
+    summary = printouts.summary
+    printcp = printouts.printcp
+    labels = printouts.labels
+    path_rpart = printouts.path_rpart
+    leaves = leaf_tables.leaves
+    rules = leaf_tables.rules
+    to_sql = sql.to_sql
+
+    plot = pictures.plot
+    text = pictures.text
+    post = pictures.post
+    plotcp = charts.plotcp
+    rsq_rpart = charts.rsq_rpart
+    meanvar = charts.meanvar
+    plot_importance = charts.plot_importance
+    plot_survival = survival_plots.plot_survival
     _repr_png_ = pictures.notebook_picture
 
     def __repr__(self) -> str:
         return printouts.tree_text(self)
 
 
-_CONTENTS = attrgetter(*(each.name for each in fields(Fit)))
-
-
 def as_rpart(fit: Fit) -> Rpart:
-    """The same tree, with the verbs attached."""
-    return Rpart(*_CONTENTS(fit))
+    """Return the same tree, with the verbs attached."""
+    return Rpart(*(getattr(fit, each.name) for each in fields(fit)))
 
 
 class Bag(_Stored, Ensemble):
@@ -198,5 +216,5 @@ class Bag(_Stored, Ensemble):
 
 
 def as_bag(ensemble: Ensemble) -> Bag:
-    """The same trees, with saving and drawing attached."""
+    """Return the same trees, with saving and drawing attached."""
     return Bag(*(getattr(ensemble, each.name) for each in fields(ensemble)))

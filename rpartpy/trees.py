@@ -13,7 +13,7 @@ from .fit.inputs import read_call
 from .fitted import Rpart, as_rpart
 from .formula.namespace import callers_namespace
 from .methods.protocol import Method, MethodName
-from .model.fitting import grow_fit
+from .model.growing import grow_fit
 
 
 def rpart(

@@ -18,7 +18,7 @@ from ..formula.namespace import callers_namespace
 from ..methods.protocol import Method, MethodName
 from ..model import pruning
 from ..model.description import Description
-from ..model.fitting import grow_fit
+from ..model.growing import grow_fit
 from ..model.prediction import TYPES, PredictionType, read_type, row_values, spread_over_data
 from ..model.survival import Times, times_for_type
 

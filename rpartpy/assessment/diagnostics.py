@@ -20,8 +20,8 @@ from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.namespace import callers_namespace
 from ..methods.binding import plain_labels
-from ..model.fit import Fit
-from ..model.recall import training_rows
+from ..model.single_tree import Fit
+from ..model.training_data import training_rows
 
 
 def residuals(

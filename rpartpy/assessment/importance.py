@@ -12,10 +12,10 @@ from ..engine.tree import SURROGATE
 from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.namespace import callers_namespace
-from ..model.credit import credits, total_credits
-from ..model.fit import Fit
+from ..model.importance import importance_by_predictor, split_importances
 from ..model.prediction import Combined
-from ..model.recall import training_rows
+from ..model.single_tree import Fit
+from ..model.training_data import training_rows
 
 
 def importance(
@@ -56,7 +56,7 @@ def importance(
         return fit.importance(kind, by_node)
     kind = one_of("kind, for a tree,", kind or "rpart", ("rpart", "breiman"))
     tree = fit.as_grown
-    split_credits = credits(fit.description, tree)
+    split_credits = split_importances(fit.description, tree)
     if kind == "breiman":
         if fit.grown_nodes is not None:
             raise ValueError(
@@ -69,7 +69,7 @@ def importance(
         _, roles = tree.split_roles()
         split_credits = np.where(roles == SURROGATE, _breiman_credits(fit, training), split_credits)
 
-    totals = total_credits(fit.description, tree.splits["var"], split_credits)
+    totals = importance_by_predictor(fit.description, tree.splits["var"], split_credits)
     if by_node:
         return _credits_by_node(fit, split_credits, totals.index)
     return totals

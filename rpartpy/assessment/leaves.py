@@ -18,8 +18,8 @@ from ..methods.binding import plain_labels
 from ..methods.intervals import ESTIMATORS
 from ..methods.plain import declares, mistake
 from ..model.description import level_name
-from ..model.fit import Fit
 from ..model.node_statistics import NodeStatistics, node_statistics
+from ..model.single_tree import Fit
 from ..model.survival import curves_of, numbers_as_times, survival_with_limits, times_as_numbers
 
 _LIMITS = ("lower", "upper")
@@ -170,7 +170,7 @@ def _survival_columns(
     """
     all_curves = curves_of(fit, "times")
     curves = [all_curves.of(number) for number in fit.tree.nodes["number"][leaves].tolist()]
-    columns: dict[str, Any] = {"events": np.array([each.events.sum() for each in curves], float)}
+    columns: dict[str, Any] = {"events": np.array([each.events for each in curves], float)}
 
     medians = []
     for curve in curves:

@@ -20,9 +20,9 @@ from ..methods.binding import BoundMethod
 from ..methods.init_result import FORMATS
 from ..methods.plain import declares
 from ..methods.protocol import Method, MethodName
-from ..model.fit import Fit
-from ..model.fitting import grow_fit
+from ..model.growing import grow_fit
 from ..model.node_texts import node_texts
+from ..model.single_tree import Fit
 
 _SAMPLE_SIZES = (500, 10_000)
 _MOST_PREDICTORS = 20  # on which `split` is called again

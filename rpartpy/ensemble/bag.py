@@ -12,12 +12,11 @@ from ..base.checks import brief, one_of, whole_number
 from ..base.types import Data
 from ..columns.frames import Table, as_frame
 from ..engine.complexity import tabulate
-from ..model.credit import total_credits
 from ..model.description import Description
-from ..model.fit import Fit
-from ..model.multi_router import MultiRouter, map_chunks
-from ..model.new_rows import encode_new_rows
+from ..model.importance import importance_by_predictor
+from ..model.new_rows import MultiRouter, encode_new_rows, map_chunks
 from ..model.prediction import PredictionType, label_rows, read_type, spread_over_data
+from ..model.single_tree import Fit
 from ..model.survival import CURVE_TYPES, Times, times_for_type
 from .averages import NodeValues, part_for
 from .averaging import add_trees
@@ -197,7 +196,7 @@ class Ensemble:
     def variable_importance(self) -> pd.Series:
         """R's importance, averaged over the trees. It favours predictors of many values."""
         scores = self._scores("rpart")
-        return total_credits(self.description, scores.vars, scores.amounts / len(self))
+        return importance_by_predictor(self.description, scores.vars, scores.amounts / len(self))
 
     @property
     def default_importance(self) -> ImportanceKind:

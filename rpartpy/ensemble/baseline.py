@@ -10,8 +10,8 @@ from ..methods.binding import BoundMethod
 from ..methods.style import Style
 from ..model.description import Description
 from ..model.survival import lack_of_curves, times_as_numbers
-from ..survival.pooling import risk_sets
-from ..survival.risk_sets import FollowUp, choose_steps, locate, tally_rows
+from ..survival.pooling import choose_steps, risk_sets, tally_rows
+from ..survival.risk_sets import FollowUp, locate
 
 _LEAST_HAZARD = 1e-100  # Without shrinkage, trees may give a row none at all.
 

@@ -10,8 +10,8 @@ from ..base.progress import Progress
 from ..engine.routing import make_router
 from ..engine.workers import Workers
 from ..fit.threads import count_threads
-from ..model.credit import credits
 from ..model.description import Description
+from ..model.importance import split_importances
 from .averages import NodeValues
 from .blocks import Block, Trees, as_block
 from .losses import Loss
@@ -38,7 +38,7 @@ def credit_scores(description: Description, trees: Trees) -> Scores:
     """R's importance: the improvements of primary and surrogate splits."""
     parts, first = [], 0
     for block in trees.blocks:
-        earned = credits(description, block.joined)
+        earned = split_importances(description, block.joined)
         parts.append(Scores(first + block.split_owners(), block.joined.splits["var"], earned))
         first += len(block.roots)
     return _join(parts)

@@ -1,1 +1,1 @@
-"""What a fitted tree holds, and the verbs that need nothing else: predicting and pruning."""
+"""A single fitted tree: what it holds, how it is grown, and the verbs that compute from it."""

@@ -1,4 +1,4 @@
-"""All that a model knows besides its trees. It holds no rows."""
+"""All that a model, a tree or a bag, knows besides its trees. It holds no rows."""
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -25,30 +25,34 @@ class Description:
     encoder: Encoder
     control: Control
     method_name: str
-    method: Method | None  # A user's does not survive saving.
-    is_relative: bool  # `improve` is a share of the node's risk
+    method: Method | None  # None after loading, if it was a user's own
+    is_relative: bool  # a split's `improve` is a share of its node's risk
+    is_survival: bool  # the method's `init` returned follow-up times
     style: Style
-    formats: Mapping[str, Callable[..., Any]]  # the user's own
+    formats: Mapping[str, Callable[..., Any]]  # the user's own "print", "summary" and "text"
     ylevels: pd.Index | None  # the classes, where a label starts with a class number
     is_ordered: bool | None  # None where the response is not a factor
     loss: np.ndarray | None  # truths by row, and predictions by column
     span: tuple[float, float] | None  # the range of the response, rounded outward
-    deleted: int  # rows, for missing values
+    deleted: int  # how many rows were left out for missing values
     arguments: Mapping[str, Any]  # those of the call that are kept, to read its data again
-    forgotten: tuple[str, ...] = ()  # those that were given but are not kept, such as arrays
-    response_levels: pd.Index | None = None  # of a factor, whatever the labels are
+    forgotten: tuple[str, ...] = ()  # the names of those that are not kept, such as arrays
+    response_levels: pd.Index | None = None  # of a factor response, whatever the labels are
     excluded_classes: tuple[int, ...] = ()  # the places in `ylevels` that only unused rows have
 
     @cached_property
     def class_names(self) -> list[str] | None:
-        return None if self.ylevels is None else list(map(level_name, self.ylevels.tolist()))
+        """The classes as text."""
+        if self.ylevels is None:
+            return None
+        return [level_name(level) for level in self.ylevels.tolist()]
 
     @cached_property
     def _class_dtype(self) -> pd.CategoricalDtype:
         return pd.CategoricalDtype(self.ylevels, bool(self.is_ordered))
 
     def classes(self, numbers: np.ndarray) -> Any:
-        """The response's own labels, for class numbers from 1. NaN gives a missing one."""
+        """Turn class numbers, from 1, into the response's own values. NaN gives a missing one."""
         assert self.ylevels is not None
         codes = np.fmax(numbers, 0).astype(np.intp) - 1
         classes = pd.Categorical.from_codes(codes, dtype=self._class_dtype)
@@ -62,21 +66,26 @@ class Description:
         return "matrix" if len(self.style.names) > 1 else "vector"
 
     def label_names(self, width: int) -> list[str]:
+        """Name each value of a label that has `width` of them."""
         return self.style.column_names(width, self.class_names)
 
     def shares(self, labels: np.ndarray) -> np.ndarray | None:
+        """Return the class probabilities in labels, as (nodes, classes); None if they have none."""
         return None if self.ylevels is None else self.style.shares(labels, len(self.ylevels))
 
 
 def level_name(level: Any) -> str:
-    """A level as text. As in R, 1.0 reads as 1."""
+    """Write a level as text. As in R, 1.0 is "1", and a time at midnight is its date."""
     if isinstance(level, pd.Timestamp) and level.time() == time.min and not level.nanosecond:
         return str(level.date())
     return f"{level:.0f}" if isinstance(level, float) and level.is_integer() else str(level)
 
 
 def describe_model(inputs: FitInputs, bound: BoundMethod, control: Control) -> Description:
-    """Of the arguments that have a value for each row, only names and expressions are kept."""
+    """Describe a model that was grown on these inputs.
+
+    Of the arguments that have a value for each row, only names and expressions are kept.
+    """
     given = {name: value for name, value in inputs.given.items() if value is not None}
     arguments = {
         name: value
@@ -85,13 +94,15 @@ def describe_model(inputs: FitInputs, bound: BoundMethod, control: Control) -> D
     }
     forgotten = tuple(name for name in given if name not in arguments)
     arguments |= {"parms": deepcopy(inputs.parms), "cost": inputs.costs}
-    style, method = bound.style, inputs.method
+    style = bound.style
+    method = inputs.method
     return Description(
         encoder=inputs.design.encoder,
         control=control,
         method_name=method.name,
         method=method,
         is_relative=method.relative,
+        is_survival=bound.survival is not None,
         style=style,
         formats=bound.formats,
         ylevels=bound.ylevels,
@@ -107,10 +118,15 @@ def describe_model(inputs: FitInputs, bound: BoundMethod, control: Control) -> D
 
 
 def _excluded_classes(inputs: FitInputs, ylevels: pd.Index | None) -> tuple[int, ...]:
+    """Return the places of the classes that occur in the data, but in none of the rows used.
+
+    Saving withholds their names. The levels of an ordered response are a scale, and no secret.
+    """
     y = inputs.design.y
-    if inputs.is_whole or ylevels is None or getattr(y, "ordered", True):
+    is_unordered_factor = isinstance(y, pd.Categorical) and not y.ordered
+    if inputs.is_whole or not is_unordered_factor:
         return ()
-    if not ylevels.equals(y.categories):
+    if ylevels is None or not ylevels.equals(y.categories):
         return ()
     is_excluded = np.zeros(len(ylevels) + 1, bool)  # The last place is for missing responses.
     is_excluded[y.codes] = True

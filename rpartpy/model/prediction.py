@@ -1,4 +1,4 @@
-"""Predictions, in the response's own terms."""
+"""`predict`: from the node where each row ends to a labelled pandas result."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Protocol, get_args, overload
@@ -13,8 +13,8 @@ from ..engine.routing import route
 from ..engine.tree import Tree
 from ..formula.syntax import name_of
 from .description import Description
-from .fit import Fit
 from .new_rows import encode_new_rows
+from .single_tree import Fit
 from .survival import (
     CURVE_TYPES,
     Times,
@@ -112,65 +112,78 @@ def predict(
     asked = times_for_type(times, chosen)
     if newdata is None:
         training = fit.rows_in_memory("predict", "pass newdata=")
-        ends, index = route(fit.tree, training.x), training.index
+        ends = route(fit.tree, training.x)
+        index = training.index
     else:
         table = Table(as_frame(newdata, "newdata"), "newdata")
         columns = encode_new_rows(description.encoder, [fit.tree], fit.router.variables, table)
-        ends, index = fit.router.gather(columns, table.length, next, n_jobs), table.frame.index
-    return label_rows(description, row_values(fit, ends, chosen, asked), chosen, index, asked)
+        ends = fit.router.gather(columns, table.length, next, n_jobs)  # of the only tree
+        index = table.frame.index
+    values = row_values(fit, ends, chosen, asked)
+    return label_rows(description, values, chosen, index, asked)
 
 
 def read_type(
     description: Description, labels: np.ndarray, type: str | None, with_curves: bool = False
 ) -> str:
-    """The type of prediction asked for, or the method's default."""
-    lacking = {"class": description.ylevels is None, "prob": description.shares(labels) is None}
-    lacking |= dict.fromkeys(CURVE_TYPES, not with_curves or description.style.panel != "curve")
+    """Check the type of prediction asked for, or choose the method's default for None.
+
+    `with_curves` says whether the caller can predict from survival curves.
+    """
     if with_curves and type in CURVE_TYPES:
         return str(type)  # A model without curves says why when it is asked for them.
+    lacking: set[str] = set()
+    if description.ylevels is None:
+        lacking.add("class")
+    if description.shares(labels) is None:
+        lacking.add("prob")
+    if not (with_curves and description.is_survival):
+        lacking.update(CURVE_TYPES)
+
     if type is None:
-        type = description.style.default_type
-        is_several = description.point_type == "matrix"
-        return description.point_type if is_several or lacking.get(type) else type
+        default = description.style.default_type
+        if description.point_type == "matrix" or default in lacking:
+            return description.point_type
+        return default
     try:
-        return one_of("type", type, [choice for choice in TYPES if not lacking.get(choice)])
+        return one_of("type", type, [choice for choice in TYPES if choice not in lacking])
     except ValueError as error:
-        if type not in ("class", "prob"):
-            raise
-        kind = "classes" if description.ylevels is None else "probabilities"
+        if type in ("class", "prob"):
+            raise ValueError(f"{error}. {_advice_on_classes(description)}") from None
+        raise
+
+
+def _advice_on_classes(description: Description) -> str:
+    """Say why a model gives no classes, or no probabilities, and how to get them."""
+    lack = "classes" if description.ylevels is None else "probabilities"
+    if description.method_name == "anova":
         advice = (
             'Fit with method="class": a response of numbers, even 0 and 1, gets "anova" by default.'
-            if description.method_name == "anova"
-            else "A method of your own can return ylevels, or probabilities=True, from its init."
         )
-        lack = f"Method {description.method_name!r} gives no {kind}"
-        raise ValueError(f"{error}. {lack}. {advice}") from None
+    else:
+        advice = "A method of your own can return ylevels, or probabilities=True, from its init."
+    return f"Method {description.method_name!r} gives no {lack}. {advice}"
 
 
 def row_values(fit: Fit, ends: np.ndarray, type: str, times: pd.Index | None) -> np.ndarray:
-    """The predictions for rows that end at these places in the tree."""
+    """Return the predictions, as numbers, for rows that end at these places in the tree."""
     if type in CURVE_TYPES:
         return predict_from_curves(fit, ends, type, times)
     return node_values(fit, type).take(ends, axis=0)
 
 
 def node_values(fit: Fit, type: str) -> np.ndarray:
-    return (
-        fit.tree.nodes["number"]
-        if type == "node"
-        else select(fit.description, fit.tree.labels, type)
-    )
-
-
-def select(description: Description, labels: np.ndarray, type: str) -> Any:
-    """The part of the labels that a type of prediction gives."""
-    return (
-        description.shares(labels)
-        if type == "prob"
-        else labels
-        if type == "matrix"
-        else labels[:, 0]
-    )
+    """Return each node's prediction of a type that needs no curves. A class is its number."""
+    labels = fit.tree.labels
+    if type == "node":
+        return fit.tree.nodes["number"]
+    if type == "matrix":
+        return labels
+    if type == "prob":
+        shares = fit.description.shares(labels)
+        assert shares is not None
+        return shares
+    return labels[:, 0]
 
 
 def label_rows(
@@ -180,6 +193,7 @@ def label_rows(
     index: pd.Index,
     times: pd.Index | None = None,
 ) -> Any:
+    """Wrap the numbers of `row_values`, without copying them, in a named Series or DataFrame."""
     if type == "survival":
         return pd.DataFrame(values, index, times, copy=False)
     if type == "prob":
@@ -188,12 +202,14 @@ def label_rows(
         return pd.DataFrame(values, index, description.label_names(values.shape[1]), copy=False)
     if type == "median":
         return pd.Series(numbers_as_times(values, description), index, name=type, copy=False)
-    name = type if type == "node" else name_of(description.encoder.formula.response)
-    if type == "vector" and description.ylevels is None and description.style.names:
+    if type == "node":
+        return pd.Series(values, index, name=type, copy=False)
+    name = name_of(description.encoder.formula.response)
+    if type == "class":
+        return pd.Series(description.classes(values), index, name=name, copy=False)
+    if description.ylevels is None and description.style.names:
         name = description.style.names[0]
-    return pd.Series(
-        description.classes(values) if type == "class" else values, index, name=name, copy=False
-    )
+    return pd.Series(values, index, name=name, copy=False)
 
 
 def spread_over_data(
@@ -204,12 +220,9 @@ def spread_over_data(
     index: pd.Index,
     times: pd.Index | None = None,
 ) -> Any:
-    """Predictions for some rows, as a result for all: the others are missing."""
-    is_whole = np.bincount(positions, minlength=len(index)).all()
-    spread = np.full(
-        (len(index), *values.shape[1:]),
-        0 if is_whole else np.nan,
-        values.dtype if is_whole else float,
-    )
+    """As `label_rows`, for values of only the rows at `positions`. The others are missing."""
+    shape = (len(index), *values.shape[1:])
+    covers_all_rows = np.bincount(positions, minlength=len(index)).all()
+    spread = np.empty(shape, values.dtype) if covers_all_rows else np.full(shape, np.nan)
     spread[positions] = values
     return label_rows(description, spread, type, index, times)

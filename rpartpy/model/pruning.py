@@ -1,4 +1,4 @@
-"""Smaller trees from a fitted one."""
+"""`prune` and `snip_rpart`: smaller trees from a fitted one."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,8 +8,8 @@ import numpy as np
 
 from ..base.checks import brief, one_of, real_number, whole_number
 from ..engine.complexity import tabulate
-from ..engine.tree import TOLERANCE, Reason
-from .fit import Fit
+from ..engine.tree import TOLERANCE, Reason, Tree
+from .single_tree import Fit
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
 
@@ -41,26 +41,26 @@ def prune(
     """
     if (cp is None) == (nsplit is None):
         raise TypeError(f"prune takes either cp or nsplit; got cp={cp!r} and nsplit={nsplit!r}")
-    table, nodes = fit.table, fit.tree.nodes
+    table = fit.table
     if nsplit is not None:
         cp = table["CP"][table["nsplit"] <= whole_number("nsplit", nsplit)][-1]
     elif isinstance(cp, str):
         cp = table["CP"][best_row(fit, cp)]
     else:
+        # An infinite cp is allowed, and stands for a very large one.
         cp = real_number("cp", np.clip(cp, -1e300, 1e300) if isinstance(cp, float) else cp)
     # Tied complexities are exactly equal, so this keeps whole rows of the table.
-    row = np.count_nonzero(table["CP"][:-1] > cp + TOLERANCE * abs(cp))
-    if row == len(table["CP"]) - 1:
+    last_row = np.count_nonzero(table["CP"][:-1] > cp + TOLERANCE * abs(cp))
+    if last_row == len(table["CP"]) - 1:
         return replace(fit)
-    shorter = {name: column[: row + 1].copy() for name, column in table.items()}
-    shorter["CP"][row] = max(cp, table["CP"][row])
-    return replace(
-        fit, tree=fit.tree.subtree(nodes["complexity"] > table["CP"][row]), table=shorter
-    )
+    tree = fit.tree.subtree(fit.tree.nodes["complexity"] > table["CP"][last_row])
+    shorter = {name: column[: last_row + 1].copy() for name, column in table.items()}
+    shorter["CP"][last_row] = max(cp, table["CP"][last_row])
+    return replace(fit, tree=tree, table=shorter)
 
 
 def best_row(fit: Fit, rule: str) -> int:
-    """The row of the cp table that cross-validation picks."""
+    """Return the row of the cp table, from 0, that the rule "min" or "1se" picks."""
     one_of("cp, if not a number,", rule, ("min", "1se"))
     if "xerror" not in fit.table or np.isnan(fit.table["xerror"]).all():
         raise ValueError(
@@ -68,16 +68,20 @@ def best_row(fit: Fit, rule: str) -> int:
         )
     errors = fit.table["xerror"]
     least = int(np.argmax(errors <= np.nanmin(errors) * (1 + TOLERANCE)))
-    bar = errors[least] + (fit.table["xstd"][least] if rule == "1se" else 0)
-    return int(np.argmax(errors <= bar * (1 + TOLERANCE)))
+    limit = errors[least]
+    if rule == "1se":
+        limit += fit.table["xstd"][least]
+    return int(np.argmax(errors <= limit * (1 + TOLERANCE)))
 
 
 def node_places(fit: Fit, name: str, numbers: Any) -> list[int]:
-    places = {number: at for at, number in enumerate(fit.tree.nodes["number"].tolist())}
+    """Find the places in the tree of the node numbers that a user gave as the argument `name`."""
+    places = {number: place for place, number in enumerate(fit.tree.nodes["number"].tolist())}
     wanted = [numbers] if np.isscalar(numbers) else list(numbers)
-    for number in (number for number in wanted if number not in places):
+    unknown = [number for number in wanted if number not in places]
+    if unknown:
         raise ValueError(
-            f"{name} must be among the node numbers {brief(list(places))}; got {brief(number)}"
+            f"{name} must be among the node numbers {brief(list(places))}; got {brief(unknown[0])}"
         )
     return [places[number] for number in wanted]
 
@@ -102,15 +106,28 @@ def snip_rpart(fit: AnyFit, toss: int | Iterable[int]) -> AnyFit:
     tree = fit.tree.subtree(is_split, Reason.SNIPPED)
     if len(tree.nodes) == len(fit.tree.nodes):
         return replace(fit)
-    absolute = fit.as_grown.subtree(is_split, Reason.SNIPPED)
-    absolute.nodes["complexity"] *= absolute.nodes["risk"][0]
-    subtrees = tabulate(absolute, fit.table["CP"][-1])
-    cps = np.append(np.unique(tree.nodes["complexity"][tree.is_split])[::-1], subtrees.cp[-1])
-    table = {"CP": cps if len(cps) == len(subtrees.cp) else subtrees.cp}
-    table |= {"nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
-    rows = len(subtrees.cp)
-    cut = fit.tree.nodes["complexity"][fit.tree.is_split & ~is_split].max()
-    is_known = (fit.table["nsplit"][:rows] == subtrees.nsplit) & (fit.table["CP"][:rows] >= cut)
-    for name in ("xerror", "xstd") if "xerror" in fit.table else ():
-        table[name] = np.where(is_known, fit.table[name][:rows], np.nan)
-    return replace(fit, tree=tree, table=table)
+    return replace(fit, tree=tree, table=_table_after_snipping(fit, tree, is_split))
+
+
+def _table_after_snipping(fit: Fit, snipped: Tree, is_split: np.ndarray) -> dict[str, np.ndarray]:
+    """Make the cp table of `snipped`, which keeps the splits of `fit` that `is_split` marks."""
+    grown = fit.as_grown.subtree(is_split, Reason.SNIPPED)
+    grown.nodes["complexity"] *= grown.nodes["risk"][0]  # `tabulate` divides by the root's risk.
+    subtrees = tabulate(grown, fit.table["CP"][-1])
+    n_rows = len(subtrees.cp)
+    # The nodes' own complexities are preferred, since they have not been rounded twice more.
+    complexities = np.unique(snipped.nodes["complexity"][snipped.is_split])
+    cps = np.append(complexities[::-1], subtrees.cp[-1])
+    table = {
+        "CP": cps if len(cps) == n_rows else subtrees.cp,
+        "nsplit": subtrees.nsplit,
+        "rel error": subtrees.rel_error,
+    }
+    if "xerror" in fit.table:
+        # A subtree was cross-validated if the old table has it, without any of the snipped splits.
+        largest_snipped = fit.tree.nodes["complexity"][fit.tree.is_split & ~is_split].max()
+        is_same_size = fit.table["nsplit"][:n_rows] == subtrees.nsplit
+        is_validated = is_same_size & (fit.table["CP"][:n_rows] >= largest_snipped)
+        for name in ("xerror", "xstd"):
+            table[name] = np.where(is_validated, fit.table[name][:n_rows], np.nan)
+    return table

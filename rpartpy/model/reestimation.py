@@ -21,8 +21,8 @@ from ..formula.namespace import callers_namespace
 from ..formula.syntax import columns_of, name_of
 from ..methods.binding import BoundMethod
 from .description import Description, describe_model
-from .fit import Fit, Remembered
-from .new_rows import encode_new_rows
+from .new_rows import absent_columns, encode_new_rows
+from .single_tree import Fit, Remembered
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
 
@@ -73,21 +73,19 @@ def reestimate_in(
     weights: ByRow | None,
     arguments: dict[str, Any],
 ) -> AnyFit:
-    """`reestimate` on behalf of `verb`, with the variables that its expressions may name."""
+    """Re-estimate for the function `verb`, whose caller's variables are in `namespace`."""
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be one tree, such as a bag's bag[0]; got a {type(fit).__name__}")
     check_data_arguments(verb, arguments)
-    description, frame = fit.description, as_frame(data, "data")
+    frame = as_frame(data, "data")
     if not len(frame):
         raise ValueError("data must have at least one row; got none")
-    given = arguments | ({} if weights is None else {"weights": weights})
-    arguments = with_method(description, verb, _defaults(description, frame, given) | given)
-    scope = scope_for(fit, frame, arguments, namespace)
-    absent = _absent_predictors(fit, frame)
-    blanks = {name: np.nan for names in absent.values() for name in names}
-    filled = frame.assign(**blanks) if blanks else frame
-    inputs = read_call(description.encoder, filled, scope, **arguments).inputs
-    inputs = _usable(with_classes_of(description, inputs), list(absent))
+    if weights is not None:
+        arguments = arguments | {"weights": weights}
+    old = fit.description
+    arguments = with_method(old, verb, _inherited_arguments(old, frame, arguments) | arguments)
+    inputs = _read_other_rows(fit, frame, arguments, namespace)
+
     with user_code_lock(inputs.method):
         training = inputs.train()
         tree = estimate_nodes(fit.tree, training)
@@ -95,27 +93,31 @@ def reestimate_in(
     if tree.labels.shape[1] != fit.tree.labels.shape[1]:
         widths = f"{fit.tree.labels.shape[1]} values, as in the fit; got {tree.labels.shape[1]}"
         raise ValueError(f"method must give labels of {widths}")
-    fresh = describe_model(inputs, bound, description.control)
-    grown = fit.as_grown.nodes[["number", "n", "weight", "risk"]].copy()
+
+    new = describe_model(inputs, bound, old.control)
+    description = replace(
+        new,
+        encoder=old.encoder,
+        excluded_classes=_still_excluded(old, inputs),
+        forgotten=new.forgotten + _lost_partitions(old, inputs),
+    )
     return replace(
         fit,
-        description=replace(
-            fresh,
-            encoder=description.encoder,
-            excluded_classes=_still_excluded(description, inputs),
-            forgotten=fresh.forgotten + _lost_partitions(description, inputs),
-        ),
+        description=description,
         tree=tree,
         training=training,
         remembered=Remembered(cuts=fit.cuts),
-        grown_nodes=grown,
+        grown_nodes=fit.as_grown.nodes[["number", "n", "weight", "risk"]].copy(),
     )
 
 
-def _defaults(
+def _inherited_arguments(
     description: Description, frame: pd.DataFrame, given: Collection[str]
 ) -> dict[str, Any]:
-    """The fit's arguments that carry over to other rows. Any that these rows lack is asked for."""
+    """Return the fit's arguments that carry over to other rows, unless they are among `given`.
+
+    Raises if one of them needs a column that `frame` lacks.
+    """
     names = {"weights", "counts", "groups", "na_action", "parms", "cost"}.difference(given)
     kept = {name: each for name, each in description.arguments.items() if name in names}
     if not names_a_column(kept.get("groups"), frame):
@@ -137,47 +139,62 @@ def _defaults(
 
 
 def _lost_partitions(old: Description, inputs: FitInputs) -> tuple[str, ...]:
-    """The fit's groups and labelled folds, if the new rows have none. `xpred` then asks."""
-    had_groups = "groups" in (*old.arguments, *old.forgotten)
-    had_labels = "xval" in old.forgotten or isinstance(old.arguments.get("xval"), str)
-    return ("groups",) * (had_groups and inputs.groups is None) + ("xval",) * had_labels
+    """Name the fit's groups and labelled folds, if the new rows have none. `xpred` then asks."""
+    lost = []
+    had_groups = "groups" in old.arguments or "groups" in old.forgotten
+    if had_groups and inputs.groups is None:
+        lost.append("groups")
+    if "xval" in old.forgotten or isinstance(old.arguments.get("xval"), str):
+        lost.append("xval")
+    return tuple(lost)
 
 
-def _absent_predictors(fit: Fit, frame: pd.DataFrame) -> dict[int, list[str]]:
-    """The columns that each predictor lacks. Any that a row or the response needs is refused."""
-    encoder, table = fit.description.encoder, Table(frame, "data")
-    response, predictors, offsets = encoder.formula
-    table.require([name for source in (response, *offsets) for name in columns_of(source)])
-    lacking = [
-        [name for name in columns_of(each) if name not in table.places] for each in predictors
-    ]
-    if all(lacking):
-        table.require(lacking[0])
-    if any(lacking):
-        encode_new_rows(encoder, [fit.tree], fit.router.variables, table)
-    return {var: names for var, names in enumerate(lacking) if names}
-
-
-def _usable(inputs: FitInputs, absent: list[int]) -> FitInputs:
-    """Apply `na_action` to the predictors that the data has."""
+def _read_other_rows(
+    fit: Fit, frame: pd.DataFrame, arguments: dict[str, Any], namespace: Mapping[str, Any]
+) -> FitInputs:
+    """Encode `frame` for the fit. A predictor whose columns it lacks is missing in every row."""
+    scope = namespace_for(fit, frame, arguments, namespace)
+    absent = _absent_predictors(fit, frame)
+    if absent:
+        frame = frame.assign(**{name: np.nan for names in absent.values() for name in names})
+    inputs = read_call(fit.description.encoder, frame, scope, **arguments).inputs
+    inputs = with_classes_of(fit.description, inputs)
     if not absent:
         return inputs.usable()
+
+    # `na_action` must judge a row by the predictors that the data has. So while it runs, the absent
+    # ones are missing in just the rows where one of the others is.
     x = inputs.design.x
-    x[absent] = np.where(np.isnan(x[np.setdiff1d(range(len(x)), absent)[0]]), np.nan, 0)
+    present = next(var for var in range(len(x)) if var not in absent)
+    x[list(absent)] = np.where(np.isnan(x[present]), np.nan, 0)
     inputs = inputs.usable()
-    inputs.design.x[absent] = np.nan
+    inputs.design.x[list(absent)] = np.nan
     return inputs
 
 
+def _absent_predictors(fit: Fit, frame: pd.DataFrame) -> dict[int, list[str]]:
+    """Return the columns that each predictor lacks. Raise if a row or the response needs one."""
+    encoder = fit.description.encoder
+    table = Table(frame, "data")
+    response, predictors, offsets = encoder.formula
+    table.require([name for source in (response, *offsets) for name in columns_of(source)])
+    absent = absent_columns(encoder, range(len(predictors)), table)
+    if len(absent) == len(predictors):
+        table.require(absent[0])
+    if absent:
+        encode_new_rows(encoder, [fit.tree], fit.router.variables, table)  # for its checks
+    return absent
+
+
 def _still_excluded(old: Description, inputs: FitInputs) -> tuple[int, ...]:
-    """A class is a secret only if neither set of rows used it."""
+    """Return the classes that neither the old rows nor the new have, which saving withholds."""
     if not old.excluded_classes:
         return ()
     return tuple(np.setdiff1d(old.excluded_classes, inputs.design.y.codes[inputs.rows]).tolist())
 
 
 def with_method(description: Description, verb: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments with the model's method, which the caller must supply if it was not saved."""
+    """Add the model's method to the arguments. The user must give one that was not saved."""
     arguments = {"method": description.method, **arguments}
     if arguments["method"] is None:
         raise ValueError(f"{verb} needs your method, which is not saved: pass method=")
@@ -186,87 +203,112 @@ def with_method(description: Description, verb: str, arguments: dict[str, Any]) 
     return arguments
 
 
-def scope_for(
+def namespace_for(
     fit: Fit, frame: pd.DataFrame, arguments: Mapping[str, Any], namespace: Mapping[str, Any]
 ) -> Mapping[str, Any] | None:
-    """The variables that expressions may use: none, if one of them may have come from a file."""
+    """Return the user's variables, or None if the `weights` expression came from a file.
+
+    An expression could call the user's functions, and nothing in a file may run code.
+    """
     weights = arguments.get("weights")
-    is_restored = fit.training is None and weights is fit.description.arguments.get("weights")
-    return None if is_restored and weights is not None and weights not in frame else namespace
+    is_from_file = fit.training is None and weights is fit.description.arguments.get("weights")
+    if is_from_file and weights is not None and weights not in frame:
+        return None
+    return namespace
 
 
 def with_classes_of(description: Description, inputs: FitInputs) -> FitInputs:
-    """The inputs with their response coded by the model's classes, and not by their own."""
-    design, classes = inputs.design, description.response_levels
-    classes = description.ylevels if classes is None else classes
+    """Code the inputs' response by the model's classes, and not by its own. Raise for any other."""
+    design = inputs.design
+    classes = description.response_levels
+    if classes is None:
+        classes = description.ylevels
     if classes is None or design.response.ndim > 1:
         return inputs
-    name, unseen = name_of(description.encoder.formula.response), {}  # type: ignore[var-annotated]
     is_factor = description.is_ordered is not None
     if not is_factor and not description.style.has_classes:
         return inputs  # A user's init made its classes from numbers, and will again.
-    codes = Variable("factor", tuple(classes.tolist())).encode(design.response, name, unseen)
-    is_strange = np.isnan(codes) & ~np.asarray(pd.isna(design.response))
-    for row in inputs.rows[is_strange[inputs.rows]][:1]:
+
+    name = name_of(description.encoder.formula.response)
+    codes = Variable("factor", tuple(classes.tolist())).encode(design.response, name, {})
+    is_unknown = np.isnan(codes) & ~np.asarray(pd.isna(design.response))
+    unknown_rows = inputs.rows[is_unknown[inputs.rows]]
+    if len(unknown_rows):
         raise ValueError(
             f"the response {name!r} must hold only the fit's classes, {brief(list(classes))}; "
-            f"got {brief(design.response[row])}"
+            f"got {brief(design.response[unknown_rows[0]])}"
         )
-    response = pd.Categorical.from_codes(
+    factor = pd.Categorical.from_codes(
         np.nan_to_num(codes, nan=-1).astype(np.intp), classes, bool(description.is_ordered)
     )
-    design = replace(
-        design, response=response if is_factor else np.asarray(response), known_classes=classes
-    )
-    return replace(inputs, design=design)
+    response = factor if is_factor else np.asarray(factor)
+    return replace(inputs, design=replace(design, response=response, known_classes=classes))
 
 
 def estimate_nodes(tree: Tree, training: TrainingRows) -> Tree:
-    """The tree, with every size, label and risk taken from these rows."""
-    bound, tallies = training.bound, tally(tree, training.x, training.bound.weights)
-    nodes, splits = tree.nodes.copy(), tree.splits.copy()
-    nodes["n"], nodes["weight"], splits["count"] = tallies.n, tallies.weight, tallies.counts
-    tree = tree._replace(nodes=nodes, splits=splits)
+    """Return a copy of the tree with every size, label and risk taken from these rows."""
+    bound = training.bound
+    tallies = tally(tree, training.x, bound.weights)
+    nodes = tree.nodes.copy()
+    nodes["n"] = tallies.n
+    nodes["weight"] = tallies.weight
+    splits = tree.splits.copy()
+    splits["count"] = tallies.counts
+
     rows, starts = tree.rows_by_node(tallies.ends)
-    labels, nodes["risk"] = _evaluate(tree, bound, rows, starts, tallies)
-    is_lacking = ~(np.isfinite(labels).all(axis=1) & np.isfinite(nodes["risk"]))
-    if is_lacking[0]:
+    labels, risks = _evaluate(tree, bound, rows, starts, tallies)
+    lacks_estimate = ~(np.isfinite(labels).all(axis=1) & np.isfinite(risks))
+    if lacks_estimate[0]:
         raise ValueError(
             f"data must give the root a finite label and risk; got {brief(labels[0])} and "
-            f"{nodes['risk'][0]} from {len(rows)} rows"
+            f"{risks[0]} from {len(rows)} rows"
         )
-    for at in np.flatnonzero(is_lacking).tolist():  # Parents come first.
-        labels[at] = labels[nodes["parent"][at]]
-        nodes["risk"][at] = _loss(bound, rows[starts[at] :][: tallies.n[at]], labels, at)
+    for place in np.flatnonzero(lacks_estimate).tolist():  # Parents come first.
+        labels[place] = labels[nodes["parent"][place]]
+        own_rows = rows[starts[place] : starts[place] + tallies.n[place]]
+        risks[place] = _total_loss(bound, own_rows, labels[place])
+    nodes["risk"] = risks
     is_empty = nodes["weight"] == 0
-    labels[is_empty] = getattr(bound.style, "without_rows", np.copy)(labels[is_empty])
-    return tree._replace(labels=labels)
+    labels[is_empty] = bound.style.without_rows(labels[is_empty])
+    return tree._replace(nodes=nodes, splits=splits, labels=labels)
 
 
 def _evaluate(
     tree: Tree, bound: BoundMethod, rows: np.ndarray, starts: np.ndarray, tallies: Tallies
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's label and risk, a level at a time. They are NaN where it weighs nothing."""
-    evaluate, depths = bound.evaluator(is_strict=False), tree.depths()
-    places, results = [], []
-    for depth in np.unique(depths[tallies.weight > 0]):
-        level = np.flatnonzero((depths == depth) & (tallies.weight > 0))
-        open_nodes = np.zeros(len(level), OPEN_NODE)
-        open_nodes["number"], open_nodes["node"] = tree.nodes["number"][level], level
-        open_nodes["start"], open_nodes["stop"] = starts[level], (starts + tallies.n)[level]
+    """Ask the method for each node's label and risk. They are NaN where it weighs nothing.
+
+    A node's rows are `tallies.n` of `rows`, from its entry in `starts`. The method takes nodes that
+    share no rows, and so gets one depth at a time.
+    """
+    evaluate = bound.evaluator(is_strict=False)
+    depths = tree.depths()
+    has_weight = tallies.weight > 0
+    places = []
+    results = []
+    for depth in np.unique(depths[has_weight]):
+        chosen = np.flatnonzero((depths == depth) & has_weight)
+        open_nodes = np.zeros(len(chosen), OPEN_NODE)
+        open_nodes["number"] = tree.nodes["number"][chosen]
+        open_nodes["node"] = chosen
+        open_nodes["start"] = starts[chosen]
+        open_nodes["stop"] = starts[chosen] + tallies.n[chosen]
         with np.errstate(all="ignore"):
             results.append(np.column_stack(evaluate(rows, open_nodes, [bound.parms])))
-        places.append(level)
+        places.append(chosen)
     table = np.full((len(depths), results[0].shape[1]), np.nan)
     table[np.concatenate(places)] = np.concatenate(results)
     return table[:, :-1].copy(), table[:, -1]
 
 
-def _loss(bound: BoundMethod, rows: np.ndarray, labels: np.ndarray, node: int) -> float:
-    """The risk of a node that borrowed its label: its rows' loss, where the method has one."""
+def _total_loss(bound: BoundMethod, rows: np.ndarray, label: np.ndarray) -> float:
+    """Return the weighted loss of predicting `label` for these rows; 0 if there is none to be had.
+
+    It serves as the risk of a node that has borrowed its parent's label.
+    """
     rows = rows[bound.weights[rows] > 0].astype(np.intp)
     if bound.method.error is None or not len(rows):
         return 0.0
-    losses = bound.losses(rows, np.zeros_like(rows), labels[node : node + 1], bound.parms)
+    losses = bound.losses(rows, np.zeros_like(rows), label[np.newaxis], bound.parms)
     total = float(bound.weights[rows] @ losses)
     return total if 0 < total < np.inf else 0.0

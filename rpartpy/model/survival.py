@@ -11,10 +11,12 @@ from ..base.checks import brief, float_array, require_all
 from ..methods.intervals import read_confidence
 from ..survival.curves import Curve, Curves, count_at_risk, duration_unit, follow_up_by_node
 from .description import Description
-from .fit import Fit
+from .single_tree import Fit
 
 CURVE_TYPES = ("survival", "median")
 Times = float | timedelta | Iterable[float] | Iterable[timedelta]
+
+_COLUMNS = ("time", "survival", "lower", "upper", "at_risk")
 
 
 def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.95) -> pd.DataFrame:
@@ -23,15 +25,15 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
     Curves from the rows that chose the splits lie too far apart. For honest ones, first
     `reestimate` the tree on other rows.
 
-    They are exact up to 1,000 distinct event times, and in any cohort of up to 5,000 events.
-    Otherwise neighbouring event times are merged into 1,000 steps, which the leaves share.
+    In a cohort of over 5,000 events, a leaf with over 1,000 event times keeps only a few hundred
+    of them. Its curve is then within 0.002 of Kaplan-Meier. All other curves are exact.
 
     Parameters
     ----------
     fit : Rpart
         A survival tree.
     times : number or sequence, optional
-        Read every curve at these times. By default each has a row for each of its event times, and
+        Read every curve at these times. By default each has a row for each time that it falls, and
         a leaf without events has one row, of survival 1.
     confidence : float
         That of the pointwise limits, which use Greenwood's variance on the log scale. A weight
@@ -42,7 +44,7 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
     DataFrame
         `node`, `time`, `survival`, `lower`, `upper`, and `at_risk` by weight. After a leaf's last
         follow-up, survival is missing unless it has reached 0. A restored model has no censoring
-        times, so it knows `at_risk` only at a leaf's event times and at those that plots mark.
+        times, so it knows `at_risk` only where a curve falls, and at the times that plots mark.
 
     Examples
     --------
@@ -53,55 +55,58 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
     0     2  365.0     0.526  0.421  0.658     30.0
     1     3  365.0     0.336  0.261  0.433     35.0
     """
-    curves, confidence = curves_of(fit, "survival_curves"), read_confidence(confidence)
+    curves = curves_of(fit, "survival_curves")
+    confidence = read_confidence(confidence)
     leaves = np.flatnonzero(~fit.tree.is_split)
     numbers = fit.tree.nodes["number"][leaves].tolist()
+    # Each leaf has a table, of shape (`_COLUMNS`, times).
     if times is None:
-        parts = [_at_event_times(curves, number, confidence) for number in numbers]
+        tables = [_table_at_event_times(curves, number, confidence) for number in numbers]
     else:
         asked = times_as_numbers(read_times(times), fit.description, curves.span)
-        parts = [
+        tables = [
             np.array([asked, *survival_with_limits(curves.of(number), asked, confidence), at_risk])
             for number, at_risk in zip(numbers, _at_risk(fit, curves, leaves, asked))
         ]
-    columns = dict(zip(("time", "survival", "lower", "upper", "at_risk"), np.hstack(parts)))
+    columns = dict(zip(_COLUMNS, np.hstack(tables)))
     columns["time"] = numbers_as_times(columns["time"], fit.description)
-    return pd.DataFrame({"node": np.repeat(numbers, [part.shape[1] for part in parts]), **columns})
+    nodes = np.repeat(numbers, [table.shape[1] for table in tables])
+    return pd.DataFrame({"node": nodes, **columns})
 
 
-def _at_event_times(curves: Curves, number: int, confidence: float) -> np.ndarray:
+def _table_at_event_times(curves: Curves, number: int, confidence: float) -> np.ndarray:
+    """Return a node's `_COLUMNS` wherever its curve falls, or at the start if it never does."""
     curve = curves.of(number)
     if len(curve.time):
         return np.array([curve.time, curve.survival, *curve.limits(confidence), curve.at_risk])
-    first = curves.round_times[:1]
-    return np.array(
-        [first, *survival_with_limits(curve, first, confidence), curves.at_risk(number)[:1]]
-    )
+    start = curves.round_times[:1]
+    at_risk = curves.at_risk(number)[:1]
+    return np.array([start, *survival_with_limits(curve, start, confidence), at_risk])
 
 
 def survival_with_limits(curve: Curve, times: np.ndarray, confidence: float) -> list[np.ndarray]:
-    """Survival, its lower limit and its upper limit, at each time."""
+    """Return survival, its lower limit and its upper limit, at each time."""
     return [curve.read(values, times) for values in (curve.survival, *curve.limits(confidence))]
 
 
 def _at_risk(fit: Fit, curves: Curves, places: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The weight at risk in some nodes, by time. NaN where a restored model cannot know it."""
+    """Return the weight at risk, as (places, times). NaN where a restored model cannot know it."""
     if fit.training is not None:
-        return count_at_risk(fit.tree, *follow_up_by_node(fit.tree, fit.training), times)[places]
+        follow_up, ends = follow_up_by_node(fit.tree, fit.training)
+        return count_at_risk(fit.tree, follow_up, ends, times)[places]
     counts = np.empty((len(places), len(times)))
-    for row, number in zip(counts, fit.tree.nodes["number"][places].tolist()):
+    for row, number in enumerate(fit.tree.nodes["number"][places].tolist()):
         curve = curves.of(number)
-        known = dict(
-            zip([*curve.time, *curves.round_times], [*curve.at_risk, *curves.at_risk(number)])
-        )
-        row[:] = [known.get(time, np.nan if time <= curve.end else 0) for time in times]
+        known = dict(zip(curve.time, curve.at_risk))
+        known.update(zip(curves.round_times, curves.at_risk(number)))
+        counts[row] = [known.get(time, np.nan if time <= curve.end else 0) for time in times]
     return counts
 
 
 def predict_from_curves(
     fit: Fit, ends: np.ndarray, type: str, times: pd.Index | None
 ) -> np.ndarray:
-    """The median, or the survival at each time, of rows that end at these places in the tree."""
+    """Return the survival at `times`, or else the median, of rows that end at these places."""
     curves = curves_of(fit, f"type={type!r}")
     asked = None if times is None else times_as_numbers(times, fit.description, curves.span)
     numbers = fit.tree.nodes["number"].tolist()
@@ -113,7 +118,7 @@ def predict_from_curves(
 
 
 def curves_of(fit: Fit, verb: str) -> Curves:
-    """A tree's curves, or an error that says why it has none."""
+    """Return a tree's curves. If it has none, raise an error that says why `verb` cannot work."""
     if not isinstance(fit, Fit):
         raise TypeError(
             f"{verb} needs a single tree; got a {type(fit).__name__}. A bag has no leaves of its "
@@ -126,8 +131,8 @@ def curves_of(fit: Fit, verb: str) -> Curves:
 
 
 def lack_of_curves(description: Description, verb: str, advice: str) -> ValueError:
-    """The error for a model that has no curves. `advice` is for one whose method gives them."""
-    if description.method_name == "exp":
+    """Make the error for a model without curves. `advice` is for one whose method gives them."""
+    if description.is_survival:
         return ValueError(f"{verb} needs survival curves, and this model has none. {advice}")
     return ValueError(
         f"{verb} needs a survival model; got one of method {description.method_name!r}. Fit "
@@ -136,7 +141,7 @@ def lack_of_curves(description: Description, verb: str, advice: str) -> ValueErr
 
 
 def times_for_type(times: Times | None, type: str | None) -> pd.Index | None:
-    """The checked `times` of a prediction, which only type "survival" takes."""
+    """Check the `times` of a prediction, which type "survival" needs and no other takes."""
     if type == "survival" and times is None:
         raise ValueError('type="survival" needs times, such as times=[1, 2, 5]; got None')
     if type != "survival" and times is not None:
@@ -145,17 +150,18 @@ def times_for_type(times: Times | None, type: str | None) -> pd.Index | None:
 
 
 def read_times(times: Times) -> pd.Index:
-    """Times as the user gave them, to label results with."""
+    """Check one time or several, and return them as the user gave them, to label results with."""
     given: Any = np.atleast_1d(times) if isinstance(times, np.ndarray) else times
     values = list(given) if pd.api.types.is_list_like(given) else [given]
     if np.ndim(values) != 1 or not values:
         raise ValueError(f"times must be one time, or a sequence of them; got {brief(times)}")
     index = pd.Index(values, name="time")
-    _as_numbers(index)
+    _as_numbers(index)  # for its checks
     return index
 
 
 def _as_numbers(times: pd.Index) -> np.ndarray:
+    """Return finite numbers as floats, and durations as seconds. Raise for anything else."""
     if isinstance(times, pd.TimedeltaIndex):
         times = times.total_seconds()
     if times.dtype.kind not in "iuf":
@@ -168,8 +174,9 @@ def _as_numbers(times: pd.Index) -> np.ndarray:
 def times_as_numbers(
     times: pd.Index, description: Description, span: tuple[float, float]
 ) -> np.ndarray:
-    """Times on the model's scale, where durations are seconds. `span` is that of the follow-up."""
-    numbers, earliest = _as_numbers(times), min(span[0], 0)
+    """Put times on the model's scale, where durations are seconds. `span` is the follow-up's."""
+    numbers = _as_numbers(times)
+    earliest = min(span[0], 0)
     require_all("times", f"at least {earliest:g}", numbers, numbers >= earliest)
     are_durations = isinstance(times, pd.TimedeltaIndex)
     if are_durations and not description.encoder.has_duration_times:
@@ -186,13 +193,14 @@ def times_as_numbers(
 
 
 def numbers_as_times(numbers: np.ndarray, description: Description) -> Any:
-    """Times as the response has them: durations, to the microsecond, or else the same numbers."""
+    """Turn seconds into durations, to the microsecond, if the response has durations."""
     if not description.encoder.has_duration_times:
         return numbers
     return np.rint(numbers * 1e6).astype("timedelta64[us]")
 
 
 def time_unit(fit: Fit) -> tuple[str | None, float]:
-    """The unit in which a tree's `round_times` are round: its name, if known, and its size."""
-    is_duration = fit.description.encoder.has_duration_times
-    return duration_unit(curves_of(fit, "a time axis").span) if is_duration else (None, 1.0)
+    """Return the unit in which a tree's `round_times` are round: its name, if known, and size."""
+    if not fit.description.encoder.has_duration_times:
+        return None, 1.0
+    return duration_unit(curves_of(fit, "a time axis").span)

@@ -23,7 +23,7 @@ from .checks import expect, require
 LARGEST_INT32 = 2**31 - 1
 
 _LONGEST_LIST = 1000
-_PACKED_TYPES = {"u1": "u1", "u2": "<u2", "u4": "<u4", "f8": "<f8"}
+_PACKED_TYPES = {"u1": "u1", "u2": "<u2", "u4": "<u4", "f4": "<f4", "f8": "<f8"}
 _SAMPLE_SIZE = 4096
 
 
@@ -53,7 +53,7 @@ def pack(column: np.ndarray) -> dict[str, Any]:
         places, distinct = pd.factorize(bits)
         if 2 * len(distinct) <= len(column):
             return _as_bytes(distinct.view(np.float64), "f8") | {"places": pack(places)}
-    return _as_bytes(column, "f8")
+    return _as_bytes(column, "f4" if column.dtype == np.float32 else "f8")
 
 
 def _as_counts(column: np.ndarray) -> np.ndarray | None:

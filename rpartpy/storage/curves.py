@@ -1,5 +1,6 @@
-"""Survival curves as JSON: their steps and where each ends, but no other censoring time."""
+"""Saving survival curves: their event times and where each ends, but no other censoring time."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,23 +8,32 @@ import numpy as np
 from ..engine.tree import Tree
 from ..ensemble.baseline import Baseline
 from ..survival.curves import Curves
-from ..survival.risk_sets import TALLY, Steps
-from .arrays import read_counts, read_numbers, write_numbers
+from ..survival.kaplan_meier import Curve
+from ..survival.risk_sets import TALLY
+from .arrays import LARGEST_INT32, read_counts, read_numbers, write_numbers
 from .checks import expect, require
+
+# The arrays of a thinned curve, and the precision that each has.
+_CURVE_COLUMNS = {"time": "f8", "survival": "f4", "variance": "f4", "at_risk": "f8"}
 
 
 def write_curves(curves: Curves | None) -> dict[str, Any] | None:
+    """Write a tree's curves, if it has any.
+
+    Each tally's node and step are one cell of a (nodes, steps) table. The cells ascend, so only the
+    "gaps" between them are written, which are small numbers.
+    """
     if curves is None:
         return None
     tallies = curves.tallies
-    # Whole numbers, and gaps in place of steps, take a third of the room.
-    gaps = np.diff(tallies["node"] * len(curves.steps.times) + tallies["step"], prepend=-1)
+    cells = tallies["node"] * len(curves.times) + tallies["step"]
     return {
-        "times": write_numbers(curves.steps.times),
-        "merged": np.flatnonzero(curves.steps.is_merged).tolist(),
-        "gaps": write_numbers(gaps),
+        "times": write_numbers(curves.times),
+        "merged": np.flatnonzero(curves.is_merged).tolist(),
+        "gaps": write_numbers(np.diff(cells, prepend=-1)),
         "events": write_numbers(tallies["events"]),
         "lost": write_numbers(tallies["lost"]),
+        "thinned": _write_thinned(curves.thinned),
         "ends": write_numbers(curves.ends),
         "origin": curves.origin,
         "round_times": write_numbers(curves.round_times),
@@ -31,49 +41,119 @@ def write_curves(curves: Curves | None) -> dict[str, Any] | None:
     }
 
 
+def _write_thinned(thinned: Mapping[int, Curve]) -> dict[str, Any] | None:
+    """Write the curves' node numbers, events and lengths, and their arrays end to end."""
+    if not thinned:
+        return None
+    state: dict[str, Any] = {
+        "numbers": list(thinned),
+        "events": [float(curve.events) for curve in thinned.values()],
+        "lengths": [len(curve.time) for curve in thinned.values()],
+    }
+    for name, dtype in _CURVE_COLUMNS.items():
+        column = np.concatenate([getattr(curve, name) for curve in thinned.values()])
+        state[name] = write_numbers(column.astype(dtype))
+    return state
+
+
 def read_curves(state: Any, tree: Tree) -> Curves | None:
+    """Read what `write_curves` wrote for this tree."""
     if state is None:
         return None
-    times, round_times = _read_times(state["times"]), _read_times(state["round_times"])
+    n_nodes = len(tree.nodes)
+    times = read_step_times(state["times"])
     is_merged = np.zeros(len(times), bool)
     is_merged[read_counts(state["merged"], len(times) - 1)] = True
-    ends, origin = read_numbers(state["ends"], len(tree.nodes)), _read_time(state["origin"])
-    at_risk = read_numbers(state["round_at_risk"], len(ends) * len(round_times))
-    require(len(round_times) and _are_amounts(at_risk), "a number at risk is out of range")
-    tallies = _read_tallies(state, len(ends), len(times))
-    is_sound = np.isfinite(ends[0]) and not (ends[1:] > ends[tree.nodes["parent"][1:]]).any()
-    is_sound &= not (ends < origin).any() and not np.isnan(ends[tallies["node"]]).any()
-    require(is_sound, "a curve's end is out of range")
-    steps = Steps(times, is_merged)
-    return Curves(tree, steps, tallies, ends, origin, round_times, at_risk.reshape(len(ends), -1))
+    tallies = _read_tallies(state, n_nodes, len(times))
+
+    round_times = read_step_times(state["round_times"])
+    at_risk = read_numbers(state["round_at_risk"], n_nodes * len(round_times))
+    require(len(round_times) > 0 and _are_weights(at_risk), "a number at risk is out of range")
+
+    origin = read_time(state["origin"])
+    ends = read_numbers(state["ends"], n_nodes)
+    outlasts_parent = ends[1:] > ends[tree.nodes["parent"][1:]]
+    is_ordered = np.isfinite(ends[0]) and not outlasts_parent.any() and not (ends < origin).any()
+    is_known = not np.isnan(ends[tallies["node"]]).any()
+    require(is_ordered and is_known, "a curve's end is out of range")
+    return Curves(
+        tree=tree,
+        times=times,
+        is_merged=is_merged,
+        tallies=tallies,
+        thinned=_read_thinned(state["thinned"], tree, ends),
+        ends=ends,
+        origin=origin,
+        round_times=round_times,
+        round_at_risk=at_risk.reshape(n_nodes, -1),
+    )
 
 
-def _read_tallies(state: Any, nodes: int, steps: int) -> np.ndarray:
-    gaps = read_counts(state["gaps"], nodes * steps)
-    require(gaps.all() and gaps.sum() <= nodes * steps, "a curve's steps are out of range or order")
+def _read_tallies(state: Any, n_nodes: int, n_steps: int) -> np.ndarray:
+    n_cells = n_nodes * n_steps
+    gaps = read_counts(state["gaps"], n_cells)
+    require(gaps.all() and gaps.sum() <= n_cells, "a curve's steps are out of range or order")
     tallies = np.empty(len(gaps), TALLY)
-    tallies["node"], tallies["step"] = np.divmod(gaps.cumsum() - 1, steps)
+    tallies["node"], tallies["step"] = np.divmod(gaps.cumsum() - 1, n_steps)
     for name in ("events", "lost"):
         tallies[name] = read_numbers(state[name], len(gaps))
-    is_sound = _are_amounts(tallies["events"]) and _are_amounts(abs(tallies["lost"]))
-    require(is_sound, "a curve's weights are out of range")
+    require(
+        _are_weights(tallies["events"]) and _are_weights(abs(tallies["lost"])),
+        "a curve's weights are out of range",
+    )
     return tallies
 
 
-def _are_amounts(values: np.ndarray) -> bool:
+def _read_thinned(state: Any, tree: Tree, ends: np.ndarray) -> dict[int, Curve]:
+    if state is None:
+        return {}
+    ends_by_number = dict(zip(tree.nodes["number"].tolist(), ends))
+    numbers = read_counts(state["numbers"], LARGEST_INT32).tolist()
+    lengths = read_counts(state["lengths"], LARGEST_INT32, len(numbers))
+    events = read_numbers(state["events"], len(numbers))
+    require(_are_weights(events), "a curve's weights are out of range")
+    columns = {name: read_numbers(state[name], lengths.sum()) for name in _CURVE_COLUMNS}
+    thinned: dict[int, Curve] = {}
+    for number, own_events, length, stop in zip(numbers, events, lengths, lengths.cumsum()):
+        follows_parent = number == 1 or number // 2 in thinned
+        require(number in ends_by_number and follows_parent, "a curve's node is out of order")
+        own = {name: column[stop - length : stop] for name, column in columns.items()}
+        thinned[number] = Curve(**own, events=own_events, end=ends_by_number[number])
+        _check_curve(thinned[number])
+    return thinned
+
+
+def _check_curve(curve: Curve) -> None:
+    require(
+        len(curve.time) > 0 and _are_times(curve.time) and curve.time[-1] <= curve.end,
+        "a curve's times are out of range or order",
+    )
+    falls = np.diff(curve.survival, prepend=1, append=0) <= 0
+    require(falls.all() and not (curve.variance < 0).any(), "a curve's survival is out of range")
+    require(_are_weights(curve.at_risk), "a number at risk is out of range")
+
+
+def _are_weights(values: np.ndarray) -> bool:
+    """Whether none is negative or missing, and their sum is finite."""
     with np.errstate(over="ignore"):
         return bool((values >= 0).all() and np.isfinite(values.sum()))
 
 
-def _read_times(values: Any) -> np.ndarray:
-    times = read_numbers(values)
-    is_sound = np.isfinite(times).all() and (times[1:] > times[:-1]).all()
-    require(is_sound, "a curve's times are out of range or order")
+def _are_times(values: np.ndarray) -> bool:
+    """Whether they are finite, and ascend."""
+    return bool(np.isfinite(values).all() and (values[1:] > values[:-1]).all())
+
+
+def read_step_times(state: Any) -> np.ndarray:
+    """Read a column of finite times that ascend."""
+    times = read_numbers(state)
+    require(_are_times(times), "a curve's times are out of range or order")
     return times
 
 
-def _read_time(value: Any) -> float:
-    return float(_read_times([expect(value, int | float)])[0])
+def read_time(state: Any) -> float:
+    """Read one finite time."""
+    return float(read_step_times([expect(state, int | float)])[0])
 
 
 def write_baseline(baseline: Baseline | None) -> dict[str, Any] | None:
@@ -86,10 +166,10 @@ def write_baseline(baseline: Baseline | None) -> dict[str, Any] | None:
 def read_baseline(state: Any) -> Baseline | None:
     if state is None:
         return None
-    times = _read_times(state["time"])
+    times = read_step_times(state["time"])
     hazard = read_numbers(state["hazard"], len(times))
     require((hazard >= np.append(0, hazard)[:-1]).all(), "a cumulative hazard falls")
-    origin, end = _read_time(state["origin"]), _read_time(state["end"])
+    origin, end = read_time(state["origin"]), read_time(state["end"])
     require(
         origin <= times.min(initial=end) and times.max(initial=end) <= end,
         "a curve's end is out of range",

@@ -14,10 +14,10 @@ from ..engine.tree import Tree
 from ..methods.intervals import ESTIMATORS
 from ..model.cuts import EXACT, LARGEST_CODE, Cut, cut_nodes
 from ..model.description import Description
-from ..model.fit import Fit, Remembered
 from ..model.node_statistics import NodeStatistics, node_statistics
 from ..model.node_texts import node_texts
-from ..model.recall import checksums_of
+from ..model.single_tree import Fit, Remembered
+from ..model.training_data import checksums_of
 from .arrays import LARGEST_INT32, read_counts, read_finite_numbers, read_numbers, write_numbers
 from .checks import expect, require
 from .curves import read_curves, write_curves

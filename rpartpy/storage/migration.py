@@ -54,6 +54,13 @@ def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 did not say whether a model is of survival, and thinned no node's curve."""
+    state = dict(state)
+    has_curves = state.get("curves") is not None or state.get("baseline") is not None
+    draws_curves = state["style"] == "SurvivalStyle" or state["wording"].get("panel") == "curve"
+    state["is_survival"] = has_curves or draws_curves
+    if state.get("curves") is not None:
+        state["curves"] = state["curves"] | {"thinned": None}
     return state
 
 

@@ -1,63 +1,30 @@
-"""Kaplan-Meier curves, for every node of a tree."""
+"""The survival curves of all the nodes of a tree, in a form that can be pruned and saved.
+
+A node's curve is made when it is asked for, from the tallies of the rows beneath it, and is exact.
+In a large cohort those tallies would be as long as the data. So there, a node with many event
+times holds a thinned curve of its own, and only the other nodes keep tallies.
+"""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ..engine.routing import route
 from ..engine.tallies import add_to_ancestors, find_largest
-from ..engine.tree import MAX_DEPTH, Tree
+from ..engine.tree import MAX_DEPTH, NONE, Tree
 from ..fit.inputs import TrainingRows
-from ..methods.intervals import normal_quantile
-from .pooling import risk_sets
-from .risk_sets import FollowUp, Steps, add_up, choose_steps, locate, tally_rows
+from .kaplan_meier import Curve, kaplan_meier, thin_curve
+from .risk_sets import FollowUp, add_tallies, pool_tallies, tally_follow_up
 
-_NEAR_A_HALF = 1e-8
-_MOST_ROUND_STEPS = 8
+# A curve is thinned only if the cohort has more events than this, and its node more event times.
+_MOST_EVENTS_OF_SMALL_COHORT = 5000
+_MOST_TIMES_OF_WHOLE_CURVE = 1000
+
+_MOST_ROUND_INTERVALS = 8
 _SECONDS_IN = {"days": 86400.0, "hours": 3600.0, "minutes": 60.0}
-
-
-class Curve(NamedTuple):
-    """A Kaplan-Meier curve. Its arrays have a value for each event time, and may be empty."""
-
-    time: np.ndarray
-    survival: np.ndarray  # just after that time
-    at_risk: np.ndarray  # by weight
-    events: np.ndarray  # by weight
-    survivors: np.ndarray  # by weight
-    end: float  # the last follow-up; NaN if there are no rows
-
-    def limits(self, confidence: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Pointwise limits, made on the log scale. They are missing where survival is 0."""
-        with np.errstate(divide="ignore", over="ignore"):
-            variance = (self.events / self.at_risk / self.survivors).cumsum()  # Greenwood's
-            variance[~(self.survival > 0)] = np.nan
-            margin = normal_quantile(confidence) * np.sqrt(variance)
-            return self.survival * np.exp(-margin), np.minimum(self.survival * np.exp(margin), 1)
-
-    def read(self, values: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """Survival, or one of its limits, at any times. After the end only a 0 is known."""
-        taken, is_followed = locate(times, self.time, self.end)
-        found = np.concatenate([[1.0], values])[taken]
-        return np.where(is_followed | (found == 0), found, np.nan)
-
-    @property
-    def median(self) -> float:
-        return self.time_of_half(self.survival)
-
-    def time_of_half(self, values: np.ndarray) -> float:
-        """When survival, or one of its limits, first falls to a half; NaN if it never does.
-
-        As in R, a stretch at exactly a half that ends in a further fall gives its midpoint.
-        """
-        reached = self.time[values < 0.5 + _NEAR_A_HALF]
-        if not len(reached):
-            return math.nan
-        passed = self.time[values <= 0.5 - _NEAR_A_HALF]
-        return float((reached[0] + passed[0]) / 2 if len(passed) else reached[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +32,10 @@ class Curves:
     """What gives each node of a tree its curve. A node's rows include its descendants'."""
 
     tree: Tree
-    steps: Steps
-    tallies: np.ndarray  # `TALLY` records, of the rows that end in each node
+    times: np.ndarray  # of the tallies' steps
+    is_merged: np.ndarray  # by step: it stands for several event times, as formats 2 and 3 allowed
+    tallies: np.ndarray  # `TALLY` records, of the rows that end in each node that is not thinned
+    thinned: Mapping[int, Curve]  # by node number; a node's ancestors are here if it is
     ends: np.ndarray  # each node's last follow-up; NaN if it has no rows
     origin: float  # when every curve starts
     round_times: np.ndarray  # a few, evenly spaced, for the table under a plot
@@ -78,15 +47,13 @@ class Curves:
         return self.origin, self.ends[0]
 
     def of(self, number: int) -> Curve:
-        """The curve of the node with this number."""
+        """Return the curve of the node with this number."""
+        if number in self.thinned:
+            return self.thinned[number]
         place = self._places[number]
-        first, stop = self._tally_ranges[place]
-        steps, events, survivors = risk_sets(self.tallies[first:stop], self.steps.is_merged)
-        at_risk = survivors + events
-        survival = (survivors / at_risk).cumprod()
-        # A merged step may lie just past the node's own last row.
-        times = np.minimum(self.steps.times[steps], self.ends[place])
-        return Curve(times, survival, at_risk, events, survivors, self.ends[place])
+        start, stop = self._tally_ranges[place]
+        risk_sets = pool_tallies(self.tallies[start:stop], self.times, self.is_merged)
+        return kaplan_meier(risk_sets, self.ends[place])
 
     def for_prediction(self, number: int) -> Curve:
         """As `of`, but a node without rows borrows its parent's curve, as it does its label."""
@@ -95,93 +62,132 @@ class Curves:
         return self.of(number)
 
     def at_risk(self, number: int) -> np.ndarray:
-        """The weight at risk in the node with this number, at each of `round_times`."""
+        """Return the weight at risk in the node with this number, at each of `round_times`."""
         return self.round_at_risk[self._places[number]]
 
     def pruned_to(self, tree: Tree) -> "Curves":
-        """The curves of a tree that was cut from this one."""
+        """Return the curves of a tree that was cut from this one."""
         is_kept = np.isin(self.tree.nodes["number"], tree.nodes["number"])
         # In preorder, the last node kept before a dropped one is the leaf that takes its rows.
-        heirs, old = np.cumsum(is_kept) - 1, self.tallies
-        return replace(
+        new_places = np.cumsum(is_kept) - 1
+        old = self.tallies
+        numbers = tree.nodes["number"].tolist()
+        pruned = replace(
             self,
             tree=tree,
-            tallies=add_up(heirs[old["node"]], old["step"], old["events"], old["lost"]),
+            tallies=add_tallies(new_places[old["node"]], old["step"], old["events"], old["lost"]),
+            thinned={number: self.thinned[number] for number in numbers if number in self.thinned},
             ends=self.ends[is_kept],
             round_at_risk=self.round_at_risk[is_kept],
         )
+        return _without_unused_tallies(pruned)
 
     @cached_property
     def _places(self) -> dict[int, int]:
+        """Each node's place in the tree's arrays, by its number."""
         return {number: place for place, number in enumerate(self.tree.nodes["number"].tolist())}
 
     @cached_property
     def _tally_ranges(self) -> list[list[int]]:
-        """In preorder a node and its descendants are neighbours, and so are their tallies."""
-        numbers, padding = self.tree.nodes["number"], MAX_DEPTH - self.tree.depths()
-        after = np.searchsorted(numbers << padding, (numbers + 1) << padding)
-        ranges = np.column_stack([np.arange(len(numbers)), after])
-        return np.searchsorted(self.tallies["node"], ranges).tolist()
+        """By place, the start and the stop of the tallies of a node and its descendants."""
+        # Shifted to the greatest depth, the numbers of nodes in preorder ascend, and those of
+        # node k's descendants fall short of node k + 1's.
+        numbers = self.tree.nodes["number"]
+        shifts = MAX_DEPTH - self.tree.depths()
+        after_descendants = np.searchsorted(numbers << shifts, (numbers + 1) << shifts)
+        node_ranges = np.column_stack([np.arange(len(numbers)), after_descendants])
+        return np.searchsorted(self.tallies["node"], node_ranges).tolist()
+
+
+def estimate_curves(tree: Tree, training: TrainingRows, is_duration: bool) -> Curves:
+    """Estimate a survival tree's curves. `is_duration` says that times are durations in seconds."""
+    follow_up, nodes = follow_up_by_node(tree, training)
+    times, tallies = tally_follow_up(follow_up, nodes)
+    ends = np.full(len(tree.nodes), -np.inf)
+    find_largest(tree.nodes, nodes, follow_up.stop, ends)
+    unit = duration_unit((follow_up.origin, ends[0]))[1] if is_duration else 1.0
+    round_times = unit * _round_times(follow_up.origin / unit, ends[0] / unit)
+    curves = Curves(
+        tree=tree,
+        times=times,
+        is_merged=np.zeros(len(times), bool),
+        tallies=tallies,
+        thinned={},
+        ends=np.where(np.isfinite(ends), ends, np.nan),
+        origin=follow_up.origin,
+        round_times=round_times,
+        round_at_risk=count_at_risk(tree, follow_up, nodes, round_times),
+    )
+    if np.count_nonzero(follow_up.is_event) <= _MOST_EVENTS_OF_SMALL_COHORT:
+        return curves
+    return _without_unused_tallies(replace(curves, thinned=_thin_long_curves(curves)))
+
+
+def _thin_long_curves(curves: Curves) -> dict[int, Curve]:
+    """Thin the curve of each node that has many event times. They are returned in preorder."""
+    thinned: dict[int, Curve] = {}
+    for number, parent in curves.tree.nodes[["number", "parent"]].tolist():
+        if parent == NONE or number // 2 in thinned:  # A child has no more times than its parent.
+            curve = curves.of(number)
+            if len(curve.time) > _MOST_TIMES_OF_WHOLE_CURVE:
+                thinned[number] = thin_curve(curve)
+    return thinned
+
+
+def _without_unused_tallies(curves: Curves) -> Curves:
+    """Drop the tallies of thinned nodes, and the steps at which only those had events."""
+    if not curves.thinned:
+        return curves
+    is_thinned = np.isin(curves.tree.nodes["number"], list(curves.thinned))
+    tallies = curves.tallies.compress(~is_thinned[curves.tallies["node"]])
+    is_used = np.zeros(len(curves.times), bool)
+    is_used[tallies["step"][tallies["events"] > 0]] = True
+    # Rows that were lost after a dropped step were also lost after the step kept before it.
+    new_steps = (np.cumsum(is_used) - 1)[tallies["step"]]
+    return replace(
+        curves,
+        times=curves.times[is_used],
+        is_merged=curves.is_merged[is_used],
+        tallies=add_tallies(tallies["node"], new_steps, tallies["events"], tallies["lost"]),
+    )
 
 
 def follow_up_by_node(tree: Tree, training: TrainingRows) -> tuple[FollowUp, np.ndarray]:
-    """The follow-up of the rows that have weight, and the place of the node where each ends."""
+    """Return the follow-up of the rows with weight, and the place of the node where each ends."""
     bound = training.bound
     assert bound.survival is not None
     rows = np.flatnonzero(bound.weights)
     return FollowUp.of(bound.survival, bound.weights, rows), route(tree, training.x)[rows]
 
 
-def estimate_curves(
-    tree: Tree, training: TrainingRows | None, saved: Curves | None, is_duration: bool = False
-) -> Curves | None:
-    """A tree's curves, from its rows or else from those saved with it. None if it has none."""
-    if training is None:
-        return None if saved is None else saved.pruned_to(tree)
-    if training.bound.survival is None:
-        return None
-    follow_up, nodes = follow_up_by_node(tree, training)
-    steps, openings = choose_steps(follow_up)
-    ends = np.full(len(tree.nodes), -np.inf)
-    find_largest(tree.nodes, nodes, follow_up.stop, ends)
-    unit = duration_unit((follow_up.origin, ends[0]))[1] if is_duration else 1.0
-    round_times = unit * _round_times(follow_up.origin / unit, ends[0] / unit)
-    return Curves(
-        tree,
-        steps,
-        tally_rows(follow_up, nodes, openings),
-        np.where(np.isfinite(ends), ends, np.nan),
-        follow_up.origin,
-        round_times,
-        count_at_risk(tree, follow_up, nodes, round_times),
-    )
-
-
 def count_at_risk(
     tree: Tree, follow_up: FollowUp, nodes: np.ndarray, times: np.ndarray
 ) -> np.ndarray:
-    """The weight at risk, by node and time."""
+    """Return the weight at risk, as (tree's nodes, times), of rows that end in these `nodes`."""
     counts = np.empty((len(tree.nodes), len(times)))
-    for column, time in zip(counts.T, times.tolist()):
-        column[:] = np.bincount(nodes, follow_up.weights * follow_up.at_risk(time), len(counts))
+    for column, time in enumerate(times.tolist()):
+        weights = follow_up.weights * follow_up.at_risk(time)
+        counts[:, column] = np.bincount(nodes, weights, len(counts))
     add_to_ancestors(tree.nodes, counts)
     return counts
 
 
 def duration_unit(span: tuple[float, float]) -> tuple[str, float]:
-    """The name and the seconds of the largest unit that a span of seconds holds a few of."""
-    units = (unit for unit in _SECONDS_IN.items() if span[1] - span[0] >= 4 * unit[1])
-    return next(units, ("seconds", 1.0))
+    """Choose a unit for a span of seconds: the largest that it holds four of, and its seconds."""
+    for name, seconds in _SECONDS_IN.items():
+        if span[1] - span[0] >= 4 * seconds:
+            return name, seconds
+    return "seconds", 1.0
 
 
 def _round_times(origin: float, end: float) -> np.ndarray:
-    """The multiples of 1, 2 or 5 times a power of ten that span the follow-up in a few steps."""
-    least = (end - origin) / _MOST_ROUND_STEPS
-    if not 0 < least < math.inf:
+    """Return a few multiples of 1, 2 or 5 times a power of ten, from `origin` to `end`."""
+    least_interval = (end - origin) / _MOST_ROUND_INTERVALS
+    if not 0 < least_interval < math.inf:
         return np.array([origin])
-    power = math.floor(math.log10(least))
-    step = next(size for size in (1, 2, 5, 10) if size * 10.0**power >= least)
-    multiples = range(
-        math.ceil(origin / step / 10.0**power), math.floor(end / step / 10.0**power) + 1
-    )
-    return np.array([float(f"{multiple * step}e{power}") for multiple in multiples])
+    power = math.floor(math.log10(least_interval))
+    factor = next(each for each in (1, 2, 5, 10) if each * 10.0**power >= least_interval)
+    first = math.ceil(origin / factor / 10.0**power)
+    last = math.floor(end / factor / 10.0**power)
+    # Reading them from text gives 0.3, where multiplying gives 0.30000000000000004.
+    return np.array([float(f"{count * factor}e{power}") for count in range(first, last + 1)])

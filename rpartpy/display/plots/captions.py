@@ -7,8 +7,8 @@ import numpy as np
 
 from ...base import rformat
 from ...methods.styles import STYLES
-from ...model.fit import Fit
 from ...model.node_texts import node_texts
+from ...model.single_tree import Fit
 from ..text.conditions import Conditions, shorten
 from .naming import Naming
 from .options import Options

@@ -10,8 +10,8 @@ from ...assessment.importance import importance
 from ...base import rformat
 from ...base.checks import one_of, whole_number
 from ...ensemble.bag import Ensemble
-from ...model.fit import Fit
 from ...model.pruning import best_row
+from ...model.single_tree import Fit
 from .naming import Naming
 from .options import Palette
 

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D, ScaledTranslation
 
 from ...base import rformat
-from ...model.fit import Fit
+from ...model.single_tree import Fit
 from ...model.survival import time_unit
 from ...survival.curves import Curve, Curves
 from ..text.conditions import Conditions

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.fit import Fit
+from ...model.single_tree import Fit
 from .captions import Caption, is_large, write_captions
 from .cards import PAD, slim_cards, tall_cards, wide_cards
 from .keys import Key, make_key

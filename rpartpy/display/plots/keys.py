@@ -7,7 +7,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ...base import rformat
 from ...model.description import Description
-from ...model.fit import Fit
+from ...model.single_tree import Fit
 from ..text.conditions import shorten
 from .captions import (
     Caption,

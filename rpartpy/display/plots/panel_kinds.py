@@ -12,9 +12,9 @@ from ...base import rformat
 from ...engine.routing import route
 from ...fit.inputs import TrainingRows
 from ...methods.binding import plain_labels
-from ...model.fit import Fit
-from ...model.recall import training_rows
+from ...model.single_tree import Fit
 from ...model.survival import curves_of
+from ...model.training_data import training_rows
 from .captions import class_names, percent
 from .curves import draw_curve, shade_limits, time_axis, time_limits, time_ticks
 from .keys import class_fills

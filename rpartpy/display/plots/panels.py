@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from ...model.fit import Fit
+from ...model.single_tree import Fit
 from .axes import dress_axes
 from .placement import PanelRoom
 from .ruler import AS_TYPED, Block, Ruler

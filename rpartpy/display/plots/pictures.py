@@ -8,8 +8,8 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from ...base.checks import brief
-from ...model.fit import Fit
-from ...model.recall import DATA_ARGUMENTS
+from ...fit.inputs import DATA_ARGUMENTS
+from ...model.single_tree import Fit
 from ..text.formatting import read_minlength
 from .captions import depth_for_leaves
 from .naming import Naming

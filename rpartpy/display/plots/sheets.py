@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from ...model.fit import Fit
+from ...model.single_tree import Fit
 from .axes import Title, check_axes, theme_for
 from .drawing import Painter
 from .figures import figure_of, new_figure

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from ...model.fit import Fit
+from ...model.single_tree import Fit
 from ...model.survival import curves_of, read_confidence
 from .naming import Naming
 from .options import Palette

@@ -11,7 +11,7 @@ from ...columns.levels import Withheld
 from ...columns.times import zone_from_name
 from ...formula.functions import ROW_FUNCTIONS
 from ...formula.nodes import Call, Constant, Node
-from ...model.fit import Fit
+from ...model.single_tree import Fit
 from .scopes import Inexpressible, Scope
 from .terms import column_value, kind_of_levels, term_value
 from .values import Logical, Number, Time, Value, in_list

@@ -21,8 +21,8 @@ from ...base.checks import brief, one_of
 from ...columns.levels import NO_LEVEL, LevelIndex
 from ...engine.tree import LEFT, NONE, RIGHT, STAY
 from ...formula.syntax import columns_of
-from ...model.fit import Fit
 from ...model.prediction import node_values, read_type
+from ...model.single_tree import Fit
 from .dialects import read_dialect
 from .scopes import InlineScope, NamingScope, Scope, TooLong
 from .splits import SplitWriter

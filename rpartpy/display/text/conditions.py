@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from ...model.cuts import Cut
-from ...model.fit import Fit
+from ...model.single_tree import Fit
 from .formatting import LevelNames, has_sign, quote_level, read_digits, shorten, write_cut
 from .paths import Bound, Limit, Paths
 

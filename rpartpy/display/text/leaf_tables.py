@@ -11,8 +11,8 @@ from ...assessment.leaves import leaf_figures
 from ...base.types import ByRow, Data
 from ...formula.namespace import callers_namespace
 from ...methods.intervals import read_confidence
-from ...model.fit import Fit
 from ...model.reestimation import reestimate_in
+from ...model.single_tree import Fit
 from ...model.survival import Times, read_times
 from .formatting import LevelNames, WrittenCut, has_sign, quote_level, read_digits, write_cut
 from .paths import Bound, Limit, Paths

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...engine.tree import LEFT, RIGHT
-from ...model.fit import Fit
+from ...model.single_tree import Fit
 
 
 class Bound(NamedTuple):

@@ -11,9 +11,9 @@ import pandas as pd
 from ...base import rformat
 from ...base.checks import real_number, whole_number
 from ...engine.tree import LEFT, NONE, RIGHT
-from ...model.fit import LEAF, REASONS, Fit
 from ...model.node_texts import node_texts
 from ...model.pruning import node_places, prune
+from ...model.single_tree import LEAF, REASONS, Fit
 from .formatting import LevelNames, read_digits, read_minlength, write_time
 
 Destination = str | PathLike[str] | TextIO | None

@@ -1,4 +1,4 @@
-"""Growing one tree on checked inputs, and cross-validating its table of subtrees."""
+"""Growing a `Fit` from checked inputs: the full tree, and its cross-validated cp table."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -16,7 +16,7 @@ from ..fit.inputs import FitInputs
 from ..fit.threads import start_workers, user_code_lock
 from ..methods.binding import BoundMethod
 from .description import describe_model
-from .fit import Fit
+from .single_tree import Fit
 
 
 def grow_fit(
@@ -27,32 +27,44 @@ def grow_fit(
     progress: bool | None,
     halt: np.ndarray | None = None,
 ) -> Fit:
-    """`halt` is given by a caller that has threads of its own, and handles Ctrl-C."""
-    encoder, folds_grown = inputs.design.encoder, folds if inputs.method.error else None
-    trees = 1 if folds_grown is None else folds_grown.max() + 2
+    """Grow a tree, and one more without each fold to cross-validate it.
+
+    `folds` is each row's fold, from 0, or None for no cross-validation. A caller that has threads
+    of its own, and handles Ctrl-C, gives `halt`: a flag that it sets to stop the work.
+    """
+    encoder = inputs.design.encoder
+    scored_folds = folds if inputs.method.error else None
+    n_folds = 0 if scored_folds is None else scored_folds.max() + 1
     with user_code_lock(inputs.method):
         training = inputs.train(folds)
-        with (
-            start_workers(training, encoder, trees, n_jobs)
-            if halt is None
-            else Workers(0, halt) as workers
-        ):
-            plan = Folds(training, encoder, control, folds_grown, workers, with_full=True)
-            tree, table = _grow(plan, control.cp, progress)
+        if halt is None:
+            threads = start_workers(training, encoder, 1 + n_folds, n_jobs)
+        else:
+            threads = Workers(0, halt)
+        with threads as workers:
+            plan = Folds(training, encoder, control, scored_folds, workers, with_full=True)
+            tree, table = _grow_and_score(plan, control.cp, progress)
     description = describe_model(inputs, training.bound.reading(tree.labels), control)
     return Fit(description, tree, table, training)
 
 
-def _grow(plan: Folds, cp: float, progress: bool | None) -> tuple[Tree, dict[str, np.ndarray]]:
-    """The full tree comes first, since its table says where to judge the others."""
+def _grow_and_score(
+    plan: Folds, cp: float, progress: bool | None
+) -> tuple[Tree, dict[str, np.ndarray]]:
+    """Return the full tree and the columns of its cp table.
+
+    The full tree comes first, since its table gives the values of cp at which to score the folds.
+    """
     batches = plan.grow(progress)
-    first = next(batches)
-    tree = first[0].tree.subtree(first[0].is_split)
+    first_batch = next(batches)
+    first_trees = first_batch[0]
+    tree = first_trees.tree.subtree(first_trees.is_split)
     subtrees = tabulate(tree, cp)
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
+
     points = judging_points(subtrees.cp)
     errors = HeldOutErrors(len(points), plan.bound.weights, plan.root_risk)
-    for grown, scales, parms in chain([first], batches):
+    for grown, scales, parms in chain([first_batch], batches):
         if len(grown.held_rows) and plan.root_risk:
             stops = find_stops(grown, points, scales)
             errors.add(stops, _held_out_losses(plan.bound, stops, grown.tree.labels, parms))
@@ -64,11 +76,13 @@ def _grow(plan: Folds, cp: float, progress: bool | None) -> tuple[Tree, dict[str
 def _held_out_losses(
     bound: BoundMethod, stops: Stops, labels: np.ndarray, parms: Sequence[Any]
 ) -> np.ndarray:
+    """Return the loss of each held-out row at each node where it ends. `parms` are by tree."""
     if bound.is_loss_alike(parms):
         return bound.losses(stops.rows, stops.nodes, labels, parms[0])
     edges = np.searchsorted(stops.trees, np.arange(len(parms) + 1))
     losses = np.empty(len(stops.rows))
-    for own, part in zip(parms, map(slice, edges, edges[1:])):
-        if part.stop > part.start:
-            losses[part] = bound.losses(stops.rows[part], stops.nodes[part], labels, own)
+    for tree_parms, start, stop in zip(parms, edges, edges[1:]):
+        if stop > start:
+            own = slice(start, stop)
+            losses[own] = bound.losses(stops.rows[own], stops.nodes[own], labels, tree_parms)
     return losses

@@ -248,10 +248,10 @@ def test_a_large_cohorts_curves_are_close_to_exact(large):
         rows = rows.sort_values("time")
         exact = np.cumprod(1 - rows.died / np.arange(len(rows), 0, -1))[:-200]
         got = fit.predict(rows[:1], "survival", times=rows.time[:-200]).iloc[0]
-        assert abs(got.to_numpy() - exact).max() < 0.005
+        assert abs(got.to_numpy() - exact).max() < 0.002
         steps = curves[curves.node == node]
         at_risk = len(rows) - np.searchsorted(rows.time, steps.time)
-        assert abs(steps.at_risk - at_risk).max() < 0.01 * len(rows)
+        assert steps.at_risk.tolist() == at_risk.tolist()
 
 
 def test_a_large_cohorts_file_is_small_and_predicts_the_same(large, tmp_path):
@@ -261,7 +261,7 @@ def test_a_large_cohorts_file_is_small_and_predicts_the_same(large, tmp_path):
     assert_frame_equal(load(tmp_path / "tree.json").survival_curves(), fit.survival_curves())
 
 
-def test_rows_that_enter_within_a_merged_step_do_not_end_the_curve():
+def test_rows_that_all_enter_late_get_the_same_curve_later():
     data = cohort(20_000).assign(entry=0.0)
     data.loc[data.z > 0.5, ["entry", "time"]] += 0.05
     late = rpart("Surv(entry, time, died) ~ z", data.assign(z=data.z.round()), cp=0, xval=0)

@@ -1,6 +1,6 @@
-"""A fitted tree's contents, and its pandas views.
+"""`Fit`: all that a single fitted tree holds, and the pandas tables that show it.
 
-A view is built when first asked for, and handed out as a copy: editing one changes no tree.
+A table is built when first asked for, and handed out as a copy: editing one changes no tree.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,10 +15,10 @@ from ..engine.routing import route
 from ..engine.tree import LEFT, Reason, Tree
 from ..fit.inputs import TrainingRows
 from ..survival.curves import Curves, estimate_curves
-from .credit import credits, total_credits
 from .cuts import Cut, describe_cuts
 from .description import Description
-from .multi_router import MultiRouter
+from .importance import importance_by_predictor, split_importances
+from .new_rows import MultiRouter
 from .node_statistics import NodeStatistics
 
 REASONS = {
@@ -35,9 +35,12 @@ LEAF = "<leaf>"
 
 @dataclass(frozen=True, eq=False)
 class Remembered:
-    """What a restored or re-estimated tree knows of the rows that it no longer has."""
+    """Summaries of the rows that a loaded or re-estimated tree no longer has.
 
-    checksums: Mapping[str, int] = field(default_factory=dict)  # see `model.recall`
+    They describe the tree as it was then. It may since have been pruned.
+    """
+
+    checksums: Mapping[str, int] = field(default_factory=dict)  # see `training_data`
     cuts: Mapping[int, Cut] | None = None
     curves: Curves | None = None
     statistics: NodeStatistics | None = None
@@ -45,12 +48,12 @@ class Remembered:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """A tree, and what is needed to read it. `Rpart` adds the verbs."""
+    """A tree, and what is needed to read it. Users hold an `Rpart`, which adds the verbs."""
 
     description: Description
     tree: Tree
     table: Mapping[str, np.ndarray]  # the cp table's columns
-    training: TrainingRows | None  # None once it has been saved or pickled
+    training: TrainingRows | None  # None if it was loaded or unpickled, or is one tree of a bag
     remembered: Remembered = Remembered()
     # After `reestimate`: number, n, weight and risk, on the rows that chose the splits.
     grown_nodes: np.ndarray | None = None
@@ -60,7 +63,8 @@ class Fit:
         """The tree with the sizes and risks that its cp table and its importance refer to."""
         if self.grown_nodes is None:
             return self.tree
-        nodes, grown = self.tree.nodes.copy(), np.sort(self.grown_nodes, order="number")
+        nodes = self.tree.nodes.copy()
+        grown = np.sort(self.grown_nodes, order="number")
         places = np.searchsorted(grown["number"], nodes["number"])
         for name in ("n", "weight", "risk"):
             nodes[name] = grown[name][places]
@@ -84,17 +88,25 @@ class Fit:
     @cached_property
     def cuts(self) -> Mapping[int, Cut]:
         """How briefly each primary cut can be written, by node number."""
-        x = None if self.training is None else self.training.x
-        return describe_cuts(self.tree, self.description.encoder.variables, x, self.remembered.cuts)
+        if self.training is None:
+            return self.remembered.cuts or {}
+        variables = self.description.encoder.variables
+        return describe_cuts(self.tree, variables, self.training.x, self.remembered.cuts)
 
     @cached_property
     def curves(self) -> Curves | None:
         """Each node's survival curve, if it has one. Users read them through `survival_curves`."""
+        if self.training is None:
+            saved = self.remembered.curves
+            return None if saved is None else saved.pruned_to(self.tree)
+        if not self.description.is_survival:
+            return None
         is_duration = self.description.encoder.has_duration_times
-        return estimate_curves(self.tree, self.training, self.remembered.curves, is_duration)
+        return estimate_curves(self.tree, self.training, is_duration)
 
     @cached_property
     def router(self) -> MultiRouter:
+        """What sends new rows down the tree."""
         return MultiRouter([self.tree])
 
     @property
@@ -104,15 +116,24 @@ class Fit:
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
-        nodes, labels, is_split = self.tree.nodes, self.tree.labels, self.tree.is_split
+        nodes = self.tree.nodes
+        labels = self.tree.labels
+        is_split = self.tree.is_split
+        primary_variables = self.tree.splits["var"][nodes["first_split"][is_split]]
         var = np.full(len(nodes), LEAF, object)
-        var[is_split] = self._names[self.tree.splits["var"][nodes["first_split"][is_split]]]
-        names = self.description.label_names(labels.shape[1])
-        counts = {name: nodes[name].astype(np.int64) for name in ("ncompete", "nsurrogate")}
-        columns = {"var": var, "n": nodes["n"].astype(np.int64), "wt": nodes["weight"]}
-        columns |= {"dev": nodes["risk"], "yval": labels[:, 0], "complexity": nodes["complexity"]}
-        columns |= counts | dict(zip(names, labels.T))
-        columns["reason"] = np.array(list(REASONS.values()), object)[nodes["reason"]]
+        var[is_split] = self._predictor_names[primary_variables]
+        columns = {
+            "var": var,
+            "n": nodes["n"].astype(np.int64),
+            "wt": nodes["weight"],
+            "dev": nodes["risk"],
+            "yval": labels[:, 0],
+            "complexity": nodes["complexity"],
+            "ncompete": nodes["ncompete"].astype(np.int64),
+            "nsurrogate": nodes["nsurrogate"].astype(np.int64),
+            **dict(zip(self.description.label_names(labels.shape[1]), labels.T)),
+            "reason": np.array(list(REASONS.values()), object)[nodes["reason"]],
+        }
         return pd.DataFrame(columns, pd.Index(nodes["number"].copy(), name="node"), copy=True)
 
     @property
@@ -122,26 +143,31 @@ class Fit:
 
     @cached_property
     def _splits(self) -> pd.DataFrame:
-        splits, variables = self.tree.splits, self.description.encoder.variables
+        splits = self.tree.splits
+        variables = self.description.encoder.variables
         owners, roles = self.tree.split_roles()
         level_counts = np.array([len(variable.levels) for variable in variables])[splits["var"]]
         sides = np.empty((2, len(splits)), object)
         sides.fill(())
-        for at in np.flatnonzero(level_counts).tolist():
-            levels = variables[splits["var"][at]].levels
-            for side, codes in enumerate(self.level_sides(at)):
-                sides[side, at] = tuple(levels[code] for code in codes)
+        for split in np.flatnonzero(level_counts).tolist():
+            levels = variables[splits["var"][split]].levels
+            for side, codes in enumerate(self.level_sides(split)):
+                sides[side, split] = tuple(levels[code] for code in codes)
+        # R's code for a cut: -1 if low values go left, and 1 if they go right.
+        directions = np.where(splits["low_side"] == LEFT, -1, 1)
         columns = {
             "node": self.tree.nodes["number"][owners],
             "kind": np.array(["primary", "competitor", "surrogate"], object)[roles],
-            "var": self._names[splits["var"]],
+            "var": self._predictor_names[splits["var"]],
             "count": splits["count"].astype(np.int64),
-            "ncat": np.where(level_counts, level_counts, 2 * splits["low_side"] - 1),
+            "ncat": np.where(level_counts, level_counts, directions),
             "improve": splits["improve"],
             "index": np.where(level_counts, np.nan, splits["cut"]),
             "adj": splits["adj"],
+            "left": sides[0],
+            "right": sides[1],
         }
-        return pd.DataFrame(columns | {"left": sides[0], "right": sides[1]}, copy=True)
+        return pd.DataFrame(columns, copy=True)
 
     @property
     def cptable(self) -> pd.DataFrame:
@@ -170,24 +196,26 @@ class Fit:
 
     @cached_property
     def _variable_importance(self) -> pd.Series:
-        return total_credits(
-            self.description, self.tree.splits["var"], credits(self.description, self.as_grown)
-        )
+        amounts = split_importances(self.description, self.as_grown)
+        return importance_by_predictor(self.description, self.tree.splits["var"], amounts)
 
     @cached_property
-    def _names(self) -> np.ndarray:
+    def _predictor_names(self) -> np.ndarray:
         return np.array(self.description.encoder.names, object)
 
     def level_sides(self, split: int) -> Sequence[Sequence[int]]:
-        """The codes of the levels that a split sends left, and right."""
+        """Return the codes of the levels that a split of a factor sends left, and right."""
         record = self.tree.splits[split]
         if record["level_count"]:
             return [codes.tolist() for codes in self.tree.sides(split)]
-        count = len(self.description.encoder.variables[record["var"]].levels)
-        lows = int(record["cut"]) + 1
-        return [range(lows), range(lows, count)][:: 1 if record["low_side"] == LEFT else -1]
+        # An ordered factor is cut between two codes.
+        n_levels = len(self.description.encoder.variables[record["var"]].levels)
+        low = range(int(record["cut"]) + 1)
+        high = range(len(low), n_levels)
+        return [low, high] if record["low_side"] == LEFT else [high, low]
 
     def rows_in_memory(self, verb: str, advice: str) -> TrainingRows:
+        """Return the training rows. Without them, raise an error that names `verb` and advises."""
         if self.training is None:
             lack = "the training rows, which a restored model, or one tree of a bag, lacks"
             raise ValueError(f"{verb} needs {lack}: {advice}")
