@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 import types
 from copy import deepcopy
 from functools import partial
@@ -91,6 +92,23 @@ def unless_singular(s, parms):
         return np.inf
 
 
+def unless_indefinite(s, parms):
+    try:
+        return 2 * np.log(np.diag(np.linalg.cholesky([[s[0], s[1]], [s[1], s[2]]]))).sum()
+    except np.linalg.LinAlgError:
+        return np.inf
+
+
+def counting(s, parms):
+    counts = np.zeros(4, dtype=int)
+    counts[1:] = s[1:]
+    return counts + (s > 4).sum(dtype=int)
+
+
+def slowly_counting(s, parms):
+    return counting(s, parms) * newton(s, parms)
+
+
 def catching_everything(s, parms):
     try:
         return round(s[0])
@@ -152,9 +170,15 @@ IN_LANES = {
         f.__name__: f
         for f in (entropy_by_loop, with_scratch, in_place, regression, unless_singular)
     },
+    "cholesky": unless_indefinite,
+    "integers": counting,
+    "logsumexp": lambda s, parms: (special.logsumexp(s), special.logsumexp(s, b=COSTS)),
+    "betaln": lambda s, parms: special.betaln(s, s[::-1]),
+    "stable order": lambda s, parms: COSTS[np.argsort(s, kind="stable")],
 }
 A_CUT_AT_A_TIME = {
     "while": newton,
+    "integers in a while": slowly_counting,
     "a handler": catching_everything,
     "parms and helpers": newton_with_parms,
     "eigenvalues": lambda s, parms: np.linalg.eigvalsh(np.outer(s, s) + np.eye(4)),
@@ -205,7 +229,24 @@ def importing(s, parms):
     return nan_to_num(s / s)
 
 
+def slow_log_or_zero(s, parms):
+    try:
+        return round(s[0]) + math.log(s[1])
+    except Exception:
+        return 0.0
+
+
+def matching(s, parms):
+    match parms["k"]:
+        case int():
+            return s[0]
+    return s[1]
+
+
 EASILY_MISTRACED = {
+    "a slow handler": slow_log_or_zero,
+    "a slow median": lambda s, parms: round(s[0]) + np.median(s / s),
+    "match": matching,
     "nan_to_num": lambda s, parms: np.r_[np.nan_to_num(s * np.log(s)), np.nan_to_num(1 / s[1])],
     "nansum": lambda s, parms: np.nansum(s * np.log(s)),
     "floor division": lambda s, parms: (s[0] // s[1], s[0] % s[1], s[1] % s[0]),
@@ -252,9 +293,15 @@ def test_a_handler_that_would_never_run_is_refused():
         compile_and_run(ratio)
 
 
+def test_an_order_of_ties_that_depends_on_the_processor_is_refused():
+    with pytest.raises(TypeError, match='label must pass kind="stable" to argsort'):
+        compile_and_run(lambda s, parms: np.argsort(s))
+
+
 def test_powers_and_exponentials_at_their_edges():
     edges = [0, 1, -1, 2, -2, 3, 0.5, -0.5, 1e-300, 1e300, 709.7, -708, 800, -800, np.nan]
-    pairs = np.array([(a, b) for a in [*edges, np.inf] for b in edges], float)
+    edges += [np.inf, -np.inf]
+    pairs = np.array([(a, b) for a in edges for b in edges], float)
     got, _ = compile_and_run(lambda s, parms: (s[0] ** s[1], np.exp(s[0])), pairs)
     with np.errstate(all="ignore"):
         wanted = np.column_stack([pairs[:, 0] ** pairs[:, 1], np.exp(pairs[:, 0])])
@@ -309,6 +356,32 @@ def test_code_that_cannot_compile_is_pointed_at_even_in_a_helper():
     with pytest.raises(TypeError, match=r'(?s)cannot compile label.*test_tracing.*float\(f"') as e:
         compile_and_run(lambda s, parms: unknown_to_numba(s[0]))
     assert len(str(e.value)) < 500
+
+
+def slowly_catching(s, parms):
+    try:
+        return np.linalg.eigvalsh(np.outer(s, s))[0]
+    except np.linalg.LinAlgError:
+        return np.inf
+
+
+def slow_logsumexp(s, parms):
+    root = newton(s, parms)
+    return special.logsumexp(s) * root
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda s, parms: special.digamma(s[0]), r"`digamma` cannot be used here"),
+        (slowly_catching, r"only `except Exception` .* because of this line.*eigvalsh"),
+        (slow_logsumexp, r"`logsumexp` cannot be used .* over 64 paths .* while abs"),
+    ],
+)
+def test_a_refusal_is_in_the_users_terms(function, words):
+    with pytest.raises(TypeError, match=f"(?s)cannot compile label: {words}") as caught:
+        compile_and_run(function)
+    assert not re.search("(?i)numba|nopython|typing|float64", str(caught.value))
 
 
 @pytest.mark.parametrize(

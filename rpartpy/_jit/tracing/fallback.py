@@ -68,6 +68,8 @@ def _replacement_in_numba(math_raises: bool, value: Any) -> Any:
     """Return what the compiled function sees in place of a value that it reads from outside."""
     if value is int:
         return np.int64  # numba takes only this as a dtype, and it converts as `int` does.
+    if value is np.median:
+        return _median
     if not math_raises:
         return value
     if any(value is each for each in (math.log, math.log2, math.log10, math.log1p, math.sqrt)):
@@ -75,6 +77,12 @@ def _replacement_in_numba(math_raises: bool, value: Any) -> Any:
     if value is math.exp:
         return _raising(value, OverflowError)
     return value
+
+
+@numba.njit
+def _median(values: np.ndarray) -> float:
+    """Do as `np.median` does. numba's own ignores a NaN."""
+    return math.nan if np.isnan(values).any() else np.median(values)
 
 
 @cache
@@ -174,7 +182,7 @@ _CAUSES = {
     r"Exception matching is limited": "only `except Exception` can be used here",
     r"Untyped global name '(\w+)'": "`{}` cannot be used here",
     r"Unknown attribute '(\w+)'": "`{}` cannot be used here",
-    r"unsupported NumPy function '([\w.]+)'": "`{}` cannot be used here",
+    r"unsupported NumPy function '[\w.]*?(\w+)'": "`{}` cannot be used here",
     r"Can(?:no|')t unify": "a variable or a result has different types on different paths",
     r"No implementation of function Function\(<(?:built-in )?\w+ '?([\w.]+)": (
         "`{}` cannot be used here with these arguments"
@@ -188,13 +196,16 @@ def _explain(report: str, obstacle: BaseException | None, codes: list[CodeType])
     `report` is numba's. `codes` are those of the user's functions.
     """
     report = re.sub(r"\x1b\[[0-9;]*m", "", report)  # colours
+    place = _place_in_report(report, codes)
+    source = _show_line(*place)
     cause = "this line uses something that compiled code lacks"
     for pattern, wording in _CAUSES.items():
-        if found := re.search(pattern, report):
+        found = re.search(pattern, report)
+        # A name that the user's line lacks comes from within numba.
+        if found and all(name in source for name in found.groups()):
             cause = wording.format(*found.groups())
             break
-    place = _place_in_report(report, codes)
-    message = f"{cause}\n{_show_line(*place)}"
+    message = f"{cause}\n{source}"
 
     # Without the obstacle the function might have been traced, so either line can be changed.
     if obstacle is not None:
@@ -221,4 +232,4 @@ def _place_in_report(report: str, codes: list[CodeType]) -> tuple[str, int]:
 
 
 def _show_line(file: str, line: int) -> str:
-    return f'  File "{file}", line {line}\n    {linecache.getline(file, line).strip()}'
+    return f'  File "{file}", line {line}\n    {linecache.getline(file, line).strip()}'.rstrip()

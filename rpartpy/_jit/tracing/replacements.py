@@ -9,6 +9,7 @@ import math
 import operator
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any, NoReturn
 
@@ -143,7 +144,8 @@ def _full_like(template: Any, fill_value: Any, dtype: Any = None, shape: Any = N
     template = np.asarray(template, object)
     if dtype is None:
         dtype = element_type(template)
-    array = _make_array(np.zeros, template.shape if shape is None else shape, dtype)
+    zeros = np.zeros(template.shape if shape is None else shape, object)
+    array = zeros.view(StandInArray).astype(dtype)
     array[...] = fill_value
     return array
 
@@ -190,14 +192,22 @@ class _Joiner:
 
 
 def _call_numpy(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """Call a function of arrays, so that stand-ins go in and come out as a `StandInArray`."""
-    return as_traced(function(*map(_as_argument, arguments), **options))
+    """Call a function of arrays, so that stand-ins go in and come out as a `StandInArray`.
+
+    From a list of stand-ins numpy would make a plain array of objects, and then compare and add
+    them otherwise than it does numbers.
+    """
+    if function is not np.block:  # Its lists are not arrays.
+        arguments = tuple(map(_as_argument, arguments))
+    return as_traced(function(*arguments, **options))
 
 
 def _as_argument(value: Any) -> Any:
-    is_vector = isinstance(value, list | tuple) and all(map(np.isscalar, value))
-    if is_vector and any(isinstance(each, StandIn) for each in value):
-        value = np.array(value, object)
+    if isinstance(value, list | tuple):
+        with suppress(ValueError):  # Ragged lists are no array.
+            array = np.array(value)
+            if any(isinstance(each, StandIn) for each in array.flat):
+                value = array
     return as_traced(value)
 
 
@@ -247,6 +257,17 @@ def _median(a: Any, axis: int | None = None) -> Any:
     return where(np.isnan(ordered[-1]), math.nan, middle)
 
 
+def _norm(x: Any, ord: Any = None, *others: Any, **options: Any) -> Any:
+    if ord == math.inf and np.ndim(x) == 1:
+        return np.max(np.abs(x), *others, **options)
+    return np.linalg.norm(x, ord, *others, **options)
+
+
+def _searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
+    places = [len(a) if np.isnan(each) else np.searchsorted(a, each, side) for each in np.ravel(v)]
+    return np.reshape(places, np.shape(v))[()]
+
+
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
     a = _array(a, float)
     if b is not None:
@@ -284,6 +305,8 @@ _ORIGINALS_AND_REPLACEMENTS: list[tuple[Any, Any]] = [
     (np.nansum, _nansum),
     (np.diff, partial(_call_numpy, _diff)),
     (np.median, _median),
+    (np.searchsorted, partial(_call_numpy, _searchsorted)),
+    (np.linalg.norm, partial(_call_numpy, _norm)),
     (np.linalg.solve, linear_algebra.solve),
     (np.linalg.inv, linear_algebra.inverse),
     (np.linalg.det, linear_algebra.determinant),

@@ -151,7 +151,10 @@ def _array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **option
 
     # A product of matrices is left to numpy, which uses the elements' own `*` and `+`.
     if not ufunc.signature:
-        ufunc = np.frompyfunc(partial(_apply, ufunc), ufunc.nin, 1, identity=ufunc.identity)
+        identity = ufunc.identity  # the result of reducing an empty array
+        if identity is not None:
+            identity = np.bool_(identity) if dtype is bool else np.float64(identity)
+        ufunc = np.frompyfunc(partial(_apply, ufunc), ufunc.nin, 1, identity=identity)
     result = as_traced(getattr(ufunc, method)(*arrays, **options))
     if out is None:
         return result
@@ -209,11 +212,6 @@ class StandIn:
     __abs__ = _operator(operator.abs, np.absolute)
     __invert__ = _operator(operator.invert, np.invert)
 
-    @property
-    def real(self) -> "StandIn":
-        """Itself. `np.var` asks each element of an array of objects for this."""
-        return self
-
     def clip(self, *limits: Any, **options: Any) -> Any:
         return np.asarray(self).view(StandInArray).clip(*limits, **options)
 
@@ -247,6 +245,11 @@ class StandInArray(np.ndarray):
             super().__setitem__(..., where(index, value, self))  # This starts no path.
         else:
             super().__setitem__(_real_index(index), value[()])
+
+    @property
+    def real(self) -> "StandInArray":  # type: ignore[override]
+        """Itself. `np.var` asks for this, and numpy would ask each element."""
+        return self
 
     def fill(self, value: Any) -> None:
         self[...] = value

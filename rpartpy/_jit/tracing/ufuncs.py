@@ -32,7 +32,7 @@ C_FUNCTIONS = {
     **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "cbrt")},
     **{name: name for name in ("log1p", "expm1", "erf", "erfc", "hypot", "fmod")},
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
-    "gammaln": "lgamma",
+    "lgamma": "lgamma",
     "gamma": "tgamma",
 }
 
@@ -88,11 +88,13 @@ def _relative_entropy(a: Any, b: Any) -> Any:
     return is_outside.select(math.inf, _times_unless_zero(a, np.log(a / b), b))
 
 
-def _log_beta(a: Any, b: Any) -> Any:
-    def log_gamma(x: Any) -> Any:
-        return x.trace.step("c", x, detail="lgamma")
+def _log_gamma(a: Any) -> Any:
+    return (a == -math.inf).select(a, a.trace.step("c", a, detail="lgamma"))
 
-    return log_gamma(a) + log_gamma(b) - log_gamma(a + b)
+
+def _log_beta(a: Any, b: Any) -> Any:
+    has_zero = (a == 0) | (b == 0)
+    return has_zero.select(math.inf, _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b))
 
 
 FORMULAS: dict[str, Callable[..., Any]] = {
@@ -130,5 +132,6 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "xlog1py": lambda a, b: _times_unless_zero(a, np.log1p(b), b),
     "entr": lambda a: (a < 0).select(-math.inf, _times_unless_zero(-a, np.log(a), a)),
     "rel_entr": _relative_entropy,
+    "gammaln": _log_gamma,
     "betaln": _log_beta,
 }
