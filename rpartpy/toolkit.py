@@ -6,13 +6,13 @@ Most methods need only `Method.from_sums`, `Method.from_scores` or a plain tripl
 
 from ._jit.compilation import helper, inlined, kernel, unrolled
 from ._jit.criterion import Criterion
-from ._jit.lanes import Lanes, maximum
+from ._jit.simd.lanes import Lanes, maximum
 from ._jit.structs import Floats, FloatTable, Struct
 from .base.checks import brief, one_of, real_number, require_all
 from .engine.evaluation import CompiledEvaluator
-from .engine.questions import Evaluator
+from .engine.frontier import Evaluator
 from .engine.search.scoring import Scoring
-from .engine.search.statistics import column_sums, moments, uneven
+from .engine.search.statistics import column_sums, moments, weights_for_kernels
 from .methods.classes import (
     by_class,
     class_method,
@@ -77,6 +77,6 @@ __all__ = [
     "sum_of",
     "surprise",
     "thread_safe",
-    "uneven",
     "unrolled",
+    "weights_for_kernels",
 ]

@@ -1,64 +1,91 @@
-"""The disk cache of compiled kernels. Whatever goes wrong with it, a kernel is simply compiled."""
+"""The disk cache of compiled code. Whatever is wrong with it, the code is compiled anew.
 
+numba's own cache falls short in two ways. It runs a damaged file, which crashes the process. And
+it looks for changes only in a function's own file, not in those of the functions that it calls.
+"""
+
+import pickle
 import re
 import sys
 import zlib
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from subprocess import Popen
 from typing import Any
 
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.serialize import dumps
 
 _PACKAGE = Path(__file__).parents[1]
-_CACHE_FILE = re.compile(r".*_([0-9a-f]{8})-\d+\.py\d+\w*(\.\d+)?\.nb[ic]")
+_CACHE_FILE = re.compile(r".*_(?P<digest>[0-9a-f]{8})-\d+\.py\d+\w*(\.\d+)?\.nb[ic]")
 
-# numba looks for changes only in a function's own file, and not in those of the functions that
-# it calls. So each cached name carries a digest of every file that holds compiled code.
-_SOURCES = [
-    path
-    for path in sorted(_PACKAGE.rglob("*.py"))
-    if path.relative_to(_PACKAGE).parts[0] in ("_jit", "engine", "methods")
-    or b"._jit" in path.read_bytes()
-]
-DIGEST = f"{zlib.crc32(b''.join(path.read_bytes() for path in _SOURCES)):08x}"
+
+def digest_sources(package: Path) -> str:
+    """A checksum of the files that compiled code is made from.
+
+    Those are the files of the three folders named here, and any other that imports from `_jit`.
+    """
+    checksum = 0
+    for path in sorted(package.rglob("*.py")):
+        source = path.read_bytes()
+        folder = path.relative_to(package).parts[0]
+        if folder in ("_jit", "engine", "methods") or b"._jit" in source:
+            checksum = zlib.crc32(source, checksum)
+    return f"{checksum:08x}"
+
+
+DIGEST = digest_sources(_PACKAGE)
+
+
+class _ChecksummedContents(CompileResultCacheImpl):
+    """Stores machine code beside its checksum, and refuses to load any that does not match."""
+
+    def reduce(self, compiled: Any) -> tuple[int, bytes]:
+        contents = dumps(super().reduce(compiled))
+        return zlib.crc32(contents), contents
+
+    def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
+        checksum, contents = stored
+        if zlib.crc32(contents) != checksum:
+            raise ValueError("the cached code is damaged")
+        return super().rebuild(context, pickle.loads(contents))
+
+
+class _ChecksummedCache(FunctionCache):
+    _impl_class = _ChecksummedContents
 
 
 class KernelCache(NullCache):
-    """Takes the place of numba's cache for one function, which it renames after the digest."""
+    """Takes the place of numba's cache for one function.
+
+    It adds `DIGEST` to the function's name, and so to the names of its files.
+    """
 
     def __init__(self, function: Any) -> None:
         function.__qualname__ += f"_{DIGEST}"
         self._function = function
-        self.writer: Popen[bytes] | None = None  # a process that is compiling it
 
     @cached_property
     def _disk(self) -> Any:
         try:
-            return FunctionCache(self._function)
+            return _ChecksummedCache(self._function)
         except RuntimeError:  # No folder is writable, or the function has no file.
             return NullCache()
 
-    def is_empty(self) -> bool:
-        """Whether there is a folder for the function's compiled code, and none is in it."""
-        folder, name = self._disk.cache_path, self._function.__qualname__
-        return folder is not None and not any(Path(folder).glob(f"*.{name}-*.nbi"))
-
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if self.writer:
-            self.writer.wait()
+        """The function's compiled code for these types, or None if it must be compiled."""
         try:
-            found = self._disk.load_overload(signature, context)
+            compiled = self._disk.load_overload(signature, context)
         except Exception:  # Unpickling a damaged file can raise nearly anything.
-            found = None
+            compiled = None
             with suppress(OSError):
                 self._disk.flush()
-        if found is None:
+        if compiled is None:
             _explain_the_wait()
-        return found
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Write the function's compiled code, if the disk allows."""
         with suppress(Exception):  # The index may still be damaged, or the disk full.
             self._disk.save_overload(signature, compiled)
             if _PACKAGE in Path(self._function.__code__.co_filename).parents:
@@ -67,14 +94,15 @@ class KernelCache(NullCache):
 
 @cache
 def _remove_other_versions(folder: str) -> None:
-    """The folder is that of one of the package's own, so all of its kernels are ours."""
+    """Delete, from one of the package's cache folders, the code compiled from other sources."""
     for path in Path(folder).iterdir():
         match = _CACHE_FILE.fullmatch(path.name)
-        if match and match[1] != DIGEST:
+        if match and match["digest"] != DIGEST:
             path.unlink(missing_ok=True)
 
 
 @cache
 def _explain_the_wait() -> None:
+    """Say once, where someone is watching, that the package is compiling."""
     if "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty()):
         print("rpartpy: compiling for this machine; later fits skip this.", file=sys.stderr)

@@ -13,7 +13,7 @@ from ..control import Control, ControlArguments, ControlLike, merge_control
 from ..engine.routing import route
 from ..fit.arguments import NaAction, read_generator
 from ..fit.inputs import FitInputs, read_call
-from ..fit.tasks import run_tasks
+from ..fit.threads import run_tasks
 from ..formula.namespace import callers_namespace
 from ..methods.protocol import Method, MethodName
 from ..model import pruning

@@ -10,12 +10,12 @@ import pandas as pd
 from ..base.checks import float_array, one_of, require_all
 from ..base.types import Data, Folds as FoldsLike, Seed
 from ..columns.frames import as_frame
-from ..engine.complexity import judging_points
-from ..engine.held_out import find_stops, spread_labels
+from ..engine.complexity import xval_thresholds
 from ..engine.routing import route
+from ..engine.xval import find_held_out_ends, spread_labels
 from ..fit.arguments import read_counts, read_generator
+from ..fit.batches import FoldTrees
 from ..fit.fold_assignment import draw_folds, read_fold_labels
-from ..fit.folds import Folds
 from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.namespace import callers_namespace
@@ -141,9 +141,9 @@ def _held_out_labels(
         user_code_lock(training.bound.method),
         start_workers(training, encoder, folds.max() + 1, n_jobs) as workers,
     ):
-        plan = Folds(training, encoder, control, folds, workers, with_full=False)
+        plan = FoldTrees(training, encoder, control, folds, workers, with_full=False)
         for grown, scales, _ in plan.grow(progress):
-            stops = find_stops(grown, cps[descending], scales)
+            stops = find_held_out_ends(grown, cps[descending], scales)
             labels = np.ascontiguousarray(grown.tree.labels[:, :width])
             spread_labels(
                 stops.rows, stops.nodes, stops.firsts, stops.ends, descending, labels, values
@@ -202,7 +202,7 @@ def _read_fold_column(name: str, data: Any, counts: Any) -> Any:
 def _read_cps(fit: Fit, cp: Any) -> np.ndarray:
     """Check the complexities asked for. The default is one within each interval of the cp table."""
     if cp is None:
-        cps = judging_points(fit.table["CP"])
+        cps = xval_thresholds(fit.table["CP"])
         cps[0] = (1 + fit.table["CP"][0]) / 2  # as in R
         return cps
     cps = float_array("cp", cp).ravel()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..base.checks import one_of
 from ..base.types import Data
-from ..engine.rescoring import surrogate_gains
+from ..engine.tallies import surrogate_gains
 from ..engine.tree import SURROGATE
 from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock

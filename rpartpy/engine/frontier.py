@@ -1,95 +1,170 @@
-"""The rows of the nodes that are still growing, for one tree or several.
+"""The nodes that are still growing, and the two things that the engine asks a method about them.
 
-Each such node, an open node, owns a range of positions. `rows[position]` is a row of the data, and
-each sorted predictor lists the open node's positions in its own order, over that same range:
+Trees grow a depth at a time. An open node is one that has its rows, and has yet to be split or made
+a leaf. The frontier is all the open nodes of the trees that are growing together.
+
+Each open node owns a range of positions. `rows[position]` is a row of the data, and each sorted
+predictor lists the node's positions in its own order, over that same range:
 
     position   0  1  2  3 | 4  5  6
     rows       2  5  6  9 | 0  3  8        two open nodes
     order[v]   2  0  3  1 | 5  6  4
 
 A split moves the rows into its children's ranges and renumbers the orders. So whatever is kept by
-position lies together for each node, and soon fits the cache. The held-out rows that reach a node
-have a second range, after the positions of all training rows.
+position lies together for each node, and soon fits the cache. A row that a tree holds twice has two
+positions. The held-out rows that reach a node have a second range, after all the training rows.
 """
 
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 
-from .._jit.structs import Count, Flags, FloatTable, Indexes, IndexTable, Struct
+from .._jit.structs import (
+    Flags,
+    Floats,
+    FloatTable,
+    Indexes,
+    IndexTable,
+    Integers,
+    MutableInt,
+    Struct,
+)
 from .columns import Columns
+from .tree import SPLIT, Tree
 from .workers import Workers
 
 OPEN_NODE = np.dtype(
     [
         ("number", "i8"),  # R's
-        ("node", "i8"),  # its index among the batch's nodes
-        ("tree", "i8"),
-        ("start", "i8"),  # of its training rows' positions
+        ("depth", "i8"),
+        ("node", "i8"),  # its index among the nodes of the batch
+        ("tree", "i8"),  # and its tree's, among the trees
+        ("start", "i8"),  # the positions of its training rows
         ("stop", "i8"),
-        ("held_start", "i8"),  # of its held-out rows' positions
+        ("held_start", "i8"),  # and of its held-out rows
         ("held_stop", "i8"),
-        ("parent_stop", "i8"),  # beyond its sibling's stop if rows stayed at the parent
+        ("parent_stop", "i8"),  # beyond the right child's stop, if rows stayed at the parent
         ("risk", "f8"),
         ("bound", "f8"),  # R's bound on its complexity
         ("may_split", "i8"),
-        # Once it has a split:
+        # Once it has a primary split:
         ("primary", "i8"),  # the predictor
+        ("n_left", "i8"),  # the training rows that the primary sends each way
+        ("n_right", "i8"),
+        ("left_weight", "f8"),
+        ("right_weight", "f8"),
+        ("n_held_left", "i8"),  # and the held-out rows
+        ("n_held_right", "i8"),
         ("needs_surrogates", "i8"),
-        ("lefts", "i8"),  # how many training rows go each way
-        ("rights", "i8"),
-        ("held_lefts", "i8"),
-        ("held_rights", "i8"),
-        # What the compiled search hands down from a node to its children:
-        ("histogram", "i8"),  # the number of the one that it keeps, or 0
-        ("sibling_start", "i8"),  # the rows that an inherited histogram must lose
+        ("max_weight", "f8"),  # of any one row, if it needs surrogates
+        # What a node hands down to its children: see `search.subtraction`.
+        ("histogram", "i8"),  # the number of its stored histogram, or 0
+        ("sibling_start", "i8"),  # the positions to take out of an inherited histogram
         ("sibling_stop", "i8"),
-        ("centre", "f8"),  # by which a response is standardised
+        ("centre", "f8"),  # by which a numeric response is standardised
         ("scale", "f8"),
     ]
 )
 OpenNodes = Annotated[np.ndarray, OPEN_NODE, 1]
 
-_NO_HISTOGRAMS = np.empty((0, 0))
-
-
-def lone_root(size: int) -> np.ndarray:
-    """The open nodes of a level that is one root, of so many rows."""
-    open_nodes = np.zeros(1, OPEN_NODE)
-    open_nodes["number"], open_nodes["stop"] = 1, size
-    return open_nodes
-
 
 class Frontier(Struct):
-    """Arrays by position, for the trees that are growing abreast."""
+    """The open nodes, their rows, and a place for the splits that a search finds.
 
-    rows: Indexes
-    order: IndexTable  # (sorted predictors, positions of training rows)
-    sides: Indexes  # where the latest split sent each position
-    moved: Indexes  # and the position that it became
-
-
-class Level(Struct):
-    """The open nodes to be searched. One object serves all the levels of a batch of trees."""
+    One object serves every depth of a batch of trees. `nodes` and `candidates` have rows to spare,
+    and may be replaced by longer arrays between one depth and the next.
+    """
 
     columns: Columns
-    frontier: Frontier
+    rows: Indexes  # by position
+    order: IndexTable  # (sorted predictors, positions of training rows)
+    sides: Indexes  # by position: where the latest split sent the row
+    nodes: OpenNodes
+    # A split for each open node and each predictor that it may use. A search finds `var` filled
+    # in, and `improve` 0, which means that there is no split.
+    candidates: Annotated[np.ndarray, SPLIT, 2]
+    # The levels of the candidates on factors. Each has a run set aside, from its `first_level`.
+    candidate_levels: Annotated[np.ndarray, np.int32, 1]
+
+    parms: Sequence[Any]  # by tree
+    minbucket: int
+    costs: Floats  # by predictor
+    # By tree, how many of a node's best candidates will be kept. A search may pass over the rest.
+    n_kept: Integers
+
     workers: Workers
-    halt: Flags  # raised when the fit has been abandoned
-    open_nodes: OpenNodes  # with room to spare
-    scratch: dict[Any, Any]  # what searchers keep between levels
-    count: Count = 0  # how many are in use
-    size: Count = 0  # and how many training rows those hold
-    # Those that large nodes keep, end to end: see `search.plans`.
-    histograms: FloatTable = _NO_HISTOGRAMS
+    halt: Flags  # `workers.halt`, for compiled code
+    n_nodes: MutableInt = 0  # how many of `nodes` are in use
+    n_rows: MutableInt = 0  # and how many training rows those hold
+    histograms: FloatTable = np.empty((0, 0))  # the stored ones, end to end
+
+    @property
+    def open_nodes(self) -> np.ndarray:
+        """The nodes that are in use."""
+        return self.nodes[: self.n_nodes]
 
     def sorted_rows(self, index: int, var: int) -> np.ndarray:
-        """An open node's rows, in the order of a predictor, with missing values last."""
-        open_node, variable = self.open_nodes[index], self.columns.variables[var]
-        own, rows = slice(open_node["start"], open_node["stop"]), self.frontier.rows
+        """The rows of one open node, in the order of a predictor, with missing values last."""
+        node = self.nodes[index]
+        variable = self.columns.variables[var]
+        positions = slice(node["start"], node["stop"])
         if not variable["bins"]:
-            return rows.take(self.frontier.order[variable["place"], own]).astype(np.intp)
+            return self.rows.take(self.order[variable["sorted_index"], positions]).astype(np.intp)
+        rows = self.rows[positions]
+        bins = self.columns.encoded[var].take(rows)
         # numpy sorts the narrowest integers in linear time.
-        codes = self.columns.encoded[var].take(rows[own])
-        order = codes.astype(np.min_scalar_type(variable["bins"])).argsort(kind="stable")
-        return rows[own].take(order).astype(np.intp)
+        order = bins.astype(np.min_scalar_type(variable["bins"])).argsort(kind="stable")
+        return rows.take(order).astype(np.intp)
+
+
+class Evaluator(Protocol):
+    """How the engine asks a method for the labels and risks of nodes."""
+
+    def __call__(
+        self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A row of labels and a risk for each open node.
+
+        A node's rows are `rows[start:stop]`, and its parms are `parms[tree]`.
+        """
+
+
+class Searcher(Protocol):
+    """How the engine asks a method for the best splits of nodes."""
+
+    def start(self, frontier: Frontier) -> Callable[[], None]:
+        """Get ready to search a batch of trees. Each thread starts its own batches.
+
+        The function that it returns is called at each depth. It fills in `frontier.candidates`
+        with the best split of each open node on each predictor.
+        """
+
+
+def root_node(n_rows: int) -> np.ndarray:
+    """An array of one open node: a root, whose positions are the first `n_rows`."""
+    nodes = np.zeros(1, OPEN_NODE)
+    nodes["number"] = 1
+    nodes["stop"] = n_rows
+    return nodes
+
+
+def reopen_nodes(
+    tree: Tree, is_wanted: np.ndarray, starts: np.ndarray, stops: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Some nodes of a finished tree as open nodes, so that a method can be asked about them.
+
+    The three arrays are by node; `starts` and `stops` are its positions, as from
+    `Tree.rows_by_node`. It yields an array for each depth, since only those do not overlap.
+    """
+    depths = tree.depths()
+    for depth in np.unique(depths[is_wanted]):
+        indexes = np.flatnonzero(is_wanted & (depths == depth))
+        nodes = np.zeros(len(indexes), OPEN_NODE)
+        nodes["number"] = tree.nodes["number"][indexes]
+        nodes["depth"] = depth
+        nodes["node"] = indexes
+        nodes["start"] = starts[indexes]
+        nodes["stop"] = stops[indexes]
+        nodes["risk"] = tree.nodes["risk"][indexes]
+        yield nodes

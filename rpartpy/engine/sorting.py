@@ -1,4 +1,4 @@
-"""Two sorts for compiled code: a fast one for columns, and a short one for a few keys.
+"""Two sorts for compiled code: a radix sort for columns, and Shell's for a few keys.
 
 numba's own sorts take seconds to compile, and numpy's argsort is several times slower.
 """
@@ -8,105 +8,152 @@ import numpy as np
 from .._jit.compilation import helper, inlined
 from .._jit.structs import Indexes, IndexTable, Integers, Struct
 
-_PASSES = 3  # An odd number of them leaves the items in the spare array.
-_FEWEST_BITS, _MOST_BITS = 6, 11
-_MOST_COMPARED = 256
+_PASSES = 3  # An odd number of them leaves the items in `Sorter.sorted_items`.
+_MIN_DIGIT_BITS = 6
+_MAX_DIGIT_BITS = 11
+_MAX_COMPARED = 256  # A longer run of equal keys gets a radix sort of its own.
 _ROW_BITS = 31
+_ROW_MASK = (1 << _ROW_BITS) - 1
 _LARGEST = np.iinfo(np.int64).max
 
 
 class Sorter(Struct):
-    """One thread's room to sort columns."""
+    """One thread's workspace for sorting columns.
 
-    bits: int  # that each pass sorts by
+    An item is one integer, with a short key in its high bits and a row in its low ones.
+    """
+
+    digit_bits: int  # how many bits each pass sorts by
     counts: IndexTable  # (passes, digits)
-    items: Integers  # each holds a key in its high bits, and a row in its low ones
-    spare: Integers
+    items: Integers
+    sorted_items: Integers
     order: Indexes  # the result
 
 
-def make_sorter(rows: int) -> Sorter:
-    bits = min(max(rows.bit_length() - 1, _FEWEST_BITS), _MOST_BITS)
-    counts = np.empty((_PASSES, 1 << bits), np.uint32)
-    items, spare = np.empty(rows, np.int64), np.empty(rows, np.int64)
-    return Sorter(bits, counts, items, spare, np.empty(rows, np.uint32))
-
-
-@inlined
-def bits_of(value: float) -> np.int64:
-    """A float as an integer, the same for -0.0 as for 0.0."""
-    return np.float64(value + 0.0).view(np.int64)
+def make_sorter(n_rows: int) -> Sorter:
+    digit_bits = min(max(n_rows.bit_length() - 1, _MIN_DIGIT_BITS), _MAX_DIGIT_BITS)
+    return Sorter(
+        digit_bits=digit_bits,
+        counts=np.empty((_PASSES, 1 << digit_bits), np.uint32),
+        items=np.empty(n_rows, np.int64),
+        sorted_items=np.empty(n_rows, np.int64),
+        order=np.empty(n_rows, np.uint32),
+    )
 
 
 @helper
 def sort_column(sorter: Sorter, values: np.ndarray) -> int:
-    """Fill `sorter.order` with the rows by value, NaN last. Returns about how many values differ.
+    """Fill `sorter.order` with `np.argsort(values, kind="stable")`, which has NaN last.
 
-    It is a radix sort by the leading bits in which the values differ. A run of values that those
-    do not tell apart is then sorted by comparing. A long run, as where one outlier lies far from
-    all the rest, first gets a radix sort of its own.
+    Returns about how many values differ.
+
+    The radix sort looks only at the leading bits in which the values differ. A run of values that
+    those do not tell apart is then sorted by comparing. A long run, as where one outlier lies far
+    from all the rest, first gets a radix sort of its own.
     """
-    order, items, size = sorter.order, sorter.spare, len(values)
-    for row in range(size):
-        sorter.items[row] = _key_of(values[row])
-    _sort_by_leading_bits(sorter, np.int64(0), size, np.bool_(False))
-    runs, start, at, sorted_twice, is_mixed = 0, 0, 0, 0, False
-    while at < size:
-        order[at] = items[at] & (1 << _ROW_BITS) - 1
-        if at > start:
-            is_mixed |= values[order[at]] < values[order[at - 1]]
-        at += 1
-        if at < size and not (items[at] ^ items[at - 1]) >> _ROW_BITS and at != sorted_twice:
-            continue
-        if is_mixed and at - start > _MOST_COMPARED and at > sorted_twice:
-            for place in range(start, at):
-                sorter.items[place] = _key_of(values[order[place]])
-            _sort_by_leading_bits(sorter, np.int64(start), np.int64(at), np.bool_(True))
-            sorted_twice, at, is_mixed = at, start, False
-            continue
-        if is_mixed:
-            sort_by_key(values, order[start:at])
-        runs, start, is_mixed = runs + 1, at, False
-    return runs
+    order = sorter.order
+    for row in range(len(values)):
+        order[row] = row
+    _sort_by_leading_bits(sorter, values, 0, len(values))
+    n_runs = 0
+    start = 0
+    sorted_twice = 0  # The places before this are not given another radix sort.
+    while start < len(values):
+        limit = sorted_twice if start < sorted_twice else len(values)
+        stop, is_sorted = _read_run(sorter, values, start, limit)
+        if not is_sorted:
+            if stop - start > _MAX_COMPARED and stop > sorted_twice:
+                _sort_by_leading_bits(sorter, values, start, stop)
+                sorted_twice = stop
+                continue
+            sort_by_key(values, order[start:stop])
+        n_runs += 1
+        start = stop
+    return n_runs
 
 
 @inlined
-def _key_of(value: float) -> np.int64:
+def _read_run(sorter: Sorter, values: np.ndarray, start: int, limit: int) -> tuple[int, bool]:
+    """Copy to `sorter.order` the rows of the run of equal keys that begins at `start`.
+
+    Returns where the run stops, and whether its values are in order.
+    """
+    items = sorter.sorted_items
+    order = sorter.order
+    key = items[start] >> _ROW_BITS
+    order[start] = items[start] & _ROW_MASK
+    is_sorted = True
+    stop = start + 1
+    while stop < limit and items[stop] >> _ROW_BITS == key:
+        order[stop] = items[stop] & _ROW_MASK
+        if values[order[stop]] < values[order[stop - 1]]:
+            is_sorted = False
+        stop += 1
+    return stop, is_sorted
+
+
+@inlined
+def bits_of(value: float) -> np.int64:
+    """A float's bits as an integer, the same for -0.0 as for 0.0."""
+    return np.float64(value + 0.0).view(np.int64)
+
+
+@inlined
+def _full_key(value: float) -> np.int64:
     """An integer that sorts as the value does, but for its last bit. NaN gets the largest."""
+    if np.isnan(value):
+        return np.int64(_LARGEST)
     bits = bits_of(value)
-    return (bits >> 63 & _LARGEST ^ bits) >> 1 if value == value else np.int64(_LARGEST)
+    if bits < 0:  # The bits of a negative float grow as it falls.
+        bits ^= _LARGEST
+    return bits >> 1  # Halved, so that the difference of two keys cannot overflow.
 
 
 @helper
-def _sort_by_leading_bits(sorter: Sorter, start: int, stop: int, is_run: bool) -> None:
-    """Make items of a range of the keys in `sorter.items`, and sort them into `sorter.spare`.
+def _sort_by_leading_bits(sorter: Sorter, values: np.ndarray, start: int, stop: int) -> None:
+    """Make items of the rows `sorter.order[start:stop]`, and sort them into `sorted_items`."""
+    rows = sorter.order[start:stop]
+    source = sorter.items[start:stop]
+    target = sorter.sorted_items[start:stop]
+    lowest = _LARGEST >> 1
+    highest = -_LARGEST >> 1
+    for i in range(len(rows)):
+        key = _full_key(values[rows[i]])
+        source[i] = key
+        if key != _LARGEST:
+            lowest = min(lowest, key)
+            highest = max(highest, key)
 
-    The rows of a run are in `sorter.order`. Those of a whole column are 0, 1, 2, and so on.
-    """
-    items, spare = sorter.items[start:stop], sorter.spare[start:stop]
-    order, counts, bits = sorter.order[start:stop], sorter.counts, sorter.bits
-    low, high, shift, mask = _LARGEST >> 1, -_LARGEST >> 1, 0, (1 << bits) - 1
-    for at in range(len(items)):
-        if items[at] != _LARGEST:
-            low, high = min(low, items[at]), max(high, items[at])
-    missing = (1 << _PASSES * bits) - 1
-    while high > low and high - low >> shift >= missing:
+    # Shorten the keys to as many bits as the passes cover, and count each pass's digits.
+    bits = sorter.digit_bits
+    digit_mask = (1 << bits) - 1
+    key_of_nan = (1 << (_PASSES * bits)) - 1
+    shift = 0
+    while highest > lowest and (highest - lowest) >> shift >= key_of_nan:
         shift += 1
+    counts = sorter.counts
     counts[:] = 0
-    for at in range(len(items)):
-        key = items[at] - low >> shift if items[at] != _LARGEST else missing
-        items[at] = key << _ROW_BITS | (order[at] if is_run else at)
-        for turn in range(_PASSES):
-            counts[turn, key >> turn * bits & mask] += 1
-    for turn in range(_PASSES):
-        places, total, skipped = counts[turn], 0, _ROW_BITS + turn * bits
-        for digit in range(len(places)):
-            places[digit], total = total, total + places[digit]
-        for at in range(len(items)):
-            item = items[at]
-            place = places[item >> skipped & mask]
-            spare[place], places[item >> skipped & mask] = item, place + 1
-        items, spare = spare, items
+    for i in range(len(rows)):
+        key = key_of_nan if source[i] == _LARGEST else (source[i] - lowest) >> shift
+        source[i] = (key << _ROW_BITS) | rows[i]
+        for digit_place in range(_PASSES):
+            counts[digit_place, (key >> (digit_place * bits)) & digit_mask] += 1
+
+    for digit_place in range(_PASSES):
+        next_places = counts[digit_place]
+        total = 0
+        for digit in range(len(next_places)):
+            count = next_places[digit]
+            next_places[digit] = total
+            total += count
+        shift = _ROW_BITS + digit_place * bits
+        for i in range(len(source)):
+            item = source[i]
+            digit = (item >> shift) & digit_mask
+            place = next_places[digit]
+            target[place] = item
+            next_places[digit] = place + 1
+        source, target = target, source
 
 
 @helper
@@ -116,11 +163,12 @@ def sort_by_key(keys: np.ndarray, order: np.ndarray) -> None:
     while gap > 1:
         gap = max(1, (5 * gap - 1) // 11)
         for end in range(gap, len(order)):
-            moving, at = order[end], end
-            while at >= gap:
-                other = order[at - gap]
+            moving = order[end]
+            place = end
+            while place >= gap:
+                other = order[place - gap]
                 if keys[other] < keys[moving] or (keys[other] == keys[moving] and other < moving):
                     break
-                order[at] = other
-                at -= gap
-            order[at] = moving
+                order[place] = other
+                place -= gap
+            order[place] = moving

@@ -5,21 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit.compilation import kernel
+from .._jit.compilation import inlined, kernel
 
 TOLERANCE = 1e-10
 """Two sums are tied when they are equal to within this, relatively."""
 
 MAX_DEPTH = 30
-LEFT, RIGHT, STAY = 0, 1, 2
-PRIMARY, COMPETITOR, SURROGATE = 0, 1, 2
 NONE = -1
+
+# The sides to which a split can send a row. One that stays ends at the split's own node.
+LEFT = 0
+RIGHT = 1
+STAY = 2
+
+# The roles of a split.
+PRIMARY = 0
+COMPETITOR = 1
+SURROGATE = 2
 
 
 class Reason(IntEnum):
     """Why a node has no children."""
 
-    SPLIT = 0
+    SPLIT = 0  # It has children.
     PURE = 1
     TOO_FEW_ROWS = 2
     AT_MAXDEPTH = 3
@@ -30,15 +38,15 @@ class Reason(IntEnum):
 
 NODE = np.dtype(
     [
-        ("number", "i8"),  # R's: the children of k are 2k and 2k + 1
+        ("number", "i8"),  # R's: the root is 1, and the children of k are 2k and 2k + 1
         ("weight", "f8"),
         ("risk", "f8"),
         ("complexity", "f8"),
-        ("n", "i4"),
-        ("parent", "i4"),
+        ("n", "i4"),  # its rows
+        ("parent", "i4"),  # an index into the nodes; NONE at a root
         ("left", "i4"),  # NONE at a leaf
         ("right", "i4"),
-        ("first_split", "i4"),  # the primary; its competitors follow it
+        ("first_split", "i4"),  # an index into the splits: the primary, and then its competitors
         ("ncompete", "i4"),
         ("first_surrogate", "i4"),
         ("nsurrogate", "i4"),
@@ -52,65 +60,77 @@ SPLIT = np.dtype(
     [
         ("cut", "f8"),
         ("improve", "f8"),  # for a surrogate, its agreement
-        ("adj", "f8"),
-        ("first_level", "i8"),
+        ("adj", "f8"),  # a surrogate's adjusted agreement
+        ("first_level", "i8"),  # an index into the levels
         ("level_count", "i4"),  # 0 for a cut
-        ("var", "i4"),
-        ("count", "i4"),
+        ("var", "i4"),  # the predictor
+        ("count", "i4"),  # the rows that it was found from; for a surrogate, those that it routed
         ("low_side", "i4"),  # where x < cut goes
     ]
 )
 
 
 class Tree(NamedTuple):
-    """Nodes in preorder, and their splits in R's order.
+    """A tree's nodes, in preorder, and their splits, in R's order.
 
-    A factor's split owns a run of `levels`, ascending, each `2 * code + side`. Levels that it
-    never saw are not listed, so a factor of many levels costs no more than the node's rows.
+    A split on an unordered factor owns a run of `levels`, ascending. Each entry is
+    `2 * code + side`, so [0, 3, 6] sends the levels 0 and 3 left, and level 1 right. A level that
+    the node never saw is not listed, so a factor of many levels costs no more than the node's rows.
     """
 
-    nodes: np.ndarray
-    labels: np.ndarray
-    splits: np.ndarray
+    nodes: np.ndarray  # of NODE
+    labels: np.ndarray  # (nodes, values in a label)
+    splits: np.ndarray  # of SPLIT
     levels: np.ndarray
 
     def subtree(
         self, is_split: np.ndarray, reason: Reason = Reason.BELOW_CP, count: int = 1
     ) -> "Tree":
-        """The tree in compact arrays, without the splits that are not marked.
+        """A copy in which only the nodes marked by `is_split` keep their children.
 
-        Of arrays that hold several trees, it takes the first `count`, one after another.
+        A node that loses them is given `reason`. These arrays may hold several trees, in any order
+        that has parents before children. The copy holds the first `count` of them, in preorder.
         """
-        nodes, splits = np.empty(len(self.nodes), NODE), np.empty(len(self.splits), SPLIT)
-        levels, sources = np.empty(len(self.levels), np.int32), np.empty(len(nodes), np.intp)
-        pending = np.empty((MAX_DEPTH + 2, 2), np.intp)
-        target = nodes, splits, levels, sources
-        sizes = _copy(
-            self.nodes, self.splits, self.levels, is_split, reason.value, count, pending, *target
+        nodes = np.empty(len(self.nodes), NODE)
+        splits = np.empty(len(self.splits), SPLIT)
+        levels = np.empty(len(self.levels), np.int32)
+        sources = np.empty(len(nodes), np.intp)
+        stack = np.empty((len(nodes), 2), np.intp)
+        n_nodes, n_splits, n_levels = _copy_trees(
+            (self.nodes, self.splits, self.levels),
+            is_split,
+            reason.value,
+            count,
+            (nodes, splits, levels),
+            sources,
+            stack,
         )
-        labels = self.labels.take(sources[: sizes[0]], axis=0)
-        return Tree(nodes[: sizes[0]], labels, splits[: sizes[1]], levels[: sizes[2]])
+        labels = self.labels.take(sources[:n_nodes], axis=0)
+        return Tree(nodes[:n_nodes], labels, splits[:n_splits], levels[:n_levels])
 
     @property
     def is_split(self) -> np.ndarray:
+        """Whether each node has children."""
         return self.nodes["left"] != NONE
 
     def split_roles(self) -> tuple[np.ndarray, np.ndarray]:
         """For each split: its node, and whether it is PRIMARY, COMPETITOR or SURROGATE."""
-        nodes, places = self.nodes, np.arange(len(self.splits))
-        owners = np.repeat(
-            np.arange(len(nodes)), self.is_split + nodes["ncompete"] + nodes["nsurrogate"]
-        )
-        roles = (places > nodes["first_split"][owners]).astype(np.intp)
-        return owners, roles + (places >= nodes["first_surrogate"][owners])
+        nodes = self.nodes
+        n_splits = self.is_split + nodes["ncompete"] + nodes["nsurrogate"]
+        owners = np.repeat(np.arange(len(nodes)), n_splits)
+        indexes = np.arange(len(self.splits))
+        roles = np.where(indexes == nodes["first_split"][owners], PRIMARY, COMPETITOR)
+        roles[indexes >= nodes["first_surrogate"][owners]] = SURROGATE
+        return owners, roles
 
     def routing_splits(self) -> np.ndarray:
-        """Which splits a row can meet."""
+        """Whether each split can decide the side of a row."""
         owners, roles = self.split_roles()
-        return (roles == PRIMARY) | ((roles == SURROGATE) & (self.nodes["nrouting"][owners] > 0))
+        uses_surrogates = self.nodes["nrouting"][owners] > 0
+        return (roles == PRIMARY) | ((roles == SURROGATE) & uses_surrogates)
 
     def rows_by_node(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows, sorted by the node where each `ends`, and where each node's start among them.
+        """Sort rows by the node where each `ends`. Returns them, and where each node's start.
 
         Nodes are in preorder, so all the rows that pass through a node lie together.
         """
@@ -118,62 +138,92 @@ class Tree(NamedTuple):
         return rows, np.searchsorted(ends[rows], np.arange(len(self.nodes)))
 
     def depths(self) -> np.ndarray:
-        return np.frexp(self.nodes["number"])[1] - 1
+        """Each node's depth. A root's is 0."""
+        _, n_bits = np.frexp(self.nodes["number"])
+        return n_bits - 1
 
     def sides(self, split: int) -> tuple[np.ndarray, np.ndarray]:
-        """The level codes that a factor's split sends left, and right."""
-        first, count = self.splits["first_level"][split], self.splits["level_count"][split]
-        entries = self.levels[first : first + count]
+        """The codes of the levels that a factor's split sends left, and of those sent right."""
+        first = self.splits["first_level"][split]
+        entries = self.levels[first : first + self.splits["level_count"][split]]
         return entries[entries % 2 == LEFT] // 2, entries[entries % 2 == RIGHT] // 2
 
 
+_Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]  # nodes, splits and levels
+
+
 @kernel
-def _copy(
-    old_nodes: np.ndarray,
-    old_splits: np.ndarray,
-    old_levels: np.ndarray,
+def _copy_trees(
+    old: _Arrays,
     is_split: np.ndarray,
     reason: int,
-    count: int,
-    pending: np.ndarray,
-    nodes: np.ndarray,
-    splits: np.ndarray,
-    levels: np.ndarray,
+    n_trees: int,
+    new: _Arrays,
     sources: np.ndarray,
+    stack: np.ndarray,
 ) -> tuple[int, int, int]:
-    node_count = split_count = level_count = depth = root = 0
-    while depth or count:
-        if depth:
-            depth -= 1
-        else:
-            while old_nodes[root].parent != NONE:
-                root += 1
-            pending[0, 0], pending[0, 1], root, count = root, NONE, root + 1, count - 1
-        source, parent = pending[depth, 0], pending[depth, 1]
-        old = old_nodes[source]
-        nodes[node_count], sources[node_count] = old, source
-        node = nodes[node_count]
-        node.parent, node.first_split = parent, split_count
-        if parent != NONE:
-            nodes[parent].right = node_count  # The right child comes last, and so stands.
-        if old.left == NONE or not is_split[source]:
-            node.reason = old.reason if old.left == NONE else reason
-            node.left = node.right = NONE
-            node.ncompete = node.nsurrogate = node.nrouting = 0
-            node.first_surrogate = split_count
-        else:
-            node.left, node.first_surrogate = node_count + 1, split_count + 1 + old.ncompete
-            for rank in range(1 + old.ncompete + old.nsurrogate):
-                surrogate = rank - 1 - old.ncompete
-                at = old.first_split + rank if surrogate < 0 else old.first_surrogate + surrogate
-                splits[split_count] = old_splits[at]
-                splits[split_count].first_level = level_count
-                split_count += 1
-                for entry in range(old_splits[at].level_count):
-                    levels[level_count] = old_levels[old_splits[at].first_level + entry]
-                    level_count += 1
-            pending[depth, 0], pending[depth + 1, 0] = old.right, old.left
-            pending[depth, 1] = pending[depth + 1, 1] = node_count
-            depth += 2
-        node_count += 1
-    return node_count, split_count, level_count
+    """Fill the new arrays for `Tree.subtree`. Returns how much of each is used.
+
+    `sources` receives each new node's old index. A row of `stack` is a node that has yet to be
+    copied: its old index, and its parent's new one.
+    """
+    old_nodes = old[0]
+    nodes = new[0]
+    n_nodes = 0
+    n_splits = 0
+    n_levels = 0
+    root = NONE
+    for _ in range(n_trees):
+        root += 1
+        while old_nodes[root].parent != NONE:
+            root += 1
+        stack[0, 0] = root
+        stack[0, 1] = NONE
+        height = 1
+        while height:
+            height -= 1
+            source = stack[height, 0]
+            parent = stack[height, 1]
+            original = old_nodes[source]
+            sources[n_nodes] = source
+            nodes[n_nodes] = original
+            node = nodes[n_nodes]
+            node.parent = parent
+            node.first_split = n_splits
+            if parent != NONE:
+                nodes[parent].right = n_nodes  # The right child comes last, and so stands.
+            if original.left != NONE and is_split[source]:
+                node.left = n_nodes + 1
+                node.first_surrogate = n_splits + 1 + node.ncompete
+                for rank in range(1 + node.ncompete + node.nsurrogate):
+                    index = original.first_split + rank
+                    if n_splits >= node.first_surrogate:
+                        index = original.first_surrogate + n_splits - node.first_surrogate
+                    n_levels += _copy_split(old, index, new, n_splits, n_levels)
+                    n_splits += 1
+                stack[height, 0] = original.right
+                stack[height, 1] = n_nodes
+                stack[height + 1, 0] = original.left
+                stack[height + 1, 1] = n_nodes
+                height += 2
+            else:
+                if original.left != NONE:
+                    node.reason = reason
+                node.left = node.right = NONE
+                node.ncompete = node.nsurrogate = node.nrouting = 0
+                node.first_surrogate = n_splits
+            n_nodes += 1
+    return n_nodes, n_splits, n_levels
+
+
+@inlined
+def _copy_split(old: _Arrays, source: int, new: _Arrays, target: int, first_level: int) -> int:
+    """Copy a split, and its levels to the place `first_level`. Returns how many those are."""
+    _, old_splits, old_levels = old
+    _, splits, levels = new
+    original = old_splits[source]
+    splits[target] = original
+    splits[target].first_level = first_level
+    for entry in range(original.level_count):
+        levels[first_level + entry] = old_levels[original.first_level + entry]
+    return original.level_count

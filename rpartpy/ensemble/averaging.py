@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit.compilation import inlined, kernel
-from .._jit.memory import load, store
-from .._jit.vector import LANES
+from .._jit.simd.memory import load, store
+from .._jit.simd.vector import LANES
 from ..engine.routing import Router, descend, make_queues
 
 

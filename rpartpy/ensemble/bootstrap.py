@@ -12,7 +12,7 @@ from ..engine.grower import Batch, grow
 from ..engine.routing import make_router
 from ..engine.tree import Tree
 from ..engine.workers import Workers
-from ..fit.folds import build_problem
+from ..fit.batches import build_problem
 from ..fit.threads import user_code_lock
 from ..methods.binding import BoundMethod
 from .averaging import Visits, find_visits

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..control import Control
-from ..fit.folds import presort, trees_per_batch
+from ..fit.batches import presort, trees_per_batch
 from ..fit.inputs import FitInputs, TrainingRows
-from ..fit.tasks import run_tasks
-from ..fit.threads import start_workers, user_code_lock
+from ..fit.threads import run_tasks, start_workers, user_code_lock
 from ..model.description import describe_model
 from .averages import NodeValues, part_for
 from .bag import Ensemble

@@ -8,8 +8,8 @@ strength / (strength + n) of the step back. Working with that excess keeps a con
 import numpy as np
 
 from .._jit.compilation import kernel
-from .._jit.memory import load, store
-from .._jit.vector import LANES
+from .._jit.simd.memory import load, store
+from .._jit.simd.vector import LANES
 from ..engine.tree import MAX_DEPTH, NONE
 from .averaging import Visits
 

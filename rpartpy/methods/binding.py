@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import brief
-from ..engine.frontier import lone_root
-from ..engine.questions import Evaluator, Searcher
+from ..engine.frontier import Evaluator, Searcher, root_node
 from ..engine.tree import TOLERANCE
 from .init_result import read_formats, read_init_result, read_style, read_survival
 from .parms import ParmsError, parm
@@ -170,7 +169,7 @@ def plain_labels(labels: np.ndarray) -> np.ndarray:
 
 def risk_of(evaluate: Evaluator, rows: np.ndarray, parms: Any) -> float:
     """The risk of a node that holds these rows."""
-    return evaluate(rows.astype(np.uint32, copy=False), lone_root(len(rows)), [parms])[1].item()
+    return evaluate(rows.astype(np.uint32, copy=False), root_node(len(rows)), [parms])[1].item()
 
 
 def initialise(

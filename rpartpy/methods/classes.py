@@ -13,15 +13,15 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
-from .._jit.compilation import kernel
+from .._jit.compilation import helper, kernel
 from .._jit.criterion import Criterion
 from .._jit.structs import Floats, FloatTable, Struct
 from ..base.checks import brief, float_array, require_all
 from ..engine.evaluation import CompiledEvaluator
-from ..engine.questions import Evaluator
+from ..engine.frontier import Evaluator
+from ..engine.search.categorical import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.search.scoring import Scoring
-from ..engine.search.statistics import uneven
-from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
+from ..engine.search.statistics import weights_for_kernels
 from ..engine.tree import TOLERANCE
 from .gains import ROUNDING
 from .parms import parm
@@ -143,8 +143,8 @@ class _Rows(Struct):
     costs: Floats  # by class
 
 
-@kernel
-def _evaluate(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
+@helper
+def _evaluate_node(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
     count, tallies, costs, wt = len(data.loss), data.tallies, data.costs, data.wt
     weights, shares, chance, lost, best = label[1:], label[1 + count :], 0.0, 0.0, 0
     # Four tallies take turns, so that a run of one class need not wait on itself.
@@ -170,6 +170,15 @@ def _evaluate(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> fl
     return costs[best]
 
 
+@kernel
+def _evaluate(
+    data: _Rows, rows: np.ndarray, open_nodes: np.ndarray, labels: np.ndarray, risks: np.ndarray
+) -> None:
+    for index in range(len(open_nodes)):
+        node = open_nodes[index]
+        risks[index] = _evaluate_node(data, rows[node.start : node.stop], node.tree, labels[index])
+
+
 def _bind(y: np.ndarray, wt: np.ndarray, parms: Any, init: Callable[..., Any]) -> Evaluator:
     parms = class_parms(y, wt, parms, init)
     count = len(parms["loss"])
@@ -179,7 +188,7 @@ def _bind(y: np.ndarray, wt: np.ndarray, parms: Any, init: Callable[..., Any]) -
     )
     if not scale.shape == chances.shape == (count,) or loss.shape != (count, count):
         raise ValueError(f"parms must be those that the method's init returns; got {brief(parms)}")
-    setting = (codes, uneven(wt), scale, loss, chances)
+    setting = (codes, weights_for_kernels(wt), scale, loss, chances)
     return CompiledEvaluator(
         _evaluate,
         2 * count + 2,

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from .._jit.compilation import inlined
-from .._jit.lanes import Lanes, log_ratio, maximum
+from .._jit.simd.lanes import Lanes, log_ratio, maximum
 
 ROUNDING = 1e-12
 """A gain of at most this share of a node's scale is rounding error."""

@@ -1,15 +1,14 @@
 """The search for the split that best explains one or more columns of values, by least squares."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from .._jit.compilation import kernel, unrolled
+from .._jit.compilation import kernel
 from .._jit.criterion import Criterion
-from .._jit.lanes import Lanes
+from .._jit.simd.lanes import Lanes
+from ..engine.search.categorical import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.search.statistics import moments
-from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
 from .gains import ROUNDING, balance
 
 _LAST_BITS = 2 * np.finfo(np.float64).eps  # Values that differ by no more than this are equal.
@@ -38,26 +37,6 @@ def node_squares(
             mean, squares = moments(values[k], wt, own)
             total += squares if squares > weight * (_LAST_BITS * mean) ** 2 else 0.0
         out[index] = total
-
-
-@kernel
-@unrolled
-def standardise(
-    values: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray
-) -> None:
-    """Write by position each row's weight and weighted residuals. A node's squares sum to 1."""
-    for index in range(len(open_nodes)):
-        start, stop = open_nodes[index].start, open_nodes[index].stop
-        own, own_stats, total = rows[start:stop], stats[start:stop], 0.0
-        for k in range(len(values)):
-            own_stats[0, k + 1], squares = moments(values[k], wt, own)
-            total += squares
-        scale = 1 / math.sqrt(total) if total else 0.0
-        for k in range(len(values)):
-            column, mean = values[k], own_stats[0, k + 1]
-            for at in range(len(own)):
-                own_stats[at, 0] = wt[own[at]]
-                own_stats[at, k + 1] = wt[own[at]] * (column[own[at]] - mean) * scale
 
 
 def least_squares(rows: int, outputs: int) -> dict[str, Any]:

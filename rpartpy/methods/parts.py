@@ -29,9 +29,9 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import float_array, require_all, whole_number
-from ..engine.frontier import lone_root
-from ..engine.questions import Evaluator, Searcher
-from ..engine.search.scoring import CompiledSearcher, Scoring
+from ..engine.frontier import Evaluator, Searcher, root_node
+from ..engine.search.scoring import Scoring
+from ..engine.search.splitter import CompiledSearcher
 from .style import Style
 
 Part = TypeVar("Part", bound=Callable[..., Any])
@@ -45,7 +45,7 @@ def thread_safe(function: Part) -> Part:
 
 def one_node(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows and the open nodes of a level that is one root, of so many rows."""
-    return np.arange(size, dtype=np.uint32), lone_root(size)
+    return np.arange(size, dtype=np.uint32), root_node(size)
 
 
 def _read_node(y: Any, wt: Any) -> tuple[Any, np.ndarray]:

@@ -11,9 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..base.checks import brief
-from ..engine.frontier import Level
-from ..engine.questions import SearchRequest
-from ..engine.search.candidates import Candidates
+from ..engine.frontier import Frontier
 from ..engine.search.scan import cut_between
 from ..engine.tree import LEFT, RIGHT, TOLERANCE
 
@@ -106,22 +104,25 @@ class PlainSearcher:
         self.positions = positions if declares(function, "rows") else None
         self.takes_minbucket = declares(function, "minbucket")
 
-    def __call__(self, level: Level, request: SearchRequest, found: Candidates) -> None:
-        columns, variables = level.columns, level.columns.variables
-        for index, open_node in enumerate(level.open_nodes[: level.count]):
-            parms, risk = request.parms[open_node["tree"]], open_node["risk"]
-            for split in found.splits[index]:
+    def start(self, frontier: Frontier) -> Callable[[], None]:
+        return lambda: self._search(frontier)
+
+    def _search(self, frontier: Frontier) -> None:
+        columns, variables = frontier.columns, frontier.columns.variables
+        for index, open_node in enumerate(frontier.open_nodes):
+            parms, risk = frontier.parms[open_node["tree"]], open_node["risk"]
+            for split in frontier.candidates[index]:
                 var = split["var"]
-                rows = level.sorted_rows(index, var)
+                rows = frontier.sorted_rows(index, var)
                 rows = rows[self.weights[rows] > 0] if self.has_zeros else rows
                 x = columns.x[var].take(rows)
                 split["count"] = count = int(np.searchsorted(x, np.nan))
-                if count < 2 * request.minbucket or x[0] == x[count - 1]:
+                if count < 2 * frontier.minbucket or x[0] == x[count - 1]:
                     continue
                 place = f"split, at node {open_node['number']} on {self.names[var]!r}"
-                task = (rows[:count], x[:count], parms, request.minbucket, place, split)
+                task = (rows[:count], x[:count], parms, frontier.minbucket, place, split)
                 if variables["levels"][var]:
-                    self._part_levels(*task, found)
+                    self._part_levels(*task, frontier)
                 else:
                     self._cut(*task, bool(variables["is_ordered"][var]))
                 if self.risk_of and count < len(rows) and risk:
@@ -177,7 +178,7 @@ class PlainSearcher:
         least: int,
         place: str,
         split: Any,
-        found: Candidates,
+        frontier: Frontier,
     ) -> None:
         codes, sizes = np.unique(x, return_counts=True)
         goodness, direction = self._ask(rows, x.astype(np.intp), parms, least, place, len(codes))
@@ -190,7 +191,7 @@ class PlainSearcher:
         at = _first_best(goodness)
         if goodness[at] > 0:
             sides = np.arange(len(order)) > at
-            found.pool[split["first_level"] + order] = 2 * direction + sides
+            frontier.candidate_levels[split["first_level"] + order] = 2 * direction + sides
             split["improve"], split["level_count"] = goodness[at], len(order)
 
 

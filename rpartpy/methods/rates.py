@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._jit.compilation import inlined, kernel
-from .._jit.lanes import log
-from .._jit.memory import load, store
-from .._jit.vector import LANES
+from .._jit.simd.lanes import log
+from .._jit.simd.memory import load, store
+from .._jit.simd.vector import LANES
 from ..base.checks import require_all
 from .gains import ROUNDING
 

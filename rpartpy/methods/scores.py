@@ -15,9 +15,11 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..base.checks import brief
-from ..engine.questions import Evaluator, Searcher
-from ..engine.search.scoring import CompiledSearcher, Scoring
-from .least_squares import least_squares, standardise
+from ..engine.frontier import Evaluator, Searcher
+from ..engine.search.scoring import Scoring
+from ..engine.search.splitter import CompiledSearcher
+from ..engine.search.statistics import standardise
+from .least_squares import least_squares
 from .parts import CompiledSplit, one_node
 from .plain import PlainEvaluator, declares, mistake
 from .style import Style

@@ -1,17 +1,16 @@
 """A compiled split whose gains are checked, and perhaps changed, after each search."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..engine.frontier import Level
-from ..engine.questions import Searcher, SearchRequest
-from ..engine.search.candidates import Candidates
-from ..engine.search.scoring import CompiledSearcher, Scoring
+from ..engine.frontier import Frontier, Searcher
+from ..engine.search.scoring import Scoring
+from ..engine.search.splitter import CompiledSearcher
 from .parts import CompiledSplit, one_node
 from .plain import mistake
 
@@ -35,7 +34,7 @@ class SettledSplit(CompiledSplit):
     def bind(self, y: np.ndarray, wt: np.ndarray, parms: Any, names: Sequence[str]) -> Searcher:
         scoring = self.describe(y, wt, parms)
         assert isinstance(scoring, SettledScoring)
-        return partial(_search, CompiledSearcher(scoring, wt), scoring, names)
+        return _SettledSearcher(CompiledSearcher(scoring, wt), scoring, names)
 
     def score_node(
         self, scoring: Scoring, x: np.ndarray, continuous: bool, minbucket: int
@@ -50,24 +49,32 @@ class SettledSplit(CompiledSplit):
         return goodness, direction
 
 
+@dataclass(frozen=True)
+class _SettledSearcher:
+    searcher: Searcher
+    scoring: SettledScoring
+    names: Sequence[str]
+
+    def start(self, frontier: Frontier) -> Callable[[], None]:
+        return partial(_search, self.searcher.start(frontier), self.scoring, self.names, frontier)
+
+
 def _search(
-    search: Searcher,
+    search: Callable[[], None],
     scoring: SettledScoring,
     names: Sequence[str],
-    level: Level,
-    request: SearchRequest,
-    found: Candidates,
+    frontier: Frontier,
 ) -> None:
-    search(level, request, found)
-    gains = found.splits["improve"][: level.count]
+    search()
+    gains = frontier.candidates["improve"][: frontier.n_nodes]
     if gains.max(initial=0) == math.inf:
         index, column = np.argwhere(gains == math.inf)[0]
-        open_node, split = level.open_nodes[index], found.splits[index, column]
-        rows = level.frontier.rows[open_node["start"] : open_node["stop"]]
-        masks = _sides(split, found.pool, level.columns.x[split["var"]][rows])
+        open_node, split = frontier.nodes[index], frontier.candidates[index, column]
+        rows = frontier.rows[open_node["start"] : open_node["stop"]]
+        masks = _sides(split, frontier.candidate_levels, frontier.columns.x[split["var"]][rows])
         place = f"at node {open_node['number']} on {names[split['var']]!r}"
         scoring.explain([rows[mask] for mask in masks], place)
-    scoring.settle(gains, level.frontier.rows, level.open_nodes[: level.count])
+    scoring.settle(gains, frontier.rows, frontier.open_nodes)
 
 
 def _sides(split: Any, pool: np.ndarray, values: np.ndarray) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ from .._jit.tracing.node_sums import as_table, gain_floors, sum_nodes
 from .._jit.tracing.standins import StandIn, Trace, select
 from .._jit.tracing.user_function import UserFunction
 from ..base.checks import brief, float_array
-from ..engine.search.subsets import MOST_LEVELS_TRIED_IN_FULL
+from ..engine.search.categorical import MOST_LEVELS_TRIED_IN_FULL
 from .parts import one_node
 from .plain import mistake
 from .settling import SettledScoring

@@ -16,8 +16,8 @@ import numpy as np
 
 from .._jit.tracing.graph import CONSTANT, LEFT, Listing, Step, number_of
 from .._jit.tracing.standins import StandIn
-from ..engine.search.statistics import uneven
-from .least_squares import least_squares, node_squares, standardise
+from ..engine.search.statistics import standardise, weights_for_kernels
+from .least_squares import least_squares, node_squares
 from .settling import SettledScoring
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -40,7 +40,7 @@ class Squares:
 
     def __init__(self, values: np.ndarray, weights: np.ndarray, leads: bool) -> None:
         self.values, self.weights, self.leads = values, weights, leads
-        self._uneven_weights = uneven(weights)
+        self._uneven_weights = weights_for_kernels(weights)
 
     def risks(self, rows: np.ndarray, open_nodes: np.ndarray) -> np.ndarray:
         risks = np.empty(len(open_nodes))

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..control import Control
-from ..engine.complexity import judging_points, tabulate
-from ..engine.held_out import HeldOutErrors, Stops, find_stops
+from ..engine.complexity import tabulate, xval_thresholds
 from ..engine.tree import Tree
 from ..engine.workers import Workers
-from ..fit.folds import Folds
+from ..engine.xval import HeldOutEnds, HeldOutErrors, find_held_out_ends
+from ..fit.batches import FoldTrees
 from ..fit.inputs import FitInputs
 from ..fit.threads import start_workers, user_code_lock
 from ..methods.binding import BoundMethod
@@ -42,14 +42,14 @@ def grow_fit(
         else:
             threads = Workers(0, halt)
         with threads as workers:
-            plan = Folds(training, encoder, control, scored_folds, workers, with_full=True)
+            plan = FoldTrees(training, encoder, control, scored_folds, workers, with_full=True)
             tree, table = _grow_and_score(plan, control.cp, progress)
     description = describe_model(inputs, training.bound.reading(tree.labels), control)
     return Fit(description, tree, table, training)
 
 
 def _grow_and_score(
-    plan: Folds, cp: float, progress: bool | None
+    plan: FoldTrees, cp: float, progress: bool | None
 ) -> tuple[Tree, dict[str, np.ndarray]]:
     """Return the full tree and the columns of its cp table.
 
@@ -62,11 +62,11 @@ def _grow_and_score(
     subtrees = tabulate(tree, cp)
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
 
-    points = judging_points(subtrees.cp)
+    points = xval_thresholds(subtrees.cp)
     errors = HeldOutErrors(len(points), plan.bound.weights, plan.root_risk)
     for grown, scales, parms in chain([first_batch], batches):
         if len(grown.held_rows) and plan.root_risk:
-            stops = find_stops(grown, points, scales)
+            stops = find_held_out_ends(grown, points, scales)
             errors.add(stops, _held_out_losses(plan.bound, stops, grown.tree.labels, parms))
     if len(plan.omitted) > 1:
         table["xerror"], table["xstd"] = errors.summarise(plan.weight)
@@ -74,7 +74,7 @@ def _grow_and_score(
 
 
 def _held_out_losses(
-    bound: BoundMethod, stops: Stops, labels: np.ndarray, parms: Sequence[Any]
+    bound: BoundMethod, stops: HeldOutEnds, labels: np.ndarray, parms: Sequence[Any]
 ) -> np.ndarray:
     """Return the loss of each held-out row at each node where it ends. `parms` are by tree."""
     if bound.is_loss_alike(parms):

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from rpartpy import anova, rpart
-from rpartpy.engine import columns, grower, room, steps, workers
+from rpartpy.engine import columns, grower, state, workers
 from rpartpy.engine.grower import Batch, grow
-from rpartpy.engine.search import scoring
+from rpartpy.engine.search import splitter
 from rpartpy.ensemble.blocks import Trees, as_block
-from rpartpy.fit import folds, threads
+from rpartpy.fit import batches, threads
 
 from ..methods.examples import SQUARES
 from ..support import METHODS, RESPONSES, assert_same_tree, formula_for, mixed_data, wrapped
@@ -31,8 +31,8 @@ def tasks(monkeypatch):
 
     monkeypatch.setattr(workers.Workers, "run", counting(run))
     monkeypatch.setattr(workers.Workers, "map", counting(map_))
-    monkeypatch.setattr(threads, "_WORK_WORTH_THREADS", 0)
-    monkeypatch.setattr(workers, "_CELLS_WORTH_A_THREAD", 100)
+    monkeypatch.setattr(threads, "_MIN_WORK_FOR_THREADS", 0)
+    monkeypatch.setattr(workers, "_MIN_CELLS_PER_TASK", 100)
     return counts
 
 
@@ -42,69 +42,79 @@ def test_several_tasks_change_no_digit(method, batch_bytes, request, monkeypatch
     settings = {"method": method, "xval": DATA.fold, "cp": 0.002, "weights": "weight"}
     alone = rpart(formula_for(method), DATA, n_jobs=1, **settings)
     tasks = request.getfixturevalue("tasks")
-    monkeypatch.setattr(folds, "_BYTES_PER_BATCH", batch_bytes)
-    monkeypatch.setattr(folds, "_CELLS_WORTH_SHARING", 0)
-    monkeypatch.setattr(folds, "_WORK_FOR_EACH_THREAD", 1)
+    monkeypatch.setattr(batches, "_BYTES_PER_BATCH", batch_bytes)
+    monkeypatch.setattr(batches, "_MIN_CELLS_TO_SHARE_A_TREE", 0)
+    monkeypatch.setattr(batches, "_MIN_WORK_PER_THREAD", 1)
     shared = rpart(formula_for(method), DATA, n_jobs=3, **settings)
     assert ("run", 3) in tasks and any(kind == "map" and count >= 3 for kind, count in tasks)
     for part in ("frame", "splits", "cptable"):
         assert getattr(shared, part).equals(getattr(alone, part))
 
 
+@pytest.mark.parametrize("rows_together", [1, 4000, 1 << 30])
 @pytest.mark.parametrize("method", ["anova", "class", "poisson"])
-def test_returning_to_python_for_room_or_a_pause_changes_no_digit(method, monkeypatch):
+def test_array_sizes_and_growing_together_change_no_digit(method, rows_together, monkeypatch):
     settings = {"method": method, "xval": DATA.fold, "cp": 0.001, "n_jobs": 1}
-    wanted, enlargements = rpart(formula_for(method), DATA, **settings), []
-    monkeypatch.setattr(room, "_FIRST_ROOM", 0)
-    monkeypatch.setattr(room, "_FIRST_OPEN_NODES", 0)
-    monkeypatch.setattr(grower, "_CELLS_IN_A_STINT", 5000)
-    monkeypatch.setattr(grower, "enlarge", lambda *each: enlargements.append(room.enlarge(*each)))
+    wanted = rpart(formula_for(method), DATA, **settings)
+    lengthened = state._lengthened
+    lengths = []
+    monkeypatch.setattr(state, "_INITIAL_NODES", 0)
+    monkeypatch.setattr(state, "_INITIAL_CANDIDATES", 0)
+    monkeypatch.setattr(grower, "_MAX_ROWS_TOGETHER", rows_together)
+    monkeypatch.setattr(state, "_lengthened", lambda *each: lengths.append(1) or lengthened(*each))
     got = rpart(formula_for(method), DATA, **settings)
-    assert len(enlargements) > 5
+    assert len(lengths) > 5
     for part in ("frame", "splits", "cptable"):
         assert getattr(got, part).equals(getattr(wanted, part))
 
 
 @pytest.mark.parametrize("method", ["anova", "class"])
-def test_a_level_adds_no_more_than_the_room_that_it_asked_for(method, monkeypatch):
-    advance, used = grower.advance, []
+def test_a_depth_adds_no_more_than_was_reserved(method, monkeypatch):
+    """Each array is cut down to what is in use, and `reserve` then doubles what it asks for."""
+    reserve = grower.reserve
+    divide = grower.divide
+    excesses = []
 
-    def checked(own, *others):
-        growth, store = own.growth, own.growth.store
-        step, needs = growth.step, growth.needs.tolist()
-        advance(own, *others)
-        if step == steps.CLOSE:
-            splits = growth.found.splits[: growth.level.count]
-            pooled = (splits["first_level"] + splits["level_count"]).max()
-            counts = store.node_count, store.split_count, store.level_count, pooled
-            used.append(np.subtract(counts, needs))
+    def reserve_afresh(growth):
+        store = growth.store
+        for name in ("nodes", "notes", "is_split"):
+            setattr(store, name, getattr(store, name)[: store.n_nodes])
+        store.splits = store.splits[: store.n_splits]
+        store.levels = store.levels[: store.n_levels]
+        growth.frontier.candidate_levels = np.empty(0, np.int32)
+        reserve(growth)
 
-    monkeypatch.setattr(grower, "_CELLS_IN_A_STINT", 0)
-    monkeypatch.setattr(grower, "advance", checked)
+    def divide_and_check(growth):
+        divide(growth)
+        store = growth.store
+        frontier = growth.frontier
+        splits = frontier.candidates[: frontier.n_nodes]
+        excesses.append(store.n_nodes - len(store.nodes) / 2)
+        excesses.append(store.n_splits - len(store.splits) / 2)
+        excesses.append(store.n_levels - len(store.levels) / 2)
+        n_searched = (splits["first_level"] + splits["level_count"]).max()
+        excesses.append(n_searched - len(frontier.candidate_levels) / 4)
+
+    monkeypatch.setattr(grower, "_MAX_ROWS_TOGETHER", 1)
+    monkeypatch.setattr(grower, "reserve", reserve_afresh)
+    monkeypatch.setattr(grower, "divide", divide_and_check)
     factors = {
         f"copy{at}": pd.qcut(DATA.value + DATA.noise * at, 3 + at).cat.as_unordered()
         for at in range(1, 7)
     }
     data = DATA.assign(**factors)
     rpart(f"{RESPONSES[method]} ~ {' + '.join(factors)}", data, method=method, cp=0, xval=2)
-    assert len(used) > 10 and np.max(used) <= 0
+    assert len(excesses) > 40 and max(excesses) <= 0
 
 
-def test_room_can_be_made_before_a_labels_width_is_known(monkeypatch):
-    monkeypatch.setattr(room, "_FIRST_ROOM", 0)
+def test_many_folds_fit_arrays_that_start_empty(monkeypatch):
+    monkeypatch.setattr(state, "_INITIAL_NODES", 0)
     data = DATA.head(400)
     fits = [
         rpart(formula_for("anova"), data, method=each, xval=400, maxdepth=2, n_jobs=1)
         for each in (SQUARES, anova)
     ]
     pd.testing.assert_frame_equal(fits[0].cptable, fits[1].cptable, rtol=1e-9)
-
-
-def test_a_small_fit_of_a_compiled_method_is_one_call(monkeypatch):
-    calls, advance = [], grower.advance
-    monkeypatch.setattr(grower, "advance", lambda *each: calls.append(advance(*each)))
-    assert len(rpart(formula_for("exp"), DATA.head(300)).frame) > 7
-    assert len(calls) == 1
 
 
 def grow_watched(monkeypatch, change):
@@ -116,7 +126,7 @@ def grow_watched(monkeypatch, change):
         sizes.append(len(grown.tree.nodes))
         return grown
 
-    monkeypatch.setattr(folds, "grow", watched)
+    monkeypatch.setattr(batches, "grow", watched)
     return sizes
 
 
@@ -137,7 +147,7 @@ def test_giving_up_on_a_folds_hopeless_nodes_changes_no_error(method, is_noise, 
     settings = {"method": method, "xval": data.fold, "parms": parms, "n_jobs": 1}
     fewer = grow_watched(monkeypatch, lambda batch: batch)
     got = rpart(formula_for(method), data, **settings).cptable
-    more = grow_watched(monkeypatch, lambda batch: batch._replace(least_cp=np.empty(0)))
+    more = grow_watched(monkeypatch, lambda batch: batch._replace(lowest_cp=np.empty(0)))
     assert got.equals(rpart(formula_for(method), data, **settings).cptable)
     assert sum(fewer) < sum(more)
 
@@ -157,17 +167,17 @@ def test_subtracting_histograms_changes_no_split(method, case, usesurrogate, mon
     changes, weights = AWKWARD[case]
     data = DATA.assign(**changes)
     settings = {"method": method, "weights": weights, "usesurrogate": usesurrogate, "cp": 0}
-    monkeypatch.setattr(scoring, "_MOST_KEPT_PER_TREE", len(data))
-    monkeypatch.setattr(scoring, "_LEAST_KEPT_ROWS", 1)
+    monkeypatch.setattr(splitter, "_MAX_STORED_PER_TREE", len(data))
+    monkeypatch.setattr(splitter, "_MIN_ROWS_TO_STORE", 1)
     subtracted = rpart(formula_for(method), data, xval=0, **settings)
-    monkeypatch.setattr(scoring, "_LEAST_KEPT_ROWS", 2 * len(data))
+    monkeypatch.setattr(splitter, "_MIN_ROWS_TO_STORE", 2 * len(data))
     assert_same_tree(subtracted, rpart(formula_for(method), data, xval=0, **settings))
 
 
 def forest_splits(monkeypatch, method, together):
     """The splits of six trees whose nodes draw two predictors, grown so many at a time."""
     problems = []
-    monkeypatch.setattr(folds, "grow", lambda *each: problems.append(each[0]) or grow(*each))
+    monkeypatch.setattr(batches, "grow", lambda *each: problems.append(each[0]) or grow(*each))
     rpart(formula_for("anova"), DATA.head(300), method=method, xval=0, cp=0.001, maxcompete=9)
     copies, found = np.random.default_rng(0).poisson(1, (6, problems[0].columns.x.shape[1])), []
     for seeds in np.arange(6).reshape(-1, together):
@@ -187,5 +197,5 @@ def test_drawn_predictors_depend_only_on_the_seed_and_the_node(monkeypatch):
     assert set(wanted["var"]) == set(range(5))
     assert forest_splits(monkeypatch, anova, 1).equals(wanted)
     pd.testing.assert_frame_equal(forest_splits(monkeypatch, wrapped(anova), 2), wanted, rtol=1e-9)
-    monkeypatch.setattr(columns, "_ROWS_PER_BIN", 1)  # as for wide data, which is all binned
+    monkeypatch.setattr(columns, "_MIN_ROWS_PER_BIN", 1)  # as for wide data, which is all binned
     pd.testing.assert_frame_equal(forest_splits(monkeypatch, anova, 3), wanted, rtol=1e-9)

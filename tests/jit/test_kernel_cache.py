@@ -1,10 +1,17 @@
 """Whatever is wrong with the cache of compiled kernels, a fit still runs."""
 
 import os
+import re
+import shutil
 
 import pytest
 
-from ..support import run_python
+from rpartpy._jit import cache
+
+from ..support import ROOT, run_python
+
+COMPILES = re.compile(r"^@(kernel|helper|inlined|Criterion)", re.MULTILINE)
+NO_CACHES = shutil.ignore_patterns("__pycache__")
 
 # One small kernel goes through the same cache as all the others.
 CALL = """
@@ -68,13 +75,24 @@ except RuntimeError as error:
     assert "cannot run with NUMBA_DISABLE_JIT" in run(code, NUMBA_DISABLE_JIT="1")
 
 
-def test_a_first_fit_gets_its_largest_kernels_from_other_processes(run):
-    code = """
-from rpartpy import datasets, rpart
-from rpartpy.engine.search.primaries import search_nodes
-from rpartpy.engine.steps import advance
-print(len(rpart("Species ~ .", datasets.load("iris"), n_jobs=2).frame))
-for kernel in (search_nodes, advance):
-    print(len(kernel.signatures), len(kernel.stats.cache_hits))
-"""
-    assert run(code) == "5\n1 1\n1 1\n"
+def test_a_damaged_block_of_a_cached_kernel_is_compiled_anew(run, tmp_path):
+    assert run(CALL) == "[2.]\n"
+    (path,) = tmp_path.rglob("*.nbc")
+    sound = path.read_bytes()
+    machine_code = sound.index(b"poisson_deviance")
+    for start in (machine_code, len(sound) // 2):
+        damaged = sound[:start] + bytes(4096) + sound[start + 4096 :]
+        path.write_bytes(damaged)
+        assert run(CALL) == "[2.]\n"
+        assert path.read_bytes() != damaged
+
+
+def test_every_file_of_compiled_code_is_in_the_digest(tmp_path):
+    copy = shutil.copytree(ROOT / "rpartpy", tmp_path / "rpartpy", ignore=NO_CACHES)
+    compiled = [path for path in copy.rglob("*.py") if COMPILES.search(path.read_text("utf-8"))]
+    assert {path.parent.name for path in compiled} >= {"search", "builtin", "ensemble"}
+    digests = {cache.digest_sources(copy)}
+    for path in compiled:
+        path.write_bytes(path.read_bytes() + b"# changed")
+        digests.add(cache.digest_sources(copy))
+    assert len(digests) == 1 + len(compiled)

@@ -1,12 +1,13 @@
 """Structs, and the views in them, which under bounds checking refuse any stray access."""
 
+import pickle
+
 import numba
 import numpy as np
 import pytest
 
-from rpartpy._jit.calls import Convention
 from rpartpy._jit.compilation import kernel
-from rpartpy._jit.structs import Count, Floats, FloatTable, Struct
+from rpartpy._jit.structs import Floats, FloatTable, MutableInt, Struct
 from rpartpy.engine.search.statistics import moments
 
 
@@ -55,7 +56,7 @@ def test_a_stray_access_raises(arrays, stray):
 
 class Tally(Struct):
     step: int
-    total: Count = 0
+    total: MutableInt = 0
 
 
 @kernel
@@ -64,14 +65,17 @@ def add_steps(tally, times):
     return tally.total
 
 
-def test_a_kernel_sets_a_count_and_can_be_called_by_address():
-    convention, tally = Convention(numba.int64, numba.int64), Tally(step=3)
-    caller = convention.make_caller()
-    twice = numba.njit(lambda call: [caller(call.function, call.argument, (n,)) for n in (1, 4)])
-    assert twice(convention.bind(add_steps, tally)) == [3, 15]
+def test_a_kernel_sets_a_mutable_integer():
+    tally = Tally(step=3)
+    assert [add_steps(tally, times) for times in (1, 4)] == [3, 15]
     assert tally.total == 15
-    with pytest.raises(TypeError, match="add_steps must return float64; got int64"):
-        Convention(numba.float64, numba.int64).bind(add_steps, tally)
+    assert pickle.loads(pickle.dumps(tally)).total == 15
+
+
+@pytest.mark.parametrize("fields", [{}, {"step": 1, "stride": 2}])
+def test_a_struct_refuses_a_missing_or_unknown_field(fields):
+    with pytest.raises(TypeError, match="Tally takes"):
+        Tally(**fields)
 
 
 @pytest.mark.parametrize("source", [np.arange(3), np.ones((3, 1)), np.ones(6)[::2]])

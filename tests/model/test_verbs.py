@@ -129,7 +129,7 @@ def test_many_rows_are_predicted_alike_in_threads():
 def test_trees_too_large_to_grow_side_by_side_are_the_same(monkeypatch):
     data = mixed_data(0, 8000)
     wanted = rpart(formula_for("anova"), data, n_jobs=1)
-    monkeypatch.setattr("rpartpy.fit.folds.BYTES_FOR_TREES_AT_ONCE", 0)
+    monkeypatch.setattr("rpartpy.fit.batches.BYTES_FOR_TREES_AT_ONCE", 0)
     assert rpart(formula_for("anova"), data, n_jobs=4).cptable.equals(wanted.cptable)
 
 

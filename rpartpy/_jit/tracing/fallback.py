@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
-from ..vector import LANES
+from ..simd.vector import LANES
 from .function_copies import FunctionCopier, texts_in
 from .standins import CannotTrace
 

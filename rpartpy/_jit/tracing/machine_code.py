@@ -15,7 +15,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from ..criterion import STRIDE
-from ..vector import FLOATS, LANES, Vector
+from ..simd.vector import FLOATS, LANES, Vector
 from .graph import COMPARISONS, CONSTANT, LEFT, TOTAL, Listing, Step, number_of
 
 _FLOAT = ir.DoubleType()

@@ -12,9 +12,9 @@ import numpy as np
 
 from ..compilation import kernel
 from ..criterion import STRIDE, call_criterion
-from ..lanes import maximum
-from ..memory import load, store
-from ..vector import LANES
+from ..simd.lanes import maximum
+from ..simd.memory import load, store
+from ..simd.vector import LANES
 
 # Nudges, as shares of a statistic's sum of absolute values.
 _NODE_ROUNDING = 4 * np.finfo(np.float64).eps  # the error of a node's sums

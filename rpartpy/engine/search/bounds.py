@@ -18,7 +18,8 @@ import numpy as np
 
 from ..._jit.compilation import inlined
 from ..._jit.criterion import BLOCK
-from ..._jit.lanes import (
+from ..._jit.simd.lanes import (
+    Lanes,
     largest,
     maximum,
     minimum,
@@ -26,72 +27,116 @@ from ..._jit.lanes import (
     sum_lanes,
     sums_before,
     where_equal,
+    zero_lanes,
 )
-from ..._jit.memory import gather, load, prefetch, store
-from ..._jit.vector import LANES
+from ..._jit.simd.memory import gather, load, prefetch, store
+from ..._jit.simd.vector import LANES
 from ..tree import TOLERANCE
-from .statistics import Form
+from .statistics import Layout
 
 CORNERS = LANES  # Six are in use, and the others repeat the start.
-SPAN = BLOCK // CORNERS  # the blocks whose corners are scored together
-_STEPS = BLOCK // LANES
+BLOCKS_AT_ONCE = BLOCK // CORNERS  # One call of the criterion scores the corners of so many.
+_ROWS_PER_LANE = BLOCK // LANES
 
 
 @inlined
 def enclose_blocks(
-    form: Form,
+    layout: Layout,
     table: np.ndarray,
     order: np.ndarray,
     slope: float,
     starts: np.ndarray,
     corners: np.ndarray,
 ) -> None:
-    """From the sums in `starts[0]`, find those before each later block, and each block's corners.
+    """Find the polygon of each whole block of the rows `table[order]`.
 
-    `slope` is 0 where the second sum may fall.
+    `starts[block]` is the two sums before a block; the first is given, and the rest are written.
+    `corners[:, CORNERS * block + j]` receives the two sums at corner j. `slope` is that of the line
+    in the diagram, or 0 if the second sum may fall.
     """
-    x, y, one_hot, is_even = starts[0, 0], starts[0, 1], form.one_hot, form.is_even
-    even = maximum(0.0, 0.0) + form.even_weight
+    x = starts[0, 0]
+    y = starts[0, 1]
     for block in range(len(order) // BLOCK):
-        # Each lane takes a run of the block, and notes how far it strays from the line.
-        firsts = seconds = lows = highs = maximum(0.0, 0.0)
-        for at in range(block * BLOCK, block * BLOCK + _STEPS):
-            prefetch(order, block * BLOCK + 4 * BLOCK + (at & _STEPS - 1) * LANES)
-            first = gather(table, order, at, table.shape[1], 0, _STEPS)
-            second = even if is_even else gather(table, order, at, table.shape[1], 1, _STEPS)
-            if one_hot:
-                first, second = where_equal(first, 0, second), where_equal(first, 1, second)
-            elif is_even:
-                first, second = second, first
-            firsts, seconds = firsts + first, seconds + second
-            gaps = seconds - slope * firsts
-            lows, highs = minimum(lows, gaps), maximum(highs, gaps)
-        earlier = sums_before(seconds - slope * firsts)
-        low, high = smallest(earlier + lows), largest(earlier + highs)
-        across, up = sum_lanes(firsts), sum_lanes(seconds)
-        xs, ys = corners[0][CORNERS * block :], corners[1][CORNERS * block :]
+        across, up, low, high = _measure_block(layout, table, order, block * BLOCK, slope)
+        xs = corners[0][CORNERS * block :]
+        ys = corners[1][CORNERS * block :]
         store(xs, 0, x)
         store(ys, 0, y)
-        xs[0], ys[0] = (x - low / slope, y) if slope else (x, y + low)  # C
-        xs[1], ys[1], ys[2] = x + across, y + slope * across + low, y + high  # D and E
-        xs[3], ys[3] = (x + (up - high) / slope, y + up) if slope else (x + across, y + high)  # F
-        starts[block + 1, 0], starts[block + 1, 1] = xs[4], ys[4] = x, y = x + across, y + up
+        if slope:
+            xs[0] = x - low / slope  # C
+            xs[3] = x + (up - high) / slope  # F
+            ys[3] = y + up
+        else:
+            ys[0] = y + low  # C
+            xs[3] = x + across  # F
+            ys[3] = y + high
+        xs[1] = x + across  # D
+        ys[1] = y + slope * across + low
+        ys[2] = y + high  # E
+        x += across
+        y += up
+        xs[4] = starts[block + 1, 0] = x  # the end
+        ys[4] = starts[block + 1, 1] = y
+
+
+@inlined
+def _measure_block(
+    layout: Layout, table: np.ndarray, order: np.ndarray, start: int, slope: float
+) -> tuple[float, float, float, float]:
+    """How much a block adds to each sum, and how far the second strays below and above the line."""
+    # Each lane takes its own run of the block's rows.
+    firsts = zero_lanes()
+    seconds = zero_lanes()
+    lows = zero_lanes()
+    highs = zero_lanes()
+    for step in range(_ROWS_PER_LANE):
+        prefetch(order, start + 4 * BLOCK + step * LANES)
+        first, second = _read_pairs(layout, table, order, start + step)
+        firsts += first
+        seconds += second
+        heights = seconds - slope * firsts
+        lows = minimum(lows, heights)
+        highs = maximum(highs, heights)
+    earlier = sums_before(seconds - slope * firsts)
+    return sum_lanes(firsts), sum_lanes(seconds), smallest(earlier + lows), largest(earlier + highs)
+
+
+@inlined
+def _read_pairs(
+    layout: Layout, table: np.ndarray, order: np.ndarray, at: int
+) -> tuple[Lanes, Lanes]:
+    """The two statistics of one row from each lane's run."""
+    stored = gather(table, order, at, table.shape[1], 0, _ROWS_PER_LANE)
+    if layout.has_common_weight:
+        other = zero_lanes() + layout.common_weight
+    else:
+        other = gather(table, order, at, table.shape[1], 1, _ROWS_PER_LANE)
+    if layout.one_hot:
+        return where_equal(stored, 0, other), where_equal(stored, 1, other)
+    if layout.has_common_weight:
+        return other, stored
+    return stored, other
 
 
 @inlined
 def read_bounds(
     scores: np.ndarray,
     starts: np.ndarray,
-    blocks: int,
-    total: float,
+    n_blocks: int,
+    first_total: float,
     weight: float,
-    out: np.ndarray,
+    bounds: np.ndarray,
 ) -> None:
-    """Take each block's bound from the scores of its corners.
+    """Write each whole block's bound: the highest of its corners' `scores`.
 
-    A side that weighs next to nothing is beyond where criteria are convex, so it has no bound.
+    Criteria are not convex where a side weighs next to nothing. Such a block gets an infinite
+    bound, and so does the partial block that may follow the whole ones.
     """
-    for block in range(min(blocks + 1, SPAN)):  # and the partial block that may follow
-        margin = min(starts[block, 0], total - starts[block + 1, 0])
-        bound = 0.0 if block < blocks and margin > TOLERANCE * weight else np.inf
-        out[block] = max(bound, largest(load(scores, CORNERS * block)))
+    for block in range(n_blocks):
+        lighter_side = min(starts[block, 0], first_total - starts[block + 1, 0])
+        if lighter_side > TOLERANCE * weight:
+            bounds[block] = max(0.0, largest(load(scores, CORNERS * block)))
+        else:
+            bounds[block] = np.inf
+    if n_blocks < BLOCKS_AT_ONCE:
+        bounds[n_blocks] = np.inf

@@ -1,8 +1,14 @@
 """The one scan: add up statistics along an order, and score every cut.
 
-It serves the rows of a sorted predictor and the groups of a binned one alike. Cuts are scored a
-block at a time. Each lane takes its own run of a block, so running sums never cross between lanes:
-with `steps` cuts to a lane, cut `lane * steps + step` is in column `step * LANES + lane`.
+It serves the rows of a sorted predictor and the bins of a binned one alike: either is a table of
+statistics, and an `order` of that table's rows. Cut i lies between `order[i]` and `order[i + 1]`.
+
+Cuts are scored a block at a time. Each lane takes its own run of a block, so running sums never
+cross between lanes. With `steps` cuts to a lane, cut `lane * steps + step` is in column
+`step * LANES + lane`. For 24 cuts:
+
+    column   0  1  2 ...  7 | 8  9 10 ... 15 | 16 17 18 ... 23
+    cut      0  3  6 ... 21 | 1  4  7 ... 22 |  2  5  8 ... 23
 """
 
 import math
@@ -12,71 +18,316 @@ import numpy as np
 
 from ..._jit.compilation import helper, inlined
 from ..._jit.criterion import BLOCK, STRIDE, call_criterion
-from ..._jit.lanes import lane_numbers, largest, maximum, sums_before, where_at_least, where_equal
-from ..._jit.memory import aligned, gather_some, load, store
+from ..._jit.simd.lanes import (
+    lane_numbers,
+    largest,
+    maximum,
+    sums_before,
+    where_at_least,
+    where_equal,
+    zero_lanes,
+)
+from ..._jit.simd.memory import aligned, gather_some, load, store
+from ..._jit.simd.vector import LANES
 from ..._jit.structs import Flags, Floats, FloatTable, Struct
-from ..._jit.vector import LANES
 from ..tree import LEFT, NONE, RIGHT, TOLERANCE
-from .bounds import CORNERS, SPAN, enclose_blocks, read_bounds
-from .statistics import Form
+from .bounds import BLOCKS_AT_ONCE, CORNERS, enclose_blocks, read_bounds
+from .statistics import Layout
 
-_LANE_BITS = LANES.bit_length() - 1
-_LEAST_BOUNDED = 4 * BLOCK  # Bounds seldom rule out a node's first block, or its last.
+_MIN_CUTS_TO_BOUND = 4 * BLOCK  # Bounds seldom rule out a node's first block, or its last.
 
 
 class Scorer(Struct):
-    """A `Scoring`, as compiled code reads it."""
+    """A `Scoring`, as compiled code reads it. That class explains the other fields."""
 
-    criterion: int
+    criterion: int  # its address
     constants: Floats
-    is_bounded: bool  # the criterion is convex, in two statistics of which the first only grows
-    both_grow: bool  # and so does the second
+    can_bound: bool  # The criterion is convex, in two statistics of which the first only grows.
+    both_grow: bool  # The second only grows too.
     weights: Floats
     means: Floats
     first_label: int
     floor: float
     noise: Floats
     full_search_levels: int
-    dense: Form  # that of a histogram's rows
+    bin_layout: Layout  # that of a histogram's rows
 
 
 class Scanner(Struct):
-    """One thread's room to run a criterion."""
+    """One thread's workspace for running a criterion."""
 
     scorer: Scorer
     halt: Flags
-    left: FloatTable  # a block's running sums, a row for each statistic
+    # These have a column for each cut of a block. The tables have a row for each statistic.
+    left: FloatTable  # the sums on the left of the cut
     scores: Floats
-    gathered: FloatTable  # of that shape too, for what the sums are made from
-    # The rows of this table, each with room for whole lanes, are named below.
-    vectors: FloatTable
-    starts: FloatTable  # the sums before each block of a span
+    gathered: FloatTable  # scratch, with two more rows
+    # These have a place for each statistic, and LANES to spare.
+    total: Floats  # the sums over both sides; the caller fills it in
+    carry: Floats  # those before the block
+    best_left: Floats  # those on the left of the best cut
+    scratch: Floats
+    # For `bounds`, by block.
+    block_starts: FloatTable
     bounds: Floats
 
 
-TOTAL = 0  # the sums over both sides
-CARRY = 1  # those before the block
-BEST_LEFT = 2  # those on the left of the best cut
-SPARE = 3
-
-
 def make_scanner(scorer: Scorer, halt: np.ndarray) -> Scanner:
-    width = scorer.dense.width
-    rows = aligned(np.zeros((2 * width + 3) * STRIDE + LANES), 2 * width + 3, STRIDE)
+    width = scorer.bin_layout.width
+    by_cut = aligned(2 * width + 3, STRIDE, np.zeros)
+    total, carry, best_left, scratch = np.zeros((4, width + LANES))
     return Scanner(
-        scorer,
-        halt,
-        left=rows[1 : width + 1],
-        scores=rows[0],
-        gathered=rows[width + 1 :],
-        vectors=np.zeros((SPARE + 2, width + LANES)),
-        starts=np.zeros((SPAN + 1, 2)),
-        bounds=np.empty(SPAN),
+        scorer=scorer,
+        halt=halt,
+        left=by_cut[1 : width + 1],
+        scores=by_cut[0],
+        gathered=by_cut[width + 1 :],
+        total=total,
+        carry=carry,
+        best_left=best_left,
+        scratch=scratch,
+        block_starts=np.zeros((BLOCKS_AT_ONCE + 1, 2)),
+        bounds=np.empty(BLOCKS_AT_ONCE),
+    )
+
+
+@helper
+def best_cut(
+    scanner: Scanner,
+    layout: Layout,
+    table: np.ndarray,
+    order: np.ndarray,
+    allowed: tuple[int, int],
+    score_to_beat: float,
+    values: np.ndarray,
+    rows: np.ndarray,
+) -> tuple[int, float]:
+    """Find the best cut of the rows `table[order]`, whose sums must be in `scanner.total`.
+
+    Returns the cut and its score, and leaves its sums in `scanner.best_left`. The cut is NONE if
+    none scores above `score_to_beat`. `allowed` gives the first and the last cut that may be tried.
+
+    For a sorted predictor, `values[rows[order[i]]]` is its value, and no cut may part equal values.
+    For bins, `values` is empty.
+    """
+    first, last = allowed
+    best = score_to_beat
+    winner = NONE
+    if first > last:
+        return winner, best
+    weight = dot(scanner.scorer.weights, scanner.total)
+    uses_bounds = scanner.scorer.can_bound and last > _MIN_CUTS_TO_BOUND
+    for k in range(0, len(scanner.left), LANES):
+        store(scanner.carry, k, 0.0)
+
+    for start in range(0, last + 1, BLOCK):
+        if uses_bounds:
+            block = start // BLOCK % BLOCKS_AT_ONCE
+            if block == 0:
+                _bound_blocks(scanner, layout, table, order[start : last + 1], weight, start == 0)
+            if scanner.bounds[block] <= best:
+                continue
+            scanner.carry[0] = scanner.block_starts[block, 0]
+            scanner.carry[1] = scanner.block_starts[block, 1]
+
+        n_cuts = min(BLOCK, last + 1 - start)
+        steps = steps_for(n_cuts)
+        score_block(scanner, layout, table, order[start : start + n_cuts], weight)
+        # Reading values would miss the cache, so ties are looked for only when one could win.
+        has_ties = len(values) > 0
+        while True:
+            cut = first_best(scanner.scores, first - start, n_cuts - 1, steps, best)
+            if cut == NONE or not has_ties or not is_tied(values, rows, order, start + cut):
+                break
+            _rule_out_ties(scanner.scores, steps, best, values, rows, order[start:])
+            has_ties = False
+        if cut != NONE:
+            best = take_left_sums(scanner, cut, steps)
+            winner = start + cut
+    return winner, best
+
+
+@helper
+def _bound_blocks(
+    scanner: Scanner,
+    layout: Layout,
+    table: np.ndarray,
+    order: np.ndarray,
+    weight: float,
+    is_first: bool,
+) -> None:
+    """Fill in `bounds` and `block_starts` for the next blocks, with which `order` starts."""
+    starts = scanner.block_starts
+    total = scanner.total
+    if is_first:
+        starts[0] = 0.0
+    else:
+        starts[0] = starts[BLOCKS_AT_ONCE]
+    n_blocks = min(len(order) // BLOCK, BLOCKS_AT_ONCE)
+    slope = total[1] / total[0] if scanner.scorer.both_grow and total[0] > 0 else 0.0
+    enclose_blocks(layout, table, order[: n_blocks * BLOCK], slope, starts, scanner.left)
+    score_cuts(scanner, weight, CORNERS * n_blocks)
+    read_bounds(scanner.scores, starts, n_blocks, total[0], weight, scanner.bounds)
+
+
+@inlined
+def steps_for(n_cuts: int) -> int:
+    """How many of a block's cuts each lane takes."""
+    return (n_cuts + LANES - 1) // LANES
+
+
+@inlined
+def score_block(
+    scanner: Scanner, layout: Layout, table: np.ndarray, order: np.ndarray, weight: float
+) -> None:
+    """Score the cut after each of the rows `table[order]`, of which there are at most BLOCK.
+
+    It starts from the sums in `scanner.carry`, fills in `left` and `scores`, and moves `carry` on.
+    """
+    gathered = scanner.gathered
+    left = scanner.left
+    steps = steps_for(len(order))
+    n_columns = steps * LANES
+    n_left_out = layout.has_common_weight
+    n_stored = table.shape[1] if layout.one_hot else len(left) - n_left_out
+    for stored in range(n_stored):
+        for step in range(steps):
+            values = gather_some(table, order, step, table.shape[1], stored, steps)
+            store(gathered, stored * STRIDE + step * LANES, values)
+
+    common_weight = zero_lanes() + layout.common_weight
+    for k in range(len(left)):
+        is_common = layout.has_common_weight and (layout.one_hot or k == 0)
+        stored = 1 if layout.one_hot else k - n_left_out
+        # First each lane's running sum over its own run.
+        sums = zero_lanes()
+        for column in range(0, n_columns, LANES):
+            values = common_weight if is_common else load(gathered, stored * STRIDE + column)
+            if layout.one_hot:
+                values = where_equal(load(gathered, column), k, values)
+            sums += values
+            store(left, k * STRIDE + column, sums)
+        # Then add all that comes before the lane.
+        before = scanner.carry[k] + sums_before(sums)
+        for at in range(k * STRIDE, k * STRIDE + n_columns, LANES):
+            store(left, at, before + load(left, at))
+        scanner.carry[k] = left[k, n_columns - 1]
+    score_cuts(scanner, weight, n_columns)
+
+
+@inlined
+def score_cuts(scanner: Scanner, weight: float, n_columns: int) -> None:
+    """Call the criterion on the first columns of `scanner.left`, unless the fit was abandoned."""
+    if scanner.halt[0]:
+        return
+    scorer = scanner.scorer
+    total = scanner.total[: len(scanner.left)]
+    call_criterion(
+        scorer.criterion, scanner.left, total, weight, scorer.constants, scanner.scores, n_columns
     )
 
 
 @inlined
+def first_best(scores: np.ndarray, first: int, last: int, steps: int, score_to_beat: float) -> int:
+    """The first of a block's cuts from `first` to `last` that ties for the highest score.
+
+    It is NONE unless it beats `score_to_beat` by more than a tie. The scores of other cuts are set
+    to 0. With `steps` of 1, cut i is simply in column i.
+    """
+    if steps > 1:
+        n_columns = steps * LANES
+        next_cut = 1
+    else:
+        n_columns = last + 1
+        next_cut = LANES
+    cuts = lane_numbers() * steps
+    highest = zero_lanes()
+    for column in range(0, n_columns, LANES):
+        # The product is negative for a cut outside the range.
+        allowed = where_at_least((cuts - first) * (last - cuts), 0.0, load(scores, column))
+        store(scores, column, allowed)
+        highest = maximum(highest, allowed)
+        cuts += next_cut
+    tying = largest(highest) * (1 - TOLERANCE)
+    if tying <= score_to_beat or first > last:
+        return NONE
+    # The first cut is the one for which BLOCK - cut is largest.
+    cuts = lane_numbers() * steps
+    highest = zero_lanes()
+    for column in range(0, n_columns, LANES):
+        highest = maximum(highest, where_at_least(load(scores, column), tying, BLOCK - cuts))
+        cuts += next_cut
+    return BLOCK - int(largest(highest))
+
+
+@inlined
+def is_tied(values: np.ndarray, rows: np.ndarray, order: np.ndarray, cut: int) -> bool:
+    """Whether a cut would part equal values."""
+    return values[rows[order[cut]]] == values[rows[order[cut + 1]]]
+
+
+@inlined
+def _rule_out_ties(
+    scores: np.ndarray,
+    steps: int,
+    score_to_beat: float,
+    values: np.ndarray,
+    rows: np.ndarray,
+    order: np.ndarray,
+) -> None:
+    """Set to 0 the score of each of a block's cuts that could win, but would part equal values."""
+    for column in range(steps * LANES):
+        cut = (column % LANES) * steps + column // LANES
+        if scores[column] > score_to_beat and is_tied(values, rows, order, cut):
+            scores[column] = 0.0
+
+
+@inlined
+def take_left_sums(scanner: Scanner, cut: int, steps: int) -> float:
+    """Copy the sums of one of the block's cuts to `scanner.best_left`. Returns its score."""
+    lane = np.int64(np.uint32(cut) // np.uint32(steps))  # Unsigned division is the quicker.
+    column = (cut - lane * steps) * LANES + lane
+    for k in range(len(scanner.left)):
+        scanner.best_left[k] = scanner.left[k, column]
+    return scanner.scores[column]
+
+
+@helper
+def low_side(scanner: Scanner) -> int:
+    """The side of the rows summed in `best_left`: left if their mean is the lower, else right."""
+    others = scanner.scratch
+    for k in range(len(scanner.left)):
+        others[k] = scanner.total[k] - scanner.best_left[k]
+    mean = mean_of(scanner, scanner.best_left)
+    other_mean = mean_of(scanner, others)
+    return LEFT if other_mean - mean > TOLERANCE * max(abs(mean), abs(other_mean)) else RIGHT
+
+
+@helper
+def mean_of(scanner: Scanner, sums: np.ndarray) -> float:
+    """The mean of some rows, given their sums. It orders the two sides, and a factor's levels."""
+    scorer = scanner.scorer
+    if not scorer.first_label:
+        weight = dot(scorer.weights, sums)
+        return dot(scorer.means, sums) / weight if weight > 0 else 0.0
+    width = len(scorer.weights)
+    for k in range(width):
+        store(scanner.gathered, k * STRIDE, sums[k])
+    labels = scanner.gathered[width]
+    total = scanner.total[:width]
+    call_criterion(scorer.first_label, scanner.gathered, total, 0.0, scorer.constants, labels, 1)
+    return labels[0]
+
+
+@inlined
+def rounding_floor(scanner: Scanner) -> float:
+    """The score up to which a split of the rows in `scanner.total` is only rounding error."""
+    return scanner.scorer.floor + dot(scanner.scorer.noise, scanner.total)
+
+
+@inlined
 def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """The dot product, over the length of the first vector."""
     total = 0.0
     for k in range(len(first)):
         total += first[k] * second[k]
@@ -84,183 +335,27 @@ def dot(first: np.ndarray, second: np.ndarray) -> float:
 
 
 @inlined
-def score_cuts(scanner: Scanner, weight: float, count: int) -> None:
-    """Score the first `count` columns of `scanner.left`, unless the fit has been abandoned."""
-    scorer, left, count = scanner.scorer, scanner.left, 0 if scanner.halt[0] else count
-    total = scanner.vectors[TOTAL][: len(left)]
-    call_criterion(scorer.criterion, left, total, weight, scorer.constants, scanner.scores, count)
-
-
-@helper
-def mean_of(scanner: Scanner, sums: np.ndarray) -> float:
-    """What decides which side is left, and the order of a factor's levels."""
-    scorer = scanner.scorer
-    if not scorer.first_label:
-        weight = dot(scorer.weights, sums)
-        return dot(scorer.means, sums) / weight if weight > 0 else 0.0
-    width = len(scorer.weights)
-    columns, labels = scanner.gathered, scanner.gathered[width]
-    for k in range(width):
-        store(columns, k * STRIDE, sums[k])
-    total = scanner.vectors[TOTAL][:width]
-    call_criterion(scorer.first_label, columns, total, 0.0, scorer.constants, labels, 1)
-    return labels[0]
-
-
-@helper
-def lower_side(scanner: Scanner) -> int:
-    """Where the rows summed in BEST_LEFT go: left if their mean is the lower, else right."""
-    vectors = scanner.vectors
-    for k in range(len(scanner.left)):
-        vectors[SPARE, k] = vectors[TOTAL, k] - vectors[BEST_LEFT, k]
-    mean, other = mean_of(scanner, vectors[BEST_LEFT]), mean_of(scanner, vectors[SPARE])
-    return LEFT if other - mean > TOLERANCE * max(abs(mean), abs(other)) else RIGHT
-
-
-@inlined
-def steps_for(count: int) -> int:
-    return (count + LANES - 1) >> _LANE_BITS
-
-
-@inlined
-def take_left_sums(scanner: Scanner, cut: int, steps: int) -> float:
-    """Copy the sums of one of the block's cuts to BEST_LEFT. Returns its score."""
-    lane = np.int64(np.uint32(cut) // np.uint32(steps))
-    column = (cut - lane * steps) * LANES + lane
-    for k in range(len(scanner.left)):
-        scanner.vectors[BEST_LEFT, k] = scanner.left[k, column]
-    return scanner.scores[column]
-
-
-@inlined
-def score_block(
-    scanner: Scanner, form: Form, table: np.ndarray, order: np.ndarray, weight: float
-) -> None:
-    """Score the cut after each of up to BLOCK rows of `table`, and move the carry past them."""
-    gathered, left, carry = scanner.gathered, scanner.left, scanner.vectors[CARRY]
-    steps = steps_for(len(order))
-    one_hot = form.one_hot
-    is_even = form.is_even
-    even = maximum(0.0, 0.0) + form.even_weight
-    for column in range(table.shape[1] if one_hot else len(left) - is_even):
-        for step in range(steps):
-            values = gather_some(table, order, step, table.shape[1], column, steps)
-            store(gathered, column * STRIDE + step * LANES, values)
-    for k in range(len(left)):
-        sums, row, source = maximum(0.0, 0.0), k * STRIDE, (1 if one_hot else k - is_even) * STRIDE
-        is_constant = is_even and (one_hot or k == 0)
-        for at in range(0, steps * LANES, LANES):
-            values = even if is_constant else load(gathered, source + at)
-            sums += where_equal(load(gathered, at), k, values) if one_hot else values
-            store(left, row + at, sums)
-        sums = carry[k] + sums_before(sums)
-        for at in range(row, row + steps * LANES, LANES):
-            store(left, at, sums + load(left, at))
-        carry[k] = left[k, steps * LANES - 1]
-    score_cuts(scanner, weight, steps * LANES)
-
-
-@inlined
-def first_best(scores: np.ndarray, first: int, last: int, spacing: int, best: float) -> int:
-    """The first of the cuts from `first` to `last` that tie for the highest score, or NONE.
-
-    It must beat `best` by more than a tie. Cuts lie `spacing` apart from one lane to the next.
-    """
-    size, advance = (spacing * LANES, 1) if spacing > 1 else (last + 1, LANES)
-    cuts, tops = lane_numbers() * spacing, maximum(0.0, 0.0)
-    for at in range(0, size, LANES):
-        allowed = where_at_least((cuts - first) * (last - cuts), 0.0, load(scores, at))
-        store(scores, at, allowed)
-        tops, cuts = maximum(tops, allowed), cuts + advance
-    bar = largest(tops) * (1 - TOLERANCE)
-    if bar <= best or first > last:
-        return NONE
-    cuts, earliest = lane_numbers() * spacing, maximum(0.0, 0.0)
-    for at in range(0, size, LANES):
-        earliest = maximum(earliest, where_at_least(load(scores, at), bar, BLOCK - cuts))
-        cuts += advance
-    return BLOCK - int(largest(earliest))
-
-
-@helper
-def _bound_span(
-    scanner: Scanner, form: Form, table: np.ndarray, order: np.ndarray, weight: float
-) -> None:
-    """Bound the full blocks that `order` starts with, from the sums in `scanner.starts[0]`."""
-    blocks, total = min(len(order) // BLOCK, SPAN), scanner.vectors[TOTAL]
-    slope = total[1] / total[0] if scanner.scorer.both_grow and total[0] > 0 else 0.0
-    enclose_blocks(form, table, order[: blocks * BLOCK], slope, scanner.starts, scanner.left)
-    score_cuts(scanner, weight, CORNERS * blocks)
-    read_bounds(scanner.scores, scanner.starts, blocks, total[0], weight, scanner.bounds)
-
-
-@helper
-def best_cut(
-    scanner: Scanner,
-    form: Form,
-    table: np.ndarray,
-    order: np.ndarray,
-    allowed: tuple[int, int],
-    floor: float,
-    values: np.ndarray,
-    rows: np.ndarray,
-) -> tuple[int, float]:
-    """The best cut, as its place in `order`, and its score; or NONE if none beats `floor`.
-
-    `allowed` gives the first and the last cut that may be tried. No cut may part equal `values`,
-    unless those are empty. Reading them would miss the cache, so they are read only for a cut
-    that would otherwise take the lead.
-    """
-    (first, last), best, winner, scores = allowed, floor, NONE, scanner.scores
-    carry, starts = scanner.vectors[CARRY], scanner.starts
-    weight = dot(scanner.scorer.weights, scanner.vectors[TOTAL])
-    for k in range(0, len(scanner.left), LANES):
-        store(carry, k, 0.0)
-    for begin in range(0, last + 1 if first <= last else 0, BLOCK):
-        if scanner.scorer.is_bounded and last > _LEAST_BOUNDED:
-            block = begin // BLOCK % SPAN
-            if block == 0:
-                starts[0] = starts[SPAN] if begin else carry
-                _bound_span(scanner, form, table, order[begin : last + 1], weight)
-            if scanner.bounds[block] <= best:
-                continue
-            carry[0], carry[1] = starts[block, 0], starts[block, 1]
-        count = min(BLOCK, last + 1 - begin)
-        score_block(scanner, form, table, order[begin : begin + count], weight)
-        steps, is_checked = steps_for(count), len(values) == 0
-        while True:
-            at = first_best(scores, first - begin, count - 1, steps, best)
-            if at == NONE or is_checked or not is_tied(values, rows, order, begin + at):
-                break
-            for column in range(steps * LANES):
-                cut = begin + (column & LANES - 1) * steps + (column >> _LANE_BITS)
-                if scores[column] > best and is_tied(values, rows, order, cut):
-                    scores[column] = 0.0
-            is_checked = True
-        if at != NONE:
-            best, winner = take_left_sums(scanner, at, steps), begin + at
-    return winner, best
-
-
-@inlined
-def is_tied(values: np.ndarray, rows: np.ndarray, order: np.ndarray, at: int) -> bool:
-    """Whether the cut after `order[at]` would part equal values."""
-    return values[rows[order[at]]] == values[rows[order[at + 1]]]
-
-
-@inlined
 def count_present(variable: Any, values: np.ndarray, rows: np.ndarray, order: np.ndarray) -> int:
-    """How many of the sorted positions come before the missing values."""
-    low, high = 0, len(order)
-    while variable.has_missing and low < high:
+    """How many positions of a sorted predictor's `order` come before its missing values."""
+    if not variable.has_missing:
+        return len(order)
+    low = 0
+    high = len(order)
+    while low < high:
         middle = (low + high) >> 1
-        value = values[rows[order[middle]]]
-        low, high = (middle + 1, high) if value == value else (low, middle)
+        if np.isnan(values[rows[order[middle]]]):
+            high = middle
+        else:
+            low = middle + 1
     return high
 
 
 def cut_between(low: float, high: float, is_ordered: int) -> float:
-    """A cut with `low < cut <= high`: the midpoint, where floats have one."""
+    """A cut point with `low < cut <= high`: the midpoint, where floats have one.
+
+    >>> cut_between(1.0, 3.0, is_ordered=False), cut_between(1.0, 3.0, is_ordered=True)
+    (2.0, 2.5)
+    """
     middle = low / 2 + high / 2
     if is_ordered:
         return math.floor(middle) + 0.5  # A level equal to the midpoint goes with the lower ones.

@@ -1,64 +1,81 @@
 """The statistics of each row, whose sums are all that the compiled search knows of a method.
 
-They are stored in one of four forms. A dense row holds the statistics themselves. A one-hot row
-holds (k, value), and adds the value to statistic k alone, so classes cost two floats a row. In an
-even form, the weight is the same for every row and is left out: that is the first statistic of a
-dense row, or the value of a one-hot row.
+They are stored in a table with one of four layouts. Here is a row of weight w, first with a
+response y, and then in the third of four classes:
+
+                 statistics      stored    stored, if all rows weigh the same
+    dense        w, w y          w, w y    w y
+    one-hot      0, 0, w, 0      2, w      2
+
+So classes cost at most two floats a row, however many there are.
 """
+
+import math
 
 import numpy as np
 
-from ..._jit.compilation import helper, inlined, unrolled
-from ..._jit.lanes import (
+from ..._jit.compilation import helper, inlined, kernel, unrolled
+from ..._jit.simd.lanes import (
     Lanes,
     absolute,
     in_lane,
     lane_numbers,
-    maximum,
     sum_lanes,
     where_at_least,
     where_equal,
+    zero_lanes,
 )
-from ..._jit.memory import load, load_four, only_first, store, values_from
+from ..._jit.simd.memory import load, load_four, only_first, store, values_from
+from ..._jit.simd.vector import LANES
 from ..._jit.structs import Floats, FloatTable, Struct
-from ..._jit.vector import LANES
 
-_LEAST_SHARE_LEFT = 2.0**-4  # of a sum of squares, once the mean's is taken from it
-_NO_WEIGHTS = np.empty(0)
+# A sum of squares is precise if this share of it remains, once the mean's part is taken away.
+_MIN_SHARE_LEFT = 2.0**-4
 
 
-class Form(Struct):
+class Layout(Struct):
+    """How a table stores statistics."""
+
     width: int  # the number of statistics
-    one_hot: bool
-    is_even: bool
-    even_weight: float  # 0 unless it is even
+    one_hot: bool = False
+    has_common_weight: bool = False  # All rows weigh the same, and the table leaves that out.
+    common_weight: float = 0.0  # 0 unless they do
 
 
-class Statistics(Struct):
-    form: Form
-    values: FloatTable  # a row for each position; it must be `padded`
+class RowStatistics(Struct):
+    """The statistics of the rows in the frontier."""
+
+    layout: Layout
+    table: FloatTable  # a row for each position; it must be `padded`
     weights: Floats  # by row of the data, to tell those that weigh nothing; empty if none does
 
 
+# What it takes to read eight of a row's statistics, which is the same for all rows:
+# whether the table is one-hot; the first stored column to load; for a one-hot table each lane's
+# class, and otherwise 1 in the lanes that are loaded; the common weight, in the lanes that get it;
+# and 1 if weights are stored, or else 0.
 Reader = tuple[int, int, Lanes, Lanes, float]
 
 
 @inlined
-def make_reader(form: Form, first: int) -> Reader:
-    """What it takes to read the statistics from `first` on. It is the same for all rows."""
-    numbers, is_weighed = lane_numbers() + first, 1.0 - form.is_even
-    if form.one_hot:
-        return form.one_hot, first, numbers, 0 * numbers + form.even_weight, is_weighed
-    is_stored = where_at_least(numbers, form.is_even, where_at_least(form.width - 1, numbers, 1.0))
-    even = where_equal(numbers, 0.0, form.even_weight)
-    return form.one_hot, first - form.is_even, is_stored, even, is_weighed
+def make_reader(layout: Layout, first: int) -> Reader:
+    """The `Reader` of the eight statistics from `first` on."""
+    numbers = lane_numbers() + first
+    n_left_out = layout.has_common_weight
+    if layout.one_hot:
+        return layout.one_hot, first, numbers, zero_lanes() + layout.common_weight, 1.0 - n_left_out
+    exists = where_at_least(layout.width - 1, numbers, 1.0)
+    is_stored = where_at_least(numbers, n_left_out, exists)
+    common = where_equal(numbers, 0.0, layout.common_weight)
+    return layout.one_hot, first - n_left_out, is_stored, common, 1.0 - n_left_out
 
 
 @inlined
 def read_four_rows(reader: Reader, table: np.ndarray, rows: tuple[int, ...]) -> tuple[Lanes, ...]:
-    """The statistics of each, in lanes, with zeros beyond the last."""
+    """Eight statistics of each of four rows of a table, with zeros beyond the last statistic."""
     a, b, c, d = rows
-    if reader[0]:
+    one_hot = reader[0]
+    if one_hot:
         return (
             _read_one_hot(reader, table, a),
             _read_one_hot(reader, table, b),
@@ -75,102 +92,149 @@ def read_four_rows(reader: Reader, table: np.ndarray, rows: tuple[int, ...]) -> 
 
 @inlined
 def _read_one_hot(reader: Reader, table: np.ndarray, row: int) -> Lanes:
-    _, _, classes, even, is_weighed = reader
-    return where_equal(classes, table[row, 0], even + is_weighed * table[row, table.shape[1] - 1])
+    _, _, classes, common, stores_weights = reader
+    weight = common + stores_weights * table[row, table.shape[1] - 1]
+    return where_equal(classes, table[row, 0], weight)
 
 
 @inlined
 def _read_dense(reader: Reader, table: np.ndarray, row: int) -> Lanes:
-    _, first, is_stored, even, _ = reader
-    return where_equal(is_stored, 1.0, load(table, row * table.shape[1] + first)) + even
+    _, first, is_stored, common, _ = reader
+    return where_equal(is_stored, 1.0, load(table, row * table.shape[1] + first)) + common
 
 
 @helper
-def add_up(
-    form: Form, table: np.ndarray, rows: np.ndarray, sums: np.ndarray, masses: np.ndarray
+def sum_statistics(
+    layout: Layout, table: np.ndarray, rows: np.ndarray, sums: np.ndarray, abs_sums: np.ndarray
 ) -> None:
-    """Sum the statistics of some rows, and their absolute values. Whole lanes are written."""
-    if form.one_hot and form.width > LANES:
-        sums[: form.width] = 0
-        for at in range(len(rows)):
-            value = form.even_weight if form.is_even else table[rows[at], 1]
-            sums[int(table[rows[at], 0])] += value
-        masses[: form.width] = sums
+    """Write the sums of the statistics of some rows of a table, and those of their absolute values.
+
+    Both need LANES spare places.
+    """
+    if layout.one_hot and layout.width > LANES:
+        sums[: layout.width] = 0
+        for i in range(len(rows)):
+            weight = layout.common_weight if layout.has_common_weight else table[rows[i], 1]
+            sums[int(table[rows[i], 0])] += weight
+        abs_sums[: layout.width] = sums
         return
-    for first in range(0, form.width, LANES):
-        reader, total, mass = make_reader(form, first), maximum(0.0, 0.0), maximum(0.0, 0.0)
-        for at in range(0, len(rows), 4):  # Four at a time, since each sum waits for the last.
-            last = len(rows) - 1
-            places = (
-                rows[at],
-                rows[min(at + 1, last)],
-                rows[min(at + 2, last)],
-                rows[min(at + 3, last)],
-            )
-            a, b, c, d = read_four_rows(reader, table, places)
-            if at + 3 > last:
-                b, c, d = b * min(last - at, 1), c * (last - at >> 1), d * 0
+    last = len(rows) - 1
+    for first in range(0, layout.width, LANES):
+        reader = make_reader(layout, first)
+        total = zero_lanes()
+        abs_total = zero_lanes()
+        for i in range(0, len(rows), 4):  # Four at a time, since each sum waits for the last.
+            four = (rows[i], rows[min(i + 1, last)], rows[min(i + 2, last)], rows[min(i + 3, last)])
+            a, b, c, d = read_four_rows(reader, table, four)
+            if i + 3 > last:
+                d = zero_lanes()
+                if i + 2 > last:
+                    c = zero_lanes()
+                if i + 1 > last:
+                    b = zero_lanes()
             total += (a + b) + (c + d)
-            mass += (absolute(a) + absolute(b)) + (absolute(c) + absolute(d))
+            abs_total += (absolute(a) + absolute(b)) + (absolute(c) + absolute(d))
         store(sums, first, total)
-        store(masses, first, mass)
-
-
-@helper
-@unrolled
-def copy_rows(table: np.ndarray, rows: np.ndarray, target: np.ndarray) -> None:
-    for k in range(table.shape[1]):
-        for at in range(len(rows)):
-            target[at, k] = table[rows[at], k]
-
-
-def uneven(weights: np.ndarray) -> np.ndarray:
-    """Weights as kernels take them: none at all if every one is 1, which saves reading them."""
-    return np.array(weights, np.float64) if np.count_nonzero(weights != 1) else _NO_WEIGHTS
-
-
-@inlined
-def weights_from(wt: np.ndarray, rows: np.ndarray, at: int) -> Lanes:
-    """Those of the rows from `at` on, with zeros beyond the last. `wt` is empty if all are 1."""
-    return only_first(len(rows) - at, values_from(wt, rows, at) if len(wt) else 1.0)
+        store(abs_sums, first, abs_total)
 
 
 @helper
 def column_sums(table: np.ndarray, rows: np.ndarray) -> tuple[float, float, float, float]:
-    """Over some rows of a table, which must be contiguous floats in exactly four columns."""
-    one = other = maximum(0.0, 0.0)
-    for at in range(0, len(rows) - 3, 4):  # Four at a time, since each sum waits for the last.
-        one += load_four(table, 4 * rows[at]) + load_four(table, 4 * rows[at + 1])
-        other += load_four(table, 4 * rows[at + 2]) + load_four(table, 4 * rows[at + 3])
-    for at in range(len(rows) & -4, len(rows)):
-        one += load_four(table, 4 * rows[at])
+    """Sum some rows of a contiguous table of floats, which must have exactly four columns."""
+    one = zero_lanes()
+    other = zero_lanes()
+    whole = len(rows) // 4 * 4
+    for i in range(0, whole, 4):  # Four at a time, since each sum waits for the last.
+        one += load_four(table, 4 * rows[i]) + load_four(table, 4 * rows[i + 1])
+        other += load_four(table, 4 * rows[i + 2]) + load_four(table, 4 * rows[i + 3])
+    for i in range(whole, len(rows)):
+        one += load_four(table, 4 * rows[i])
     sums = one + other
     return in_lane(sums, 0), in_lane(sums, 1), in_lane(sums, 2), in_lane(sums, 3)
 
 
 @helper
-def moments(y: np.ndarray, wt: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
-    """The weighted mean of some rows, and their sum of squares. `wt` is empty if all are 1.
+@unrolled
+def copy_rows(table: np.ndarray, rows: np.ndarray, target: np.ndarray) -> None:
+    """`target[: len(rows)] = table[rows]`."""
+    for k in range(table.shape[1]):
+        for i in range(len(rows)):
+            target[i, k] = table[rows[i], k]
 
-    `y` and `wt` must be contiguous floats.
+
+def weights_for_kernels(weights: np.ndarray) -> np.ndarray:
+    """Weights as kernels take them: none at all if every one is 1, which saves reading them."""
+    if np.all(weights == 1):
+        return np.empty(0)
+    return np.array(weights, np.float64)
+
+
+@inlined
+def weights_from(wt: np.ndarray, rows: np.ndarray, at: int) -> Lanes:
+    """The weights of `rows[at : at + 8]`, and zeros beyond the last. `wt` is empty if all are 1."""
+    return only_first(len(rows) - at, values_from(wt, rows, at) if len(wt) else 1.0)
+
+
+@helper
+def moments(y: np.ndarray, wt: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+    """The weighted mean of some rows, and their sum of squares about it.
+
+    `y` and `wt` must be contiguous floats; `wt` is empty if all are 1.
 
     Values are measured from one of them, so that a constant has no sum of squares at all. If that
     one proves too far from the mean, they are measured again, from the mean.
     """
-    mean = squares = 0.0
-    for at in range(len(rows)):
-        if not len(wt) or wt[rows[at]] > 0:
-            mean = y[rows[at]]
+    mean = 0.0
+    squares = 0.0
+    for i in range(len(rows)):
+        if len(wt) == 0 or wt[rows[i]] > 0:
+            mean = y[rows[i]]
             break
     for _ in range(2):
-        weights = shifts = gap_squares = maximum(0.0, 0.0)
-        for at in range(0, len(rows), LANES):
-            own, gaps = weights_from(wt, rows, at), values_from(y, rows, at) - mean
-            weights, shifts = weights + own, shifts + own * gaps
-            gap_squares += own * gaps * gaps
-        weight, shift, about_origin = sum_lanes(weights), sum_lanes(shifts), sum_lanes(gap_squares)
+        weight_lanes = zero_lanes()
+        shift_lanes = zero_lanes()
+        square_lanes = zero_lanes()
+        for i in range(0, len(rows), LANES):
+            weights = weights_from(wt, rows, i)
+            deviations = values_from(y, rows, i) - mean
+            weight_lanes += weights
+            shift_lanes += weights * deviations
+            square_lanes += weights * deviations * deviations
+        weight = sum_lanes(weight_lanes)
+        shift = sum_lanes(shift_lanes)
+        about_origin = sum_lanes(square_lanes)
         step = shift / weight if weight else 0.0
-        mean, squares = mean + step, max(about_origin - shift * step, 0.0)
-        if squares >= _LEAST_SHARE_LEFT * about_origin:
+        mean += step
+        squares = max(about_origin - shift * step, 0.0)
+        if squares >= _MIN_SHARE_LEFT * about_origin:
             break
     return mean, squares
+
+
+@kernel
+@unrolled
+def standardise(
+    values: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, stats: np.ndarray
+) -> None:
+    """Write the statistics of least squares to `stats`, by position, for each open node.
+
+    `values` is (outputs, rows of the data). A position gets its row's weight, and then its weighted
+    residual in each output. Residuals are scaled so that the node's sum of squares is 1.
+    """
+    for index in range(len(open_nodes)):
+        node = open_nodes[index]
+        own_rows = rows[node.start : node.stop]
+        own_stats = stats[node.start : node.stop]
+        total = 0.0
+        for k in range(len(values)):
+            mean, squares = moments(values[k], wt, own_rows)
+            own_stats[0, k + 1] = mean  # It waits here until the scale is known.
+            total += squares
+        scale = 1 / math.sqrt(total) if total else 0.0
+        for k in range(len(values)):
+            output = values[k]
+            mean = own_stats[0, k + 1]
+            for i in range(len(own_rows)):
+                weight = wt[own_rows[i]]
+                own_stats[i, 0] = weight
+                own_stats[i, k + 1] = weight * (output[own_rows[i]] - mean) * scale

@@ -20,12 +20,13 @@ from ...toolkit import (
     Struct,
     balance,
     first_column,
+    helper,
     kernel,
     moments,
     read_parms,
     require_all,
     thread_safe,
-    uneven,
+    weights_for_kernels,
 )
 
 LARGEST_RESPONSE = 1e140  # Its square, summed over any number of rows, is still a float.
@@ -50,14 +51,23 @@ class _Rows(Struct):
     wt: Floats  # empty if all are 1
 
 
-@kernel
-def _evaluate(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
+@helper
+def _evaluate_node(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
     label[0], squares = moments(data.y, data.wt, rows)
     return squares
 
 
+@kernel
+def _evaluate(
+    data: _Rows, rows: np.ndarray, open_nodes: np.ndarray, labels: np.ndarray, risks: np.ndarray
+) -> None:
+    for index in range(len(open_nodes)):
+        node = open_nodes[index]
+        risks[index] = _evaluate_node(data, rows[node.start : node.stop], node.tree, labels[index])
+
+
 def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
-    data = _Rows(_one_column(y), uneven(wt))
+    data = _Rows(_one_column(y), weights_for_kernels(wt))
     return CompiledEvaluator(_evaluate, 1, lambda parms: data)
 
 

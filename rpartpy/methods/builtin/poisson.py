@@ -27,6 +27,7 @@ from ...toolkit import (
     Struct,
     column_sums,
     exposures_and_events,
+    helper,
     kernel,
     one_of,
     parm,
@@ -90,8 +91,8 @@ class _Rows(Struct):
     priors: FloatTable  # by tree
 
 
-@kernel
-def _evaluate(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
+@helper
+def _evaluate_node(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
     (exposure, events, logs, _), prior = column_sums(data.terms, rows), data.priors[tree]
     rate = (events + prior[0]) / (exposure + prior[1]) if exposure else 0.0
     log_rate = math.log(rate / data.scale) if rate else 0.0
@@ -104,6 +105,15 @@ def _evaluate(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> fl
             risk += poisson_deviance(term[1], rate * term[0], term[3] - log_rate)
     label[0], label[1] = rate, events
     return risk
+
+
+@kernel
+def _evaluate(
+    data: _Rows, rows: np.ndarray, open_nodes: np.ndarray, labels: np.ndarray, risks: np.ndarray
+) -> None:
+    for index in range(len(open_nodes)):
+        node = open_nodes[index]
+        risks[index] = _evaluate_node(data, rows[node.start : node.stop], node.tree, labels[index])
 
 
 def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:

@@ -1,0 +1,198 @@
+"""Handing a fit's trees to the engine, in batches that suit the threads and the memory."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base.progress import Progress
+from ..control import Control
+from ..engine.columns import Columns, prepare_columns
+from ..engine.grower import GrownBatch, grow
+from ..engine.search.statistics import weights_for_kernels
+from ..engine.state import Batch, Problem
+from ..engine.workers import Workers
+from ..formula.design import Encoder
+from ..methods.binding import BoundMethod, risk_of
+from .inputs import TrainingRows
+from .threads import BYTES_FOR_TREES_AT_ONCE, work_per_tree
+
+_BYTES_PER_BATCH = 1 << 23  # Trees are batched up to this size, to share Python's overhead.
+_BYTES_PER_ROW = 60
+_BYTES_PER_PREDICTOR = 500
+_MIN_CELLS_TO_SHARE_A_TREE = 1 << 21  # A full tree of so many grows first, on all the threads.
+_MIN_WORK_PER_THREAD = 1 << 18
+_MAX_WORK_PER_BATCH = 1 << 19  # Smaller batches divide more evenly among threads.
+_NO_FOLD = -1
+
+
+def presort(
+    training: TrainingRows, encoder: Encoder, workers: Workers, mtry: int | None = None
+) -> Columns:
+    """Sort or bin the predictors, for trees whose nodes will each draw `mtry` of them."""
+    levels = [len(each.levels) if each.kind == "factor" else 0 for each in encoder.variables]
+    is_ordered = [each.kind == "ordered" for each in encoder.variables]
+    return prepare_columns(training.x, levels, is_ordered, workers, mtry)
+
+
+def build_problem(
+    columns: Columns,
+    bound: BoundMethod,
+    costs: np.ndarray,
+    control: Control,
+    names: Sequence[str],
+    parms: Sequence[Any] = (),
+) -> Problem:
+    """Gather what the engine needs to grow a batch. `parms` are those of the batch's trees."""
+    if bound.needs_rebinding and parms:
+        (own,) = parms  # `trees_per_batch` is 1.
+        bound = bound.with_parms(own)
+    weights = weights_for_kernels(bound.weights)
+    return Problem(columns, weights, costs, control, bound.evaluator(), bound.searcher(names))
+
+
+def bytes_per_tree(columns: Columns, mtry: int | None = None) -> int:
+    """About how much memory a tree needs while it grows."""
+    n_vars, n_rows = columns.x.shape
+    per_row = _BYTES_PER_ROW + 4 * len(columns.sorted_vars)
+    return per_row * n_rows + _BYTES_PER_PREDICTOR * min(n_vars, mtry or n_vars)
+
+
+def trees_per_batch(columns: Columns, bound: BoundMethod, mtry: int | None = None) -> int:
+    """The most trees that one batch should have."""
+    if bound.needs_rebinding:
+        return 1
+    return max(1, _BYTES_PER_BATCH // bytes_per_tree(columns, mtry))
+
+
+class GrownFolds(NamedTuple):
+    """A batch of a fit's trees, with what it takes to score their held-out rows."""
+
+    grown: GrownBatch
+    scales: np.ndarray  # by tree: the risk that cp is a share of
+    parms: Sequence[Any]  # by tree
+
+
+class FoldTrees:
+    """The trees of a cross-validated fit. Each leaves out one fold.
+
+    `folds` numbers each row's fold from 0, or is None for no folds. If `with_full`, the tree of all
+    the rows comes before them.
+    """
+
+    def __init__(
+        self,
+        training: TrainingRows,
+        encoder: Encoder,
+        control: Control,
+        folds: np.ndarray | None,
+        workers: Workers,
+        with_full: bool,
+    ) -> None:
+        bound = training.bound
+        n_rows = len(bound.weights)
+        self.bound = bound
+        self.weight = float(bound.weights.sum())
+        self._workers = workers
+        self._control = control
+        self._names = encoder.names
+        columns = presort(training, encoder, workers)
+        self._problem = build_problem(columns, bound, training.costs, control, encoder.names)
+        self.root_risk = risk_of(self._problem.evaluate, np.arange(n_rows), bound.parms)
+
+        held_out_weights = np.empty(0) if folds is None else np.bincount(folds, bound.weights)
+        # By tree: the fold that it leaves out, and its share of the weight.
+        self.omitted = np.arange(len(held_out_weights))
+        shares = 1 - held_out_weights / self.weight
+        if with_full:
+            self.omitted = np.insert(self.omitted, 0, _NO_FOLD)
+            shares = np.insert(shares, 0, 1.0)
+        # A fold's risks are smaller than the full tree's, by about its share of the weight.
+        self._scales = shares * self.root_risk
+        # The narrowest integers are the quickest to compare.
+        self._narrow = np.min_scalar_type(-len(self.omitted) - 1)
+        self._folds = (
+            np.zeros(n_rows, self._narrow) if folds is None else folds.astype(self._narrow)
+        )
+
+    def grow(self, progress: bool | None) -> Iterator[GrownFolds]:
+        """Grow the trees, and yield each batch in turn."""
+        batches, n_sharing = self._schedule()
+        lowest_cp = np.array([self._control.cp], np.float64)
+        # A user's refit is not called from other threads, unless it says that it may be.
+        parms_by_batch = {}
+        if not self.bound.is_refit_thread_safe:
+            for trees in batches:
+                parms_by_batch[trees.start] = self._parms(trees, self._copies(trees))
+
+        with Progress(progress, len(self._folds) * max(len(self.omitted) - 1, 1)) as bar:
+
+            def grow_batch(trees: slice, workers: Workers) -> GrownFolds:
+                copies = self._copies(trees)
+                scales = self._scales[trees]
+                parms = parms_by_batch.get(trees.start) or self._parms(trees, copies)
+                is_full = self.omitted[trees] == _NO_FOLD
+                batch = Batch(copies, scales, is_full, parms, lowest_cp=lowest_cp)
+                grown = grow(self._problem_for(parms), batch, workers, bar.advance)
+                return GrownFolds(grown, scales, parms)
+
+            for trees in batches[:n_sharing]:
+                yield grow_batch(trees, self._workers)
+            one_thread = self._workers.inline()
+            yield from self._workers.map(
+                lambda trees: grow_batch(trees, one_thread), batches[n_sharing:]
+            )
+
+    def _copies(self, trees: slice) -> np.ndarray:
+        """A table of (trees, rows), with 1 where the tree holds the row."""
+        omitted = self.omitted[trees].astype(self._narrow)
+        return (self._folds != omitted[:, None]).view(np.uint8)
+
+    def _parms(self, trees: slice, copies: np.ndarray) -> list[Any]:
+        """Each tree's parms: the full tree has those of `init`, and a fold those of `refit`."""
+        if self.omitted[trees.start] == _NO_FOLD:
+            return [self.bound.parms, *self.bound.parms_for(copies[1:])]
+        return self.bound.parms_for(copies)
+
+    def _problem_for(self, parms: Sequence[Any]) -> Problem:
+        problem = self._problem
+        if not self.bound.needs_rebinding:
+            return problem
+        return build_problem(
+            problem.columns, self.bound, problem.costs, self._control, self._names, parms
+        )
+
+    def _schedule(self) -> tuple[list[slice], int]:
+        """Divide the trees into batches. Also returns how many of the first use all the threads.
+
+        The others get a thread each, which is the more efficient. The full tree goes first, since
+        its table tells the folds where they may stop.
+        """
+        columns = self._problem.columns
+        n_trees = len(self.omitted)
+        with_full = self.omitted[0] == _NO_FOLD
+        batch_size = trees_per_batch(columns, self.bound)
+        if n_trees == 1 or (n_trees <= batch_size and not self._workers.threads):
+            return [slice(0, n_trees)], 1
+
+        # Each batch adds Python's overhead, which threads cannot share.
+        work = work_per_tree(columns.x)
+        n_threads = min(self._workers.threads or 1, max(2, work * n_trees // _MIN_WORK_PER_THREAD))
+        if n_threads > 1 and self.bound.runs_compiled:
+            batch_size = min(batch_size, 1 + _MAX_WORK_PER_BATCH // work)
+        n_sharing = 1 if with_full and columns.x.size >= _MIN_CELLS_TO_SHARE_A_TREE else 0
+        n_others = n_trees - n_sharing
+        n_batches = min(n_others, n_threads * math.ceil(n_others / (n_threads * batch_size)))
+        # With its surrogates, the full tree is the work of two, so it counts from -1.
+        start = -1 if with_full and not n_sharing and batch_size > 1 else n_sharing
+        edges = [start + (n_trees - start) * i // n_batches for i in range(n_batches + 1)]
+        edges = sorted({0, *(edge for edge in edges if edge > 0)})
+        batches = [slice(first, stop) for first, stop in pairwise(edges)]
+
+        # Binding may call a user's Python, and huge trees cannot all be held at once.
+        is_huge = bytes_per_tree(columns) * (n_threads - 2) > BYTES_FOR_TREES_AT_ONCE
+        if is_huge or self.bound.needs_rebinding:
+            n_sharing = len(batches)
+        return batches, n_sharing
