@@ -3,6 +3,7 @@
 Each file builds on those listed after it:
 
     tree         `to_sql`: the CASE whose branches are the tree's
+    guards       the cases in which it gives NULL, since the database could mislead it
     splits       the condition under which one split sends a row to one side
     terms        a term's syntax tree as a value, one function at a time
     comparisons  <, ==, and the like, between values of any kind

@@ -7,7 +7,7 @@ from typing import Any
 from ...columns.levels import LevelIndex
 from ...columns.values import EXACT_INTEGERS
 from ...formula.nodes import Call
-from .scopes import Inexpressible
+from .dialects import Inexpressible
 from .texts import Text, UntypedColumn
 from .values import (
     Factor,
@@ -19,8 +19,8 @@ from .values import (
     as_numbers,
     is_na,
     is_time,
+    is_zoned,
     micros_of,
-    zone_of,
 )
 
 # Each is by R's sign.
@@ -61,8 +61,6 @@ def compare(call: Call, left: Value, right: Value) -> Logical:
 
     if isinstance(left, Time) and isinstance(right, Literal) and is_time(right.value):
         return _compare_with_time(sign, left, right.value)
-    if isinstance(left, Time) and isinstance(right, Time) and not left.scope.dialect.has(left.kind):
-        return Logical(left.scope, f"({left.column} {_IN_SQL[sign]} {right.column})")
     return _compare_numbers(sign, *as_numbers([left, right]))
 
 
@@ -87,13 +85,13 @@ def _compare_numbers(sign: str, x: Number, y: Number) -> Logical:
 def _compare_with_time(sign: str, time: Time, constant: Any) -> Logical:
     """Compare with a Python date or duration. ">", ">=" and "!=" negate the other three."""
     micros = micros_of(constant)
-    zone = zone_of(constant)
+    has_zone = is_zoned(constant)
     if sign in ("<", ">="):
-        condition = time.is_at_most(micros - 1, zone)
+        condition = time.is_at_most(micros - 1, has_zone)
     elif sign in ("<=", ">"):
-        condition = time.is_at_most(micros, zone)
+        condition = time.is_at_most(micros, has_zone)
     else:
-        condition = time.equals(micros, zone)
+        condition = time.equals(micros, has_zone)
     result = Logical(time.scope, f"({condition})")
     return result.negated() if sign in (">", ">=", "!=") else result
 

@@ -1,35 +1,31 @@
-"""How each database spells names, constants, and the few operations that differ between them.
+"""How each database spells names, constants, and the operations that differ between them.
 
-The rest of this package writes small templates in standard SQL, such as "LN({x})". sqlglot
-translates each template once, and operands are put in afterwards. So a user's text is never parsed,
-and a long tree costs no parsing.
+An operation is a template, such as "LOG2({x})", into which the SQL of its operands is put. The
+tests run standard SQL and four databases' own. Any other database is an `UntestedDialect`.
 """
 
 import math
-import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...base.checks import brief, one_of
+from ...columns.values import as_text
 
 LARGEST = f"{sys.float_info.max:.17e}"
-_ALIASES = {"postgresql": "postgres", "mariadb": "mysql"}
 
-# Each operation on {x} that databases spell differently, with its usual spelling. None means that
-# only some dialects have it.
+_UNCHANGED = "{x}"
 _OPERATIONS = {
     "double": "CAST({x} AS DOUBLE PRECISION)",
     "integer": "CAST({x} AS INTEGER)",
     # A float's literal, typed as a double.
-    "constant": "{x}",
+    "constant": _UNCHANGED,
     # PostgreSQL and DuckDB rank NaN above every number.
-    "nan to null": "NULLIF({x}, CAST('NaN' AS DOUBLE PRECISION))",
+    "nan to null": "NULLIF({x}, 'NaN')",
     "infinity": "CAST('Infinity' AS DOUBLE PRECISION)",
     "log2": "LOG2({x})",
     "log10": "LOG10({x})",
@@ -37,32 +33,113 @@ _OPERATIONS = {
     "remainder": "MOD({x}, {y})",
     "ceiling": "CEILING({x})",
     # Any column as text, with a collation that heeds case.
-    "text": "CAST({x} AS TEXT)",
+    "text": 'CAST({x} AS TEXT) COLLATE "C"',
     # What more it takes to compare such text byte by byte.
-    "bytes": "{x}",
+    "bytes": _UNCHANGED,
     # Text without the characters {spaces} at its ends, which the expression {pattern} finds.
-    "trim": "LTRIM(RTRIM({x}, {spaces}), {spaces})",
-    # Text in Unicode's form NFC.
-    "composed": None,
-    # The finite number that a trimmed text spells, or NULL.
-    "parsed": None,
-    # Conditions on a column of times. {time} is ISO text, and {utc} is the same with "+00:00".
+    "trim": "TRIM({x}, {spaces})",
+    # A condition on a column of times. {time} is ISO text, and {utc} is the same with "+00:00".
     "time at most": "CAST({x} AS TIMESTAMP) <= CAST({time} AS TIMESTAMP)",
-    "zoned time at most": "{x} <= CAST({utc} AS TIMESTAMPTZ)",
-    # A date in microseconds from 1970, and a duration in microseconds.
-    "date": None,
-    "duration": None,
 }
+"""The usual template for each operation. These others exist only where a dialect lists them:
 
-# SQLite holds times as ISO text, and its functions round them to milliseconds. So the seconds'
-# fraction is cut out, which leaves any offset for STRFTIME to apply, and is put back afterwards.
-_OFFSET = "LTRIM(SUBSTR({x}, 20), '.0123456789')"
-_WHOLE_SECONDS = f"SUBSTR({{x}}, 1, 19) || {_OFFSET}"
-_FRACTION = f"REPLACE(SUBSTR({{x}}, 20), {_OFFSET}, '')"
-_IN_UTC = f"STRFTIME('%Y-%m-%d %H:%M:%S', {_WHOLE_SECONDS}) || {_FRACTION}"
+- "composed": text in Unicode's form NFC.
+- "parsed": the finite number that a trimmed text spells, or NULL.
+- "zoned time at most": like "time at most", for times with a zone.
+- "date": a date in microseconds from 1970.
+- "duration": a duration in microseconds.
+"""
 
 _NUMERAL = "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$'"
-_TWO = "CAST(2 AS DOUBLE PRECISION)"
+
+
+class Inexpressible(ValueError):
+    """SQL cannot equal `predict` here. The message, if there is one, tells the user what to do."""
+
+
+class Dialect:
+    """A database's spellings.
+
+    >>> mysql = read_dialect("mysql")
+    >>> mysql.apply("double", mysql.identifier("Petal.Length"))
+    'CAST(`Petal.Length` AS DOUBLE)'
+    """
+
+    name: str | None  # None for standard SQL
+    templates: ClassVar[Mapping[str, str]] = _OPERATIONS
+    name_quote = '"'
+    is_ieee = True  # whether an overflow gives infinity, rather than an error
+    is_tested = True
+
+    def has(self, operation: str) -> bool:
+        """Whether it can write one of the operations that only some dialects have."""
+        return operation in self.templates
+
+    def apply(self, operation: str, x: str = "", **others: str) -> str:
+        """Write an operation on the SQL `x`."""
+        return self.templates[operation].format(x=x, **others)
+
+    def identifier(self, name: str) -> str:
+        """Quote a column's name."""
+        return _quote(name, self.name_quote)
+
+    def text(self, text: str) -> str:
+        """Write a string, in a way whose meaning no setting of the server changes."""
+        return _quote(text, "'")
+
+    def number(self, value: float) -> str:
+        """Write a float so that it is read back as the very same double. NaN is NULL."""
+        if math.isnan(value):
+            return "NULL"
+        if math.isinf(value):
+            infinity = self.apply("infinity")
+            return infinity if value > 0 else f"-{infinity}"
+        text = repr(value)
+        # SQLite may read a decimal that lies almost midway between two doubles as the wrong one.
+        if abs(Decimal(text) - Decimal(value)) > _almost_half(math.ulp(value)):
+            return f"{value:.17e}"
+        # With an exponent it is read as a float; without, as a decimal that may round otherwise.
+        return text if "e" in text else f"{text}e0"
+
+    def boolean(self, value: bool) -> str:
+        return "TRUE" if value else "FALSE"
+
+    def literal(self, value: Any) -> str:
+        """Write any Python value. What is neither a boolean nor a number becomes text."""
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, bool):
+            return self.boolean(value)
+        if isinstance(value, int | Decimal):
+            return str(value)
+        if isinstance(value, float):
+            return self.number(value)
+        return self.text(as_text(value) if isinstance(value, bytes) else str(value))
+
+    def refusal(self, term: str, advice: str = "") -> ValueError:
+        """Return the error that tells the user which term cannot be written, and what to do."""
+        language = f"SQL for {self.name}" if self.name else "SQL"
+        advice = advice or "make it a column of data"
+        return ValueError(f"{language} cannot express the term {term}; {advice}")
+
+
+@cache
+def _almost_half(spacing: float) -> Decimal:
+    return Decimal(spacing) / Decimal("2.1")
+
+
+def _quote(text: str, mark: str) -> str:
+    return mark + _refuse_nul(text).replace(mark, 2 * mark) + mark
+
+
+def _refuse_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError(f"SQL cannot express a NUL character; got {brief(text)}")
+    return text
+
+
+def _needs_no_escapes(text: str) -> bool:
+    return _refuse_nul(text).isprintable() and "\\" not in text
 
 
 def _exact_at_powers(logarithm: str, base: str, largest_power: int) -> str:
@@ -82,6 +159,69 @@ _SQLITE_LOGARITHMS = {
 }
 
 
+class _Standard(Dialect):
+    """SQL that means the same in SQLite and in DuckDB, given the checks in `guards`."""
+
+    name = None
+    templates = _OPERATIONS | {
+        # The standard has no infinity. SQLite reads the first of these as 0.
+        "infinity": "COALESCE(NULLIF(CAST('Infinity' AS DOUBLE PRECISION), 0), 1e999)",
+        **_SQLITE_LOGARITHMS,
+        "text": "CAST({x} AS VARCHAR)",
+        "bytes": "({x} || '')",
+        "trim": "LTRIM(RTRIM({x}, {spaces}), {spaces})",
+        # As text, since SQLite has no type for times, and DuckDB would round the bound.
+        "time at most": "REPLACE(CAST({x} AS VARCHAR), 'T', ' ') <= {time}",
+    }
+
+
+# SQLite holds times as ISO text, and its functions round them to milliseconds. So the seconds'
+# fraction is cut out, which leaves any offset for STRFTIME to apply, and is put back afterwards.
+_OFFSET = "LTRIM(SUBSTR({x}, 20), '.0123456789')"
+_WHOLE_SECONDS = f"SUBSTR({{x}}, 1, 19) || {_OFFSET}"
+_FRACTION = f"REPLACE(SUBSTR({{x}}, 20), {_OFFSET}, '')"
+_IN_UTC = f"STRFTIME('%Y-%m-%d %H:%M:%S', {_WHOLE_SECONDS}) || {_FRACTION}"
+
+
+class _SQLite(Dialect):
+    name = "sqlite"
+    name_quote = "`"  # It takes an unknown "name" for a string, but not an unknown `name`.
+    templates = _OPERATIONS | {
+        "double": "CAST({x} AS REAL)",
+        "nan to null": _UNCHANGED,
+        "infinity": "1e999",
+        **_SQLITE_LOGARITHMS,
+        "text": "CAST({x} AS TEXT) COLLATE BINARY",
+        # The comparison converts the text only if all of it is a number.
+        "parsed": "CASE WHEN CAST({x} AS REAL) = {x} THEN CAST({x} AS REAL) END",
+        "time at most": f"{_IN_UTC} <= {{time}}",
+        "zoned time at most": f"{_IN_UTC} <= {{time}}",
+        "date": f"(STRFTIME('%s', {_WHOLE_SECONDS}) * 1e6"
+        f" + ROUND(CAST('0' || {_FRACTION} AS REAL) * 1e6))",
+    }
+
+    def text(self, text: str) -> str:
+        # CHAR takes only so many arguments.
+        if _refuse_nul(text).isprintable() or len(text) >= 100:
+            return _quote(text, "'")
+        return f"CHAR({', '.join(str(ord(each)) for each in text)})"
+
+
+class _DuckDB(Dialect):
+    name = "duckdb"
+    templates = _OPERATIONS | {
+        "double": "CAST({x} AS DOUBLE)",
+        "composed": "NFC_NORMALIZE({x})",
+        "parsed": f"CASE WHEN REGEXP_MATCHES({{x}}, {_NUMERAL}) THEN CAST({{x}} AS DOUBLE) END",
+        "zoned time at most": "EPOCH_US({x}) <= EPOCH_US(TIMESTAMP {time})",
+        "date": "CAST(EPOCH_US({x}) AS DOUBLE)",
+        "duration": "CAST(EPOCH_US({x}) AS DOUBLE)",
+    }
+
+
+_TWO = "CAST(2 AS DOUBLE PRECISION)"
+
+
 def _postgres_remainder() -> str:
     """Return a template for fmod, which PostgreSQL lacks for doubles.
 
@@ -99,218 +239,119 @@ def _postgres_remainder() -> str:
     return f"CAST({remainder} AS DOUBLE PRECISION) * POWER({_TWO}, {exponent('{y}')})"
 
 
-_EPOCH = "CAST(EXTRACT(EPOCH FROM {x}) * 1000000 AS DOUBLE PRECISION)"
-
-
-@dataclass(frozen=True, eq=False)
-class Dialect:
-    """A database's spellings. The name None is standard SQL, which needs no sqlglot."""
-
-    name: str | None
-    templates: Mapping[str, str] = field(default_factory=dict)  # in place of `_OPERATIONS`
-    is_ieee: bool = False  # whether an overflow gives infinity, rather than an error
-
-    def has(self, operation: str) -> bool:
-        """Whether it can write an operation that only some dialects have."""
-        return operation in self.templates
-
-    def template(self, operation: str) -> str:
-        """Return the template for one of `_OPERATIONS`. If it has none, {x} is left as it is."""
-        if operation in self.templates:
-            return self.templates[operation]
-        return translate(_OPERATIONS[operation] or "{x}", self.name)
-
-    def apply(self, operation: str, x: str = "", **others: str) -> str:
-        """Write an operation on the SQL `x`."""
-        return self.template(operation).format(x=x, **others)
-
-    def identifier(self, name: str) -> str:
-        """Quote a column's name."""
-        # SQLite takes an unknown "name" for a string, but not an unknown `name`.
-        if self.name in (None, "sqlite"):
-            return _quote(name, "`" if self.name else '"')
-        return _sqlglot().exp.to_identifier(_without_nul(name), quoted=True).sql(self.name)
+class _PostgreSQL(Dialect):
+    name = "postgres"
+    is_ieee = False
+    templates = _OPERATIONS | {
+        "constant": "CAST({x} AS DOUBLE PRECISION)",
+        "log2": _exact_at_powers(f"LN({{x}}) / LN({_TWO})", _TWO, 1023),
+        "log10": "LOG({x})",
+        "remainder": _postgres_remainder(),
+        "trim": "BTRIM({x}, {spaces})",
+        "composed": "NORMALIZE({x}, NFC)",
+        "parsed": f"CASE WHEN {{x}} ~ {_NUMERAL} THEN CAST({{x}} AS DOUBLE PRECISION) END",
+        # The bound takes the column's type, so a column without a zone is read as UTC.
+        "zoned time at most": "{x} <= {utc}",
+        "date": "CAST(EXTRACT(EPOCH FROM {x}) * 1000000 AS DOUBLE PRECISION)",
+        "duration": "CAST(EXTRACT(EPOCH FROM {x}) * 1000000 AS DOUBLE PRECISION)",
+    }
 
     def text(self, text: str) -> str:
-        """Write a string, in a way whose meaning no setting of the server changes."""
-        is_plain = _without_nul(text).isprintable() and "\\" not in text
-        if self.name == "mysql" and not (is_plain and text.isascii()):
-            return f"_utf8mb4 X'{text.encode().hex()}'"
-        if self.name == "postgres" and not is_plain:
-            return "E" + _quote("".join(map(_escaped, text)), "'")
-        if self.name == "sqlite" and not text.isprintable() and len(text) < 100:
-            return f"CHAR({', '.join(str(ord(each)) for each in text)})"
-        if self.name is None or (is_plain and "'" not in text and text.isascii()):
+        if _needs_no_escapes(text):
             return _quote(text, "'")
-        make = _sqlglot().exp
-        literal = make.National(this=text) if self.name == "tsql" else make.Literal.string(text)
-        return literal.sql(self.name)
-
-    def number(self, value: float) -> str:
-        """Write a float so that it is read back as the very same double. NaN is NULL."""
-        if math.isnan(value):
-            return "NULL"
-        if math.isinf(value):
-            infinity = self.apply("infinity")
-            return infinity if value > 0 else f"-{infinity}"
-        text = repr(value)
-        # SQLite may read a decimal that lies almost midway between two doubles as the wrong one.
-        if abs(Decimal(text) - Decimal(value)) > _almost_half(math.ulp(value)):
-            return f"{value:.17e}"
-        # With an exponent it is read as a float; without, as a decimal that may round otherwise.
-        return text if "e" in text else f"{text}e0"
-
-    def literal(self, value: Any) -> str:
-        """Write any Python value. What is neither a boolean nor a number becomes text."""
-        value = value.item() if isinstance(value, np.generic) else value
-        if isinstance(value, bool):
-            return translate(str(value).upper(), self.name)
-        if isinstance(value, int | Decimal):
-            return str(value)
-        return self.number(value) if isinstance(value, float) else self.text(str(value))
+        return "E" + _quote("".join(map(_escape_for_postgres, text)), "'")
 
 
-@cache
-def _almost_half(spacing: float) -> Decimal:
-    return Decimal(spacing) / Decimal("2.1")
-
-
-_UNCHANGED = "{x}"
-_DIALECTS = [
-    Dialect(
-        None,
-        {
-            "nan to null": "NULLIF({x}, 'NaN')",
-            # The standard has no infinity. SQLite reads the first of these as 0.
-            "infinity": "COALESCE(NULLIF(CAST('Infinity' AS DOUBLE PRECISION), 0), 1e999)",
-            **_SQLITE_LOGARITHMS,
-            "text": "CAST({x} AS VARCHAR)",
-            "bytes": "({x} || '')",
-            # As text, since SQLite has no type for times, and DuckDB would round the bound.
-            "time at most": "REPLACE(CAST({x} AS VARCHAR), 'T', ' ') <= {time}",
-            "zoned time at most": "{x} <= {utc}",
-        },
-        is_ieee=True,
-    ),
-    Dialect(
-        "sqlite",
-        {
-            "nan to null": _UNCHANGED,
-            "infinity": "1e999",
-            **_SQLITE_LOGARITHMS,
-            # The comparison converts the text only if all of it is a number.
-            "parsed": "CASE WHEN CAST({x} AS REAL) = {x} THEN CAST({x} AS REAL) END",
-            "remainder": "MOD({x}, {y})",
-            "trim": "TRIM({x}, {spaces})",
-            "text": "CAST({x} AS TEXT) COLLATE BINARY",
-            "time at most": f"{_IN_UTC} <= {{time}}",
-            "zoned time at most": f"{_IN_UTC} <= {{time}}",
-            "date": f"(STRFTIME('%s', {_WHOLE_SECONDS}) * 1e6"
-            f" + ROUND(CAST('0' || {_FRACTION} AS REAL) * 1e6))",
-        },
-        is_ieee=True,
-    ),
-    Dialect(
-        "duckdb",
-        {
-            "nan to null": "NULLIF({x}, 'NaN')",
-            "log2": "LOG2({x})",
-            "log10": "LOG10({x})",
-            "trim": "TRIM({x}, {spaces})",
-            "text": 'CAST({x} AS TEXT) COLLATE "C"',
-            "parsed": f"CASE WHEN REGEXP_MATCHES({{x}}, {_NUMERAL}) THEN CAST({{x}} AS DOUBLE) END",
-            "composed": "NFC_NORMALIZE({x})",
-            "zoned time at most": "EPOCH_US({x}) <= EPOCH_US(TIMESTAMP {time})",
-            "date": "CAST(EPOCH_US({x}) AS DOUBLE)",
-            "duration": "CAST(EPOCH_US({x}) AS DOUBLE)",
-        },
-        is_ieee=True,
-    ),
-    Dialect(
-        "postgres",
-        {
-            "constant": "CAST({x} AS DOUBLE PRECISION)",
-            "nan to null": "NULLIF({x}, 'NaN')",
-            "log2": _exact_at_powers(f"LN({{x}}) / LN({_TWO})", _TWO, 1023),
-            "parsed": f"CASE WHEN {{x}} ~ {_NUMERAL} THEN CAST({{x}} AS DOUBLE PRECISION) END",
-            "log10": "LOG({x})",
-            "remainder": _postgres_remainder(),
-            "trim": "BTRIM({x}, {spaces})",
-            "text": 'CAST({x} AS TEXT) COLLATE "C"',
-            "composed": "NORMALIZE({x}, NFC)",
-            # The bound takes the column's type, so a column without a zone is read as UTC.
-            "zoned time at most": "{x} <= {utc}",
-            "date": _EPOCH,
-            "duration": _EPOCH,
-        },
-    ),
-    Dialect(
-        "mysql",
-        {
-            "nan to null": _UNCHANGED,
-            "infinity": LARGEST,
-            "log2": "LOG2({x})",
-            "log10": "LOG10({x})",
-            "remainder": "MOD({x}, {y})",
-            "ceiling": "(FLOOR({x} * -1e0) * -1e0)",  # Its own loses the sign of a zero.
-            "text": "CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin",
-            "parsed": f"CASE WHEN {{x}} REGEXP {_NUMERAL} THEN CAST({{x}} AS DOUBLE) END",
-            "trim": "REGEXP_REPLACE({x}, {pattern}, '')",
-            "bytes": "CAST({x} AS BINARY)",  # Even its binary collations ignore trailing spaces.
-            "time at most": "CAST({x} AS DATETIME(6)) <= {time}",
-            "zoned time at most": "CAST({x} AS DATETIME(6)) <= {time}",
-            "date": "CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {x}) AS DOUBLE)",
-        },
-    ),
-    Dialect(
-        "tsql",
-        {
-            "nan to null": _UNCHANGED,
-            "infinity": LARGEST,
-            "text": "CAST({x} AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2",
-        },
-    ),
-]
-
-
-def read_dialect(name: str | None) -> Dialect:
-    """Check the user's `dialect=`, and return that dialect."""
-    if name is not None:
-        names = {each.value for each in _sqlglot().Dialects if each.value} | _ALIASES.keys()
-        name = one_of("dialect", name.lower() if isinstance(name, str) else name, sorted(names))
-        name = _ALIASES.get(name, name)
-    return next((each for each in _DIALECTS if each.name == name), None) or Dialect(name)
-
-
-def _sqlglot() -> Any:
-    try:
-        import sqlglot
-    except ImportError as error:
-        raise ImportError("dialect= needs sqlglot: pip install 'rpartpy[sql]'") from error
-    return sqlglot
-
-
-@cache
-def translate(template: str, dialect: str | None) -> str:
-    """A template of ours in a dialect. Its fields pass through sqlglot as columns."""
-    if dialect is None:
-        return template
-    tree = _sqlglot().parse_one(re.sub(r"\{(\w+)\}", r"field_\1", template))
-    return re.sub(r"field_(\w+)", r"{\1}", tree.sql(dialect))
-
-
-def _escaped(character: str) -> str:
+def _escape_for_postgres(character: str) -> str:
     if character.isprintable():
         return character.replace("\\", "\\\\")
     code = ord(character)
     return f"\\u{code:04x}" if code < 1 << 16 else f"\\U{code:08x}"
 
 
-def _without_nul(text: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"SQL cannot express a NUL character; got {brief(text)}")
-    return text
+class _MySQL(Dialect):
+    name = "mysql"
+    name_quote = "`"
+    is_ieee = False
+    templates = _OPERATIONS | {
+        "double": "CAST({x} AS DOUBLE)",
+        "integer": "CAST({x} AS SIGNED)",
+        "nan to null": _UNCHANGED,
+        "infinity": LARGEST,
+        "ceiling": "(FLOOR({x} * -1e0) * -1e0)",  # Its own loses the sign of a zero.
+        "text": "CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin",
+        "bytes": "CAST({x} AS BINARY)",  # Even its binary collations ignore trailing spaces.
+        "trim": "REGEXP_REPLACE({x}, {pattern}, '')",
+        "parsed": f"CASE WHEN {{x}} REGEXP {_NUMERAL} THEN CAST({{x}} AS DOUBLE) END",
+        "time at most": "CAST({x} AS DATETIME(6)) <= {time}",
+        "zoned time at most": "CAST({x} AS DATETIME(6)) <= {time}",
+        "date": "CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {x}) AS DOUBLE)",
+    }
+
+    def text(self, text: str) -> str:
+        if _needs_no_escapes(text) and text.isascii():
+            return _quote(text, "'")
+        return f"_utf8mb4 X'{text.encode().hex()}'"
 
 
-def _quote(text: str, mark: str) -> str:
-    return mark + _without_nul(text).replace(mark, 2 * mark) + mark
+class UntestedDialect(Dialect):
+    """A database that the tests do not run, for which sqlglot quotes names and strings.
+
+    Its SQL holds no function and no cast: only comparisons of columns of numbers and of text.
+    """
+
+    is_tested = False
+    templates = dict.fromkeys(["double", "constant", "text", "bytes"], _UNCHANGED)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._expressions = _import_sqlglot(name).exp
+
+    def identifier(self, name: str) -> str:
+        return self._expressions.to_identifier(_refuse_nul(name), quoted=True).sql(self.name)
+
+    def text(self, text: str) -> str:
+        if self.name in ("tsql", "fabric") and not text.isascii():
+            return self._expressions.National(this=_refuse_nul(text)).sql(self.name)
+        return self._expressions.Literal.string(_refuse_nul(text)).sql(self.name)
+
+    def number(self, value: float) -> str:
+        if math.isinf(value):
+            raise Inexpressible(f"an infinite number cannot be written for {self.name}")
+        return super().number(value)
+
+    def boolean(self, value: bool) -> str:
+        return "1" if value else "0"  # Not every database has TRUE and FALSE.
+
+
+_TESTED: dict[str, type[Dialect]] = {
+    "sqlite": _SQLite,
+    "duckdb": _DuckDB,
+    "postgres": _PostgreSQL,
+    "postgresql": _PostgreSQL,
+    "mysql": _MySQL,
+    "mariadb": _MySQL,
+}
+
+
+def read_dialect(name: str | None) -> Dialect:
+    """Check the user's `dialect=`, and return that dialect."""
+    if name is None:
+        return _Standard()
+    if isinstance(name, str):
+        name = name.lower()
+        if name in _TESTED:
+            return _TESTED[name]()
+    others = {each.value for each in _import_sqlglot(name).Dialects if each.value}
+    return UntestedDialect(one_of("dialect", name, sorted({*_TESTED, *others})))
+
+
+def _import_sqlglot(dialect: str) -> Any:
+    try:
+        import sqlglot
+    except ImportError as error:
+        raise ImportError(
+            f"dialect={dialect!r} is not one of {list(_TESTED)}, and any other needs sqlglot: "
+            "pip install 'rpartpy[sql]'"
+        ) from error
+    return sqlglot

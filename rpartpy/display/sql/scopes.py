@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from itertools import accumulate
 
-from .dialects import LARGEST, Dialect, translate
+from .dialects import LARGEST, Dialect, Inexpressible
 
 # Before version 3.46, SQLite's parser takes about 25 nested brackets, and the tree needs some.
 _MOST_INLINE_DEPTH = 13
@@ -30,10 +30,6 @@ Stages = dict[str, dict[str, str]]
 """By the name of each stage, in order: the SQL of each number that it computes, by name."""
 
 
-class Inexpressible(Exception):
-    """SQL cannot equal `predict` here. The message, if there is one, tells the user what to do."""
-
-
 class TooLong(Exception):
     """Repeating each value in full would make the SQL too long, or nest it too deep."""
 
@@ -45,24 +41,22 @@ class Scope(ABC):
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
+        self.columns: dict[str, str | None] = {}  # the kind of each column read so far, by name
 
     def compute(self, template: str, **numbers: str) -> str:
-        """Put the SQL of some numbers into a template in standard SQL, such as "ABS({x})".
+        """Put the SQL of some numbers into a template that suits every dialect: "ABS({x})".
 
         A template may also use {infinity}, and {largest} for the largest finite double.
         """
-        return self._fill(translate(template, self.dialect.name), numbers)
-
-    def apply(self, operation: str, **numbers: str) -> str:
-        """Like `compute`, with the dialect's template for an operation, such as "log2"."""
-        return self._fill(self.dialect.template(operation), numbers)
-
-    def _fill(self, template: str, numbers: dict[str, str]) -> str:
         fields = {"infinity": self.dialect.apply("infinity"), "largest": LARGEST}
         for name, sql in numbers.items():
             is_repeated = template.count("{" + name + "}") > 1
             fields[name] = self.reuse(sql) if is_repeated else sql
         return self.limit_depth(template.format(**fields))
+
+    def apply(self, operation: str, **numbers: str) -> str:
+        """Like `compute`, with the dialect's template for an operation, such as "log2"."""
+        return self.compute(self.dialect.templates[operation], **numbers)
 
     @abstractmethod
     def reuse(self, number: str) -> str:

@@ -1,19 +1,25 @@
-"""The condition under which one split sends a row to one side."""
+"""The condition under which a split sends a row to one side, or a row is within a path's limit."""
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ...columns.levels import Withheld
-from ...columns.times import zone_from_name
+from ...columns.spellings import tidy
 from ...formula.functions import ROW_FUNCTIONS
 from ...formula.nodes import Call, Constant, Node
+from ...formula.syntax import Source
+from ...formula.terms import Term
 from ...model.single_tree import Fit
-from .scopes import Inexpressible, Scope
+from ..text.paths import Limit
+from .dialects import Inexpressible
+from .scopes import Scope
 from .terms import column_value, kind_of_levels, term_value
+from .texts import ExactText, Text
 from .values import Logical, Number, Time, Value, in_list
 
 _MICROS_PER_SECOND = 10**6
@@ -27,6 +33,8 @@ _RANK_OF_INFINITY = int(np.float64(np.inf).view(np.int64))
 class SplitWriter:
     """A writer of the conditions of a tree's splits. A split is its index in `fit.tree.splits`.
 
+    Unless it `tidies_text`, a column of text has a level only if it is spelt just as that is.
+
     >>> from rpartpy import datasets, rpart
     >>> from .dialects import read_dialect
     >>> from .scopes import InlineScope
@@ -35,9 +43,10 @@ class SplitWriter:
     'CAST(`Weight` AS REAL) >= 2567.5e0'
     """
 
-    def __init__(self, fit: Fit, scope: Scope) -> None:
+    def __init__(self, fit: Fit, scope: Scope, tidies_text: bool = True) -> None:
         self._fit = fit
         self._scope = scope
+        self._tidies_text = tidies_text and scope.dialect.is_tested
         self._encoder = fit.description.encoder
         self._splits = fit.tree.splits[["var", "cut", "low_side"]].tolist()
         # Writing a number is slow, and a cut is written for both its sides in turn.
@@ -54,24 +63,31 @@ class SplitWriter:
         Raises a ValueError that names the term, if SQL cannot express it.
         """
         var, cut, low_side = self._splits[split]
+        if self._encoder.variables[var].has_levels:
+            return self._write(self._on_levels, var, split, side)
+        return self._write(self._on_cut, var, cut, side == low_side)
+
+    def within(self, limit: Limit) -> str:
+        """Like `condition`, for a row whose value is one that a path allows."""
+        if not (limit.low or limit.high):
+            return self._write(self._among_levels, limit.var, limit.codes)
+        conditions = []
+        if limit.low:
+            conditions.append(self._write(self._on_cut, limit.var, limit.low.cut, False))
+        if limit.high:
+            conditions.append(self._write(self._on_cut, limit.var, limit.high.cut, True))
+        return " AND ".join(conditions)
+
+    def _write(self, method: Callable[..., str], var: int, *arguments: Any) -> str:
+        """Read a predictor, and call `method(var, *arguments)`. Any refusal names the term."""
         try:
             if var not in self._values:
                 self._values[var] = self._read_predictor(var)
-            if self._encoder.variables[var].has_levels:
-                return self._on_levels(split, side)
-            return self._on_cut(var, cut, is_low=side == low_side)
+            return method(var, *arguments)
         except Inexpressible as error:
-            raise self._refusal(var, str(error)) from None
+            raise self._scope.dialect.refusal(self._encoder.names[var], str(error)) from None
         except RecursionError:
-            raise self._refusal(var) from None
-
-    def _refusal(self, var: int, advice: str = "") -> ValueError:
-        dialect = self._scope.dialect
-        language = f"SQL for {dialect.name}" if dialect.name else "SQL"
-        return ValueError(
-            f"{language} cannot express the term {self._encoder.names[var]}; "
-            f"{advice or 'make it a column of data'}"
-        )
+            raise self._scope.dialect.refusal(self._encoder.names[var]) from None
 
     def _read_predictor(self, var: int) -> Value:
         """Return the value that this predictor's splits test: its column, or its term."""
@@ -81,14 +97,24 @@ class SplitWriter:
         if variable.has_levels:
             known_levels = [each for each in variable.levels if not isinstance(each, Withheld)]
             kind = kind_of_levels(known_levels)
+        if not self._scope.dialect.is_tested:
+            _check_for_untested_dialect(source, kind, variable.levels)
         if isinstance(source, str):
-            return column_value(self._scope, source, kind)
-        if source.reads_other_rows:
+            value = column_value(self._scope, source, kind)
+        else:
+            value = self._read_term(var, source, kind)
+        if isinstance(value, Text) and not self._tidies_text:
+            return ExactText(self._scope, value.column)
+        return value
+
+    def _read_term(self, var: int, term: Term, kind: str) -> Value:
+        variable = self._encoder.variables[var]
+        if term.reads_other_rows:
             raise Inexpressible
         if variable.kind == "number":
-            return self._read_numeric_term(var, source.tree)
+            return self._read_numeric_term(var, term.tree)
 
-        value = term_value(self._scope, source.tree, kind)
+        value = term_value(self._scope, term.tree, kind)
         if variable.kind in ("date", "duration") and not isinstance(value, Time):
             raise Inexpressible
         if variable.kind == "boolean" and self._scope.has_names:
@@ -110,9 +136,8 @@ class SplitWriter:
         """Write `x < cut` if `is_low`, and otherwise `x >= cut`."""
         value = self._values[var]
         if isinstance(value, Time):
-            zone_name = self._encoder.variables[var].zone
-            zone = zone_from_name(zone_name) if zone_name else None
-            is_below = value.is_at_most(_last_microsecond_below(cut), zone)
+            has_zone = bool(self._encoder.variables[var].zone)
+            is_below = value.is_at_most(_last_microsecond_below(cut), has_zone)
             return is_below if is_low else f"NOT ({is_below})"
         if isinstance(value, Logical) and 0 < cut <= 1:
             return f"NOT {value.sql}" if is_low else value.sql
@@ -122,6 +147,10 @@ class SplitWriter:
         if var in self._inverted_cuts:
             cut = self._inverted_cuts[var][cut]
             least = self._inverted_cuts[var][-math.inf]
+        if not is_low and not self._scope.dialect.is_tested:
+            # Some databases rank NaN above every number. It fails the second test even there.
+            is_above = f"{number.raw} >= {self._write_number(cut)}"
+            return f"{is_above} AND -{number.raw} <= {self._write_number(-cut)}"
         if not is_low:
             return f"{number.sql} >= {self._write_number(cut)}"
         # NaN is below nothing in any database, so this side need not rule it out.
@@ -130,12 +159,16 @@ class SplitWriter:
             return is_below
         return f"{number.raw} >= {self._write_number(least)} AND {is_below}"
 
-    def _on_levels(self, split: int, side: int) -> str:
-        var, cut, low_side = self._splits[split]
+    def _among_levels(self, var: int, codes: Sequence[int]) -> str:
+        return self._values[var].is_among(self._encoder.variables[var].index, codes)
+
+    def _on_levels(self, var: int, split: int, side: int) -> str:
+        """Write the condition that a row's level is one that the split sends to this side."""
+        _, cut, low_side = self._splits[split]
         value = self._values[var]
         variable = self._encoder.variables[var]
         if not self._scope.has_names:
-            return value.is_among(variable.index, self._fit.level_sides(split)[side])
+            return self._among_levels(var, self._fit.level_sides(split)[side])
         # The level's code is found once, under a name, and each split tests only that.
         if var not in self._level_codes:
             self._level_codes[var] = self._scope.reuse(value.code(variable.index))
@@ -144,6 +177,18 @@ class SplitWriter:
             sign = "<=" if side == low_side else ">"
             return f"{code} {sign} {int(cut)}"
         return in_list(code, self._fit.level_sides(split)[side])
+
+
+def _check_for_untested_dialect(source: Source, kind: str, levels: Sequence[Any]) -> None:
+    """Refuse a predictor that needs more than a comparison whose meaning is the same anywhere."""
+    if not isinstance(source, str) or kind not in ("number", "text"):
+        raise Inexpressible(
+            "for a database that rpartpy's tests do not run, only columns of numbers or of text "
+            "are compared, so make it one"
+        )
+    texts = [tidy(level).casefold() for level in levels if isinstance(level, str)]
+    if len(set(texts)) < len(texts):
+        raise Inexpressible("its levels differ only by case, which the database may ignore")
 
 
 def _last_microsecond_below(cut: float) -> int:

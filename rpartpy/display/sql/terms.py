@@ -27,7 +27,8 @@ from ...formula.vectors import text_in_r, vector_of
 from . import arithmetic
 from .arithmetic import compute
 from .comparisons import COMPARISONS, compare, is_textual
-from .scopes import Inexpressible, Scope
+from .dialects import Inexpressible
+from .scopes import Scope
 from .texts import Interaction, NumberAsText, Text, UntypedColumn
 from .values import (
     ALWAYS,
@@ -79,6 +80,7 @@ def term_value(scope: Scope, tree: Node, kind: str) -> Value:
 
 def column_value(scope: Scope, name: str, kind: str | None) -> Value:
     """Read a column that holds this kind of values. None means that the kind is unknown."""
+    scope.columns[name] = kind
     column = scope.dialect.identifier(name)
     if kind is None:
         return UntypedColumn(scope, column)

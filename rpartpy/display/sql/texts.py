@@ -17,8 +17,7 @@ from typing import Any
 from ...columns.levels import NO_LEVEL, LevelIndex, Withheld, format_cell, parse_cell
 from ...columns.spellings import INNER_SPACES, OUTER_SPACES, tidy
 from ...formula.vectors import text_in_r
-from .dialects import translate
-from .scopes import Inexpressible
+from .dialects import Inexpressible
 from .values import (
     ALWAYS,
     NEEDS_A_DIALECT,
@@ -90,10 +89,9 @@ class Text(Value):
         dialect = self.scope.dialect
         sql = self.trimmed()
         if has_spaces:
-            template = translate("REPLACE({x}, {old}, {new})", dialect.name)
             for old, new in _SPACE_REPLACEMENTS:
-                sql = template.format(x=sql, old=dialect.text(old), new=dialect.text(new))
-        if has_accents:
+                sql = f"REPLACE({sql}, {dialect.text(old)}, {dialect.text(new)})"
+        if has_accents and dialect.has("composed"):
             sql = dialect.apply("composed", sql)
         # Standard SQL's "bytes" only sheds SQLite's collation, as trimming has done already.
         return dialect.apply("bytes", sql) if dialect.name else sql
@@ -207,6 +205,21 @@ def _second_encodings() -> dict[str, list[str]]:
         if usual != character and not usual.isascii():
             encodings.setdefault(usual, []).append(character)
     return encodings
+
+
+@dataclass(frozen=True)
+class ExactText(Text):
+    """A column of text that is not tidied: it has a level only if it is spelt just as that is."""
+
+    def _key(self, index: LevelIndex) -> str:
+        return self.exact()
+
+    def _literals(self, index: LevelIndex, code: int) -> list[str]:
+        level = index.levels[code]
+        if isinstance(level, Withheld):
+            return []
+        text = level if isinstance(level, str) else format_cell(level)
+        return [self.scope.dialect.text(text)] if index.find([text]) == [code] else []
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ A node's bushier child carries on in the same CASE, and only the other child is 
     END
 
 So nesting grows with the logarithm of the number of leaves, and not with the tree's depth, which
-would overflow some parsers.
+would overflow some parsers. With `plain=True` there is instead one WHEN for each leaf.
 """
 
+import math
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -23,7 +25,9 @@ from ...engine.tree import LEFT, NONE, RIGHT, STAY
 from ...formula.syntax import columns_of
 from ...model.prediction import node_values, read_type
 from ...model.single_tree import Fit
-from .dialects import read_dialect
+from ..text.paths import Paths
+from .dialects import Dialect, read_dialect
+from .guards import null_guards
 from .scopes import InlineScope, NamingScope, Scope, TooLong
 from .splits import SplitWriter
 
@@ -42,6 +46,7 @@ def to_sql(
     *,
     label: str | None = None,
     dialect: str | None = None,
+    plain: bool = False,
 ) -> str:
     """Write `predict` as one SQL expression, surrogates included. NULL and NaN are missing.
 
@@ -56,8 +61,11 @@ def to_sql(
         The column of ``predict(type="matrix")`` that is wanted, such as one of the `names` of a
         method whose label has several values.
     dialect : str, optional
-        "sqlite", "duckdb", "postgres", "mysql", or another that sqlglot writes. It needs the `sql`
-        extra. By default, standard SQL.
+        "sqlite", "duckdb", "postgres" or "mysql". By default, standard SQL. Any other database that
+        sqlglot knows needs the `sql` extra, and gets only comparisons of number and text columns.
+    plain : bool
+        Write SQL that a person can review: one WHEN for each leaf, with that leaf's rule. It has
+        no surrogates and cleans no column's text, so a row that meets no rule gets NULL.
 
     Returns
     -------
@@ -77,16 +85,25 @@ def to_sql(
       WHEN CAST(`Petal.Length` AS REAL) < 2.45e0 THEN 'setosa'
       ELSE 'versicolor'
     END
+    >>> print(to_sql(fit, dialect="sqlite", plain=True))
+    CASE
+      WHEN CAST(`Petal.Length` AS REAL) < 2.45e0 THEN 'setosa'
+      WHEN CAST(`Petal.Length` AS REAL) >= 2.45e0 THEN 'versicolor'
+    END
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be one tree, such as a bag's bag[0]; got {brief(fit)}")
     language = read_dialect(dialect)
     values = _value_of_each_node(fit, type, level, label)
     results = [language.literal(value) for value in values]
-    try:
-        sql = _TreeWriter(fit, InlineScope(language, _max_inline_length(fit)), results).write()
-    except TooLong:
-        sql = _TreeWriter(fit, NamingScope(language, _columns_read(fit)), results).write()
+    if len(results) == 1:
+        sql = results[0]
+    else:
+        try:
+            scope = InlineScope(language, _max_inline_length(fit, language))
+            sql = _write_expression(fit, scope, results, plain)
+        except TooLong:
+            sql = _write_expression(fit, NamingScope(language, _columns_read(fit)), results, plain)
     if isinstance(values[0], float):
         return language.apply("constant", sql)
     return sql
@@ -132,8 +149,10 @@ def _column_error(argument: str, given: Any, type: str, columns: list[Any]) -> V
     )
 
 
-def _max_inline_length(fit: Fit) -> int:
+def _max_inline_length(fit: Fit, dialect: Dialect) -> float:
     """Return how many characters the tree's conditions may take without naming any value."""
+    if not dialect.is_tested:
+        return math.inf  # Names need a subquery, which not every database allows here.
     splits = fit.tree.splits[fit.tree.routing_splits()]
     n_levels = int(splits["level_count"].sum())
     return _BASE_LENGTH + _LENGTH_PER_SPLIT * len(splits) + _LENGTH_PER_LEVEL * n_levels
@@ -143,6 +162,27 @@ def _columns_read(fit: Fit) -> list[str]:
     """Return the names of the columns that routing a row may read."""
     sources = fit.description.encoder.formula.predictors
     return [name for var in fit.router.variables for name in columns_of(sources[var])]
+
+
+def _write_expression(fit: Fit, scope: Scope, results: list[str], plain: bool) -> str:
+    """Write the CASE. `results` holds the literal for a row that ends in each node."""
+    if plain:
+        branches = _leaf_branches(fit, scope, results)
+    else:
+        branches = _TreeWriter(fit, scope, results).branches(node=0, n_enclosing=0, path=[])
+    guards = [_branch([guard], "NULL") for guard in null_guards(fit, scope, plain)]
+    return scope.finish(_case([*guards, *branches], n_enclosing=0))
+
+
+def _leaf_branches(fit: Fit, scope: Scope, results: list[str]) -> list[str]:
+    """Write a WHEN for each leaf, with a line for each predictor in the leaf's rule."""
+    paths = Paths(fit)
+    within = cache(SplitWriter(fit, scope, tidies_text=False).within)
+    branches = []
+    for leaf in np.flatnonzero(~fit.tree.is_split).tolist():
+        rule = "\n   AND ".join([within(limit) for limit in paths.limits(leaf).values()])
+        branches.append(_branch([rule], results[leaf]))
+    return branches
 
 
 class _Routing(NamedTuple):
@@ -155,7 +195,7 @@ class _Routing(NamedTuple):
 
 
 class _TreeWriter:
-    """A writer of a tree's CASE. `results` holds the literal for a row that ends in each node."""
+    """A writer of the branches that route a row as `predict` does, surrogates included."""
 
     def __init__(self, fit: Fit, scope: Scope, results: list[str]) -> None:
         nodes = fit.tree.nodes
@@ -172,10 +212,6 @@ class _TreeWriter:
             left, right = (self._nesting[child] for child in self._children[node])
             self._nesting[node] = left + 1 if left == right else max(left, right)
 
-    def write(self) -> str:
-        """Write the whole expression."""
-        return self._scope.finish(self._subtree(node=0, n_enclosing=0))
-
     def _is_leaf(self, node: int) -> bool:
         return self._children[node][LEFT] == NONE
 
@@ -183,11 +219,9 @@ class _TreeWriter:
         """Write the result for a row at this node, inside so many enclosing CASEs."""
         if self._is_leaf(node):
             return self._results[node]
-        newline = "\n" + "  " * n_enclosing
-        branches = [f"{newline}  {each}" for each in self._branches(node, n_enclosing, path=[])]
-        return f"CASE{''.join(branches)}{newline}END"
+        return _case(self.branches(node, n_enclosing, path=[]), n_enclosing)
 
-    def _branches(self, node: int, n_enclosing: int, path: list[str]) -> list[str]:
+    def branches(self, node: int, n_enclosing: int, path: list[str]) -> list[str]:
         """Write the WHENs for a node's subtree, and its ELSE.
 
         Where no more CASEs may be nested, a subtree's branches join those of the enclosing CASE.
@@ -203,7 +237,7 @@ class _TreeWriter:
                 subtree = self._subtree(child, n_enclosing + 1)
                 branches.append(_branch([*path, goes_to_child], subtree))
             else:
-                branches += self._branches(child, n_enclosing, [*path, goes_to_child])
+                branches += self.branches(child, n_enclosing, [*path, goes_to_child])
 
             if self._routing[node].fallback == STAY:
                 stays = f"{self._side_taken(node)} IS NULL"
@@ -244,6 +278,13 @@ class _TreeWriter:
         if fallback != STAY:
             branches.append(f"ELSE {fallback}")
         return f"CASE {' '.join(branches)} END"
+
+
+def _case(branches: list[str], n_enclosing: int) -> str:
+    """Lay out a CASE with a line for each branch, indented within the CASEs that enclose it."""
+    newline = "\n" + "  " * n_enclosing
+    lines = "".join([f"{newline}  {branch}" for branch in branches])
+    return f"CASE{lines}{newline}END"
 
 
 def _branch(conditions: list[str], result: str) -> str:

@@ -27,7 +27,8 @@ import pandas as pd
 from ...columns.levels import NO_LEVEL, LevelIndex, parse_cell
 from ...columns.spellings import tidy
 from ...columns.values import EXACT_INTEGERS
-from .scopes import Inexpressible, Scope
+from .dialects import Inexpressible
+from .scopes import Scope
 
 ALWAYS = "1 = 1"
 NEVER = "(1 = 0)"
@@ -35,10 +36,6 @@ NULL_NUMBER = "NULLIF(0, 0)"  # A bare NULL has no type.
 NEEDS_A_DIALECT = "pass the dialect= of a database that can, or make it a column of numbers"
 
 MICROS_PER_DAY = 86_400 * 10**6
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-# In days from the epoch, just within Python's years.
-_FIRST_DAY = -719_150
-_LAST_DAY = 2_932_890
 
 
 def case_when(branches: Iterable[tuple[str, Any]]) -> str:
@@ -299,7 +296,7 @@ class Time(Value):
     def is_missing(self) -> str:
         return f"{self.column or self.micros().sql} IS NULL"
 
-    def is_at_most(self, micros: int, zone: datetime.tzinfo | None) -> str:
+    def is_at_most(self, micros: int, has_zone: bool) -> str:
         """Write the condition that it is no later, or no longer, than so many microseconds.
 
         Every comparison is built on this one. Unlike "is before", it stays right when a database
@@ -308,50 +305,25 @@ class Time(Value):
         if self.column is None or self.kind == "duration":
             return f"{self.scope.reuse(self.micros().sql)} <= {micros}"
         dialect = self.scope.dialect
-        time = _time_text(micros)
-        operation = "time at most" if zone is None else "zoned time at most"
-        condition = dialect.apply(operation, self.column, time=f"'{time}'", utc=f"'{time}+00:00'")
-        if zone is None or dialect.name:
-            return condition
-        # SQLite compares times as text, so the bound must have the offset of the stored time.
-        text = f"REPLACE(REPLACE(CAST({self.column} AS VARCHAR), 'T', ' '), 'Z', '+00:00')"
-        branches = [
-            f"WHEN {text} LIKE '____-%{name}' THEN {text} <= '{_time_text(micros + shift)}{name}'"
-            for name, shift in _offsets_near(micros, zone).items()
-        ]
-        return f"CASE {' '.join(branches)} ELSE {condition} END"
+        operation = "zoned time at most" if has_zone else "time at most"
+        if not dialect.has(operation):
+            raise Inexpressible(NEEDS_A_DIALECT)
+        time = str(np.datetime64(micros, "us")).replace("T", " ")
+        return dialect.apply(operation, self.column, time=f"'{time}'", utc=f"'{time}+00:00'")
 
-    def equals(self, micros: int, zone: datetime.tzinfo | None) -> str:
+    def equals(self, micros: int, has_zone: bool) -> str:
         """Write the condition that it is exactly so many microseconds."""
-        at_most = self.is_at_most(micros, zone)
-        before = self.is_at_most(micros - 1, zone)
+        at_most = self.is_at_most(micros, has_zone)
+        before = self.is_at_most(micros - 1, has_zone)
         return f"({at_most} AND NOT ({before}))"
 
     def code(self, index: LevelIndex) -> str:
         branches = [
-            (self.equals(micros_of(level), zone_of(level)), code)
+            (self.equals(micros_of(level), is_zoned(level)), code)
             for code, level in enumerate(index.levels)
             if is_time(level)
         ]
         return self.scope.limit_depth(case_when(branches))
-
-
-def _time_text(micros: int) -> str:
-    return str(np.datetime64(micros, "us")).replace("T", " ")
-
-
-def _offsets_near(micros: int, zone: datetime.tzinfo) -> dict[str, int]:
-    """Return UTC's offset and the zone's around a time, in microseconds, by how they are written.
-
-    A time further off than these two days compares rightly whatever its offset.
-    """
-    day = min(max(micros / MICROS_PER_DAY, _FIRST_DAY), _LAST_DAY)
-    offsets = {"+00:00": 0}
-    for days in (day - 2, day, day + 2):
-        local = (_EPOCH + datetime.timedelta(days)).astimezone(zone).replace(microsecond=0)
-        offset = local.utcoffset() or datetime.timedelta()
-        offsets[local.isoformat()[len("1970-01-01T00:00:00") :]] = offset // offset.resolution
-    return offsets
 
 
 def is_time(constant: Any) -> bool:
@@ -365,8 +337,9 @@ def micros_of(time: Any) -> int:
     return int(time.as_unit("us").asm8.view("i8"))
 
 
-def zone_of(time: Any) -> datetime.tzinfo | None:
-    return getattr(time, "tzinfo", None)
+def is_zoned(time: Any) -> bool:
+    """Whether a Python date or duration has a time zone."""
+    return getattr(time, "tzinfo", None) is not None
 
 
 def holds_times(value: Value) -> bool:

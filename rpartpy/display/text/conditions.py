@@ -5,8 +5,18 @@ from collections.abc import Callable, Sequence
 
 from ...model.cuts import Cut
 from ...model.single_tree import Fit
-from .formatting import LevelNames, has_sign, quote_level, read_digits, shorten, write_cut
+from .formatting import (
+    LevelNames,
+    has_sign,
+    quote_level,
+    read_digits,
+    shorten,
+    write_cut,
+    write_logical,
+)
 from .paths import Bound, Limit, Paths
+
+_SIGNS = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
 
 # In characters.
 _LONGEST_LIST = 120
@@ -58,7 +68,8 @@ class Conditions:
         name = self._name(var)
         variable = self._variables[var]
         if variable.kind == "boolean":
-            return [name, f"= {not is_low}"]
+            source = self._fit.description.encoder.formula.predictors[var]
+            return write_logical(source, name, not is_low, _SIGNS)
         cut = self._fit.cuts.get(bound.split_number)
         if variable.kind == "number" and cut and cut.is_whole:
             return [name, _on_whole_numbers(bound.cut, cut, is_low)]

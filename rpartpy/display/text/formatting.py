@@ -1,9 +1,9 @@
-"""How a level, a cut and a time are written, in printouts, rules and pictures alike."""
+"""How levels, cuts and logical terms are written, in printouts, rules and pictures alike."""
 
 import math
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -11,11 +11,16 @@ import pandas as pd
 from ...base import rformat
 from ...base.checks import whole_number
 from ...columns.variables import Variable
+from ...formula.nodes import Call
+from ...formula.syntax import Source
 from ...model.cuts import EXACT, Cut, round_cut
 from ...model.description import level_name
 
 _LETTERS = string.ascii_letters
 _SIGN = re.compile("[<>=≤≥≠]")
+_OPERATOR = re.compile("[<>=≤≥≠!&|]|%in%")
+_COMPARISON = re.compile("([^<>=!]+)([<>]=?|[=!]=)([^<>=!]+)")
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _MICROS_PER_SECOND = 10**6
 _SURE_DIGITS = 15  # Any decimal of so many digits survives a trip through a float.
 
@@ -161,3 +166,62 @@ def write_time(variable: Variable, seconds: float) -> str:
     # When clocks go back they show an hour twice, and only the offset tells which is meant.
     is_repeated = pd.isna(local.tz_localize(moment.tz, ambiguous="NaT"))
     return str(moment) if is_repeated else level_name(local)
+
+
+# Logical predictors
+
+
+def write_logical(
+    source: Source, name: str, is_true: bool, signs: Mapping[str, str] | None = None
+) -> list[str]:
+    """Return the phrases which say that a logical predictor is true, or that it is false.
+
+    `source` is its column or term, and `name` is what to call it. The term `ptl > 0` reads
+    "ptl > 0" or "ptl <= 0", with the sign spelt as in `signs`, if it is there. Other names read so:
+
+    >>> write_logical("smoke", "smoke", False)
+    ['smoke', '= False']
+    >>> write_logical("old", "Age > 65", False)
+    ['not (Age > 65)']
+    """
+    if name.startswith("I(") and name.endswith(")") and _is_balanced(name[2:-1]):
+        name = name[2:-1]
+    if not _OPERATOR.search(name):
+        return [name, f"= {is_true}"]
+    if comparison := _as_comparison(source, name):
+        left, sign, right = comparison
+        if not is_true:
+            sign = _OPPOSITES[sign]
+        if signs:
+            sign = signs.get(sign, sign)
+        return [left, f"{sign} {right}"]
+    if not is_true:
+        return [f"not ({name})"]
+    # A rule joins its conditions by "&", which binds tighter than "|".
+    return [f"({name})" if "|" in name else name]
+
+
+def _as_comparison(source: Source, name: str) -> tuple[str, str, str] | None:
+    """Part a name into its left side, sign and right side, if it spells its term's comparison."""
+    found = _COMPARISON.fullmatch(name)
+    if found is None or isinstance(source, str) or not isinstance(source.tree, Call):
+        return None
+    left, sign, right = found.groups()
+    # A name that the user chose, such as "High BP > 140", need not be the term's comparison.
+    is_the_terms = sign == source.tree.function and f"{sign}{right}" in source.text
+    if is_the_terms and _is_balanced(left):
+        return left.strip(), sign, right.strip()
+    return None
+
+
+def _is_balanced(text: str) -> bool:
+    """Whether a text closes each bracket that it opens, and no other."""
+    depth = 0
+    for character in text:
+        if character == "(":
+            depth += 1
+        elif character == ")":
+            depth -= 1
+        if depth < 0:
+            return False
+    return depth == 0

@@ -14,7 +14,15 @@ from ...methods.intervals import read_confidence
 from ...model.reestimation import reestimate_in
 from ...model.single_tree import Fit
 from ...model.survival import Times, read_times
-from .formatting import LevelNames, WrittenCut, has_sign, quote_level, read_digits, write_cut
+from .formatting import (
+    LevelNames,
+    WrittenCut,
+    has_sign,
+    quote_level,
+    read_digits,
+    write_cut,
+    write_logical,
+)
 from .paths import Bound, Limit, Paths
 
 
@@ -33,10 +41,14 @@ def rules(fit: Fit, digits: int = 7) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        Indexed by node number: `rule`, `prediction`, a column for each value that the method
-        names, `n`, `share` of the total weight, and the conditions as data. `bounds` maps a
-        predictor to an exact `(low, high)`, where low <= x < high; an open end is infinite.
-        `levels` maps a factor to the levels allowed.
+        Indexed by node number, with these columns:
+
+        - `rule` and `prediction`.
+        - For classes, the `probability` of the predicted class, as `predict` gives it. For other
+          methods, a column for each value that the method names.
+        - `n`, and the leaf's `share` of the whole tree's weight.
+        - The conditions as data. `bounds` maps a predictor to an exact `(low, high)`, where
+          low <= x < high, and an open end is infinite. `levels` maps a factor to those allowed.
 
     Examples
     --------
@@ -147,10 +159,17 @@ def _paths_to_leaves(fit: Fit) -> list[list[Limit]]:
 
 def _prediction_columns(fit: Fit, labels: np.ndarray) -> dict[str, Any]:
     """Return what `rules` shows of the leaves' `labels`, of shape (leaves, values in a label)."""
-    if fit.ylevels is not None:
-        return {"prediction": fit.description.classes(labels[:, 0])}
-    named_values = dict(zip(fit.description.style.names, labels.T))
-    return {"prediction": labels[:, 0], **named_values}
+    if fit.ylevels is None:
+        named_values = dict(zip(fit.description.style.names, labels.T))
+        return {"prediction": labels[:, 0], **named_values}
+    class_numbers = labels[:, 0]  # from 1, or NaN where a leaf has no class
+    columns = {"prediction": fit.description.classes(class_numbers)}
+    probabilities = fit.description.shares(labels)
+    if probabilities is not None:
+        is_predicted = class_numbers[:, None] == np.arange(1, len(fit.ylevels) + 1)
+        probability = np.where(is_predicted, probabilities, 0).sum(axis=1)
+        columns["probability"] = np.where(np.isnan(class_numbers), np.nan, probability)
+    return columns
 
 
 def _limits_as_data(fit: Fit, paths: list[list[Limit]]) -> tuple[list[dict], list[dict]]:
@@ -207,7 +226,9 @@ class _RuleWriter:
         if variable.has_levels:
             return self._on_levels(limit)
         if variable.kind == "boolean":
-            return f"{self._names[limit.var]} = {limit.high is None}"
+            source = self._fit.description.encoder.formula.predictors[limit.var]
+            is_true = limit.high is None
+            return " ".join(write_logical(source, self._names[limit.var], is_true))
         return self._on_range(limit)
 
     def _on_levels(self, limit: Limit) -> str:

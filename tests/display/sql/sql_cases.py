@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+IN_FULL = {"cp": 0, "minsplit": 2, "minbucket": 1, "xval": 0}
 SPECIALS = [
     0.0,
     1.0,
@@ -66,6 +67,24 @@ def table(seed, rows=150, has_infinity=True, is_tidy=True):
     }
     frame = pd.DataFrame(columns).astype({"hour": "datetime64[s]"})
     return frame.mask(random.random(frame.shape) < 0.12).assign(y=random.normal(size=rows))
+
+
+def tables(database, seed):
+    """Tidy training rows, and new rows that hold those too, with mistyped text among the rest."""
+    training = table(seed, 120, database.has_infinity)
+    others = table(seed + 1, 120, database.has_infinity, is_tidy=False)
+    new = pd.concat([training.astype({"kind": object}), others], ignore_index=True)
+    return training, new.astype({"kind": "category"})
+
+
+def predictors(database):
+    """A column of each kind that the database's dialect can split on."""
+    left_out = ["y", "long", "longer", "numeral"]
+    if not database.has_intervals:
+        left_out.append("wait")
+    if database.dialect is None:
+        left_out.append("zoned")
+    return table(0).columns.drop(left_out)
 
 
 _GRAMMAR = {

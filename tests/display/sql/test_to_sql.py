@@ -1,30 +1,22 @@
 """The SQL must equal `predict` in real databases, or be refused by the term's name."""
 
 import re
-import sqlite3
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-import sqlglot
 
 from rpartpy import Method, bagging, load, rpart
 
 from ...support import METHODS, ROOT, formula_for, mixed_data
 from . import databases, sql_cases
+from .sql_cases import IN_FULL, tables
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:levels that the fit never saw"),
     pytest.mark.filterwarnings("ignore:.*differ only by case"),
 ]
-IN_FULL = {"cp": 0, "minsplit": 2, "minbucket": 1, "xval": 0}
-
-
-@pytest.fixture(scope="module", params=databases.NAMES)
-def database(request):
-    with databases.opened(request.param) as opened:
-        yield opened
 
 
 def run(database, fit, data, *arguments, **options):
@@ -35,14 +27,6 @@ def run(database, fit, data, *arguments, **options):
 def assert_routes_alike(database, fit, data):
     assert len(fit.frame) > 1
     assert run(database, fit, data, "node") == fit.predict(data, "node").tolist()
-
-
-def tables(database, seed):
-    """Tidy training rows, and new rows that hold those too, with mistyped text among the rest."""
-    training = sql_cases.table(seed, 120, database.has_infinity)
-    others = sql_cases.table(seed + 1, 120, database.has_infinity, is_tidy=False)
-    new = pd.concat([training.astype({"kind": object}), others], ignore_index=True)
-    return training, new.astype({"kind": "category"})
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -72,10 +56,9 @@ def test_generated_terms(database, seed):
 @pytest.mark.parametrize("usesurrogate", [0, 1, 2])
 def test_every_kind_of_column(database, usesurrogate):
     training, new = tables(database, usesurrogate)
-    columns = training.columns.drop(
-        ["y", "long", "longer", "numeral"] + ["wait"] * (not database.has_intervals)
-    )
-    for formula in [*columns, "factor(long)", "factor(zoned)", " + ".join(columns)]:
+    columns = sql_cases.predictors(database)
+    factors = [f"factor({name})" for name in ("long", "zoned" if database.dialect else "hour")]
+    for formula in [*columns, *factors, " + ".join(columns)]:
         fit = rpart(f"y ~ {formula}", training, usesurrogate=usesurrogate, **IN_FULL)
         if formula == columns[0]:
             database.store(new)
@@ -209,7 +192,12 @@ def test_rarer_spaces_and_letters_that_are_encoded_twice(database):
 def test_times_stored_with_their_own_offsets_as_the_clocks_change(database, zone, start):
     times = pd.date_range(start, periods=90, freq="30min", tz="UTC").tz_convert(zone)
     data = pd.DataFrame({"moment": times, "y": np.arange(90.0)})
-    assert_routes_alike(database, rpart("y ~ moment", data, **IN_FULL), data)
+    fit = rpart("y ~ moment", data, **IN_FULL)
+    if database.dialect:
+        assert_routes_alike(database, fit, data)
+    else:
+        with pytest.raises(ValueError, match="the term moment; pass the dialect="):
+            fit.to_sql()
 
 
 def test_a_format_1_model_with_two_spellings_of_a_level(database):
@@ -320,38 +308,22 @@ def test_a_constant_of_the_callers(database):
     assert_routes_alike(database, rpart("value ~ I((smooth - shift)^2)", data), data)
 
 
-def test_sqlite_fails_on_a_column_that_is_not_there(iris):
-    query = rpart("Species ~ .", iris).to_sql(dialect="sqlite")
-    with databases.opened("sqlite") as database, pytest.raises(sqlite3.OperationalError):
-        database.store(iris.rename(columns=lambda name: name.replace(".", "_")))
-        database.select(query)
-
-
 @pytest.mark.parametrize(
-    "term", ["np.tanh(x)", "I(x.rank())", "wait", "as.numeric(town)", "as.numeric(hour)"]
+    "term",
+    [
+        "np.tanh(x)",
+        "I(x.rank())",
+        "wait",
+        "as.numeric(town)",
+        "as.numeric(hour)",
+        "I(hour > day)",
+        "factor(zoned)",
+    ],
 )
 def test_a_term_that_sql_lacks_is_refused_by_name(term):
     data = sql_cases.table(0).assign(town=list("123") * 50)
     with pytest.raises(ValueError, match=f"cannot express the term {re.escape(term)};"):
         rpart(f"y ~ {term}", data, **IN_FULL).to_sql()
-
-
-@pytest.mark.parametrize(
-    "dialect", ["bigquery", "clickhouse", "oracle", "snowflake", "spark", "trino", "tsql"]
-)
-def test_other_dialects_parse_and_keep_text_as_text(dialect):
-    levels = ["O'Neil", "back\\", 'say "no"']
-    data = sql_cases.table(0).assign(town=np.resize(levels, 150))
-    fit = rpart(
-        "y ~ town + log(a / b) + day + flag",
-        data.assign(y=data.y + np.resize([0, 3, 9], 150)),
-        cp=0,
-        maxsurrogate=1,
-    )
-    tree = sqlglot.parse_one(fit.to_sql(dialect=dialect), dialect)
-    texts = {node.this for node in tree.find_all(sqlglot.exp.Literal, sqlglot.exp.National)}
-    assert texts >= set(levels)
-    assert {column.name for column in tree.find_all(sqlglot.exp.Column)} >= {"town", "a", "b"}
 
 
 def test_bad_arguments(iris, monkeypatch):
@@ -363,5 +335,6 @@ def test_bad_arguments(iris, monkeypatch):
     assert fit.to_sql(dialect="MariaDB") == fit.to_sql(dialect="mysql")
     monkeypatch.setitem(sys.modules, "sqlglot", None)
     assert fit.to_sql().startswith("CASE")
+    assert fit.to_sql(dialect="mysql").startswith("CASE")
     with pytest.raises(ImportError, match=r"rpartpy\[sql\]"):
-        fit.to_sql(dialect="mysql")
+        fit.to_sql(dialect="spark")

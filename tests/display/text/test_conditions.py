@@ -123,6 +123,37 @@ def test_conditions_read_as_a_person_would_write_them(x, wanted):
     assert conditions(halves(x)) == conditions(restored(halves(x))) == wanted
 
 
+@pytest.mark.parametrize(
+    ("term", "rules", "drawn"),
+    [
+        ("(x > 19)", ["x <= 19", "x > 19"], ["x ≤ 19", "x > 19"]),
+        ("I(x>=20)", ["x < 20", "x >= 20"], ["x < 20", "x ≥ 20"]),
+        ("I(x %/% 20 == 1)", ["x %/% 20 != 1", "x %/% 20 == 1"], ["x %/% 20 ≠ 1", "x %/% 20 = 1"]),
+        ("I(x > 19 & x < 99)", ["not (x > 19 & x < 99)", "x > 19 & x < 99"], None),
+        ("I(x > 19 | x < 0)", ["not (x > 19 | x < 0)", "(x > 19 | x < 0)"], None),
+        ("xor(x %/% 20 != 0, FALSE)", ["not ({})", "{}"], None),
+        ("is.na(sqrt(19 - x))", ["{} = False", "{} = True"], None),
+    ],
+)
+def test_a_logical_term_reads_as_itself_or_its_opposite(term, rules, drawn):
+    fit = rpart(f"y ~ {term}", {"x": np.arange(40), "y": np.repeat([0.0, 1], 20)})
+    rules = [rule.format(term) for rule in rules]
+    assert fit.rules().rule.tolist() == fit.leaves().rule.tolist() == rules
+    texts = {" ".join(each.get_text().split()) for each in fit.plot(fancy=True).texts}
+    assert texts >= set(drawn or rules)
+    assert "< 0.5" in str(fit)
+
+
+def test_a_name_given_to_a_logical_term_is_not_taken_for_its_comparison():
+    fit = rpart("y ~ I(x > 19)", {"x": np.arange(40), "y": np.repeat([0.0, 1], 20)})
+    assert conditions(fit, names={"I(x > 19)": "x is old"}) == [
+        "x is old = False",
+        "x is old = True",
+    ]
+    assert conditions(fit, names={"I(x > 19)": "x high (> 19)"}) == ["x high (> 19)"]
+    assert conditions(fit, names={"x": "x in years"}) == ["x in years ≤ 19", "x in years > 19"]
+
+
 def test_a_long_list_of_levels_gives_way_to_the_short_one():
     x = [f"hospital {code:02}" for code in np.r_[np.arange(40), [99] * 40]]
     assert conditions(halves(x)) == ["x ≠ hospital 99", "x = hospital 99"]
@@ -206,6 +237,14 @@ def test_a_damaged_cut_is_refused(row, tmp_path):
 def test_shares_follow_the_weights():
     data = pd.DataFrame({"x": range(40), "y": [0.0] * 20 + [1.0] * 20, "w": [1] * 20 + [3] * 20})
     assert rpart("y ~ x", data, weights="w").rules().share.tolist() == [0.25, 0.75]
+
+
+@pytest.mark.parametrize("parms", [None, {"prior": [0.2, 0.3, 0.5]}, {"loss": 9 - 9 * np.eye(3)}])
+def test_rules_give_the_probability_of_the_predicted_class(iris, parms):
+    fit = rpart("Species ~ Sepal.Length", iris, parms=parms)
+    rules, probabilities = fit.rules().loc[fit.where], fit.predict(iris, "prob")
+    wanted = [probabilities.at[row, name] for row, name in zip(iris.index, rules.prediction)]
+    assert rules.probability.tolist() == wanted and min(wanted) < 0.9
 
 
 def test_named_values_name_the_columns_of_rules():
