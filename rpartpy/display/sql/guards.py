@@ -44,7 +44,7 @@ def _is_not_a_column(scope: Scope, name: str) -> str:
 def _known_texts(fit: Fit, name: str) -> list[str]:
     """List the texts that a column may well hold: its predictors' levels and constants."""
     encoder = fit.description.encoder
-    values = []
+    values: list[object] = []
     for source, variable in zip(encoder.formula.predictors, encoder.variables):
         if name not in columns_of(source):
             continue
