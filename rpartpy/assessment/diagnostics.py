@@ -15,7 +15,7 @@ from ..engine.routing import route
 from ..engine.xval import find_held_out_ends, spread_labels
 from ..fit.arguments import read_counts, read_generator
 from ..fit.batches import FoldTrees
-from ..fit.fold_assignment import draw_folds, read_fold_labels
+from ..fit.folds import draw_folds, read_fold_labels
 from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.namespace import callers_namespace

@@ -35,7 +35,7 @@ from .arguments import (
     read_subset,
     read_weights,
 )
-from .fold_assignment import draw_folds, number_labels, read_fold_labels
+from .folds import draw_folds, number_labels, read_fold_labels
 
 DATA_ARGUMENTS = ("weights", "subset", "na_action", "groups", "counts", "method", "parms", "cost")
 """The arguments of a fit that a verb such as `residuals` accepts along with `data=`."""

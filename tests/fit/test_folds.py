@@ -12,7 +12,7 @@ from sklearn.model_selection import (
 )
 
 from rpartpy import cross_predict, rpart
-from rpartpy.fit.fold_assignment import draw_folds
+from rpartpy.fit.folds import draw_folds
 
 from ..support import METHODS, PREDICTORS, assert_same_tree, formula_for, mixed_data
 
