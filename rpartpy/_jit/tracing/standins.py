@@ -246,8 +246,8 @@ class StandInArray(np.ndarray):
         else:
             super().__setitem__(_real_index(index), value[()])
 
-    @property
-    def real(self) -> "StandInArray":  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def real(self) -> "StandInArray":
         """Itself. `np.var` asks for this, and numpy would ask each element."""
         return self
 
