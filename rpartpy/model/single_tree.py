@@ -33,6 +33,14 @@ REASONS = {
 LEAF = "<leaf>"
 
 
+def reasons_not_split(nodes: np.ndarray) -> np.ndarray:
+    """Say in words why each node is a leaf. The text is empty for a node that is split."""
+    reasons = np.array(list(REASONS.values()), object)[nodes["reason"]]
+    # A negative cp prunes only such splits, as those of a risk that is the same in every node.
+    reasons[(nodes["reason"] == Reason.BELOW_CP) & (nodes["complexity"] < 0)] = "risk would rise"
+    return reasons
+
+
 @dataclass(frozen=True, eq=False)
 class Remembered:
     """Summaries of the rows that a loaded or re-estimated tree no longer has.
@@ -132,7 +140,7 @@ class Fit:
             "ncompete": nodes["ncompete"].astype(np.int64),
             "nsurrogate": nodes["nsurrogate"].astype(np.int64),
             **dict(zip(self.description.label_names(labels.shape[1]), labels.T)),
-            "reason": np.array(list(REASONS.values()), object)[nodes["reason"]],
+            "reason": reasons_not_split(nodes),
         }
         return pd.DataFrame(columns, pd.Index(nodes["number"].copy(), name="node"), copy=True)
 

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 import rpartpy
-from rpartpy import rpart
+from rpartpy import Method, anova, rpart
 
 from ..support import METHODS, formula_for, mixed_data, shape_of
 
@@ -66,6 +66,12 @@ def test_why_the_root_was_not_split(iris, control, reason, capsys):
     assert fit.frame.reason.tolist() == [reason]
     fit.summary(reasons=True)
     assert f"not split: {reason}" in capsys.readouterr().out
+
+
+def test_a_constant_risk_is_not_said_to_be_below_a_negative_cp(iris):
+    method = Method(anova.init, lambda y, wt, parms: {"label": 0, "deviance": 1}, anova.split)
+    fit = rpart("Sepal.Length ~ .", iris, method=method, cp=-1)
+    assert fit.frame.reason.tolist() == ["risk would rise"]
 
 
 @pytest.mark.parametrize("method", METHODS)
