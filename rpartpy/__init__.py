@@ -10,11 +10,11 @@ from .control import Control, rpart_control
 from .display.plots.charts import (
     meanvar,
     plot_importance,
+    plot_survival,
     plotcp,
     rsq_rpart,
 )
 from .display.plots.pictures import plot, post, text
-from .display.plots.survival import plot_survival
 from .display.sql.tree import to_sql
 from .display.text.leaf_tables import leaves, rules
 from .display.text.printouts import (

@@ -11,7 +11,7 @@ from typing import Any
 
 from .assessment import diagnostics, importance as variable_importance
 from .base.checks import brief
-from .display.plots import charts, pictures, survival as survival_plots
+from .display.plots import charts, pictures
 from .display.sql import tree as sql
 from .display.text import leaf_tables, printouts
 from .ensemble.bag import Ensemble
@@ -175,7 +175,7 @@ class Rpart(_Stored, Fit):
     rsq_rpart = charts.rsq_rpart
     meanvar = charts.meanvar
     plot_importance = charts.plot_importance
-    plot_survival = survival_plots.plot_survival
+    plot_survival = charts.plot_survival
     _repr_png_ = pictures.notebook_picture
 
     def __repr__(self) -> str:

@@ -1,11 +1,16 @@
-"""The arguments of `plot`, `text` and `post`, checked."""
+"""The arguments of the functions that draw, checked, and the names that `names=` gives."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
+import pandas as pd
+
 from ...base.checks import brief, one_of, real_number, whole_number
-from ..text.formatting import read_digits
+from ...formula.syntax import Source, bare_name_of, columns_of, name_of
+from ...model.description import Description
+from ..text.formatting import read_digits, shorten
 
 if TYPE_CHECKING:
     from matplotlib.colors import Colormap
@@ -14,8 +19,11 @@ Leaves: TypeAlias = Literal["box", "aligned", "panel"]
 Orientation: TypeAlias = Literal["down", "right"]
 Palette: TypeAlias = "str | Colormap | Sequence[Any] | Mapping[Any, Any] | None"
 
-SMALLEST_FONT = 7  # in points, unless a smaller one is asked for
-_WIDEST, _LARGEST_FONT = 400, 100
+LONGEST_TEXT = 80  # in characters: of a name, or of a line that a method writes
+_MAX_WIDTH = 400  # in inches
+_MAX_FONT_SIZE = 100
+_SURV_CALL = re.compile(r"Surv\((.*)\)", re.S)
+_COMMA_BETWEEN_ARGUMENTS = re.compile(r",(?![^()]*\))")
 
 
 @dataclass(frozen=True)
@@ -46,26 +54,105 @@ class Options:
         if real_number("branch", self.branch, 0) > 1:
             raise ValueError(f"branch must be from 0 to 1; got {self.branch}")
         real_number("margin", self.margin, 0)
-        whole_number("max_depth", 0 if self.max_depth is None else self.max_depth)
+        if self.max_depth is not None:
+            whole_number("max_depth", self.max_depth)
         whole_number("minlength", self.minlength)
         read_digits(self.digits)
         one_of("leaves", self.leaves, ("box", "aligned", "panel"))
         if self.orientation is not None:
             one_of("orientation", self.orientation, ("down", "right"))
-        check_figure(self.width, self.fontsize, self.title)
+        check_figure_options(self.width, self.fontsize, self.title)
 
 
-class Rows(NamedTuple):
-    """The `data` given to a verb, and the arguments of the fit that go with it."""
-
-    data: Any = None
-    arguments: Mapping[str, Any] = {}
-
-
-def check_figure(width: float | None, fontsize: float | None, title: str | None) -> None:
-    if width is not None and not 0 < real_number("width", width) <= _WIDEST:
-        raise ValueError(f"width must be in inches, above 0 and at most {_WIDEST}; got {width}")
-    if fontsize is not None and not 1 <= real_number("fontsize", fontsize) <= _LARGEST_FONT:
-        raise ValueError(f"fontsize must be in points, from 1 to {_LARGEST_FONT}; got {fontsize}")
+def check_figure_options(width: float | None, fontsize: float | None, title: str | None) -> None:
+    if width is not None and not 0 < real_number("width", width) <= _MAX_WIDTH:
+        raise ValueError(f"width must be in inches, above 0 and at most {_MAX_WIDTH}; got {width}")
+    if fontsize is not None and not 1 <= real_number("fontsize", fontsize) <= _MAX_FONT_SIZE:
+        raise ValueError(f"fontsize must be in points, from 1 to {_MAX_FONT_SIZE}; got {fontsize}")
     if not isinstance(title, str | None):
         raise TypeError(f"title must be text; got {brief(title)}")
+
+
+class PanelData(NamedTuple):
+    """The `data` given to `plot` for its panels, and the fit's arguments that go with it."""
+
+    data: Any = None
+    arguments: Mapping[str, Any] = {}  # such as `weights` and `subset`
+
+
+class DisplayNames:
+    """What a picture calls the predictors and the response.
+
+    `names` maps columns or terms to texts. It may be a whole code book: entries that the model
+    lacks are ignored.
+
+    >>> from rpartpy import datasets, rpart
+    >>> fit = rpart("Mileage ~ log(Weight)", datasets.load("car.test.frame"))
+    >>> DisplayNames(fit.description, {"Weight": "Weight, lb"}).predictor(0)
+    'log(Weight, lb)'
+    """
+
+    def __init__(self, description: Description, names: Any) -> None:
+        if not isinstance(names, Mapping | pd.Series | None):
+            raise TypeError(f"names must be a dict from columns to texts; got {brief(names)}")
+        self._formula = description.encoder.formula
+        self._names = {} if names is None else {str(key): text for key, text in names.items()}
+        for column, text in self._names.items():
+            if not isinstance(text, str):
+                raise TypeError(f"names[{column!r}] must be text; got {brief(text)}")
+        if self._names:
+            self._require_a_known_key()
+
+    def _require_a_known_key(self) -> None:
+        terms = (self._formula.response, *self._formula.predictors)
+        known = [name for term in terms for name in (name_of(term), *columns_of(term))]
+        if self._names.keys().isdisjoint(known):
+            raise ValueError(
+                f"names must have a key among the model's {brief(list(dict.fromkeys(known)))}; "
+                f"got {brief(list(self._names))}"
+            )
+
+    def predictor(self, var: int) -> str:
+        return self._of_term(self._formula.predictors[var])
+
+    @property
+    def response(self) -> str:
+        return self._of_term(self._formula.response)
+
+    @property
+    def is_response_named(self) -> bool:
+        """Whether `response` is a name, rather than a call such as Surv(time, status)."""
+        term = self._formula.response
+        return name_of(term) in self._names or bare_name_of(term) in columns_of(term)
+
+    @property
+    def time(self) -> str:
+        """The title of a survival curve's axis, from the last time in Surv(..., time, status)."""
+        call = _SURV_CALL.fullmatch(name_of(self._formula.response))
+        arguments = _COMMA_BETWEEN_ARGUMENTS.split(call[1]) if call else []
+        has_keywords = any("=" in each.replace("==", "") for each in arguments[:-1])
+        if len(arguments) < 2 or has_keywords:
+            return "Time"
+        time = arguments[-2].strip()
+        title = self._rename_columns(time, columns_of(self._formula.response))
+        if title == time:
+            title = "Time" if time == "time" else f"Time ({time})"
+        return shorten(title, LONGEST_TEXT)
+
+    def _of_term(self, term: Source) -> str:
+        text = self._names.get(name_of(term))
+        if text is None:
+            text = self._rename_columns(bare_name_of(term), columns_of(term))
+        return shorten(text, LONGEST_TEXT)
+
+    def _rename_columns(self, text: str, columns: list[str]) -> str:
+        """Replace each of these columns in a term's text by its name, if it was given one."""
+        if text in self._names:
+            return self._names[text]
+        named = [column for column in columns if column in self._names]
+        if not named:
+            return text
+        longest_first = "|".join(map(re.escape, sorted(named, key=len, reverse=True)))
+        # A whole name, perhaps in backticks, that is not an attribute, a string or a function.
+        pattern = rf"(?<![\w.'\"])`?({longest_first})`?(?![\w(])"
+        return re.sub(pattern, lambda found: self._names[found[1]], text)

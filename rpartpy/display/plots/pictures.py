@@ -1,4 +1,4 @@
-"""The verbs that draw a tree. matplotlib is imported only when one is called."""
+"""The public functions that draw a tree: `plot`, `text` and `post`."""
 
 import io
 import weakref
@@ -11,14 +11,16 @@ from ...base.checks import brief
 from ...fit.inputs import DATA_ARGUMENTS
 from ...model.single_tree import Fit
 from ..text.formatting import read_minlength
-from .captions import depth_for_leaves
-from .naming import Naming
-from .options import Leaves, Options, Orientation, Palette, Rows
+from .node_text import depth_for_leaves
+from .options import DisplayNames, Leaves, Options, Orientation, Palette, PanelData
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_LEAVES_IN_A_NOTEBOOK, _NOTEBOOK_DPI = 40, 110
+_MOST_LEAVES_IN_A_NOTEBOOK = 40
+_NOTEBOOK_DPI = 110
+
+# Where each tree was last drawn, for `text`: the Axes, and the number of its figure in pyplot.
 _LAST_AXES: "MutableMapping[Fit, tuple[weakref.ref[Axes], Any]]" = weakref.WeakKeyDictionary()
 
 
@@ -56,7 +58,7 @@ def plot(
     ----------
     fit : Rpart
     uniform : bool
-        Space the levels evenly. Otherwise a branch's length shows the risk that its split removes.
+        Space the depths evenly. Otherwise a branch's length shows the risk that its split removes.
     branch : float
         From 1 for square shoulders to 0 for a V, in a tree that runs down.
     compress : bool
@@ -120,7 +122,7 @@ def plot(
         title=title,
         orientation=orientation,
     )
-    return _show(fit, options, _read_rows("plot", data, arguments), ax)
+    return _draw_and_remember(fit, options, _read_panel_data("plot", data, arguments), ax)
 
 
 def text(
@@ -162,35 +164,41 @@ def text(
     -------
     Axes
     """
-    from .sheets import sheet_of
+    from .drawing import tree_drawn_on
 
-    ax = _last_axes(fit) if ax is None else ax
-    sheet = sheet_of(ax)
-    options, rows = (sheet.options, sheet.rows) if sheet else (Options(), Rows())
+    if ax is None:
+        ax = _last_axes(fit)
+    drawn = tree_drawn_on(ax)
+    options = drawn.options if drawn else Options()
+    panel_data = drawn.panel_data if drawn else PanelData()
     minlength = read_minlength(minlength, None if pretty is None else 0, options.minlength)
-    changes: dict[str, Any] = {"digits": digits, "use_n": use_n, "fancy": fancy}
-    changes = {name: value for name, value in changes.items() if value is not None}
+    given: dict[str, Any] = {"digits": digits, "use_n": use_n, "fancy": fancy}
+    changes = {name: value for name, value in given.items() if value is not None}
     options = replace(options, splits=splits, all=all, minlength=minlength, **changes)
-    return _show(fit, options, rows, ax)
+    return _draw_and_remember(fit, options, panel_data, ax)
 
 
-def _read_rows(verb: str, data: Any, arguments: Mapping[str, Any]) -> Rows:
-    for name in arguments.keys() - DATA_ARGUMENTS:
-        raise TypeError(f"{verb} has no argument {name!r}; got {name}={brief(arguments[name])}")
-    return Rows(data, arguments)
+def _read_panel_data(verb: str, data: Any, arguments: Mapping[str, Any]) -> PanelData:
+    """Refuse any of a verb's extra keywords that is not an argument of the fit."""
+    for name, value in arguments.items():
+        if name not in DATA_ARGUMENTS:
+            raise TypeError(f"{verb} has no argument {name!r}; got {name}={brief(value)}")
+    return PanelData(data, arguments)
 
 
-def _show(fit: Fit, options: Options, rows: Rows, ax: "Axes | None") -> "Axes":
+def _draw_and_remember(
+    fit: Fit, options: Options, panel_data: PanelData, ax: "Axes | None"
+) -> "Axes":
+    from .drawing import draw_tree
     from .figures import pyplot_number
-    from .sheets import draw_tree
 
-    ax = draw_tree(fit, options, rows, ax)
-    _LAST_AXES[fit] = weakref.ref(ax), pyplot_number(ax)
+    ax = draw_tree(fit, options, panel_data, ax)
+    _LAST_AXES[fit] = (weakref.ref(ax), pyplot_number(ax))
     return ax
 
 
 def _last_axes(fit: Fit) -> "Axes | None":
-    """Where a tree was last drawn, unless that has since been closed or removed."""
+    """Return where a tree was last drawn, unless that has since been closed or removed."""
     from .figures import is_still_open
 
     if fit not in _LAST_AXES:
@@ -231,24 +239,27 @@ def post(
     data, **options
         Other arguments of `plot` and `text`, such as `names`, `width` and `leaves`.
     """
-    from .figures import figure_of, read_format, write_figure
-    from .sheets import draw_tree
+    from .drawing import draw_tree
+    from .figures import figure_of, read_file_format, write_figure
 
-    kind = read_format(filename)
-    known = {each.name: options.pop(each.name) for each in fields(Options) if each.name in options}
+    file_format = read_file_format(filename)
+    option_names = {each.name for each in fields(Options)}
+    given = {name: value for name, value in options.items() if name in option_names}
+    others = {name: value for name, value in options.items() if name not in option_names}
     if title is None:
-        title = f"Endpoint = {Naming(fit.description, known.get('names')).response}"
-    settings = Options(digits=digits, use_n=use_n, title=title, **known)
-    ax = draw_tree(fit, settings, _read_rows("post", data, options), is_shown=False)
-    write_figure(figure_of(ax), filename, kind, dpi, horizontal)
+        title = f"Endpoint = {DisplayNames(fit.description, given.get('names')).response}"
+    settings = Options(digits=digits, use_n=use_n, title=title, **given)
+    ax = draw_tree(fit, settings, _read_panel_data("post", data, others), use_pyplot=False)
+    write_figure(figure_of(ax), filename, file_format, dpi, horizontal)
 
 
 def notebook_picture(fit: Fit) -> bytes:
-    """A PNG, folded to a width that a page can show."""
+    """Return the tree as a PNG, with deep branches folded so that a page can show it."""
+    from .drawing import draw_tree
     from .figures import figure_of, write_figure
-    from .sheets import draw_tree
 
     options = Options(max_depth=depth_for_leaves(fit, _MOST_LEAVES_IN_A_NOTEBOOK), title="")
-    ax, image = draw_tree(fit, options, Rows(), is_shown=False), io.BytesIO()
+    ax = draw_tree(fit, options, PanelData(), use_pyplot=False)
+    image = io.BytesIO()
     write_figure(figure_of(ax), image, "png", _NOTEBOOK_DPI)
     return image.getvalue()

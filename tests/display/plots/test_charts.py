@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 
 from rpartpy import bagging, plot_survival, plotcp, rpart, survival_curves
 
-from ..support import formula_for, mixed_data
+from ...support import formula_for, mixed_data
 from .legibility import assert_legible, drawn_texts, words
 
 NAMES = {"smooth": "Systolic blood pressure at admission, in $ per mmHg$", "time": "Years"}

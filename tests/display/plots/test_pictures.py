@@ -14,9 +14,9 @@ from matplotlib.colors import to_hex, to_rgb
 from PIL import Image
 
 from rpartpy import Method, anova, datasets, plot, post, rpart, text
-from rpartpy.display.plots.keys import _ratio_marks
+from rpartpy.display.plots.key import _ratio_ticks
 
-from ..support import BIRTHWEIGHT, METHODS, formula_for, mixed_data
+from ...support import BIRTHWEIGHT, METHODS, formula_for, mixed_data
 from .legibility import assert_legible, drawn_texts, faults, tree_faults, words
 
 LONG_NAMES = {
@@ -501,4 +501,4 @@ def test_fonts_are_embedded_as_truetype(iris, tmp_path, kind, mark):
 
 
 def test_the_key_of_a_narrow_range_of_rates_steps_by_ratios():
-    assert _ratio_marks(0.59, 2.51).tolist() == pytest.approx([0.7, 1, 1.5, 2])
+    assert _ratio_ticks(0.59, 2.51).tolist() == pytest.approx([0.7, 1, 1.5, 2])

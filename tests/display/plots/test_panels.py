@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rpartpy import Method, anova, plot, rpart, survival_curves
-from rpartpy.display.plots.panel_kinds import box_statistics
+from rpartpy.display.plots.panels import box_statistics
 
 from .legibility import assert_legible, words
 
