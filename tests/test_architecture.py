@@ -5,7 +5,6 @@ from importlib.util import resolve_name
 import pytest
 
 import rpartpy
-from rpartpy import toolkit
 
 from .support import METHODS, ROOT
 
@@ -14,7 +13,6 @@ LAYERS = [
     ["base", "_jit", "datasets"],
     ["engine", "columns"],
     ["control", "formula", "methods"],
-    ["toolkit"],
     ["methods.builtin"],
     ["fit"],
     ["survival"],
@@ -91,15 +89,6 @@ def test_each_library_is_used_where_it_belongs(module):
     assert "matplotlib" not in libraries or (
         module.startswith("display.plots.") and not module.endswith("layout")
     )
-
-
-@pytest.mark.parametrize("name", ["anova", "classification", "poisson", "exp", "ordinal"])
-def test_a_built_in_imports_only_public_names(name):
-    module, public = f"methods.builtin.{name}", {*rpartpy.__all__}
-    ours = [each for each in imports(module, MODULES[module]) if each.startswith("rpartpy")]
-    allowed = {f"rpartpy.toolkit.{each}" for each in toolkit.__all__}
-    allowed |= {f"rpartpy.methods.builtin.{each}.{each}" for each in public}
-    assert ours and set(ours) <= allowed
 
 
 def test_the_engine_knows_no_method():

@@ -14,9 +14,8 @@ from ..base.checks import brief
 from ..engine.routing import route
 from ..fit.inputs import TrainingRows
 from ..fit.threads import user_code_lock
-from ..methods.binding import plain_labels
 from ..methods.intervals import ESTIMATORS
-from ..methods.plain import declares, mistake
+from ..methods.plain import declares, mistake, plain_labels
 from ..model.description import level_name
 from ..model.node_statistics import NodeStatistics, node_statistics
 from ..model.single_tree import Fit

@@ -16,10 +16,10 @@ from ..engine.tree import Tree
 from ..fit.inputs import FitInputs, TrainingRows, read_call
 from ..fit.threads import user_code_lock
 from ..formula.namespace import callers_namespace
-from ..methods.binding import BoundMethod
-from ..methods.init_result import FORMATS
+from ..methods.bound import BoundMethod
 from ..methods.plain import declares
 from ..methods.protocol import Method, MethodName
+from ..methods.validation import FORMATS
 from ..model.growing import grow_fit
 from ..model.node_texts import node_texts
 from ..model.single_tree import Fit

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..methods.binding import BoundMethod
-from ..methods.style import Style
+from ..methods.bound import BoundMethod
+from ..methods.styles import Style
 from ..model.description import Description
 from ..model.survival import lack_of_curves, times_as_numbers
 from ..survival.pooling import choose_steps, risk_sets, tally_rows

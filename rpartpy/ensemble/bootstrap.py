@@ -14,7 +14,7 @@ from ..engine.tree import Tree
 from ..engine.workers import Workers
 from ..fit.batches import build_problem
 from ..fit.threads import user_code_lock
-from ..methods.binding import BoundMethod
+from ..methods.bound import BoundMethod
 from .averaging import Visits, find_visits
 from .blocks import Block, as_block
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..fit.inputs import FitInputs
 from ..fit.threads import user_code_lock
-from ..methods.binding import BoundMethod
+from ..methods.bound import BoundMethod
 from ..methods.styles import ClassStyle, ProbabilityStyle
 from .averages import NodeValues, Part, part_for
 

@@ -15,7 +15,8 @@ from ..engine.search.statistics import weights_for_kernels
 from ..engine.state import Batch, Problem
 from ..engine.workers import Workers
 from ..formula.design import Encoder
-from ..methods.binding import BoundMethod, risk_of
+from ..methods.bound import BoundMethod
+from ..methods.plain import risk_of
 from .inputs import TrainingRows
 from .threads import BYTES_FOR_TREES_AT_ONCE, work_per_tree
 

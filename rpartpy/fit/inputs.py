@@ -22,7 +22,7 @@ from ..columns.values import as_distinct_floats
 from ..formula.design import Design, Encoder, build_design, rebuild_design
 from ..formula.syntax import name_of
 from ..formula.terms import Term
-from ..methods.binding import BoundMethod, initialise
+from ..methods.bound import BoundMethod, initialise
 from ..methods.parms import ParmsError
 from ..methods.protocol import Method, as_method
 from .arguments import (

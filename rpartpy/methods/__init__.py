@@ -1,1 +1,1 @@
-"""The one protocol by which a method labels nodes and scores splits, and ways to build one."""
+"""Methods: how nodes are labelled and splits are scored. Start at `protocol.py`."""

@@ -1,43 +1,52 @@
-"""What the methods for a categorical response share.
+"""What the methods for a categorical response share. They differ only in `init` and criterion.
 
-`y` holds class numbers from 1. A label is the class of least loss, each class's weight, each
-class's probability, and the node's own probability. The parms that `init` returns hold `loss`,
-and what a unit of each class's weight counts for in risk (`risk_scale`), in splitting
-(`split_scale`), and as a probability (`chances`).
+`y` holds class numbers from 1. With k classes, a label has 2 k + 2 values, as R's `yval2` has:
+
+    the class of least loss | each class's weight | each one's probability | the node's probability
+
+The parms that such an `init` returns hold these, with a value for each class:
+
+    loss          the loss matrix: truths by row, and predictions by column
+    risk_scale    what a unit of the class's weight counts for in a risk: its prior over its share
+    split_scale   and in a split, where the priors are altered by the losses
+    chances       and as a probability: its prior over its weight at the root
 """
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._jit.compilation import helper, kernel
 from .._jit.criterion import Criterion
-from .._jit.structs import Floats, FloatTable, Struct
 from ..base.checks import brief, float_array, require_all
-from ..engine.evaluation import CompiledEvaluator
 from ..engine.frontier import Evaluator
 from ..engine.search.categorical import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.search.scoring import Scoring
 from ..engine.search.statistics import weights_for_kernels
 from ..engine.tree import TOLERANCE
+from .compiled import CompiledError, CompiledEval, CompiledSplit, Describe
 from .gains import ROUNDING
 from .parms import parm
-from .parts import CompiledError, CompiledEval, CompiledSplit, thread_safe
+from .parts import Init
 from .protocol import Method
-from .style import Style
+from .styles import Style
 
 MOST_CLASSES = 1000
 
 
 def number_classes(y: Any, classes: Any, method: str) -> tuple[np.ndarray, pd.Index]:
-    """Each row's class number, and the classes."""
+    """Return each row's class number, from 1, and the classes.
+
+    Those of a numeric response are `classes` if that is given, or else the values that it has.
+    """
     if y.ndim != 1:
         raise ValueError(f"method {method!r} needs a response of one column; got {y.shape[1]}")
     if isinstance(y, pd.Categorical):
-        codes, classes = y.codes, y.categories
+        classes = y.categories
+        codes = y.codes
     else:
         classes = pd.Index(np.unique(y) if classes is None else classes)
         codes = np.searchsorted(classes.to_numpy(y.dtype), y)
@@ -62,22 +71,29 @@ def require_order(values: Any, name: str) -> None:
 def by_class(
     name: str, given: Any, classes: pd.Index, dimensions: int, signed: bool = False
 ) -> np.ndarray:
-    """A vector or matrix in class order. One that has labels is aligned by them."""
+    """Return a checked vector or matrix, in class order. One that has labels is aligned by them.
+
+    >>> by_class("prior", {"b": 0.75, "a": 0.25}, pd.Index(["a", "b"]), dimensions=1)
+    array([0.25, 0.75])
+    """
     if isinstance(given, Mapping):
         given = pd.Series(given) if dimensions == 1 else pd.DataFrame.from_dict(given, "index")
     if isinstance(given, pd.Series | pd.DataFrame):
-        places = [_places(name, labels, classes) for labels in given.axes]
+        places = [_find_classes(name, labels, classes) for labels in given.axes]
         given = given.to_numpy()[np.ix_(*places)]
-    values, shape = float_array(name, given), (len(classes),) * dimensions
+    values = float_array(name, given)
+    shape = (len(classes),) * dimensions
     if values.shape != shape:
         rule = f"shape {shape}, for the classes {brief(list(classes))}"
         raise ValueError(f"{name} must have {rule}; got {values.shape}")
     require_all(name, "finite", values, np.isfinite(values))
-    require_all(name, "not negative", values, (values >= 0) | signed)
+    if not signed:
+        require_all(name, "not negative", values, values >= 0)
     return values
 
 
-def _places(name: str, labels: pd.Index, classes: pd.Index) -> np.ndarray:
+def _find_classes(name: str, labels: pd.Index, classes: pd.Index) -> np.ndarray:
+    """Return each class's place among an axis's labels. pandas' default labels mean class order."""
     if len(labels) == len(classes) and set(labels) == set(classes):
         places = {label: place for place, label in enumerate(labels)}
         return np.array([places[label] for label in classes])
@@ -88,147 +104,196 @@ def _places(name: str, labels: pd.Index, classes: pd.Index) -> np.ndarray:
 
 
 def read_loss(given: Any, classes: pd.Index) -> np.ndarray:
-    """A checked loss matrix in class order: truths by row, and predictions by column."""
+    """Return a checked loss matrix in class order: truths by row, and predictions by column."""
     loss = by_class("parms['loss']", given, classes, 2)
     require_all("the diagonal of parms['loss']", "0", loss.diagonal(), loss.diagonal() == 0)
-    sums = loss.sum(axis=1)
-    require_all("each row's sum in parms['loss']", "above 0", sums, (sums > 0) | (len(loss) == 1))
+    if len(loss) > 1:
+        sums = loss.sum(axis=1)
+        require_all("each row's sum in parms['loss']", "above 0", sums, sums > 0)
     return loss
 
 
-def class_parms(
-    y: np.ndarray, wt: np.ndarray, parms: Any, init: Callable[..., Mapping[str, Any]]
-) -> Mapping[str, Any]:
-    """The parms as a method's own `init` leaves them. After a user's `init`, it is run now."""
-    if parm(parms, "risk_scale", None) is not None:
-        return parms
-    given = {key: parm(parms, key, None) for key in ("prior", "loss", "split", "risk")}
-    given = {key: value for key, value in given.items() if value is not None}
-    sizes = [len(given[key]) for key in ("prior", "loss") if key in given]
-    count = max([*sizes, int(np.max(y))])
-    return init(class_codes(y, count) + 1, None, given, wt, np.arange(1, count + 1))["parms"]
-
-
-def class_codes(y: np.ndarray, count: int) -> np.ndarray:
-    """Classes from 0, checked, since a user's own init may have made them."""
+def _class_codes(y: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return classes from 0. They are checked, since a user's own `init` may have made them."""
     codes = np.subtract(y, 1, dtype=np.intp, casting="unsafe")
-    # Read as unsigned, a negative code is a huge one.
-    if codes.ndim != 1 or np.any(codes.view(np.uintp) >= count):
-        raise ValueError(f"y must hold class numbers from 1 to {count}; got {brief(y)}")
+    if codes.ndim != 1 or codes.min(initial=0) < 0 or codes.max(initial=0) >= n_classes:
+        raise ValueError(f"y must hold class numbers from 1 to {n_classes}; got {brief(y)}")
     return codes
 
 
 def class_scoring(
-    y: np.ndarray, wt: np.ndarray, parms: Any, criterion: Criterion, **options: Any
+    y: np.ndarray,
+    wt: np.ndarray,
+    parms: Any,
+    criterion: Criterion,
+    full_search_levels: int = MOST_LEVELS_TRIED_IN_FULL,
 ) -> Scoring:
-    """The `Scoring` of a criterion over each side's weight by class."""
-    count = len(parms["loss"])
-    codes = class_codes(y, count)
-    stats = np.empty((len(codes), 2))
-    stats[:, 0], stats[:, 1] = codes, wt * parms["split_scale"][codes]
-    options = {"one_hot": True, "full_search_levels": MOST_LEVELS_TRIED_IN_FULL, **options}
-    units, numbers = np.ones(count), np.arange(1.0, count + 1)
+    """Describe the search by a criterion whose statistics are each class's weight."""
+    n_classes = len(parms["loss"])
+    codes = _class_codes(y, n_classes)
     return Scoring(
-        stats, units, numbers, criterion, ROUNDING * units, is_convex=count == 2, **options
-    )
-
-
-class _Rows(Struct):
-    codes: Annotated[np.ndarray, np.uint16, 1]
-    wt: Floats  # empty if all are 1
-    risk_scale: Floats
-    loss: FloatTable
-    chances: Floats
-    tallies: FloatTable  # by class; all zeros between uses
-    costs: Floats  # by class
-
-
-@helper
-def _evaluate_node(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
-    count, tallies, costs, wt = len(data.loss), data.tallies, data.costs, data.wt
-    weights, shares, chance, lost, best = label[1:], label[1 + count :], 0.0, 0.0, 0
-    # Four tallies take turns, so that a run of one class need not wait on itself.
-    for at in range(len(rows)):
-        tallies[data.codes[rows[at]], at & 3] += wt[rows[at]] if len(wt) else 1.0
-    for guess in range(count):
-        own, costs[guess] = tallies[guess], 0.0
-        weights[guess] = own[0] + own[1] + own[2] + own[3]
-    tallies[:] = 0
-    for truth in range(count):
-        share = shares[truth] = weights[truth] * data.chances[truth]
-        # R sums in extended precision, and the last bit decides how 0.275 prints.
-        total = chance + share
-        chance, lost = total, lost + (max(chance, share) - total + min(chance, share))
-        for guess in range(count if share else 0):
-            costs[guess] += weights[truth] * data.risk_scale[truth] * data.loss[truth, guess]
-    chance += lost
-    for guess in range(count):
-        shares[guess] = shares[guess] / chance if chance else 1 / count
-        if costs[guess] < costs[best] * (1 - TOLERANCE):
-            best = guess
-    label[0], shares[count] = best + 1, min(chance, 1.0)
-    return costs[best]
-
-
-@kernel
-def _evaluate(
-    data: _Rows, rows: np.ndarray, open_nodes: np.ndarray, labels: np.ndarray, risks: np.ndarray
-) -> None:
-    for index in range(len(open_nodes)):
-        node = open_nodes[index]
-        risks[index] = _evaluate_node(data, rows[node.start : node.stop], node.tree, labels[index])
-
-
-def _bind(y: np.ndarray, wt: np.ndarray, parms: Any, init: Callable[..., Any]) -> Evaluator:
-    parms = class_parms(y, wt, parms, init)
-    count = len(parms["loss"])
-    codes = class_codes(y, count).astype(np.uint16)
-    scale, loss, chances = (
-        np.array(parms[key], np.float64, order="C") for key in ("risk_scale", "loss", "chances")
-    )
-    if not scale.shape == chances.shape == (count,) or loss.shape != (count, count):
-        raise ValueError(f"parms must be those that the method's init returns; got {brief(parms)}")
-    setting = (codes, weights_for_kernels(wt), scale, loss, chances)
-    return CompiledEvaluator(
-        _evaluate,
-        2 * count + 2,
-        lambda parms: _Rows(*setting, np.zeros((count, 4)), np.empty(count)),
-    )
-
-
-def _held_out_loss(
-    y: np.ndarray, predicted: np.ndarray, parms: Any, init: Callable[..., Any]
-) -> np.ndarray:
-    if parm(parms, "risk_scale", None) is None:
-        if parm(parms, "prior", None) is not None:
-            raise ValueError("parms['prior'] needs the built-in init; got an init of your own")
-        both = np.concatenate([y, predicted])
-        parms = class_parms(both, np.ones(len(both)), parms, init)
-    losses = parms["loss"] * parms["risk_scale"][:, None]
-    return losses.take(
-        class_codes(y, len(losses)) * len(losses) + class_codes(predicted, len(losses))
+        np.column_stack([codes, wt * parms["split_scale"][codes]]),
+        one_hot=True,
+        weights=np.ones(n_classes),
+        means=np.arange(1.0, n_classes + 1),  # The side of the lower mean class goes left.
+        criterion=criterion,
+        noise=np.full(n_classes, ROUNDING),
+        is_convex=n_classes == 2,
+        full_search_levels=full_search_levels,
     )
 
 
 def class_method(
-    init: Callable[..., Any],
-    describe: Callable[[np.ndarray, np.ndarray, Any], Scoring],
-    style: Style,
-    name: str,
-    doc: str,
+    init: Callable[..., Any], describe: Describe, style: Style, name: str, doc: str
 ) -> Method:
-    """A method that labels a node by the class of least loss, and splits as `describe` says."""
+    """Make a method that labels a node by the class of least loss, and splits by `describe`."""
+    functions = _ClassFunctions(init, describe)
     return Method(
-        thread_safe(init),
-        CompiledEval(partial(_bind, init=init), style),
-        CompiledSplit(partial(_describe, describe=describe, init=init)),
-        CompiledError(partial(_held_out_loss, init=init)),
+        Init(init, thread_safe=True),
+        CompiledEval(functions.make_evaluator, style),
+        CompiledSplit(functions.describe),
+        CompiledError(functions.held_out_loss),
         name=name,
         doc=doc,
     )
 
 
-def _describe(
-    y: np.ndarray, wt: np.ndarray, parms: Any, describe: Callable[..., Scoring], init: Any
-) -> Scoring:
-    return describe(y, wt, class_parms(y, wt, parms, init))
+@dataclass(frozen=True)
+class _ClassFunctions:
+    """The functions behind a class method's `eval`, `split` and `error`.
+
+    Any of those may be mixed with a user's own `init`, or be called by hand. It then gets parms
+    that the method's `init` has not prepared, and so calls that first.
+    """
+
+    init: Callable[..., Any]
+    describe_prepared: Describe
+
+    def make_evaluator(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
+        return _ClassEvaluator(y, wt, self._prepare(y, wt, parms))
+
+    def describe(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
+        return self.describe_prepared(y, wt, self._prepare(y, wt, parms))
+
+    def held_out_loss(self, y: np.ndarray, predicted: np.ndarray, parms: Any) -> np.ndarray:
+        if not _is_prepared(parms):
+            # Priors act through the classes' shares of the training rows, which are not here.
+            if parm(parms, "prior", None) is not None:
+                raise ValueError("parms['prior'] needs the built-in init; got an init of your own")
+            both = np.concatenate([y, predicted])
+            parms = self._prepare(both, np.ones(len(both)), parms)
+        losses = parms["loss"] * parms["risk_scale"][:, None]
+        n_classes = len(losses)
+        cells = _class_codes(y, n_classes) * n_classes + _class_codes(predicted, n_classes)
+        return losses.take(cells)
+
+    def _prepare(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> Mapping[str, Any]:
+        """Return the parms as the method's own `init` leaves them."""
+        if _is_prepared(parms):
+            return parms
+        keys = ("prior", "loss", "split", "risk")
+        given = {key: parms[key] for key in keys if parm(parms, key, None) is not None}
+        sizes = [len(given[key]) for key in ("prior", "loss") if key in given]
+        n_classes = max([*sizes, int(np.max(y))])
+        numbers = _class_codes(y, n_classes) + 1
+        return self.init(numbers, None, given, wt, np.arange(1, n_classes + 1))["parms"]
+
+
+def _is_prepared(parms: Any) -> bool:
+    return parm(parms, "risk_scale", None) is not None
+
+
+class _ClassEvaluator:
+    """Labels open nodes by their class of least loss, which is their risk."""
+
+    def __init__(self, y: np.ndarray, wt: np.ndarray, parms: Mapping[str, Any]) -> None:
+        n_classes = len(parms["loss"])
+        self.codes = _class_codes(y, n_classes).astype(np.uint16)
+        self.wt = weights_for_kernels(wt)
+        self.loss = np.array(parms["loss"], np.float64, order="C")
+        self.risk_scale = np.array(parms["risk_scale"], np.float64)
+        self.chances = np.array(parms["chances"], np.float64)
+        shapes = (self.loss.shape, self.risk_scale.shape, self.chances.shape)
+        if shapes != ((n_classes, n_classes), (n_classes,), (n_classes,)):
+            rule = "those that the method's init returns"
+            raise ValueError(f"parms must be {rule}; got {brief(parms)}")
+
+    def __call__(
+        self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        n_classes = len(self.loss)
+        labels = np.zeros((len(open_nodes), 2 * n_classes + 2))
+        risks = np.empty(len(open_nodes))
+        costs = np.empty(n_classes)
+        by_class = (self.loss, self.risk_scale, self.chances)
+        _label_nodes(self.codes, self.wt, *by_class, rows, open_nodes, costs, labels, risks)
+        return labels, risks
+
+
+@kernel
+def _label_nodes(
+    codes: np.ndarray,
+    wt: np.ndarray,
+    loss: np.ndarray,
+    risk_scale: np.ndarray,
+    chances: np.ndarray,
+    rows: np.ndarray,
+    open_nodes: np.ndarray,
+    costs: np.ndarray,
+    labels: np.ndarray,
+    risks: np.ndarray,
+) -> None:
+    """Fill in each open node's label, which must start as zeros, and its risk.
+
+    `wt` is empty if all weights are 1. `costs` is scratch, with a value for each class.
+    """
+    n_classes = len(loss)
+    for index in range(len(open_nodes)):
+        node = open_nodes[index]
+        label = labels[index]
+        weights = label[1 : n_classes + 1]
+        shares = label[n_classes + 1 : 2 * n_classes + 1]
+        for position in range(node.start, node.stop):
+            row = rows[position]
+            weights[codes[row]] += wt[row] if len(wt) else 1.0
+
+        best = _cheapest_class(weights, loss, risk_scale, costs)
+        label[0] = best + 1
+        risks[index] = costs[best]
+        label[2 * n_classes + 1] = _fill_probabilities(weights, chances, shares)
+
+
+@helper
+def _cheapest_class(
+    weights: np.ndarray, loss: np.ndarray, risk_scale: np.ndarray, costs: np.ndarray
+) -> int:
+    """Write into `costs` the loss of predicting each class, and return the first of the least."""
+    n_classes = len(weights)
+    for guess in range(n_classes):
+        costs[guess] = 0.0
+    for truth in range(n_classes):
+        if weights[truth] > 0:
+            for guess in range(n_classes):
+                costs[guess] += weights[truth] * risk_scale[truth] * loss[truth, guess]
+    best = 0
+    for guess in range(n_classes):
+        if costs[guess] < costs[best] * (1 - TOLERANCE):
+            best = guess
+    return best
+
+
+@helper
+def _fill_probabilities(weights: np.ndarray, chances: np.ndarray, shares: np.ndarray) -> float:
+    """Write into `shares` each class's probability within a node, and return the node's own."""
+    # The sum is compensated. R's has extended precision, and the last bit decides how 0.275 prints.
+    total = 0.0
+    lost = 0.0
+    for k in range(len(weights)):
+        shares[k] = weights[k] * chances[k]
+        new_total = total + shares[k]
+        lost += max(total, shares[k]) - new_total + min(total, shares[k])
+        total = new_total
+    total += lost
+    for k in range(len(weights)):
+        shares[k] = shares[k] / total if total else 1 / len(weights)
+    return min(total, 1.0)

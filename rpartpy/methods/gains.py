@@ -1,4 +1,11 @@
-"""The pieces that the built-in criteria share. Each works on lanes, eight cuts at once."""
+"""The arithmetic that the built-in criteria share.
+
+A criterion is `goodness(left, total, weight, parms)`. `left[k]` is statistic k summed over the left
+side, for eight cuts at once (`Lanes`); `total[k]` is its sum over both sides, and `weight` is
+theirs. Most are written through the *excess* of a statistic, `left[k] - share * total[k]`: its sum
+on the left, less what that would be if both sides were alike. That is W_L W_R / W times the
+difference between the sides' means, and keeps its precision where the two nearly agree.
+"""
 
 import sys
 
@@ -17,7 +24,7 @@ _LEAST_SHARE = 1e-13
 
 @inlined
 def sum_of(left: np.ndarray) -> Lanes:
-    """The sum of a side's statistics: for classes, its weight."""
+    """Add up a side's statistics. For classes, that gives its weight."""
     total = left[0]
     for k in range(1, len(left)):
         total += left[k]
@@ -26,17 +33,22 @@ def sum_of(left: np.ndarray) -> Lanes:
 
 @inlined
 def balance(share: Lanes, weight: float) -> Lanes:
-    """W_L W_R / W, given the left side's share of the weight W."""
+    """Return W_L W_R / W, given the left side's share of the weight W. It is never 0."""
     return maximum(share * (1 - share), _LEAST_SHARE) * weight
 
 
 @inlined
-def surprise(left: Lanes, total: float, share: Lanes) -> Lanes:
-    """The sum over both sides of observed * log(observed / expected)."""
-    right, rest = maximum(total - left, 0.0), maximum(1 - share, _LEAST_SHARE)
-    return left * _log_ratio(left, share * total) + right * _log_ratio(right, rest * total)
+def log_likelihood_gain(left: Lanes, total: float, share: Lanes) -> Lanes:
+    """Return the sum over both sides of observed * log(observed / expected), for one count.
+
+    `left` of the `total` are observed on the left side, where `share` of it would be expected.
+    """
+    right = maximum(total - left, 0.0)
+    right_share = maximum(1 - share, _LEAST_SHARE)
+    return left * _log_ratio(left, share * total) + right * _log_ratio(right, right_share * total)
 
 
 @inlined
 def _log_ratio(observed: Lanes, expected: Lanes) -> Lanes:
+    """Return log(observed / expected), but finite at 0, so that 0 * log(0) is 0."""
     return log_ratio(maximum(observed, _TINY), maximum(expected, _TINY))

@@ -1,5 +1,10 @@
-"""The search for the split that best explains one or more columns of values, by least squares."""
+"""The search for the split that best explains one or more columns of values, by least squares.
 
+It serves `anova`, `Method.from_scores`, and any risk from sums that is a sum of squares. Values
+are standardised within each node, so a split's goodness is a share of the node's sum of squares.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +13,7 @@ from .._jit.compilation import kernel
 from .._jit.criterion import Criterion
 from .._jit.simd.lanes import Lanes
 from ..engine.search.categorical import MOST_LEVELS_TRIED_IN_FULL
+from ..engine.search.scoring import Scoring
 from ..engine.search.statistics import moments
 from .gains import ROUNDING, balance
 
@@ -16,40 +22,62 @@ _LAST_BITS = 2 * np.finfo(np.float64).eps  # Values that differ by no more than 
 
 @Criterion
 def between_squares(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
-    share, squares = left[0] * (1 / weight), 0.0
+    """The sum of squares between the sides. The statistics are w, then w * y for each output."""
+    share = left[0] * (1 / weight)
+    squares = 0.0
     for k in range(1, len(left)):
         excess = left[k] - share * total[k]
         squares += excess * excess
     return squares / balance(share, weight)
 
 
+def scoring_of_response(y: np.ndarray, wt: np.ndarray) -> Scoring:
+    """Describe the search of one fixed column, which the scan standardises for itself."""
+    return _scoring(np.column_stack([wt, wt * y]), response=y)
+
+
+def scoring_by_node(
+    n_rows: int, n_outputs: int, restate: Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+) -> Scoring:
+    """Describe the search of values that `restate` writes for each node, through `standardise`."""
+    return _scoring(np.zeros((n_rows, 1 + n_outputs)), restate=restate)
+
+
+def _scoring(stats: np.ndarray, **options: Any) -> Scoring:
+    width = stats.shape[1]
+    picks_weight, picks_first_output = np.eye(2, width)
+    return Scoring(
+        stats,
+        weights=picks_weight,
+        means=picks_first_output,
+        criterion=between_squares,
+        noise=np.zeros(width),
+        floor=ROUNDING,
+        # With one output, the order of the levels' means holds the best split.
+        full_search_levels=0 if width == 2 else MOST_LEVELS_TRIED_IN_FULL,
+        is_convex=True,
+        **options,
+    )
+
+
 @kernel
 def node_squares(
     values: np.ndarray, wt: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, out: np.ndarray
 ) -> None:
-    """Each node's sum of squares. `values` has a row an output; `wt` is empty if all are 1."""
+    """Write into `out` each open node's sum of squares, added up over the outputs.
+
+    `values` is (outputs, rows), and `wt` is empty if all weights are 1. An output that varies only
+    in its last bits adds nothing.
+    """
     for index in range(len(open_nodes)):
-        own = rows[open_nodes[index].start : open_nodes[index].stop]
-        weight, total = float(len(own)) if not len(wt) else 0.0, 0.0
-        for at in range(len(own) if len(wt) else 0):
-            weight += wt[own[at]]
+        node_rows = rows[open_nodes[index].start : open_nodes[index].stop]
+        weight = float(len(node_rows))
+        if len(wt):
+            weight = 0.0
+            for at in range(len(node_rows)):
+                weight += wt[node_rows[at]]
+        out[index] = 0.0
         for k in range(len(values)):
-            mean, squares = moments(values[k], wt, own)
-            total += squares if squares > weight * (_LAST_BITS * mean) ** 2 else 0.0
-        out[index] = total
-
-
-def least_squares(rows: int, outputs: int) -> dict[str, Any]:
-    """The fields of a `Scoring` of a weight and so many outputs, standardised within each node."""
-    weights, means = np.eye(2, outputs + 1)
-    return {
-        "stats": np.zeros((rows, outputs + 1)),
-        "weights": weights,
-        "means": means,
-        "criterion": between_squares,
-        "noise": np.zeros(outputs + 1),
-        "floor": ROUNDING,
-        # With one output, the order of the levels' means holds the best split.
-        "full_search_levels": MOST_LEVELS_TRIED_IN_FULL if outputs > 1 else 0,
-        "is_convex": True,
-    }
+            mean, squares = moments(values[k], wt, node_rows)
+            if squares > weight * (_LAST_BITS * mean) ** 2:
+                out[index] += squares

@@ -1,130 +1,150 @@
-"""The parts of a method that answer for many nodes at once, and how any part says what it is.
+"""The five parts of a method, and all that each may declare about itself.
 
-A plain function is a complete part. By having these attributes, a part can say more:
+To a user, a part is a function that works on one node, as in R. The engine would rather ask about
+all the open nodes at once, and wants to know what it may do in threads. So inside the package,
+every part is an instance of one of the classes here, whose attributes have safe defaults.
 
-    thread_safe     any part      It may run in several threads at once.
-    bind            eval, split   `bind(y, wt, parms)` returns the engine's `Evaluator`, and
-                                  `bind(y, wt, parms, names)` its `Searcher`. Growing then calls
-                                  those, and may use threads.
-    takes_positions eval, split   `bind` also gets `positions`, those of the rows in the data.
-    follows_refit   eval, split   What `bind` returns reads each tree's own parms, or reads none.
-                                  Otherwise it is bound again for the parms that `refit` gives.
-    style           eval          A `Style`: what its labels mean.
-    relative        split         Its goodness is a share of the node's deviance.
-    first_only      error         It reads only the first value of each label.
-    reads           error         The only keys of `parms` that it reads.
-    at_once         refit         `at_once(y, wt, parms, copies)` returns the parms of several
-                                  trees, given how often each holds each row.
-
-An evaluator that refuses a risk which is not finite has `lenient`, another that does not.
-Called as R would call it, each class here runs its compiled code on one node. They have slots,
-so that `functools.wraps` copies no attribute that would have the engine pass over a wrapper.
+`plain.py` wraps any other callable in such a class. That includes a `functools.wraps` wrapper of a
+built-in part, which is therefore called, whatever attributes it has copied.
 """
 
+import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ..base.checks import float_array, require_all, whole_number
-from ..engine.frontier import Evaluator, Searcher, root_node
-from ..engine.search.scoring import Scoring
-from ..engine.search.splitter import CompiledSearcher
-from .style import Style
-
-Part = TypeVar("Part", bound=Callable[..., Any])
+from .._jit.tracing.function_copies import texts_in
+from ..engine.frontier import Evaluator, Searcher
+from .parms import UnknownParm
+from .styles import Style
 
 
-def thread_safe(function: Part) -> Part:
-    """Mark a part that keeps no state, so that fits in several threads need not take turns."""
-    vars(function)["thread_safe"] = True
-    return function
+def declares(function: Callable[..., Any], name: str) -> bool:
+    """Whether a function has a parameter of this name."""
+    return name in inspect.signature(function).parameters
 
 
-def one_node(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and the open nodes of a level that is one root, of so many rows."""
-    return np.arange(size, dtype=np.uint32), root_node(size)
+@dataclass(frozen=True)
+class FitData:
+    """The rows and the parms that an `eval` or a `split` is bound to."""
+
+    y: Any  # as `init` returned it: an array or a `pandas.Categorical`
+    wt: np.ndarray
+    parms: Any
+    positions: np.ndarray  # of the rows, in the caller's data
+    label_width: int | None = None  # if `init` said what it would be
 
 
-def _read_node(y: Any, wt: Any) -> tuple[Any, np.ndarray]:
-    y, wt = y if isinstance(y, pd.Categorical) else float_array("y", y), float_array("wt", wt)
-    if not y.ndim or wt.shape != y.shape[:1]:
-        raise ValueError(f"wt must have a value for each row of y, {y.shape}; got {wt.shape}")
-    return y, wt
+class Part:
+    """One function of a method."""
+
+    thread_safe: bool = False
+    """It may run in several threads at once. Otherwise fits in different threads take turns."""
 
 
-@dataclass(frozen=True, slots=True)
-class CompiledEval:
-    """An `eval`, from a function of `(y, wt, parms)` that returns the engine's evaluator."""
+class Init(Part):
+    """An `init`, which prepares the response and the parms once a fit.
 
-    bind: Callable[[np.ndarray, np.ndarray, Any], Evaluator]
+    A built-in `init` refuses any key of `parms` that it does not know. When it is borrowed, the
+    method's other functions may have keys of their own. So a refused key is set aside and passed
+    on if one of the `readers` mentions it. A key that none mentions, such as a misspelt one, is
+    still refused.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        readers: Sequence[Callable[..., Any] | None] = (),
+        thread_safe: bool = False,
+    ) -> None:
+        self.__wrapped__ = function  # Under this name, `inspect.signature` reports its parameters.
+        self.readers = tuple(readers)
+        self.thread_safe = thread_safe
+
+    def with_readers(self, readers: Sequence[Callable[..., Any] | None]) -> "Init":
+        """Return this `init`, passing on the keys that these functions mention too."""
+        return Init(self.__wrapped__, [*self.readers, *readers], self.thread_safe)
+
+    def __call__(self, y: Any, offset: Any, parms: Any, *others: Any, **options: Any) -> Any:
+        try:
+            return self.__wrapped__(y, offset, parms, *others, **options)
+        except UnknownParm as error:
+            key = error.key
+            if not parms or key not in parms or not self._is_mentioned(key):
+                raise
+        rest = {name: value for name, value in parms.items() if name != key}
+        result = self(y, offset, rest, *others, **options)
+        prepared = result.get("parms", rest) or {}
+        return {**result, "parms": {key: parms[key], **prepared}}
+
+    def _is_mentioned(self, key: Any) -> bool:
+        return any(key in texts_in(reader) for reader in self.readers)
+
+
+class GrowingPart(Part):
+    """An `eval` or a `split`. It is bound to a fit's rows, and then called as the trees grow."""
+
+    allows_threads: bool = False
+    """What `bind` returns may be called from several threads, as folds and forests would like."""
+
+    follows_refit: bool = False
+    """What `bind` returns uses the parms that the engine gives for each tree, or uses none.
+    Otherwise it keeps those of `bind`, and a method with a `refit` is bound anew for each tree."""
+
+
+class Eval(GrowingPart, ABC):
+    """An `eval`, which gives a node its label and its risk."""
+
     style: Style | None = None
-    follows_refit: bool = False
-    thread_safe: bool = True
+    """How its labels are named and shown, if it knows."""
 
-    def __call__(self, y: Any, wt: Any, parms: Any) -> dict[str, Any]:
-        y, wt = _read_node(y, wt)
-        evaluate = self.bind(y, wt, parms)
-        labels, risks = getattr(evaluate, "lenient", evaluate)(*one_node(len(wt)), [parms])
-        return {"label": labels[0] if labels.shape[1] > 1 else labels[0, 0], "deviance": risks[0]}
+    @abstractmethod
+    def bind(self, data: FitData, is_strict: bool) -> Evaluator:
+        """Return the function that labels open nodes. Unless strict, it raises for no risk."""
 
 
-@dataclass(frozen=True, slots=True)
-class CompiledError:
-    """An `error`, from a thread-safe function of `(y, each label's first value, parms)`."""
+class Split(GrowingPart, ABC):
+    """A `split`, which scores the cuts of a predictor."""
 
-    loss: Callable[[np.ndarray, np.ndarray, Any], np.ndarray]
-    reads: tuple[str, ...] | None = None
-    thread_safe: ClassVar[bool] = True
-    first_only: ClassVar[bool] = True
-
-    def __call__(self, y: Any, label: Any, parms: Any) -> np.ndarray:
-        label = np.asarray(label)
-        return self.loss(np.asarray(y), label if label.ndim < 2 else label[:, 0], parms)
-
-
-@dataclass(frozen=True, slots=True)
-class CompiledRefit:
-    """A `refit`, from a thread-safe function of `(y, wt, parms, copies)` that returns a list."""
-
-    at_once: Callable[[np.ndarray, np.ndarray, Any, np.ndarray], list[Any]]
-    thread_safe: ClassVar[bool] = True
-
-    def __call__(self, y: Any, wt: Any, parms: Any) -> Any:
-        y, wt = _read_node(y, wt)
-        return self.at_once(y, wt, parms, np.ones((1, len(wt)), np.uint8))[0]
-
-
-@dataclass(frozen=True, slots=True)
-class CompiledSplit:
-    """A `split`, from a function of `(y, wt, parms)` that returns its `Scoring`."""
-
-    describe: Callable[[np.ndarray, np.ndarray, Any], Scoring]
     relative: bool = False
-    follows_refit: bool = False
-    thread_safe: bool = True
+    """Its goodness is a share of the node's risk."""
 
-    def bind(self, y: np.ndarray, wt: np.ndarray, parms: Any, names: Sequence[str]) -> Searcher:
-        """The search of these rows. `names` are the predictors', for messages."""
-        return CompiledSearcher(self.describe(y, wt, parms), wt)
+    @abstractmethod
+    def bind(self, data: FitData, names: Sequence[str]) -> Searcher:
+        """Return the search of open nodes. `names` are the predictors', for messages."""
 
-    def score_node(
-        self, scoring: Scoring, x: np.ndarray, continuous: bool, minbucket: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The goodness and direction of a node that holds all of the scoring's rows."""
-        return scoring.score_one_node(x, continuous, minbucket)
 
-    def __call__(
-        self, y: Any, wt: Any, x: Any, parms: Any, continuous: bool, minbucket: int = 1
-    ) -> dict[str, np.ndarray]:
-        (y, wt), x = _read_node(y, wt), float_array("x", x)
-        if x.shape != wt.shape or not len(x):
-            raise ValueError(f"x must have a value for each row of y, {y.shape}; got {x.shape}")
-        if not continuous:
-            require_all("x", "level codes", x, np.isfinite(x))
-        least = max(whole_number("minbucket", minbucket), 1)
-        scoring = self.describe(y, wt, parms)
-        goodness, direction = self.score_node(scoring, x, bool(continuous), least)
-        return {"goodness": goodness, "direction": direction}
+class Error(Part, ABC):
+    """An `error`, which gives the loss of held-out rows."""
+
+    reads_first_value: bool = False
+    """It needs only the first value of each label, so that a forest need average no more."""
+
+    parms_read: tuple[str, ...] | None = None
+    """The only keys of `parms` that it reads, if those are known. Folds that agree in them are
+    scored in one call."""
+
+    @abstractmethod
+    def losses(self, y: Any, labels: np.ndarray, nodes: np.ndarray, parms: Any) -> np.ndarray:
+        """Return the loss of each row i of `y` under the label `labels[nodes[i]]`."""
+
+
+class Refit(Part, ABC):
+    """A `refit`, which makes the parms of a fold or a bootstrap sample from its own rows."""
+
+    @abstractmethod
+    def parms_for(self, data: FitData, copies: np.ndarray) -> list[Any]:
+        """Return each tree's parms. `copies[tree, row]` is how often the tree holds the row."""
+
+
+class Parts(NamedTuple):
+    """A method's parts, as the package uses them."""
+
+    init: Init
+    eval: Eval
+    split: Split
+    error: Error | None
+    refit: Refit | None

@@ -1,199 +1,281 @@
-"""Answering the engine through plain Python functions, and checking what they return.
+"""A user's plain functions as parts: they are called one node at a time, and checked.
 
-Every array that a user's function gets is its own copy, so it can harm nothing by writing to it.
+Every array that such a function gets is its own copy, so it can harm nothing by writing to it.
 """
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..base.checks import brief
-from ..engine.frontier import Frontier
+from ..engine.frontier import Evaluator, Frontier, Searcher, root_node
 from ..engine.search.scan import cut_between
 from ..engine.tree import LEFT, RIGHT, TOLERANCE
+from .parts import Error, Eval, FitData, Init, Parts, Refit, Split, declares
+from .validation import mistake, read_keys, read_numbers
 
 
-def declares(function: Callable[..., Any], name: str) -> bool:
-    return name in inspect.signature(function).parameters
+def as_parts(init: Any, eval: Any, split: Any, error: Any, refit: Any, relative: bool) -> Parts:
+    """Wrap each of a method's functions that is not yet a part."""
+    if not isinstance(init, Init):
+        init = Init(init)
+    if not isinstance(eval, Eval):
+        eval = PlainEval(eval)
+    if not isinstance(split, Split):
+        split = PlainSplit(split, relative, eval)
+    if error is not None and not isinstance(error, Error):
+        error = PlainError(error)
+    if refit is not None and not isinstance(refit, Refit):
+        refit = PlainRefit(refit)
+    return Parts(init, eval, split, error, refit)
 
 
-def mistake(place: str, expected: str, got: Any) -> ValueError:
-    return ValueError(f"{place}: expected {expected}; got {got}")
+def plain_labels(labels: np.ndarray) -> np.ndarray:
+    """Return labels as a user's function gets them: one number each, or a row each."""
+    return labels[:, 0] if labels.shape[1] == 1 else labels
 
 
-def read_keys(result: Any, place: str, *keys: str) -> list[Any]:
-    if not isinstance(result, Mapping) or any(key not in result for key in keys):
-        got = f"the keys {brief(list(result))}" if isinstance(result, Mapping) else brief(result)
-        raise mistake(place, f"a dict with {' and '.join(map(repr, keys))}", got)
-    return [result[key] for key in keys]
+def risk_of(evaluate: Evaluator, rows: np.ndarray, parms: Any) -> float:
+    """Return the risk of a node that holds these rows."""
+    _, risks = evaluate(rows.astype(np.uint32, copy=False), root_node(len(rows)), [parms])
+    return risks.item()
 
 
-def read_numbers(value: Any, place: str, name: str, length: int | None) -> np.ndarray:
-    try:
-        numbers = np.array(value, np.float64).ravel()
-    except (TypeError, ValueError):
-        raise mistake(place, f"numbers for {name}", brief(value)) from None
-    if not len(numbers) if length is None else len(numbers) != length:
-        raise mistake(place, f"{name} of length {length or 'at least 1'}", f"length {len(numbers)}")
-    return numbers
+class PlainEval(Eval):
+    """A user's `eval(y, wt, parms)`."""
+
+    follows_refit = True
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def bind(self, data: FitData, is_strict: bool) -> Evaluator:
+        return PlainEvaluator(self.function, data, is_strict)
+
+
+class PlainSplit(Split):
+    """A user's `split(y, wt, x, parms, continuous)`, and the `eval` that its goodness refers to."""
+
+    follows_refit = True
+
+    def __init__(self, function: Callable[..., Any], relative: bool, eval: Eval) -> None:
+        self.function = function
+        self.relative = relative
+        self.eval = eval
+
+    def bind(self, data: FitData, names: Sequence[str]) -> Searcher:
+        evaluate = self.eval.bind(data, is_strict=True) if self.relative else None
+        return PlainSearcher(self.function, data, names, evaluate)
+
+
+class PlainError(Error):
+    """A user's `error(y, label, parms)`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def losses(self, y: Any, labels: np.ndarray, nodes: np.ndarray, parms: Any) -> np.ndarray:
+        result = self.function(y, plain_labels(labels)[nodes], parms)
+        return read_numbers(result, "error", "losses", len(nodes))
+
+
+class PlainRefit(Refit):
+    """A user's `refit(y, wt, parms)`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def parms_for(self, data: FitData, copies: np.ndarray) -> list[Any]:
+        parms = []
+        for own_copies in copies:
+            rows = np.arange(len(own_copies)).repeat(own_copies)
+            y = data.y.take(rows, axis=0)
+            parms.append(self.function(y, data.wt[rows], deepcopy(data.parms)))
+        return parms
 
 
 class PlainEvaluator:
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        y: Any,
-        weights: np.ndarray,
-        positions: np.ndarray,
-        width: int | None,
-    ) -> None:
-        self.function, self.y, self.weights, self.width = function, y, weights, width
-        self.positions = positions if declares(function, "rows") else None
-        self.is_strict = True
+    """Labels open nodes by calling a user's `eval` for each."""
 
-    @property
-    def lenient(self) -> "PlainEvaluator":
-        """This evaluator, but letting through a deviance that is NaN or infinite."""
-        twin = copy(self)
-        twin.is_strict = False
-        return twin
+    def __init__(self, function: Callable[..., Any], data: FitData, is_strict: bool) -> None:
+        self.function = function
+        self.data = data
+        self.is_strict = is_strict
+        self.takes_rows = declares(function, "rows")
+        self.label_width = data.label_width  # If it is not known, the first label sets it.
 
     def __call__(
         self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
     ) -> tuple[np.ndarray, np.ndarray]:
-        results = [
-            self.evaluate(rows[start:stop].astype(np.intp), parms[tree], f"eval, at node {number}")
-            for number, tree, start, stop in open_nodes[
-                ["number", "tree", "start", "stop"]
-            ].tolist()
-        ]
-        labels, risks = zip(*results)
+        labels = []
+        risks = []
+        for number, tree, start, stop in open_nodes[["number", "tree", "start", "stop"]].tolist():
+            label, risk = self.evaluate(rows[start:stop].astype(np.intp), parms[tree], number)
+            labels.append(label)
+            risks.append(risk)
         return np.array(labels), np.array(risks)
 
-    def evaluate(self, rows: np.ndarray, parms: Any, place: str) -> tuple[np.ndarray, float]:
-        extras = {} if self.positions is None else {"rows": self.positions[rows]}
-        result = self.function(self.y[rows], self.weights[rows], parms, **extras)
+    def evaluate(self, rows: np.ndarray, parms: Any, number: int) -> tuple[np.ndarray, float]:
+        """Return the checked label and risk of the node that has this number and these rows."""
+        data = self.data
+        extras = {"rows": data.positions[rows]} if self.takes_rows else {}
+        result = self.function(data.y[rows], data.wt[rows], parms, **extras)
+
+        place = f"eval, at node {number}"
         label, deviance = read_keys(result, place, "label", "deviance")
-        label = read_numbers(label, place, "a label", self.width)
-        (risk,), self.width = read_numbers(deviance, place, "a deviance", 1), len(label)
-        if not 0 <= risk < np.inf and (self.is_strict or np.isfinite(risk)):
+        label = read_numbers(label, place, "a label", self.label_width)
+        (risk,) = read_numbers(deviance, place, "a deviance", 1)
+        self.label_width = len(label)
+        is_refused = risk < 0 if np.isfinite(risk) else self.is_strict
+        if is_refused:
             raise mistake(place, "a deviance that is finite and not negative", risk)
         return label, risk
 
 
-class PlainSearcher:
-    """Calls a user's `split` for each node and predictor.
+@dataclass
+class _Question:
+    """One call of a user's `split`: one predictor, in one node."""
 
-    `risk_of` is given if its goodness is a share of the risk of the rows that it sees.
+    rows: np.ndarray  # those that have the predictor and some weight, in the predictor's order
+    x: np.ndarray  # their values of it, or their level codes
+    parms: Any
+    minbucket: int
+    place: str  # for messages
+
+
+class PlainSearcher:
+    """Searches open nodes by calling a user's `split` for each node and predictor.
+
+    `evaluate` is given if its goodness is a share of the risk of the rows that it sees.
     """
 
     def __init__(
         self,
         function: Callable[..., Any],
-        y: Any,
-        weights: np.ndarray,
-        positions: np.ndarray,
+        data: FitData,
         names: Sequence[str],
-        risk_of: Callable[[np.ndarray, Any], float] | None,
+        evaluate: Evaluator | None,
     ) -> None:
-        self.function, self.y, self.weights = function, y, weights
-        self.names, self.risk_of, self.has_zeros = names, risk_of, not weights.all()
-        self.positions = positions if declares(function, "rows") else None
+        self.function = function
+        self.data = data
+        self.names = names
+        self.evaluate = evaluate
+        self.has_zero_weights = not data.wt.all()
+        self.takes_rows = declares(function, "rows")
         self.takes_minbucket = declares(function, "minbucket")
 
     def start(self, frontier: Frontier) -> Callable[[], None]:
-        return lambda: self._search(frontier)
+        return partial(self._search_nodes, frontier)
 
-    def _search(self, frontier: Frontier) -> None:
-        columns, variables = frontier.columns, frontier.columns.variables
-        for index, open_node in enumerate(frontier.open_nodes):
-            parms, risk = frontier.parms[open_node["tree"]], open_node["risk"]
+    def _search_nodes(self, frontier: Frontier) -> None:
+        for index in range(frontier.n_nodes):
             for split in frontier.candidates[index]:
-                var = split["var"]
-                rows = frontier.sorted_rows(index, var)
-                rows = rows[self.weights[rows] > 0] if self.has_zeros else rows
-                x = columns.x[var].take(rows)
-                split["count"] = count = int(np.searchsorted(x, np.nan))
-                if count < 2 * frontier.minbucket or x[0] == x[count - 1]:
-                    continue
-                place = f"split, at node {open_node['number']} on {self.names[var]!r}"
-                task = (rows[:count], x[:count], parms, frontier.minbucket, place, split)
-                if variables["levels"][var]:
-                    self._part_levels(*task, frontier)
-                else:
-                    self._cut(*task, bool(variables["is_ordered"][var]))
-                if self.risk_of and count < len(rows) and risk:
-                    # The function saw only the rows that have this predictor.
-                    split["improve"] *= self.risk_of(rows[:count], parms) / risk
+                self._search_predictor(frontier, index, split)
 
-    def _ask(
-        self, rows: np.ndarray, x: np.ndarray, parms: Any, least: int, place: str, levels: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        extras: dict[str, Any] = {"minbucket": least} if self.takes_minbucket else {}
-        if self.positions is not None:
-            extras["rows"] = self.positions[rows]
-        result = self.function(self.y[rows], self.weights[rows], x, parms, not levels, **extras)
-        goodness, direction = read_keys(result, place, "goodness", "direction")
-        if levels:
-            codes, direction = set(x.tolist()), read_numbers(direction, place, "direction", None)
-            if len(direction) != levels or len(set(direction.tolist())) != levels:
-                rule = f"a direction that lists each of the {levels} levels present once"
-                raise mistake(place, f"{rule}, {brief(sorted(codes))}", brief(direction))
+    def _search_predictor(self, frontier: Frontier, index: int, split: Any) -> None:
+        """Fill in `split`, a record whose `var` is set, with that predictor's best in a node."""
+        node = frontier.nodes[index]
+        var = split["var"]
+        rows = frontier.sorted_rows(index, var)
+        if self.has_zero_weights:
+            rows = rows[self.data.wt[rows] > 0]
+        x = frontier.columns.x[var].take(rows)
+        n_present = int(np.searchsorted(x, np.nan))  # Missing values are sorted last.
+        split["count"] = n_present
+        if n_present < 2 * frontier.minbucket or x[0] == x[n_present - 1]:
+            return
+
+        place = f"split, at node {node['number']} on {self.names[var]!r}"
+        parms = frontier.parms[node["tree"]]
+        question = _Question(rows[:n_present], x[:n_present], parms, frontier.minbucket, place)
+        variable = frontier.columns.variables[var]
+        if variable["levels"]:
+            self._split_levels(question, split, frontier.candidate_levels)
         else:
-            direction = read_numbers(direction, place, "direction", len(x) - 1)
-        goodness = read_numbers(goodness, place, "goodness", (levels or len(x)) - 1)
-        if not goodness.max() < np.inf:
-            at = np.flatnonzero(~(goodness < np.inf))[0]
-            got = "NaN" if np.isnan(goodness[at]) else "infinity"
-            raise mistake(place, "a finite goodness for every cut", f"{got} at cut {at}")
-        return goodness, direction
+            self._split_at_cut(question, split, bool(variable["is_ordered"]))
+        if self.evaluate is not None and n_present < len(rows) and node["risk"]:
+            # Restate a share of the risk of the rows present as a share of the whole node's.
+            split["improve"] *= risk_of(self.evaluate, question.rows, parms) / node["risk"]
 
-    def _cut(
-        self,
-        rows: np.ndarray,
-        x: np.ndarray,
-        parms: Any,
-        least: int,
-        place: str,
-        split: Any,
-        is_ordered: bool,
-    ) -> None:
-        goodness, direction = self._ask(rows, x + is_ordered, parms, least, place, 0)
-        goodness[x[1:] == x[:-1]] = goodness[: least - 1] = goodness[len(x) - least :] = 0
-        at = _first_best(goodness)
-        if goodness[at] > 0:
-            if np.isnan(direction[at]):
-                raise mistake(place, "a direction of -1 or 1", "NaN")
-            split["improve"], split["low_side"] = goodness[at], LEFT if direction[at] < 0 else RIGHT
-            split["cut"] = cut_between(float(x[at]), float(x[at + 1]), is_ordered)
+    def _ask(self, question: _Question, x: np.ndarray, continuous: bool) -> list[Any]:
+        """Call the user's function, and return its `goodness` and `direction`, unchecked."""
+        data = self.data
+        rows = question.rows
+        extras: dict[str, Any] = {}
+        if self.takes_minbucket:
+            extras["minbucket"] = question.minbucket
+        if self.takes_rows:
+            extras["rows"] = data.positions[rows]
+        result = self.function(data.y[rows], data.wt[rows], x, question.parms, continuous, **extras)
+        return read_keys(result, question.place, "goodness", "direction")
 
-    def _part_levels(
-        self,
-        rows: np.ndarray,
-        x: np.ndarray,
-        parms: Any,
-        least: int,
-        place: str,
-        split: Any,
-        frontier: Frontier,
-    ) -> None:
-        codes, sizes = np.unique(x, return_counts=True)
-        goodness, direction = self._ask(rows, x.astype(np.intp), parms, least, place, len(codes))
-        if not np.array_equal(np.sort(direction), codes):
-            rule = f"a direction that lists the levels present, {brief(codes.astype(np.intp))}"
-            raise mistake(place, rule, brief(direction))
+    def _split_at_cut(self, question: _Question, split: Any, is_ordered: bool) -> None:
+        """Fill in `split` with the best allowed cut of a number or an ordered factor, if any."""
+        x = question.x
+        # R numbers an ordered factor's levels from 1.
+        given_x = x + 1 if is_ordered else x.copy()
+        goodness, direction = self._ask(question, given_x, continuous=True)
+        direction = read_numbers(direction, question.place, "direction", len(x) - 1)
+        goodness = _read_goodness(goodness, question.place, len(x) - 1)
+
+        goodness[x[1:] == x[:-1]] = 0
+        goodness[: question.minbucket - 1] = 0
+        goodness[len(x) - question.minbucket :] = 0
+        best = _first_best(goodness)
+        if goodness[best] <= 0:
+            return
+        if np.isnan(direction[best]):
+            raise mistake(question.place, "a direction of -1 or 1", "NaN")
+        split["improve"] = goodness[best]
+        split["low_side"] = LEFT if direction[best] < 0 else RIGHT
+        split["cut"] = cut_between(float(x[best]), float(x[best + 1]), is_ordered)
+
+    def _split_levels(self, question: _Question, split: Any, levels: np.ndarray) -> None:
+        """Fill in `split`, and its run of `levels`, with a factor's best split, if any."""
+        codes, sizes = np.unique(question.x, return_counts=True)
+        goodness, direction = self._ask(question, question.x.astype(np.intp), continuous=False)
+        direction = _read_level_order(direction, question.place, codes.astype(np.intp))
+        goodness = _read_goodness(goodness, question.place, len(codes) - 1)
+
         order = np.searchsorted(codes, direction)
-        lefts = sizes[order].cumsum()[:-1]
-        goodness[(lefts < least) | (len(x) - lefts < least)] = 0
-        at = _first_best(goodness)
-        if goodness[at] > 0:
-            sides = np.arange(len(order)) > at
-            frontier.candidate_levels[split["first_level"] + order] = 2 * direction + sides
-            split["improve"], split["level_count"] = goodness[at], len(order)
+        n_left = sizes[order].cumsum()[:-1]
+        n_right = len(question.x) - n_left
+        goodness[np.minimum(n_left, n_right) < question.minbucket] = 0
+        best = _first_best(goodness)
+        if goodness[best] <= 0:
+            return
+        # As in a `Tree`, levels are listed in the order of their codes, each as 2 * code + side.
+        sides = np.where(np.arange(len(order)) <= best, LEFT, RIGHT)
+        levels[split["first_level"] + order] = 2 * direction + sides
+        split["improve"] = goodness[best]
+        split["level_count"] = len(order)
+
+
+def _read_goodness(given: Any, place: str, n_cuts: int) -> np.ndarray:
+    goodness = read_numbers(given, place, "goodness", n_cuts)
+    if not goodness.max() < np.inf:
+        cut = np.flatnonzero(~(goodness < np.inf))[0]
+        got = "NaN" if np.isnan(goodness[cut]) else "infinity"
+        raise mistake(place, "a finite goodness for every cut", f"{got} at cut {cut}")
+    return goodness
+
+
+def _read_level_order(given: Any, place: str, codes: np.ndarray) -> np.ndarray:
+    """Check that a factor's `direction` lists each of the `codes` present once."""
+    direction = read_numbers(given, place, "direction", None)
+    if np.array_equal(np.sort(direction), codes):
+        return direction
+    if len(direction) == len(set(direction.tolist())) == len(codes):
+        rule = "a direction that lists the levels present"
+    else:
+        rule = f"a direction that lists each of the {len(codes)} levels present once"
+    raise mistake(place, f"{rule}, {brief(codes)}", brief(direction))
 
 
 def _first_best(goodness: np.ndarray) -> int:
+    """Return the first cut whose goodness is the highest, to within rounding."""
     return int(np.argmax(goodness >= goodness.max() * (1 - TOLERANCE)))

@@ -1,23 +1,23 @@
-"""What a method is: R's init, eval and split, and what cross-validation needs."""
+"""What a method is: R's init, eval and split, and the two functions that cross-validation needs.
+
+A `Method` holds its functions as they were given. `Method.parts` has them as the classes of
+`parts.py`, and `bound.py` joins those to a fit's rows. Pickles name this module.
+"""
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Any, Literal, NoReturn
 
-from .._jit.tracing.user_function import UserFunction, takes_parms
 from ..base.checks import brief, one_of
-from .criteria import rescored
-from .init_result import read_names
-from .parms import SharedInit
-from .parts import CompiledEval
-from .plain import declares
-from .scores import InTurn, ScoresEval, ScoresSplit
-from .settling import SettledSplit
-from .style import Style
-from .styles import ProbabilityStyle
-from .sums import Sums
+from .from_scores import ScoresEval, ScoresSplit, TakingTurns
+from .from_sums import SumsEval, SumsFunctions, SumsSplit
+from .parts import Init, Parts, Split
+from .plain import as_parts
+from .styles import ProbabilityStyle, Style
+from .validation import read_names
+from .with_criterion import replace_criterion
 
 MethodName = Literal[
     "anova", "class", "classification", "poisson", "exp", "twoing", "ordinal", "generalized_gini"
@@ -25,7 +25,7 @@ MethodName = Literal[
 
 _BUILT_IN: dict[str, "Method"] = {}
 _REQUIRED = ("init", "eval", "split")
-_PARTS = (*_REQUIRED, "error", "refit")
+_OPTIONAL = ("error", "refit")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,7 +53,7 @@ class Method:
         - ``estimate``, a function ``estimate(y, wt, label, parms, confidence)`` of one leaf's
           rows, which returns a dict of its columns in `leaves`. It also gets `classes`, and each
           row's number among the `groups`, if it declares them.
-        - ``style``, a `rpartpy.toolkit.Style`, which holds all the wording at once.
+        - ``style``, only as a built-in `init` returned it. It holds that method's wording.
         - ``numresp`` and ``numy``, the widths of a label and of `y`, which are checked.
     eval : callable
         ``eval(y, wt, parms)`` returns a node's ``label`` (a number or a vector) and ``deviance``.
@@ -99,13 +99,15 @@ class Method:
     doc: str = ""
 
     def __post_init__(self) -> None:
-        for part in _PARTS:
-            function = getattr(self, part)
-            if not callable(function) and (part in _REQUIRED or function is not None):
-                raise TypeError(f"a method's {part} must be a function; got {brief(function)}")
-        vars(self)["relative"] = bool(getattr(self.split, "relative", self.relative))
+        for role in (*_REQUIRED, *_OPTIONAL):
+            function = getattr(self, role)
+            is_left_out = function is None and role in _OPTIONAL
+            if not is_left_out and not callable(function):
+                raise TypeError(f"a method's {role} must be a function; got {brief(function)}")
+        relative = self.split.relative if isinstance(self.split, Split) else bool(self.relative)
+        object.__setattr__(self, "relative", relative)
         if self.doc:
-            vars(self)["__doc__"] = self.doc
+            object.__setattr__(self, "__doc__", self.doc)
 
     def __repr__(self) -> str:
         return f"<Method {self.name}>"
@@ -124,9 +126,9 @@ class Method:
         return self
 
     @cached_property
-    def takes_classes(self) -> bool:
-        """Whether `init` declares `classes`."""
-        return declares(self.init, "classes")
+    def parts(self) -> Parts:
+        """The functions, as objects that say how the engine may use them."""
+        return as_parts(self.init, self.eval, self.split, self.error, self.refit, self.relative)
 
     @property
     def is_built_in(self) -> bool:
@@ -134,15 +136,15 @@ class Method:
         return _BUILT_IN.get(self.name) is self
 
     @property
+    def is_thread_safe(self) -> bool:
+        """Whether every part may run in several threads at once."""
+        return all(part is None or part.thread_safe for part in self.parts)
+
+    @property
     def declares_probabilities(self) -> bool:
         """Whether labels are known, before any fit, to hold class probabilities."""
-        return getattr(getattr(self.eval, "style", None), "panel", "") == "shares"
-
-    @cached_property
-    def is_thread_safe(self) -> bool:
-        """Whether every part says that it may run in several threads at once."""
-        parts = (getattr(self, part) for part in _PARTS)
-        return all(part is None or getattr(part, "thread_safe", False) for part in parts)
+        style = self.parts.eval.style
+        return style is not None and bool(style.has_classes)
 
     @classmethod
     def from_sums(
@@ -198,17 +200,14 @@ class Method:
         >>> rpart("Mileage ~ Weight", datasets.load("car.test.frame"), method=squares).labels()[1]
         'Weight>=2568'
         """
-        takes_parms("stats", stats, "y", "wt")
-        sums = Sums(
-            stats,
-            UserFunction("label", label, "sums"),
-            UserFunction("risk", risk, "sums"),
-            None if goodness is None else UserFunction("goodness", goodness, "left", "right"),
+        functions = SumsFunctions.of(stats, label, risk, goodness)
+        return cls(
+            _choose_init(init, readers=[stats, label, risk, goodness, error]),
+            SumsEval(functions, _choose_style(names, probabilities)),
+            SumsSplit(functions),
+            error,
+            name=name,
         )
-        evaluate = CompiledEval(sums.bind, _style_for(names, probabilities), thread_safe=False)
-        split = SettledSplit(sums, thread_safe=False)
-        init = _init_for(init, stats, label, risk, goodness, error)
-        return cls(init, evaluate, split, error, name=name)
 
     @classmethod
     def from_scores(
@@ -255,10 +254,10 @@ class Method:
             if not callable(function):
                 raise TypeError(f"{role} must be a function; got {brief(function)}")
         return cls(
-            _init_for(init, eval, scores, error),
-            ScoresEval(eval, _style_for(names, False)),
+            _choose_init(init, readers=[eval, scores, error]),
+            ScoresEval(eval, _choose_style(names, probabilities=False)),
             ScoresSplit(eval, scores),
-            InTurn(error) if callable(error) else error,
+            TakingTurns(error) if callable(error) else error,
             name=name,
         )
 
@@ -291,51 +290,71 @@ class Method:
         >>> rpart("Mileage ~ Weight", cars, method=anova.with_criterion(gap)).labels()[1]
         'Weight>=2290'
         """
-        split, init = (
-            rescored(self.split, goodness, stats),
-            SharedInit(self.init, (goodness, stats)),
-        )
+        split = replace_criterion(self.split, goodness, stats)
+        init = self.parts.init.with_readers([goodness, stats])
         return replace(self, init=init, split=split, name="user", doc="")
 
 
-def _init_for(init: Any, *readers: Any) -> Any:
+def _choose_init(init: Any, readers: Sequence[Any]) -> Any:
+    """Return the `init` of a method whose other functions are the `readers`."""
     if init is None:
-        return _plain_init
-    return SharedInit(init, readers) if callable(init) else init  # which `Method` refuses
+        return _keep_response
+    if not callable(init):
+        return init  # `Method` refuses it.
+    return Init(init, readers)
 
 
-def _plain_init(y: Any, offset: Any, parms: Any, wt: Any) -> dict[str, Any]:
+def _keep_response(y: Any, offset: Any, parms: Any, wt: Any) -> dict[str, Any]:
+    """The `init` of a method that was given none."""
     if offset is not None:
         raise ValueError("formula: an offset needs an init that puts it in y; got no init=")
     return {"y": y}
 
 
-def _style_for(names: Sequence[str] | None, probabilities: bool) -> Style | None:
+def _choose_style(names: Sequence[str] | None, probabilities: bool) -> Style | None:
+    """Return the style that a constructor's arguments declare, or None to leave it to `init`."""
     names = read_names(names)
-    if not (names or probabilities):
-        return None
-    return (ProbabilityStyle() if probabilities else Style()).changed(names=names)
+    if probabilities:
+        return ProbabilityStyle().changed(names=names)
+    return Style().changed(names=names) if names else None
 
 
 def _unpickle(settings: bytes) -> Method:
-    return Method(**pickle.loads(settings))
+    """Rebuild a user's method. Pickles call this by name.
+
+    Its functions may name code that is not here, such as another version's. An estimator that
+    holds it can still predict, so the error is kept for the next fit.
+    """
+    try:
+        return Method(**pickle.loads(settings))
+    except (ImportError, AttributeError) as error:
+        refuse = partial(_refuse_lost_method, str(error))
+        return Method(refuse, refuse, refuse)
+
+
+def _refuse_lost_method(cause: str, *arguments: Any) -> NoReturn:
+    raise ValueError(
+        f"method was pickled with code that cannot be found ({cause}). Make the method again."
+    )
 
 
 def register(*methods: Method) -> None:
     """Let `rpart` and model files know these methods by name."""
-    _BUILT_IN.update((method.name, method) for method in methods)
+    for method in methods:
+        _BUILT_IN[method.name] = method
 
 
 def as_method(method: Any) -> Method:
-    """The method that a name, a dict or a `Method` stands for. Pickles call this by name."""
+    """Return the method that a name, a dict or a `Method` stands for. Pickles call this by name."""
     if isinstance(method, Method):
         return method
     if isinstance(method, str):
         name = "class" if method == "classification" else method
-        return _BUILT_IN.get(name) or _BUILT_IN[one_of("method", name, sorted(_BUILT_IN))]
+        return _BUILT_IN[one_of("method", name, sorted(_BUILT_IN))]
     if not isinstance(method, Mapping):
         raise TypeError(f"method must be a name, a Method or a dict; got {brief(method)}")
-    if not set(_REQUIRED) <= method.keys() <= {*_PARTS, "relative", "name"}:
+    allowed = {*_REQUIRED, *_OPTIONAL, "relative", "name"}
+    if not set(_REQUIRED) <= method.keys() <= allowed:
         rule = "init, eval and split, and may hold error, refit, relative and name"
         raise ValueError(f"a method's dict must hold {rule}; got {brief(list(method))}")
     return Method(**method)

@@ -13,9 +13,9 @@ import pandas as pd
 from ..control import Control
 from ..fit.inputs import FitInputs
 from ..formula.design import Encoder
-from ..methods.binding import BoundMethod
+from ..methods.bound import BoundMethod
 from ..methods.protocol import Method
-from ..methods.style import Style
+from ..methods.styles import Style
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from ..engine.xval import HeldOutEnds, HeldOutErrors, find_held_out_ends
 from ..fit.batches import FoldTrees
 from ..fit.inputs import FitInputs
 from ..fit.threads import start_workers, user_code_lock
-from ..methods.binding import BoundMethod
+from ..methods.bound import BoundMethod
 from .description import describe_model
 from .single_tree import Fit
 

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..methods.binding import plain_labels
-from ..methods.plain import declares, mistake
+from ..methods.plain import declares, mistake, plain_labels
 from .single_tree import Fit
 
 

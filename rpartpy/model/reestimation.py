@@ -19,7 +19,7 @@ from ..fit.inputs import FitInputs, TrainingRows, check_data_arguments, read_cal
 from ..fit.threads import user_code_lock
 from ..formula.namespace import callers_namespace
 from ..formula.syntax import columns_of, name_of
-from ..methods.binding import BoundMethod
+from ..methods.bound import BoundMethod
 from .description import Description, describe_model
 from .new_rows import absent_columns, encode_new_rows
 from .single_tree import Fit, Remembered

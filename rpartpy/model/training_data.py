@@ -16,7 +16,7 @@ from ..columns.frames import as_frame
 from ..fit.arguments import names_a_column, read_generator
 from ..fit.inputs import DATA_ARGUMENTS, FitCall, TrainingRows, check_data_arguments, read_call
 from ..fit.threads import user_code_lock
-from ..methods.binding import BoundMethod
+from ..methods.bound import BoundMethod
 from .reestimation import estimate_nodes, namespace_for, with_classes_of, with_method
 from .single_tree import Fit
 

@@ -13,8 +13,7 @@ from ..ensemble.blocks import Block
 from ..fit.inputs import DATA_ARGUMENTS
 from ..methods.classes import MOST_CLASSES
 from ..methods.protocol import as_method
-from ..methods.style import PANELS, Style
-from ..methods.styles import STYLES
+from ..methods.styles import PANELS, STYLES, Style
 from ..model.description import Description
 from .arrays import read_counts, read_finite_numbers
 from .checks import expect, require

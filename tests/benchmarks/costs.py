@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rpartpy import Method, rpart
-from rpartpy.methods.parts import CompiledSplit
+from rpartpy.methods.compiled import CompiledSplit
 from rpartpy.methods.protocol import as_method
 
 from ..support import run_python

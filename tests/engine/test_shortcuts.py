@@ -6,7 +6,11 @@ import numpy as np
 import pytest
 
 import rpartpy
-from rpartpy import rpart, toolkit
+from rpartpy import rpart
+from rpartpy._jit.criterion import Criterion
+from rpartpy.engine.search.scoring import Scoring
+from rpartpy.methods.compiled import CompiledSplit
+from rpartpy.methods.gains import balance
 
 from ..support import PREDICTORS, assert_same_tree, mixed_data, wrapped
 
@@ -52,11 +56,11 @@ def test_passing_over_cuts_changes_no_split(case, is_weighted):
     assert threaded.splits.equals(fit.splits) and threaded.cptable.equals(fit.cptable)
 
 
-@toolkit.Criterion
+@Criterion
 def squared_excess(left, total, weight, parms):
     share = left[0] * (1 / weight)
     excess = left[1] - share * total[1]
-    return excess * excess / toolkit.balance(share, weight)
+    return excess * excess / balance(share, weight)
 
 
 def test_passing_over_cuts_allows_for_a_second_sum_that_falls():
@@ -66,9 +70,9 @@ def test_passing_over_cuts_allows_for_a_second_sum_that_falls():
             stats = np.column_stack([kinds, np.where(kinds, y, 1.0)])
             weights, means = np.eye(2)
             options = {"one_hot": True, "is_convex": is_convex}
-            return toolkit.Scoring(stats, weights, means, squared_excess, np.zeros(2), **options)
+            return Scoring(stats, weights, means, squared_excess, np.zeros(2), **options)
 
-        return replace(rpartpy.anova, split=toolkit.CompiledSplit(describe))
+        return replace(rpartpy.anova, split=CompiledSplit(describe))
 
     for seed in range(300):
         random = np.random.default_rng(seed)

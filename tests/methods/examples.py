@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import io
 import re
-import shutil
 import sys
 from types import SimpleNamespace
 
@@ -83,9 +82,10 @@ def gallery():
 
 def copy_of_anova(folder):
     """The method in a copy of anova's file, imported from outside the package."""
-    path = shutil.copy(
-        ROOT / "rpartpy" / "methods" / "builtin" / "anova.py", folder / "my_anova.py"
-    )
+    source = (ROOT / "rpartpy" / "methods" / "builtin" / "anova.py").read_text("utf-8")
+    source = source.replace("from ...", "from rpartpy.").replace("from ..", "from rpartpy.methods.")
+    path = folder / "my_anova.py"
+    path.write_text(source, "utf-8")
     specification = importlib.util.spec_from_file_location("my_anova", path)
     module = sys.modules["my_anova"] = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(module)

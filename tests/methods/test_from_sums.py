@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from rpartpy import Method, anova, rpart
-from rpartpy.methods.sums import SumsEvaluator
+from rpartpy.methods.from_sums import SumsEvaluator
 
 from ..support import assert_same_tree, formula_for, mixed_data, shape_of, wrapped
 from .examples import SQUARES, assert_same_splits, mean, moments, squares
@@ -300,7 +300,7 @@ def test_a_nan_shows_the_sums_that_caused_it(term, log):
         return -sum([each * log(each / s.sum()) for each in s])
 
     data = {"x": np.repeat([0, 10, 20], 10), "y": pd.Categorical([*"a" * 10, *"ab" * 10])}
-    method = Method.from_sums(GINI.split.describe.stats, lambda s: s[0], entropy)
+    method = Method.from_sums(GINI.split.functions.stats, lambda s: s[0], entropy)
     with pytest.raises(ValueError, match=r"risk, at node 1 on .*x.* from the sums \[10, 0\]"):
         rpart(f"y ~ {term}", data, method=method)
 

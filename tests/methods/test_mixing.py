@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,10 @@ import pandas as pd
 import pytest
 
 import rpartpy
-from rpartpy import Method, anova, classification, datasets, ordinal, poisson, rpart, toolkit
+from rpartpy import Method, anova, classification, datasets, ordinal, poisson, rpart
+from rpartpy.methods.compiled import CompiledEval, CompiledRefit
 from rpartpy.methods.protocol import as_method
+from rpartpy.sklearn import RpartRegressor
 
 from ..support import METHODS, assert_same_tree, formula_for, mixed_data, wrapped
 from .examples import PLAIN, RESIDUALS, SQUARES, assert_same_splits, copy_of_anova
@@ -87,26 +90,18 @@ def test_a_built_in_split_accepts_a_users_init(lowbwt):
     assert mine.splits.iloc[0].equals(rpart(formula, lowbwt, method=ordinal).splits.iloc[0])
 
 
-class Constant(toolkit.Struct):
-    risk: float
-
-
-@toolkit.kernel
-def constant_risk(data, rows, tree, label):
-    label[0] = 0.0
-    return data.risk
-
-
 @pytest.mark.parametrize("risk", [np.nan, np.inf, -5.0])
 def test_a_compiled_evaluators_risk_is_checked(risk, data):
-    evaluator = toolkit.CompiledEvaluator(constant_risk, 1, lambda parms: Constant(risk))
-    method = Method(anova.init, toolkit.CompiledEval(lambda *_: evaluator), anova.split)
+    def evaluator(rows, open_nodes, parms):
+        return np.zeros((len(open_nodes), 1)), np.full(len(open_nodes), risk)
+
+    method = Method(anova.init, CompiledEval(lambda *_: evaluator), anova.split)
     with pytest.raises(ValueError, match=f"finite and not negative; got {risk}"):
         rpart(ANOVA, data, method=method, xval=0)
 
 
 def test_a_refit_must_answer_for_every_tree(data):
-    method = replace(anova, refit=toolkit.CompiledRefit(lambda y, wt, parms, copies: [parms]))
+    method = replace(anova, refit=CompiledRefit(lambda y, wt, parms, copies: [parms]))
     with pytest.raises(ValueError, match="parms for each of 10 trees; got 1"):
         rpart(ANOVA, data, method=method)
 
@@ -129,3 +124,21 @@ def test_poissons_split_checks_a_response_that_its_init_has_not_seen():
     y = np.array([[1.0, 1], [-1, 2], [1, 0]])
     with pytest.raises(ValueError, match="times must be finite and above 0"):
         poisson.split(y, np.ones(3), np.arange(3.0), None, True)
+
+
+def test_a_plain_function_declares_nothing_by_its_attributes():
+    def evaluate(y, wt, parms):
+        return anova.eval(y, wt, parms)
+
+    evaluate.thread_safe = True
+    assert anova.is_thread_safe and not replace(anova, eval=evaluate).is_thread_safe
+
+
+def test_an_estimator_predicts_though_its_pickled_method_is_lost(data):
+    x = data[["smooth", "noise"]]
+    estimator = RpartRegressor(SQUARES).fit(x, data.value)
+    moved = pickle.dumps(estimator).replace(b"methods.from_sums", b"methods.gone_away")
+    again = pickle.loads(moved)
+    np.testing.assert_array_equal(again.predict(x), estimator.predict(x))
+    with pytest.raises(ValueError, match=r"gone_away.*Make the method again"):
+        again.fit(x, data.value)

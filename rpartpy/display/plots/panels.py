@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from ...base import rformat
 from ...engine.routing import route
 from ...fit.inputs import TrainingRows
-from ...methods.binding import plain_labels
+from ...methods.plain import plain_labels
 from ...model.single_tree import Fit
 from ...model.survival import curves_of
 from ...model.training_data import training_rows

@@ -1,4 +1,4 @@
-"""The built-in methods, a file each. They import only public names, as a user's method would."""
+"""The built-in methods, a file each. Each is a `Method`, and the engine knows none by name."""
 
 from ..protocol import register
 from . import anova, classification, exp, ordinal, poisson

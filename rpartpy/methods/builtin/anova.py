@@ -1,41 +1,30 @@
 """Regression trees: a node's label is its mean, and its risk the sum of squares about that."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...toolkit import (
-    ROUNDING,
-    AnovaStyle,
-    CompiledError,
-    CompiledEval,
-    CompiledEvaluator,
-    CompiledSplit,
-    Criterion,
-    Evaluator,
-    Floats,
-    Lanes,
-    Method,
-    Scoring,
-    Struct,
-    balance,
-    first_column,
-    helper,
-    kernel,
-    moments,
-    read_parms,
-    require_all,
-    thread_safe,
-    weights_for_kernels,
-)
+from ..._jit.compilation import kernel
+from ...base.checks import require_all
+from ...engine.search.scoring import Scoring
+from ...engine.search.statistics import moments, weights_for_kernels
+from ..compiled import CompiledError, CompiledEval, CompiledSplit
+from ..least_squares import scoring_of_response
+from ..parms import read_parms
+from ..parts import Init
+from ..protocol import Method
+from ..styles import AnovaStyle, first_column
 
-LARGEST_RESPONSE = 1e140  # Its square, summed over any number of rows, is still a float.
+_LARGEST_RESPONSE = 1e140  # Its square, summed over any number of rows, is still a float.
 
 
-def init(y: Any, offset: np.ndarray | None, parms: Any, wt: np.ndarray) -> dict[str, Any]:
+def _init(y: Any, offset: np.ndarray | None, parms: Any, wt: np.ndarray) -> dict[str, Any]:
     read_parms(parms, "anova")
-    y = _one_column(y) if offset is None else _one_column(y) - offset
-    require_all("the response", f"within {LARGEST_RESPONSE} of 0", y, abs(y) <= LARGEST_RESPONSE)
+    y = _one_column(y)
+    if offset is not None:
+        y = y - offset
+    require_all("the response", f"within {_LARGEST_RESPONSE} of 0", y, abs(y) <= _LARGEST_RESPONSE)
     return AnovaStyle().as_init(y, None)
 
 
@@ -46,51 +35,39 @@ def _one_column(y: Any) -> np.ndarray:
     return np.asarray(y, np.float64).ravel()
 
 
-class _Rows(Struct):
-    y: Floats
-    wt: Floats  # empty if all are 1
+class _MeanEvaluator:
+    """Labels open nodes by their means."""
 
+    def __init__(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> None:
+        self.y = _one_column(y)
+        self.wt = weights_for_kernels(wt)
 
-@helper
-def _evaluate_node(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
-    label[0], squares = moments(data.y, data.wt, rows)
-    return squares
+    def __call__(
+        self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        labels = np.empty((len(open_nodes), 1))
+        risks = np.empty(len(open_nodes))
+        _label_nodes(self.y, self.wt, rows, open_nodes, labels, risks)
+        return labels, risks
 
 
 @kernel
-def _evaluate(
-    data: _Rows, rows: np.ndarray, open_nodes: np.ndarray, labels: np.ndarray, risks: np.ndarray
+def _label_nodes(
+    y: np.ndarray,
+    wt: np.ndarray,
+    rows: np.ndarray,
+    open_nodes: np.ndarray,
+    labels: np.ndarray,
+    risks: np.ndarray,
 ) -> None:
+    """Fill in each open node's label and risk. `wt` is empty if all weights are 1."""
     for index in range(len(open_nodes)):
         node = open_nodes[index]
-        risks[index] = _evaluate_node(data, rows[node.start : node.stop], node.tree, labels[index])
-
-
-def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
-    data = _Rows(_one_column(y), weights_for_kernels(wt))
-    return CompiledEvaluator(_evaluate, 1, lambda parms: data)
-
-
-@Criterion
-def between_squares(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
-    share = left[0] * (1 / weight)
-    excess = left[1] - share * total[1]
-    return excess * excess / balance(share, weight)
+        labels[index, 0], risks[index] = moments(y, wt, rows[node.start : node.stop])
 
 
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
-    y, stats = _one_column(y), np.empty((len(wt), 2))
-    stats[:, 0], stats[:, 1] = wt, wt * y
-    return Scoring(
-        stats,
-        np.array([1.0, 0.0]),
-        np.array([0.0, 1.0]),
-        between_squares,
-        np.zeros(2),
-        ROUNDING,
-        is_convex=True,
-        response=y,
-    )
+    return scoring_of_response(_one_column(y), wt)
 
 
 def _squared_error(y: np.ndarray, mean: np.ndarray, parms: Any) -> np.ndarray:
@@ -98,8 +75,8 @@ def _squared_error(y: np.ndarray, mean: np.ndarray, parms: Any) -> np.ndarray:
 
 
 anova = Method(
-    thread_safe(init),
-    CompiledEval(_bind, AnovaStyle(), follows_refit=True),
+    Init(_init, thread_safe=True),
+    CompiledEval(_MeanEvaluator, AnovaStyle(), follows_refit=True),
     CompiledSplit(_describe, relative=True, follows_refit=True),
     CompiledError(_squared_error),
     name="anova",

@@ -3,30 +3,23 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ...toolkit import (
-    ClassStyle,
-    Criterion,
-    Lanes,
-    Scoring,
-    balance,
-    brief,
-    by_class,
-    class_method,
-    class_scoring,
-    number_classes,
-    one_of,
-    read_loss,
-    read_parms,
-    refuse_offset,
-    sum_of,
-    surprise,
-)
+from ..._jit.criterion import Criterion
+from ..._jit.simd.lanes import Lanes
+from ...base.checks import brief, one_of
+from ...engine.search.scoring import Scoring
+from ..classes import by_class, class_method, class_scoring, number_classes, read_loss
+from ..gains import balance, log_likelihood_gain, sum_of
+from ..parms import checking_parms, read_parms, refuse_offset
+from ..styles import ClassStyle
 
 
 @Criterion
 def gini(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
-    share, squares = sum_of(left) * (1 / weight), 0.0
+    """The drop in weight times impurity, where impurity is the sum of p (1 - p)."""
+    share = sum_of(left) * (1 / weight)
+    squares = 0.0
     for k in range(len(left)):
         excess = left[k] - share * total[k]
         squares += excess * excess
@@ -35,53 +28,71 @@ def gini(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lane
 
 @Criterion
 def information(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
-    share, gain = sum_of(left) * (1 / weight), 0.0
+    """The drop in weight times impurity, where impurity is the sum of -p log(p)."""
+    share = sum_of(left) * (1 / weight)
+    gain = 0.0
     for k in range(len(left)):
         if total[k] > 0:
-            gain += surprise(left[k], total[k], share)
+            gain += log_likelihood_gain(left[k], total[k], share)
     return gain
 
 
 _CRITERIA = {"gini": gini, "information": information}
 
 
-def init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) -> dict[str, Any]:
+def _init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) -> dict[str, Any]:
+    """Number the classes, and prepare the parms that `classes.py` describes."""
     refuse_offset(offset, "class")
     given = read_parms(parms, "class", "prior", "loss", "split")
     y, classes = number_classes(y, classes, "class")
     weights = np.bincount(y - 1, wt, len(classes))
-    prior = shares = weights / weights.sum()
-    if "prior" in given:
-        prior = by_class("parms['prior']", given["prior"], classes, 1)
-        if abs(prior.sum() - 1) > 1e-8 or not prior @ shares:
-            rule = "sum to 1, and give some chance to a class in the data"
-            raise ValueError(f"parms['prior'] must {rule}; got {brief(prior)}")
-    loss = read_loss(given["loss"], classes) if "loss" in given else 1 - np.eye(len(classes))
-    divisors = np.where(shares > 0, shares, np.inf)
+    shares = weights / weights.sum()
+    with checking_parms():
+        prior = _read_prior(given["prior"], classes, shares) if "prior" in given else shares
+        loss = read_loss(given["loss"], classes) if "loss" in given else 1 - np.eye(len(classes))
+        criterion = one_of("parms['split']", given.get("split", "gini"), _CRITERIA)
+
+    # A split knows of the losses only through Breiman's altered priors. By default those are the
+    # shares to the last bit, which lets the search take all rows to weigh the same.
+    altered_prior = prior
     if "prior" in given or "loss" in given:
-        # A split knows of the loss only through these altered priors.
-        altered = prior * loss.sum(axis=1) if len(classes) > 1 else prior
-        altered = altered / altered.sum()
-    else:
-        altered = prior  # Scales of exactly one let the search take all rows to weigh the same.
+        if len(classes) > 1:
+            altered_prior = prior * loss.sum(axis=1)
+        altered_prior = altered_prior / altered_prior.sum()
     parms = {
         "prior": prior,
         "loss": loss,
-        "split": one_of("parms['split']", given.get("split", "gini"), _CRITERIA),
-        "risk_scale": prior / divisors,
-        "split_scale": altered / divisors,
-        "chances": prior / np.where(weights > 0, weights, np.inf),
+        "split": criterion,
+        "risk_scale": _divide_or_zero(prior, shares),
+        "split_scale": _divide_or_zero(altered_prior, shares),
+        "chances": _divide_or_zero(prior, weights),
     }
     return ClassStyle().as_init(y, parms, ylevels=classes)
 
 
+def _read_prior(given: Any, classes: pd.Index, shares: np.ndarray) -> np.ndarray:
+    prior = by_class("parms['prior']", given, classes, 1)
+    if abs(prior.sum() - 1) > 1e-8 or prior @ shares == 0:
+        rule = "sum to 1, and give some chance to a class in the data"
+        raise ValueError(f"parms['prior'] must {rule}; got {brief(prior)}")
+    return prior
+
+
+def _divide_or_zero(values: np.ndarray, divisors: np.ndarray) -> np.ndarray:
+    """Divide class by class. A class that no row has gets 0."""
+    return values / np.where(divisors > 0, divisors, np.inf)
+
+
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
-    ordered = {"full_search_levels": 0} if len(parms["loss"]) == 2 else {}
-    return class_scoring(y, wt, parms, _CRITERIA[parms.get("split", "gini")], **ordered)
+    criterion = _CRITERIA[parms.get("split", "gini")]
+    if len(parms["loss"]) == 2:
+        # With two classes, the order of the levels' shares holds a factor's best split.
+        return class_scoring(y, wt, parms, criterion, full_search_levels=0)
+    return class_scoring(y, wt, parms, criterion)
 
 
 classification = class_method(
-    init,
+    _init,
     _describe,
     ClassStyle(),
     name="class",

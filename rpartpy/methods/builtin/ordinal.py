@@ -1,7 +1,6 @@
 """Trees for an ordinal response: the criteria of Archer (2010), J. Stat. Softw. 34(7).
 
-Each is written through the excess of a class on the left: its weight there, less what it would
-have if both sides were alike. That is W_L W_R / W times the difference in its share.
+Each is written through the excess of a class on the left, which `gains.py` explains.
 """
 
 from dataclasses import replace
@@ -10,30 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from ...toolkit import (
-    Criterion,
-    Lanes,
-    Method,
-    OrdinalStyle,
-    Scoring,
-    balance,
-    class_method,
-    class_scoring,
-    maximum,
-    number_classes,
-    one_of,
-    read_loss,
-    read_parms,
-    refuse_offset,
-    require_order,
-    sum_of,
-)
+from ..._jit.criterion import Criterion
+from ..._jit.simd.lanes import Lanes, maximum
+from ...base.checks import one_of
+from ...engine.search.scoring import Scoring
+from ..classes import class_method, class_scoring, number_classes, read_loss, require_order
+from ..compiled import Describe
+from ..gains import balance, sum_of
+from ..parms import checking_parms, read_parms, refuse_offset
+from ..protocol import Method
+from ..styles import OrdinalStyle
 
 
 @Criterion
 def cumulative_gini(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
-    """Equation 3."""
-    share, excess, squares = sum_of(left) * (1 / weight), 0.0, 0.0
+    """The drop in the sum of F (1 - F) over the cumulative shares F. Equation 3."""
+    share = sum_of(left) * (1 / weight)
+    excess = 0.0  # of the classes up to k
+    squares = 0.0
     for k in range(len(left) - 1):
         excess += left[k] - share * total[k]
         squares += excess * excess
@@ -42,22 +35,28 @@ def cumulative_gini(left: np.ndarray, total: np.ndarray, weight: float, parms: A
 
 @Criterion
 def ordered_twoing(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
-    """Equations 5 and 6."""
-    share, excess, widest = sum_of(left) * (1 / weight), 0.0, 0.0
+    """The greatest drop in Gini of the classes up to k against the rest. Equations 5 and 6."""
+    share = sum_of(left) * (1 / weight)
+    excess = 0.0  # of the classes up to k
+    greatest = 0.0
     for k in range(len(left) - 1):
         excess += left[k] - share * total[k]
-        widest = maximum(widest, excess * excess)
-    return 2 * widest / balance(share, weight)
+        greatest = maximum(greatest, excess * excess)
+    return 2 * greatest / balance(share, weight)
 
 
 @Criterion
 def costed_gini(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
-    """Equation 2. `parms` holds C plus its transpose, row by row."""
-    share, gain = sum_of(left) * (1 / weight), 0.0
+    """The drop in the sum of C[j, k] p[j] p[k]. Equation 2.
+
+    `parms` holds the costs C plus their transpose, row by row.
+    """
+    share = sum_of(left) * (1 / weight)
+    gain = 0.0
     for k in range(1, len(left)):
         cost = 0.0
-        for other in range(k):
-            cost += parms[k * len(left) + other] * (left[other] - share * total[other])
+        for j in range(k):
+            cost += parms[k * len(left) + j] * (left[j] - share * total[j])
         gain -= cost * (left[k] - share * total[k])
     return gain / balance(share, weight)
 
@@ -65,13 +64,18 @@ def costed_gini(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) 
 def _init(
     method: str, y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None
 ) -> dict[str, Any]:
+    """Number the classes, and prepare the parms that `classes.py` describes."""
     refuse_offset(offset, method)
-    given = read_parms(parms, method, "risk", *["loss"] * (method == "generalized_gini"))
+    keys = ("risk", "loss") if method == "generalized_gini" else ("risk",)
+    given = read_parms(parms, method, *keys)
     require_order(y, f"the response of method {method!r}")
     y, classes = number_classes(y, classes, method)
-    ranks, ones = np.arange(float(len(classes))), np.ones(len(classes))
-    costs = read_loss(given["loss"], classes) if "loss" in given else abs(ranks[:, None] - ranks)
-    risk = one_of("parms['risk']", given.get("risk", "cost"), ("cost", "misclassification"))
+    ranks = np.arange(float(len(classes)))
+    distances = abs(ranks[:, None] - ranks)
+    with checking_parms():
+        costs = read_loss(given["loss"], classes) if "loss" in given else distances
+        risk = one_of("parms['risk']", given.get("risk", "cost"), ("cost", "misclassification"))
+    ones = np.ones(len(classes))
     parms = {
         "risk": risk,
         "costs": costs,
@@ -93,9 +97,11 @@ def _by_twoing(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
 
 def _by_costed_gini(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
     scoring = class_scoring(y, wt, parms, costed_gini)
+    # Beside the `init` of "class" there are no costs but the losses. The shape is enforced,
+    # since the criterion checks no bounds.
     costs = np.broadcast_to(parms.get("costs", parms["loss"]), parms["loss"].shape)
-    noise = scoring.noise * costs.max()
-    return replace(scoring, constants=np.ravel(costs + costs.T).astype(np.float64), noise=noise)
+    constants = np.ravel(costs + costs.T).astype(np.float64)
+    return replace(scoring, constants=constants, noise=scoring.noise * costs.max())
 
 
 _SHARED_DOC = """
@@ -110,7 +116,7 @@ _SHARED_DOC = """
     """
 
 
-def _ordinal_method(name: str, describe: Any, summary: str) -> Method:
+def _ordinal_method(name: str, describe: Describe, summary: str) -> Method:
     return class_method(partial(_init, name), describe, OrdinalStyle(), name, summary + _SHARED_DOC)
 
 

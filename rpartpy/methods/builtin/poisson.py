@@ -1,7 +1,8 @@
 """Trees for rates. `y` has two columns, exposure and events; a label is the rate and the events.
 
 Rates are shrunk toward the overall one, under a gamma prior whose coefficient of variation is
-`shrink`, so that a node without events does not predict that none can happen.
+`shrink`, so that a node without events does not predict that none can happen. `parms["prior"]`
+holds it as the events and the exposure that every node starts with. Each fold has its own.
 """
 
 import math
@@ -10,154 +11,190 @@ from typing import Any
 
 import numpy as np
 
-from ...toolkit import (
-    ROUNDING,
-    CompiledError,
-    CompiledEval,
-    CompiledEvaluator,
-    CompiledRefit,
-    CompiledSplit,
-    Criterion,
-    Evaluator,
-    FloatTable,
-    Lanes,
-    Method,
-    RateStyle,
-    Scoring,
-    Struct,
-    column_sums,
-    exposures_and_events,
-    helper,
-    kernel,
-    one_of,
-    parm,
-    poisson_deviance,
-    poisson_deviances,
-    read_parms,
-    real_number,
-    surprise,
-    thread_safe,
-)
+from ..._jit.compilation import helper, kernel
+from ..._jit.criterion import Criterion
+from ..._jit.simd.lanes import Lanes
+from ...base.checks import one_of, real_number
+from ...engine.search.scoring import Scoring
+from ..compiled import CompiledError, CompiledEval, CompiledRefit, CompiledSplit
+from ..gains import ROUNDING, log_likelihood_gain
+from ..parms import checking_parms, parm, read_parms
+from ..parts import Init
+from ..protocol import Method
+from ..rates import exposures_and_events, poisson_deviance, poisson_deviances
+from ..styles import RateStyle
 
-_LEAST_SHARE = 2.0**-5
+# The columns of `_RateEvaluator.terms`. The first three are multiplied by the row's weight.
+_EXPOSURE = 0
+_EVENTS = 1
+_EVENTS_TIMES_LOG = 2
+_LOG = 3  # of the row's own rate over the overall rate; 0 if it has no events
+
+_MOSTLY_CANCELLED = 2.0**-5  # A difference below this share of its terms has lost too many digits.
 
 
-def init(y: Any, offset: Any, parms: Any, wt: np.ndarray) -> dict[str, Any]:
-    y, given = exposures_and_events(y, "poisson"), read_parms(parms, "poisson", "method", "shrink")
+def _init(y: Any, offset: Any, parms: Any, wt: np.ndarray) -> dict[str, Any]:
+    y = exposures_and_events(y, "poisson")
+    given = read_parms(parms, "poisson", "method", "shrink")
     if offset is not None:
         with np.errstate(over="ignore"):
-            y = exposures_and_events(y * np.exp(np.outer(offset, [1, 0])), "poisson")
-    return RateStyle().as_init(y, refit(y, wt, given))
+            y[:, 0] *= np.exp(offset)
+        y = exposures_and_events(y, "poisson")  # An exposure may now be 0 or infinite.
+    return RateStyle().as_init(y, _refit(y, wt, given))
 
 
 def _loss_name(parms: Any) -> str:
     return one_of("parms['method']", parm(parms, "method", "deviance"), ("deviance", "sqrt"))
 
 
+def _two_columns(y: Any) -> np.ndarray:
+    """Return exposures and events. Two columns are not checked: `eval` and `split` do that."""
+    if isinstance(y, np.ndarray) and y.shape[1:] == (2,):
+        return np.ascontiguousarray(y, np.float64)
+    return exposures_and_events(y, "poisson")
+
+
+def _add_priors(y: Any, wt: np.ndarray, parms: Any, copies: np.ndarray) -> list[dict[str, Any]]:
+    """Return each tree's parms, with a prior whose mean is the rate of that tree's own rows."""
+    with checking_parms():
+        loss = _loss_name(parms)
+        default_shrink = 1 if loss == "deviance" else 0
+        shrink = real_number("parms['shrink']", parm(parms, "shrink", default_shrink), least=0)
+    prior_events = 1 / shrink**2 if shrink else 0.0
+    totals = np.empty((len(copies), 2))
+    _total_by_tree(_two_columns(y), wt, copies, totals)
+
+    shared = {**(parms or {}), "method": loss, "shrink": shrink}
+    each_trees = []
+    for exposure, events in totals.tolist():
+        prior = (prior_events, prior_events * exposure / events) if events else (0.0, 0.0)
+        each_trees.append({**shared, "prior": prior})
+    return each_trees
+
+
+_refit = CompiledRefit(_add_priors)
+
+
 @kernel
-def _add_up(y: np.ndarray, wt: np.ndarray, copies: np.ndarray, totals: np.ndarray) -> None:
+def _total_by_tree(y: np.ndarray, wt: np.ndarray, copies: np.ndarray, totals: np.ndarray) -> None:
+    """Write into `totals[tree]` the weighted exposure and events of that tree's rows."""
     for tree in range(len(copies)):
-        exposure = events = 0.0
+        exposure = 0.0
+        events = 0.0
         for row in range(len(wt)):
             weight = copies[tree, row] * wt[row]
-            exposure, events = exposure + weight * y[row, 0], events + weight * y[row, 1]
-        totals[tree, 0], totals[tree, 1] = exposure, events
+            exposure += weight * y[row, 0]
+            events += weight * y[row, 1]
+        totals[tree, 0] = exposure
+        totals[tree, 1] = events
 
 
-@CompiledRefit
-def refit(y: np.ndarray, wt: np.ndarray, parms: Any, copies: np.ndarray) -> list[dict[str, Any]]:
-    """Add each tree's prior, as the events and the exposure that every node starts with."""
-    loss, totals = _loss_name(parms), np.empty((len(copies), 2))
-    shrink = real_number("parms['shrink']", parm(parms, "shrink", int(loss == "deviance")), least=0)
-    _add_up(_pairs(y), wt, copies, totals)
-    shared, strength = {**(parms or {}), "method": loss, "shrink": shrink}, shrink and 1 / shrink**2
-    return [
-        {**shared, "prior": (strength, strength * exposure / events) if events else (0.0, 0.0)}
-        for exposure, events in totals.tolist()
-    ]
+class _RateEvaluator:
+    """Labels open nodes by their shrunken rates. Their risk is the Poisson deviance."""
+
+    def __init__(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> None:
+        y = exposures_and_events(y, "poisson")
+        # A user's own `init` or `refit` need not have made a prior.
+        self.default_prior = parm(parms, "prior", None)
+        if self.default_prior is None:
+            self.default_prior = _refit(y, wt, parms)["prior"]
+
+        times, counts = y.T
+        exposures = wt * times
+        events = wt * counts
+        # Rates are measured against the overall one, so that their logarithms stay small.
+        self.overall_rate = events.sum() / exposures.sum() if events.any() else 1.0
+        logs = np.log(np.where(counts > 0, counts / (times * self.overall_rate), 1.0))
+        self.terms = np.column_stack([exposures, events, events * logs, logs])
+
+    def __call__(
+        self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        priors = np.array([parm(own, "prior", self.default_prior) for own in parms], np.float64)
+        priors = priors.reshape(len(parms), 2)
+        labels = np.empty((len(open_nodes), 2))
+        risks = np.empty(len(open_nodes))
+        _label_nodes(self.terms, self.overall_rate, priors, rows, open_nodes, labels, risks)
+        return labels, risks
 
 
-def _pairs(y: Any) -> np.ndarray:
-    """Exposures and events. Two columns are not checked, since `eval` or `split` does that."""
-    is_ready = isinstance(y, np.ndarray) and y.shape[1:] == (2,)
-    return np.ascontiguousarray(y, np.float64) if is_ready else exposures_and_events(y, "poisson")
+@kernel
+def _label_nodes(
+    terms: np.ndarray,
+    overall_rate: float,
+    priors: np.ndarray,
+    rows: np.ndarray,
+    open_nodes: np.ndarray,
+    labels: np.ndarray,
+    risks: np.ndarray,
+) -> None:
+    """Fill in each open node's label and risk. `priors[tree]` is (events, exposure)."""
+    for index in range(len(open_nodes)):
+        node = open_nodes[index]
+        node_rows = rows[node.start : node.stop]
+        exposure = 0.0
+        events = 0.0
+        events_times_logs = 0.0
+        for at in range(len(node_rows)):
+            exposure += terms[node_rows[at], _EXPOSURE]
+            events += terms[node_rows[at], _EVENTS]
+            events_times_logs += terms[node_rows[at], _EVENTS_TIMES_LOG]
 
-
-class _Rows(Struct):
-    # Each row's weighted exposure and events, and the log of its rate over `scale`: first times
-    # those events, and then as it is.
-    terms: FloatTable
-    scale: float
-    priors: FloatTable  # by tree
+        rate = 0.0
+        if exposure:
+            rate = (events + priors[node.tree, 0]) / (exposure + priors[node.tree, 1])
+        log_rate = math.log(rate / overall_rate) if rate else 0.0
+        risk = 2 * (events_times_logs - events * log_rate - events + rate * exposure)
+        if risk < _MOSTLY_CANCELLED * events * (1 + abs(log_rate)):
+            risk = _sum_deviances(terms, node_rows, rate, log_rate)
+        labels[index, 0] = rate
+        labels[index, 1] = events
+        risks[index] = risk
 
 
 @helper
-def _evaluate_node(data: _Rows, rows: np.ndarray, tree: int, label: np.ndarray) -> float:
-    (exposure, events, logs, _), prior = column_sums(data.terms, rows), data.priors[tree]
-    rate = (events + prior[0]) / (exposure + prior[1]) if exposure else 0.0
-    log_rate = math.log(rate / data.scale) if rate else 0.0
-    risk = 2 * (logs - events * log_rate - events + rate * exposure)
-    # Where most of those terms cancel, only a sum of the rows' own deviances is precise.
-    if risk < _LEAST_SHARE * events * (1 + abs(log_rate)):
-        risk = 0.0
-        for at in range(len(rows)):
-            term = data.terms[rows[at]]
-            risk += poisson_deviance(term[1], rate * term[0], term[3] - log_rate)
-    label[0], label[1] = rate, events
+def _sum_deviances(terms: np.ndarray, rows: np.ndarray, rate: float, log_rate: float) -> float:
+    """Add up the rows' own deviances, none of which is negative, so that nothing cancels."""
+    risk = 0.0
+    for at in range(len(rows)):
+        term = terms[rows[at]]
+        risk += poisson_deviance(term[_EVENTS], rate * term[_EXPOSURE], term[_LOG] - log_rate)
     return risk
-
-
-@kernel
-def _evaluate(
-    data: _Rows, rows: np.ndarray, open_nodes: np.ndarray, labels: np.ndarray, risks: np.ndarray
-) -> None:
-    for index in range(len(open_nodes)):
-        node = open_nodes[index]
-        risks[index] = _evaluate_node(data, rows[node.start : node.stop], node.tree, labels[index])
-
-
-def _bind(y: np.ndarray, wt: np.ndarray, parms: Any) -> Evaluator:
-    y = exposures_and_events(y, "poisson")
-    # Beside an init of the user's, which need not have made a prior.
-    default = None if parm(parms, "prior", None) is not None else refit(y, wt, parms)["prior"]
-    (times, events), terms = y.T, np.empty((len(y), 4))
-    exposures, weighted = wt * times, wt * events
-    scale = weighted.sum() / exposures.sum() if weighted.any() else 1.0
-    logs = np.log(events / (times * scale) + (events == 0))
-    terms[:, 0], terms[:, 1], terms[:, 2], terms[:, 3] = exposures, weighted, weighted * logs, logs
-
-    def data_for(parms: Sequence[Any]) -> _Rows:
-        priors = np.array([parm(own, "prior", default) for own in parms], np.float64)
-        return _Rows(terms, scale, priors.reshape(len(parms), 2))
-
-    return CompiledEvaluator(_evaluate, 2, data_for)
 
 
 @Criterion
 def deviance_drop(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
-    return 2 * surprise(left[1], total[1], left[0] * (1 / weight))
+    """The drop in deviance, without shrinkage. The statistics are exposure and events."""
+    exposure_share = left[0] * (1 / weight)
+    return 2 * log_likelihood_gain(left[1], total[1], exposure_share)
 
 
 def _describe(y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
-    y, stats = exposures_and_events(y, "poisson"), np.empty((len(wt), 2))
-    stats[:, 0], stats[:, 1] = wt * y[:, 0], wt * y[:, 1]
-    exposure, events = np.array([1.0, 0.0]), np.array([0.0, 1.0])
-    return Scoring(stats, exposure, events, deviance_drop, ROUNDING * events, is_convex=True)
+    exposures, events = exposures_and_events(y, "poisson").T
+    picks_exposure, picks_events = np.eye(2)
+    return Scoring(
+        np.column_stack([wt * exposures, wt * events]),
+        weights=picks_exposure,
+        means=picks_events,
+        criterion=deviance_drop,
+        noise=ROUNDING * picks_events,
+        is_convex=True,
+    )
 
 
 def _held_out_loss(y: np.ndarray, rate: np.ndarray, parms: Any) -> np.ndarray:
-    y = _pairs(y)
+    y = _two_columns(y)
     if _loss_name(parms) == "sqrt":
         return (np.sqrt(y[:, 1]) - np.sqrt(rate * y[:, 0])) ** 2
     return poisson_deviances(y, rate)
 
 
 poisson = Method(
-    thread_safe(init),
-    CompiledEval(_bind, RateStyle(), follows_refit=True),
+    Init(_init, thread_safe=True),
+    CompiledEval(_RateEvaluator, RateStyle(), follows_refit=True),
     CompiledSplit(_describe, follows_refit=True),
-    CompiledError(_held_out_loss, reads=("method",)),
-    refit,
+    CompiledError(_held_out_loss, parms_read=("method",)),
+    _refit,
     name="poisson",
     doc="""Rates: the response is events, or ``cbind(exposure, events)``. An offset is log exposure.
 

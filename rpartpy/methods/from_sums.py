@@ -1,0 +1,267 @@
+"""`Method.from_sums`: an `eval` and a `split`, compiled from a user's functions of sums.
+
+In each fit, `stats` gives every row its statistics. The user's `label`, `risk` and `goodness` are
+then traced: called on stand-ins for the sums, which record a formula. `SumsEvaluator` compiles the
+label and the risk, and applies them to each node's sums. `SumsSplit` builds the formula
+risk(both) - risk(left) - risk(right), and hands it to the engine's scan as the criterion.
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._jit.tracing.graph import LEFT, is_additive_in
+from .._jit.tracing.machine_code import compile_listing
+from .._jit.tracing.node_sums import NodeSums, as_table, risks_and_errors, sum_nodes
+from .._jit.tracing.standins import StandIn, Trace, select
+from .._jit.tracing.user_function import UserFunction, takes_parms
+from ..engine.frontier import Evaluator
+from .compiled import evaluate_one_node, one_node
+from .parts import Eval, FitData
+from .styles import Style
+from .sums_of_squares import recognise_squares
+from .user_scoring import (
+    CheckedScoring,
+    CheckedSplit,
+    FormulaScoring,
+    Sides,
+    call_stats,
+    least_values,
+    require_number,
+    show_sums,
+)
+from .validation import mistake
+
+_SURELY_NEGATIVE = 1000  # A risk is wrong if it is below 0 by so many times its rounding error.
+_PROHIBITIVE = 1e300  # A node of this risk is never searched, and its parent's split is pruned.
+_LITTLE_VARIATION = 1e-3  # of a response's values
+_TOO_UNCERTAIN = 0.01  # of the root's risk
+
+
+@dataclass(frozen=True)
+class SumsFunctions:
+    """The user's functions, as `Method.from_sums` documents them."""
+
+    stats: Callable[..., Any]
+    label: UserFunction
+    risk: UserFunction
+    goodness: UserFunction | None
+
+    @classmethod
+    def of(cls, stats: Any, label: Any, risk: Any, goodness: Any) -> "SumsFunctions":
+        """Check that each is a function with the right parameters."""
+        takes_parms("stats", stats, "y", "wt")
+        return cls(
+            stats,
+            UserFunction("label", label, "sums"),
+            UserFunction("risk", risk, "sums"),
+            None if goodness is None else UserFunction("goodness", goodness, "left", "right"),
+        )
+
+
+class SumsEval(Eval):
+    """The `eval` of a method from sums."""
+
+    allows_threads = True
+
+    def __init__(self, functions: SumsFunctions, style: Style | None) -> None:
+        self.functions = functions
+        self.style = style
+
+    def bind(self, data: FitData, is_strict: bool) -> Evaluator:
+        return SumsEvaluator(self.functions, data, is_strict)
+
+    def __call__(self, y: Any, wt: Any, parms: Any) -> dict[str, Any]:
+        return evaluate_one_node(self, y, wt, parms)
+
+
+class SumsEvaluator:
+    """Labels open nodes, by the compiled `label` and `risk` of their sums."""
+
+    def __init__(self, functions: SumsFunctions, data: FitData, is_strict: bool) -> None:
+        self.functions = functions
+        self.data = data
+        self.is_strict = is_strict
+        self.stats = call_stats(functions.stats, data.y, data.wt, data.parms)
+
+        trace = Trace()
+        total = _column_totals(self.stats)
+        label = functions.label.follow(trace, total, data.parms)
+        risk = functions.risk.follow_number(trace, total, data.parms)
+        risk = _without_empty_node_guards(risk, self.stats, data.wt)
+        self.constants = np.array(trace.constants, np.float64)
+        self.label_width = len(label)
+        self.label_address = compile_listing(trace.listing(each.place for each in label))
+
+        self.squares = recognise_squares(risk, label[0], self.stats, data.wt)
+        if self.squares is None:
+            self.risk_address = compile_listing(trace.listing([risk.place]))
+            if _has_huge_mean(data.y):
+                self._warn_if_risk_is_lost()
+
+    def __call__(
+        self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        nodes = self._sum(rows, open_nodes)
+        labels = nodes.values(self.label_address, self.constants, self.label_width)
+        if self.squares is not None:
+            risks = self.squares.risks(rows, open_nodes)
+        else:
+            risks, errors = risks_and_errors(nodes, self.risk_address, self.constants)
+            is_rounding = (risks <= errors) & (risks >= -_SURELY_NEGATIVE * errors)
+            risks = np.where(is_rounding, 0, risks)
+        if self.is_strict:
+            self._check_risks(risks, nodes.sums, open_nodes["number"])
+        return labels, risks
+
+    def _sum(self, rows: np.ndarray, open_nodes: np.ndarray) -> NodeSums:
+        return sum_nodes(self.stats, self.stats.shape[1], False, rows, open_nodes)
+
+    def _check_risks(self, risks: np.ndarray, sums: np.ndarray, numbers: np.ndarray) -> None:
+        """Raise for the first unusable risk. An infinite one below the root is made finite."""
+        # The search avoids ruled-out nodes, but rows that lack a split's predictor join its sides
+        # afterwards, and may yet break the user's rule.
+        risks[(risks == math.inf) & (numbers > 1)] = _PROHIBITIVE
+        is_usable = (risks >= 0) & (risks < math.inf)
+        if not is_usable.all():
+            first = is_usable.argmin()
+            self._refuse_risk(risks[first], sums[first], numbers[first])
+
+    def _refuse_risk(self, risk: float, sums: np.ndarray, number: int) -> NoReturn:
+        require_number(self.functions.risk, [sums], self.data.parms, f"at node {number}")
+        got = f"{risk:.6g} from the sums {show_sums(sums)}"
+        if risk < 0:
+            got += ". Add the statistics that make it 0 for a perfect fit"
+        elif risk == math.inf:
+            got += ". A root cannot be ruled out: it needs more rows, or a looser rule"
+        raise mistake(f"risk, at node {number}", "a deviance that is finite and not negative", got)
+
+    def _warn_if_risk_is_lost(self) -> None:
+        """Warn if the root's risk is the difference of sums so large that it is mostly rounding."""
+        root = self._sum(*one_node(len(self.stats)))
+        (risk,), (error,) = risks_and_errors(root, self.risk_address, self.constants)
+        if error > _TOO_UNCERTAIN * abs(risk):
+            warnings.warn(
+                f"the root's risk, {risk:.3g}, has a rounding error of up to {error:.3g}, so "
+                "splits may be missed. The response varies little about a huge mean: subtract it.",
+                stacklevel=2,
+            )
+
+
+class SumsSplit(CheckedSplit):
+    """The `split` of a method from sums. It scores by `goodness`, or else by the drop in risk."""
+
+    def __init__(self, functions: SumsFunctions) -> None:
+        super().__init__(self._describe, thread_safe=False)
+        self.functions = functions
+
+    def _describe(self, y: Any, wt: np.ndarray, parms: Any) -> CheckedScoring:
+        functions = self.functions
+        stats = call_stats(functions.stats, y, wt, parms)
+        trace = Trace()
+        total = _column_totals(stats)
+        first_label = functions.label.follow(trace, total, parms)[0]
+        first_label = _without_empty_node_guards(first_label, stats, wt)
+        risk = functions.risk.follow_number(trace, total, parms)
+        risk = _without_empty_node_guards(risk, stats, wt)
+
+        if functions.goodness is None:
+            squares = recognise_squares(risk, first_label, stats, wt)
+            if squares is not None and squares.is_label_first_mean:
+                return squares.scoring()
+            goodness = None
+        else:
+            goodness = functions.goodness.follow_number(trace, total, parms)
+        risk = _without_additive_terms(risk)
+
+        # The scan sums only the statistics that these formulas read.
+        formulas = [each for each in (first_label, risk, goodness) if each is not None]
+        used = sorted(trace.listing(each.place for each in formulas).columns())
+        sides = Sides(trace, *least_values(stats, wt), used)
+        gain = _gain(sides, risk, goodness)
+        rank = _rank(sides, first_label)
+        scanned = as_table(stats.take(_at_least_two(used), axis=1))
+        return FormulaScoring.of(
+            gain,
+            stats=scanned,
+            # No statistic need be a weight, so the first label takes the place of a side's mean.
+            weights=np.zeros(scanned.shape[1]),
+            means=np.zeros(scanned.shape[1]),
+            first_label=compile_listing(trace.listing([rank.place])),
+            functions=[each for each in (functions.risk, functions.goodness) if each is not None],
+            user_stats=stats,
+            parms=parms,
+        )
+
+
+def _gain(sides: Sides, risk: StandIn, goodness: StandIn | None) -> StandIn:
+    """Return the formula that scores a cut. It is 0 where a risk of infinity rules the cut out."""
+    left = sides.apply(risk, sides.left)
+    right = sides.apply(risk, sides.right)
+    is_ruled_out = (left == math.inf) | (right == math.inf)
+    if goodness is not None:
+        return select(is_ruled_out, 0, sides.apply(goodness, sides.left, sides.right))
+    both = sides.apply(risk, sides.total)
+    return select(is_ruled_out | (both == math.inf), 0, both - left - right)
+
+
+def _rank(sides: Sides, first_label: StandIn) -> StandIn:
+    """Return the formula that orders sides, and a factor's levels: their first label.
+
+    A level whose rows have no finite label of their own is ranked as the whole node would be.
+    """
+    of_node = sides.apply(first_label, sides.total)
+    of_side = sides.apply(first_label, sides.left)
+    fallback = select(np.isfinite(of_node), of_node, 0)
+    return select(np.isfinite(of_side), of_side, fallback)
+
+
+def _at_least_two(columns: list[int]) -> list[int]:
+    """Pad a list of columns to the two that the scan needs. It never reads the padding."""
+    if len(columns) >= 2:
+        return columns
+    only = columns[0] if columns else 0
+    return [only, only]
+
+
+def _column_totals(stats: np.ndarray) -> np.ndarray:
+    # `sum` is slow down a narrow table, and `@` wakes threads that then spin.
+    return np.einsum("ij->j", stats)
+
+
+def _without_empty_node_guards(formula: StandIn, stats: np.ndarray, wt: np.ndarray) -> StandIn:
+    """Drop from a formula its branches for a node of no weight, since every node has some.
+
+    What is left of `s[2] - s[1] ** 2 / s[0] if s[0] > 0 else 0` is recognised as a sum of squares.
+    """
+    weight_columns = []
+    if wt.any():
+        heaviest = wt.argmax()
+        likely = np.flatnonzero(stats[heaviest] == wt[heaviest]).tolist()
+        weight_columns = [column for column in likely if np.array_equal(stats[:, column], wt)]
+    return StandIn(formula.trace, formula.trace.assume_positive(formula.place, weight_columns))
+
+
+def _without_additive_terms(risk: StandIn) -> StandIn:
+    """Drop from a risk the terms that are linear in one sum, which no split can change.
+
+    The sum of y squared drops out of a sum of squares, for instance, and its rounding with it.
+    """
+    trace = risk.trace
+    listing = trace.listing([risk.place])
+    additive = [column for column in sorted(listing.columns()) if is_additive_in(listing, column)]
+    zeros = {(LEFT, column): trace.number(0) for column in additive}
+    (place,) = trace.substitute([risk.place], zeros)
+    return StandIn(trace, place)
+
+
+def _has_huge_mean(y: Any) -> bool:
+    """Whether a column of the response varies, but only in its later digits."""
+    if not isinstance(y, np.ndarray) or y.dtype.kind != "f":
+        return False
+    columns = y.reshape(len(y), -1).T
+    return any(0 < np.ptp(column) < _LITTLE_VARIATION * abs(column[0]) for column in columns)
