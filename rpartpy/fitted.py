@@ -22,7 +22,7 @@ from .storage.checks import require
 from .storage.descriptions import read_state
 from .storage.files import read_file, write_file
 from .storage.fits import read_fit, write_fit
-from .storage.formulas import MissingFunction, functions_of, require_inert
+from .storage.formulas import MissingFunction, functions_of, require_safe_for_file
 from .storage.migration import check_version, migrate
 
 # What a file with parts missing, or of the wrong type or size, makes Python raise.
@@ -51,7 +51,7 @@ def save(fit: "Rpart | Bag", path: str | os.PathLike[str]) -> None:
     if not isinstance(fit, Rpart | Bag):
         raise TypeError(f"fit must be a tree or a bag; got {brief(fit)}")
     for term in fit.description.encoder.terms:
-        require_inert(term)
+        require_safe_for_file(term)
     write_file(_state_of(fit), path)
 
 

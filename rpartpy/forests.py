@@ -21,7 +21,7 @@ from .ensemble.settings import (
 from .fit.arguments import NaAction, read_generator
 from .fit.inputs import read_call
 from .fitted import Bag, as_bag
-from .formula.namespace import callers_namespace
+from .formula.names import callers_namespace
 from .methods.protocol import Method, MethodName
 
 _MOST_TREES = 10**6

@@ -11,7 +11,7 @@ from .control import ControlArguments, ControlLike, merge_control
 from .fit.arguments import NaAction, read_seed
 from .fit.inputs import read_call
 from .fitted import Rpart, as_rpart
-from .formula.namespace import callers_namespace
+from .formula.names import callers_namespace
 from .methods.protocol import Method, MethodName
 from .model.growing import grow_fit
 

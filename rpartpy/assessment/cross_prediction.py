@@ -14,7 +14,7 @@ from ..engine.routing import route
 from ..fit.arguments import NaAction, read_generator
 from ..fit.inputs import FitInputs, read_call
 from ..fit.threads import run_tasks
-from ..formula.namespace import callers_namespace
+from ..formula.names import callers_namespace
 from ..methods.protocol import Method, MethodName
 from ..model import pruning
 from ..model.description import Description

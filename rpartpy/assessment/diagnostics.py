@@ -18,7 +18,7 @@ from ..fit.batches import FoldTrees
 from ..fit.folds import draw_folds, read_fold_labels
 from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock
-from ..formula.namespace import callers_namespace
+from ..formula.names import callers_namespace
 from ..methods.plain import plain_labels
 from ..model.single_tree import Fit
 from ..model.training_data import training_rows

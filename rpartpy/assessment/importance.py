@@ -11,7 +11,7 @@ from ..engine.tallies import surrogate_gains
 from ..engine.tree import SURROGATE
 from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock
-from ..formula.namespace import callers_namespace
+from ..formula.names import callers_namespace
 from ..model.importance import importance_by_predictor, split_importances
 from ..model.prediction import Combined
 from ..model.single_tree import Fit

@@ -15,7 +15,7 @@ from ..engine.routing import route
 from ..engine.tree import Tree
 from ..fit.inputs import FitInputs, TrainingRows, read_call
 from ..fit.threads import user_code_lock
-from ..formula.namespace import callers_namespace
+from ..formula.names import callers_namespace
 from ..methods.bound import BoundMethod
 from ..methods.plain import declares
 from ..methods.protocol import Method, MethodName

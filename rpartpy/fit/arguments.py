@@ -20,8 +20,8 @@ from ..columns.spellings import warn_of_look_alikes
 from ..columns.values import array_of, as_floats, kind_of, to_plain_dtype
 from ..formula.design import Design
 from ..formula.queries import run_query
-from ..formula.tokens import Text
-from ..formula.vectors import numbers
+from ..formula.tokens import FormulaText
+from ..formula.vectors import as_numbers
 
 NaAction = Literal[
     "rpart", "omit", "fail", "na.rpart", "na.omit", "na.exclude", "na.pass", "na.fail"
@@ -108,7 +108,7 @@ def read_weights(
     if isinstance(weights, str) and not names_a_column(weights, frame):
         heading = "weights must be a column of data, or an expression on its columns"
         table = Table(frame, "weights names a column, so data")
-        weights = run_query(Text(weights, heading), table, namespace)
+        weights = run_query(FormulaText(weights, heading), table, namespace)
     elif isinstance(weights, int):
         weights = str(weights)  # A column's label.
     values = read_column_or_values("weights", weights, frame)
@@ -193,10 +193,10 @@ def _evaluate_condition(
 ) -> np.ndarray:
     """Return a mask of the rows for which the condition is true."""
     heading = "subset must be a query that is true or false for each row of data"
-    result = run_query(Text(condition, heading), Table(frame, "data"), namespace)
+    result = run_query(FormulaText(condition, heading), Table(frame, "data"), namespace)
     if result.dtype.kind != "b" and not pd.isna(result).all():
         raise ValueError(f"{heading}; got {condition!r}")
-    return numbers(result) == 1
+    return as_numbers(result) == 1
 
 
 def _refuse_ambiguous_positions(subset: Any, values: np.ndarray, n_rows: int) -> None:

@@ -20,8 +20,7 @@ from ..base.checks import warn
 from ..columns.frames import as_frame
 from ..columns.values import as_distinct_floats
 from ..formula.design import Design, Encoder, build_design, rebuild_design
-from ..formula.syntax import name_of
-from ..formula.terms import Term
+from ..formula.terms import Term, name_of
 from ..methods.bound import BoundMethod, initialise
 from ..methods.parms import ParmsError
 from ..methods.protocol import Method, as_method

@@ -1,4 +1,10 @@
-"""Computing a learnt tree on some rows."""
+"""Computing a learnt syntax tree on some rows.
+
+>>> from rpartpy.formula.nodes import call
+>>> tree = call("*", call("sqrt", Column("x")), 10)
+>>> Evaluator({"x": np.array([4.0, 9.0])}, 2).compute(tree).values.tolist()
+[20.0, 30.0]
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,105 +14,139 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import brief
-from . import python_calls
 from .functions import ROW_FUNCTIONS
-from .functions.factors import REMEMBER_LEVELS
+from .functions.factors import FUNCTIONS_WITH_LEVELS
 from .functions.logic import ORDERINGS
 from .nodes import Call, Column, Computed, Constant, Node, PythonCall, fold
-from .vectors import FACTORS, by_value, is_blank, kind, list_of, vector_of
+from .user_code.calls import is_summary, not_by_row_error, result_as_vector, run_python_call
+from .vectors import (
+    FACTOR_KINDS,
+    decode_factor,
+    first_present,
+    is_all_missing,
+    list_of,
+    vector_kind,
+    vector_of,
+)
 
 
 class ReadsOtherRows(ValueError):
-    """A row's value turned out to depend on the rows beside it."""
+    """A row's value turned out to depend on the other rows."""
 
 
 class Evaluator:
-    """`columns` are vectors of `length` rows. Python code may summarise only the training rows.
+    """Computes trees on `columns`, which maps names to vectors of `n_rows` values.
 
-    As it computes, it gathers in `unseen` the values that lack a learnt level, and in `returned`
-    the columns that Python code handed back.
+    Python code may return a summary of the rows, such as their mean, only if `is_training`.
+
+    Nodes are visited from the leaves up. Each visit gets the node's computed children as its
+    `arguments`, and returns a `Computed`, whose node is a `Constant` if no column is involved.
+    `Learner` overrides these visits to return other nodes than it was given.
     """
 
-    def __init__(self, columns: Mapping[str, Any], length: int, is_training: bool = False) -> None:
-        self.columns, self.length, self.is_training = columns, length, is_training
-        self.unseen: list[Any] = []
-        self.returned: dict[Node, Any] = {}
+    def __init__(self, columns: Mapping[str, Any], n_rows: int, is_training: bool = False) -> None:
+        self.columns = columns
+        self.n_rows = n_rows
+        self.is_training = is_training
+        # Both are filled while computing.
+        self.unseen_levels: list[Any] = []  # values that are none of a call's learnt levels
+        self.python_vectors: dict[Node, Any] = {}  # results of Python code that served as columns
 
     def compute(self, tree: Node) -> Computed:
-        """The tree's values, one for each row."""
+        """Return the tree with its values: a vector, or (rows, columns) for `cbind` and `Surv`."""
         with np.errstate(all="ignore"):
             result = fold(tree, self.visit)
         if result.is_constant:
-            raise python_calls.not_by_row(self.length, f"the constant {brief(result.values)}")
+            raise not_by_row_error(self.n_rows, f"the constant {brief(result.values)}")
         return self.as_vector(result)
 
-    def visit(self, node: Node, parts: list[Computed]) -> Computed:
+    def visit(self, node: Node, arguments: list[Computed]) -> Computed:
         if isinstance(node, Constant):
             return Computed(node, node.value)
         if isinstance(node, Column):
-            return self.read(node)
-        return self.call(node, parts) if isinstance(node, Call) else self.call_python(node, parts)
+            return self.visit_column(node)
+        if isinstance(node, Call):
+            return self.visit_call(node, arguments)
+        return self.visit_python_call(node, arguments)
 
-    def read(self, node: Column) -> Computed:
+    def visit_column(self, node: Column) -> Computed:
         values = self.columns[node.name]
-        return Computed(node, values if node.kind in (None, *FACTORS) else by_value(values))
+        if node.kind is None or node.kind in FACTOR_KINDS:
+            return Computed(node, values)
+        # New data may hold as a factor what the fit had as numbers, text or dates.
+        return Computed(node, decode_factor(values))
 
-    def as_vector(self, part: Computed) -> Computed:
-        node, values = part
-        if isinstance(node, PythonCall):
-            if node not in self.returned:
-                self.returned[node] = python_calls.as_vector(node, values, self.length)
-            return Computed(node, self.returned[node])
-        return Computed(node, vector_of(values)) if part.is_constant else part
-
-    def options(self, node: Call, parts: Sequence[Computed]) -> dict[str, Any]:
-        options = dict(zip(node.options, parts[len(node.operands) :]))
-        return {name: self.option(name, part) for name, part in options.items()}
-
-    def option(self, name: str, part: Computed) -> Any:
-        if not part.is_constant:
-            raise ReadsOtherRows
-        return part.values
-
-    def call(self, node: Call, parts: Sequence[Computed]) -> Computed:
-        operands = [self.as_vector(part) for part in parts[: len(node.operands)]]
-        by_row = [operand for operand in operands if not operand.is_constant]
-        length = self.length if by_row else max(len(operand.values) for operand in operands)
-        vectors = [_spread(operand, length, bool(by_row)) for operand in operands]
+    def visit_call(self, node: Call, arguments: Sequence[Computed]) -> Computed:
+        """Apply a built-in function to its operands, broadcast to one length."""
+        operands = self.operands_of(node, arguments)
+        row_operands = [operand for operand in operands if not operand.is_constant]
+        length = self.n_rows if row_operands else max(len(each.values) for each in operands)
+        vectors = [_broadcast(operand, length, bool(row_operands)) for operand in operands]
         if node.function in ORDERINGS:
-            _refuse_new_text(by_row)
+            _refuse_new_text(row_operands)
+
         try:
-            values = ROW_FUNCTIONS[node.function](*vectors, **self.options(node, parts))
+            values = ROW_FUNCTIONS[node.function](*vectors, **self.options_of(node, arguments))
         except TypeError:
-            # A column of nothing but gaps may have any dtype.
-            if not any(is_blank(operand.values) for operand in by_row):
+            # A column of nothing but missing values may have any dtype.
+            if not any(is_all_missing(operand.values) for operand in row_operands):
                 raise
             values = np.full(length, np.nan)
-        if node.function in REMEMBER_LEVELS:
-            self.unseen += pd.unique(vectors[0][pd.isna(values) & ~pd.isna(vectors[0])]).tolist()
-        return Computed(node, values) if by_row else _constant(values)
 
-    def run_python(self, node: PythonCall, parts: Sequence[Computed]) -> Any:
-        return python_calls.run(node, parts)
+        if node.function in FUNCTIONS_WITH_LEVELS:
+            is_unseen = pd.isna(values) & ~pd.isna(vectors[0])
+            self.unseen_levels += pd.unique(vectors[0][is_unseen]).tolist()
+        return Computed(node, values) if row_operands else _as_constant(values)
 
-    def call_python(self, node: PythonCall, parts: Sequence[Computed]) -> Computed:
-        by_row = [part for part in parts if not part.is_constant]
+    def visit_python_call(self, node: PythonCall, arguments: Sequence[Computed]) -> Computed:
+        """Run Python code. Its result stays as it came, since a method may be called on it next."""
+        row_arguments = [argument for argument in arguments if not argument.is_constant]
         try:
-            result = self.run_python(node, parts)
+            result = self.run_python(node, arguments)
         except Exception:
-            # As above: `day.dt` fails on a column of nothing but None.
-            if not any(_is_blank_column(part.values) for part in by_row):
+            # `day.dt` fails on a column of nothing but None, whose dtype is not a date's.
+            if not any(_is_missing_column(argument.values) for argument in row_arguments):
                 raise
-            result = pd.Series(np.full(self.length, np.nan))
-        if by_row and not python_calls.is_summary(node, result, self.length):
-            return Computed(node, result)
-        if by_row and not self.is_training:
-            raise ReadsOtherRows
+            result = pd.Series(np.full(self.n_rows, np.nan))
+
+        if row_arguments:
+            if not is_summary(node, result, self.n_rows):
+                return Computed(node, result)
+            if not self.is_training:
+                raise ReadsOtherRows
         return Computed(Constant(result), result)
 
+    def run_python(self, node: PythonCall, arguments: Sequence[Computed]) -> Any:
+        return run_python_call(node, arguments)
 
-def _spread(operand: Computed, length: int, is_by_row: bool) -> Any:
-    """R recycles a short vector along the rows, so that a row's value depends on its position."""
+    def operands_of(self, node: Call, arguments: Sequence[Computed]) -> list[Computed]:
+        """Return a call's operands, as vectors."""
+        return [self.as_vector(argument) for argument in arguments[: len(node.operands)]]
+
+    def options_of(self, node: Call, arguments: Sequence[Computed]) -> dict[str, Any]:
+        """Return the values of a call's options, by name."""
+        named = zip(node.options, arguments[len(node.operands) :])
+        return {name: self.option_value(name, argument) for name, argument in named}
+
+    def option_value(self, name: str, argument: Computed) -> Any:
+        if not argument.is_constant:
+            raise ReadsOtherRows
+        return argument.values
+
+    def as_vector(self, computed: Computed) -> Computed:
+        """Convert the value of a constant or of Python code to a vector. The others are already."""
+        node, values = computed
+        if isinstance(node, Constant):
+            return Computed(node, vector_of(values))
+        if isinstance(node, PythonCall):
+            if node not in self.python_vectors:
+                self.python_vectors[node] = result_as_vector(node, values, self.n_rows)
+            return Computed(node, self.python_vectors[node])
+        return computed
+
+
+def _broadcast(operand: Computed, length: int, is_beside_column: bool) -> Any:
+    """Repeat a scalar to `length`. Raise for any other short vector, which R would recycle."""
     values = operand.values
     if values.ndim > 1:
         raise ValueError(f"each argument must be one column; got {values.shape[1]}")
@@ -114,43 +154,54 @@ def _spread(operand: Computed, length: int, is_by_row: bool) -> Any:
         return values
     if len(values) == 1:
         return values.repeat(length)
-    if not is_by_row and len(values) == length:
+    if len(values) == length:
+        if is_beside_column:
+            raise ValueError("a vector with a value for each row must be a column of data")
         return values
-    if is_by_row and len(values) == length:
-        raise ValueError("a vector with a value for each row must be a column of data")
-    rule = "a constant beside a column must be one value" if is_by_row else "lengths must match"
+    if is_beside_column:
+        rule = "a constant beside a column must be one value"
+    else:
+        rule = "lengths must match"
     raise ValueError(f"{rule}; got {brief(list_of(values))}. To test for any of them, write %in%")
 
 
-def _constant(vector: Any) -> Computed:
+def _as_constant(vector: Any) -> Computed:
+    """Wrap the result of a call on constants: as a factor, a list, or else a scalar."""
     if vector.ndim > 1:
         raise ValueError("a response must come from the columns of data")
-    value = vector if isinstance(vector, pd.Categorical) else list_of(vector)
-    value = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if isinstance(vector, pd.Categorical):
+        return Computed(Constant(vector), vector)
+    items = list_of(vector)
+    value = items[0] if len(items) == 1 else items
     return Computed(Constant(value), value)
 
 
 def _refuse_new_text(operands: Sequence[Computed]) -> None:
-    """Numbers that arrive as text would be put in alphabetical order."""
+    """Raise if an operand is text but was not in the fit, since "10" < "9" as text."""
     for node, values in operands:
-        was = getattr(node, "kind", None)
-        if was not in (None, "text", *FACTORS) and kind(values) == "text" and not is_blank(values):
-            example = brief(values[~pd.isna(values)][0])
-            raise TypeError(f"expected {was}s, as in the fit; got the text {example}")
+        kind_in_fit = getattr(node, "kind", None)
+        if kind_in_fit in (None, "text", *FACTOR_KINDS):
+            continue
+        if vector_kind(values) == "text" and not is_all_missing(values):
+            example = brief(first_present(values))
+            raise TypeError(f"expected {kind_in_fit}s, as in the fit; got the text {example}")
 
 
-def _is_blank_column(values: Any) -> bool:
-    return getattr(values, "ndim", 0) == 1 and hasattr(values, "dtype") and is_blank(values)
+def _is_missing_column(values: Any) -> bool:
+    is_column = getattr(values, "ndim", 0) == 1 and hasattr(values, "dtype")
+    return is_column and is_all_missing(values)
 
 
 @contextmanager
-def explained(what: str) -> Iterator[None]:
-    """Say which expression failed. It may call any code, and so may raise anything."""
+def explain_errors(expression: str) -> Iterator[None]:
+    """Raise any error again as a TypeError or a ValueError that names the `expression`."""
     try:
         yield
     except (ReadsOtherRows, Warning):
         raise
-    except Exception as error:
-        name = "" if type(error) in (TypeError, ValueError) else f"{type(error).__name__}: "
+    except Exception as error:  # An expression may call any code, and so may raise anything.
+        cause = str(error)
+        if type(error) not in (TypeError, ValueError):
+            cause = f"{type(error).__name__}: {cause}"
         error_type = TypeError if isinstance(error, TypeError) else ValueError
-        raise error_type(f"{what} cannot be computed: {name}{error}") from error
+        raise error_type(f"{expression} cannot be computed: {cause}") from error

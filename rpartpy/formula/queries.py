@@ -1,7 +1,11 @@
-"""The language of terms, as `subset` and `weights` use it.
+"""Computing an expression that is given as `subset=` or `weights=`, which is called a query.
 
-These are computed once and never predict. So they may also read the caller's vectors, the frame's
-index and other rows, as a pandas query may.
+A query is computed once, and never predicts. So, unlike a term, it may read other rows, and the
+caller's own vectors with a value for each row.
+
+>>> table = Table(pd.DataFrame({"age": [20, 40, 60]}), "data")
+>>> run_query(FormulaText("age > 30 & is_known"), table, {"is_known": [True, True, False]}).tolist()
+[False, True, False]
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,98 +15,84 @@ import numpy as np
 import pandas as pd
 
 from ..columns.frames import Table
-from ..columns.values import to_plain_dtype
-from .evaluation import explained
-from .functions.logic import COMPARISONS
+from .evaluation import explain_errors
 from .learning import Learner
 from .names import Names
-from .nodes import Call, Column, Computed, Constant, Node, PythonCall, columns_in
+from .nodes import Call, Column, Computed, Node, PythonCall, columns_in
 from .parser import parse_expression
-from .python_calls import as_argument
-from .tokens import Text, tokenize
-from .vectors import kind, vector_of
+from .terms import read_columns
+from .tokens import FormulaText, tokenize
+from .user_code.calls import as_python_argument
+from .vectors import vector_of
 
 
-def run_query(text: Text, table: Table, namespace: Mapping[str, Any] | None) -> Any:
-    """A value for each row. With no `namespace`, the text can run no Python."""
-    tokens, index = tokenize(text), table.frame.index
+def run_query(text: FormulaText, table: Table, namespace: Mapping[str, Any] | None) -> Any:
+    """Return a query's value for each row. With no `namespace`, it can run no Python code."""
+    tokens = tokenize(text)
     if not tokens:
         raise ValueError(f"{text.heading}; got {text.typed!r}")
-    levels = {
-        f"ilevel_{at}" if name is None else str(name): at for at, name in enumerate(index.names)
-    }
-    levels = {"index": 0, **levels} if index.nlevels == 1 else levels
-    tree = parse_expression(text, tokens, Names(levels | table.places, namespace))
+    tree = parse_expression(text, tokens, Names(table.places, namespace))
     names = columns_in(tree)
-    table.require([name for name in names if name in table.places])
-    columns = {
-        name: to_plain_dtype(table[name], name)
-        if name in table.places
-        else vector_of(index.get_level_values(levels[name]))
-        for name in names
-    }
-    with explained(f"{text.heading}; {text.typed!r}"):
-        return _QueryLearner(columns, index).compute(tree).values
+    table.require(names)
+    learner = _QueryLearner(read_columns(table, names), table.frame.index)
+    with explain_errors(f"{text.heading}; {text.typed!r}"):
+        return learner.compute(tree).values
 
 
 class _QueryLearner(Learner):
+    """A learner that knows the data's `index`, by which it aligns the caller's Series."""
+
     def __init__(self, columns: Mapping[str, Any], index: pd.Index) -> None:
         super().__init__(columns, len(index))
         self.index = index
-        self.is_by_position = index.equals(pd.RangeIndex(len(index)))
+        self.labels_are_positions = index.equals(pd.RangeIndex(len(index)))
 
-    def visit(self, node: Node, parts: list[Computed]) -> Computed:
-        """A vector of the caller's with a value for each row counts as a column."""
-        result = super().visit(node, parts)
-        is_outside = all(part.is_constant for part in parts) and not isinstance(node, Call)
-        values = result.values if result.is_constant and is_outside else None
+    def visit(self, node: Node, arguments: list[Computed]) -> Computed:
+        """Visit a node, and treat a caller's vector with a value for each row as a column."""
+        result = super().visit(node, arguments)
+        is_callers = not isinstance(node, Call) and all(each.is_constant for each in arguments)
+        if is_callers and result.is_constant and self._has_a_value_per_row(result.values):
+            aligned = self._align(result.values)
+            if aligned is not None:
+                return Computed(Column(""), vector_of(aligned))
+        return result
+
+    def _has_a_value_per_row(self, values: Any) -> bool:
         if not isinstance(values, np.ndarray | pd.Series | pd.Index | list):
-            return result
-        if getattr(values, "ndim", 1) != 1 or len(values) != self.length or self.length == 1:
-            return result
-        values = self._aligned(values)
-        return result if values is None else Computed(Column(""), vector_of(values))
+            return False
+        # With one row, such a vector cannot be told from a scalar.
+        return getattr(values, "ndim", 1) == 1 and len(values) == self.n_rows and self.n_rows != 1
 
-    def call(self, node: Call, parts: Sequence[Computed]) -> Computed:
-        if node.function in COMPARISONS:
-            vectors = [self.as_vector(part).values for part in parts if not part.is_constant]
-            if any(kind(vector) == "date" for vector in vectors):
-                parts = list(map(_digits_as_date, parts))
-        return super().call(node, parts)
+    def run_python(self, node: PythonCall, arguments: Sequence[Computed]) -> Any:
+        """Run Python code on columns that have the data's index, as the caller's Series do."""
+        if not self.labels_are_positions:
+            arguments = [self._with_index(argument) for argument in arguments]
+        return super().run_python(node, arguments)
 
-    def run_python(self, node: PythonCall, parts: Sequence[Computed]) -> Any:
-        """As in pandas, Python code gets columns with the data's labels, which `x.loc[7]` reads."""
-        if self.is_by_position:
-            return super().run_python(node, parts)
-        return super().run_python(node, list(map(self._labelled, parts)))
-
-    def _labelled(self, part: Computed) -> Computed:
-        if isinstance(part.node, Column | Call) and part.values.ndim == 1:
-            return Computed(part.node, as_argument(part).set_axis(self.index))
-        return part
-
-    def as_vector(self, part: Computed) -> Computed:
-        if isinstance(part.node, PythonCall) and not self.is_by_position:
-            aligned = self._aligned(part.values)
-            part = part if aligned is None else Computed(part.node, aligned)
-        return super().as_vector(part)
-
-    def _aligned(self, values: Any) -> Any:
-        """In the order of the data's rows. None for a Series whose labels are not the data's."""
-        if not isinstance(values, pd.Series) or values.index.equals(self.index):
-            return values
-        is_alignable = values.index.is_unique and self.index.isin(values.index).all()
-        return values.reindex(self.index) if is_alignable else None
-
-    def option(self, name: str, part: Computed) -> Any:
-        return part.values if part.is_constant else self.as_vector(part).values
-
-    def keep(self, argument: Computed) -> Computed:
+    def _with_index(self, argument: Computed) -> Computed:
+        if isinstance(argument.node, Column | Call) and argument.values.ndim == 1:
+            return Computed(argument.node, as_python_argument(argument).set_axis(self.index))
         return argument
 
+    def as_vector(self, computed: Computed) -> Computed:
+        if isinstance(computed.node, PythonCall) and not self.labels_are_positions:
+            aligned = self._align(computed.values)
+            if aligned is not None:
+                computed = Computed(computed.node, aligned)
+        return super().as_vector(computed)
 
-def _digits_as_date(part: Computed) -> Computed:
-    """pandas reads the number in `day > 20200301` as a date."""
-    if type(part.values) is not int:
-        return part
-    return Computed(Constant(str(part.values)), str(part.values))
+    def _align(self, values: Any) -> Any:
+        """Put a Series in the order of the data's rows, or return None if it has other labels."""
+        if not isinstance(values, pd.Series) or values.index.equals(self.index):
+            return values
+        if values.index.is_unique and self.index.isin(values.index).all():
+            return values.reindex(self.index)
+        return None
+
+    def option_value(self, name: str, argument: Computed) -> Any:
+        """Allow a column as an option, as in `id %in% parent_id`."""
+        return argument.values if argument.is_constant else self.as_vector(argument).values
+
+    def remember(self, constant: Computed) -> Computed:
+        """Copy nothing, since no model holds a query."""
+        return constant

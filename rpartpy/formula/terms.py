@@ -1,59 +1,82 @@
-"""A term that must be computed, such as log(x). A bare column needs none of this."""
+"""A term of a formula that must be computed, such as `log(x)`. A bare column needs none of this.
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+>>> import pandas as pd
+>>> from rpartpy.formula.nodes import call
+>>> written = Term("center(x)", call("center", Column("x")))
+>>> term, values = written.learn(Table(pd.DataFrame({"x": [1.0, 2.0, 6.0]}), "data"))
+>>> values.tolist()
+[-2.0, -1.0, 3.0]
+>>> term.evaluate(Table(pd.DataFrame({"x": [10.0]}), "newdata")).tolist()
+[7.0]
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
-
-import pandas as pd
 
 from ..base.checks import brief, warn
 from ..columns.frames import Table
 from ..columns.levels import as_factor
 from ..columns.values import to_plain_dtype
-from .evaluation import Evaluator, ReadsOtherRows, explained
+from .evaluation import Evaluator, ReadsOtherRows, explain_errors
 from .functions import WITHHELD
-from .independence import Trial, doubtful_parts, reads_other_rows
 from .learning import Learner
-from .lookups import labels_in_tree
-from .nodes import (
-    Call,
-    Column,
-    Computed,
-    Node,
-    PythonCall,
-    call,
-    columns_in,
-    flatten,
-    fold,
-    unflatten,
+from .nodes import Call, Column, Node, columns_in, flatten, unflatten
+from .user_code.independence import (
+    RowIndependenceCheck,
+    make_independent,
+    reads_other_rows,
+    subtrees_to_check,
 )
-from .vectors import FACTORS, kind
+from .user_code.labels import labels_in_tree
+from .vectors import vector_kind
+
+_FACTOR_CONVERSIONS = ("factor", "as.factor", "relevel")
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """`text` is its name. `tree` is as written until `learn` gives the term that predicts.
+    """An expression in a formula. The parser gives it as written, and `learn` gives it learnt.
 
-    That one keeps the `written` tree too, so that it can learn from other rows; a saved one does
-    not. If its `trial` finds that it reads other rows, it is defined only on the training data.
+    Attributes
+    ----------
+    text
+        What the user typed, which is also the term's name.
+    tree
+        The written tree, or once learnt, the tree that predicts.
+    written
+        The written tree of a learnt term, so that it can learn again from other rows, as in each
+        fold of `cross_predict`. A saved model does not keep it.
+    independence
+        Finds out whether the term's Python code reads other rows.
+    labels
+        The texts and categories in the tables that its Python code learnt from the rows.
+    needs_excluded_levels
+        Whether it cannot do without labels that only excluded rows have, and so may not be saved.
     """
 
     text: str
     tree: Node
     written: Node | None = None
-    trial: Trial | bool = False
-    labels: frozenset[Any] = frozenset()  # of the tables that its Python code learnt from the rows
-    tells_of_excluded_rows: bool = False  # by labels that it cannot do without
+    independence: RowIndependenceCheck = field(default_factory=RowIndependenceCheck)
+    labels: frozenset[Any] = frozenset()
+    needs_excluded_levels: bool = False
 
     def __reduce__(self) -> Any:
-        written = self.written and flatten(self.written)
-        notes = self.reads_other_rows, self.labels, self.tells_of_excluded_rows
-        return _unpickle, (self.text, flatten(self.tree), written, *notes)
+        # This serves worker processes; a pickled model holds the saved state instead. The trees
+        # are flattened because pickle recurses, and a long sum is deep.
+        written = None if self.written is None else flatten(self.written)
+        others = (self.independence, self.labels, self.needs_excluded_levels)
+        return _unpickle_term, (self.text, flatten(self.tree), written, *others)
 
     @property
     def reads_other_rows(self) -> bool:
-        return bool(self.trial)
+        """Whether a row's value depends on other rows, so that new rows cannot be predicted.
+
+        The first use may call the user's code several times.
+        """
+        return self.independence.finds_dependence()
 
     @cached_property
     def columns(self) -> list[str]:
@@ -61,90 +84,98 @@ class Term:
 
     @property
     def function(self) -> str | None:
-        """The name of the language's function that gives this term its value, if one does."""
+        """The name of the built-in function at the root of the tree, if one is there."""
         return self.tree.function if isinstance(self.tree, Call) else None
 
     def learn(self, table: Table) -> tuple["Term", Any]:
-        """The term as it is learnt from these rows, and its values on them."""
+        """Return the term as it is learnt from these rows, and its values on them."""
         written = self.written or self.tree
-        columns = read_columns(table, columns_in(written) if self.written else self.columns)
+        columns = read_columns(table, columns_in(written))
         learner = Learner(columns, table.length)
-        with explained(f"formula: {self.text}"):
+        with explain_errors(f"formula: {self.text}"):
             tree, values = learner.compute(written)
-        tree, trial = _made_independent(tree, doubtful_parts(tree, learner), columns)
-        labels = learner.labels and learner.labels & labels_in_tree(tree)
-        term = Term(self.text, tree, written, trial, frozenset(labels))
-        return term, term._settle(values)
+        tree, independence = make_independent(tree, subtrees_to_check(tree, learner), columns)
+        labels: frozenset[Any] = frozenset()
+        if learner.labels:
+            labels = frozenset(learner.labels & labels_in_tree(tree))
+        term = Term(self.text, tree, written, independence, labels)
+        return term, term._text_as_factor(values)
 
     def evaluate(self, table: Table, is_training: bool = False, is_quiet: bool = False) -> Any:
-        """A value for each row. Unless `is_training`, each depends on its own row alone."""
+        """Return a learnt term's value for each row.
+
+        A term that reads other rows is refused, unless the table `is_training` data again. Levels
+        that the fit never saw are warned of, unless `is_quiet`.
+        """
         if is_training and self.function == WITHHELD:
             raise ValueError(
                 f"the term {self.text} cannot be computed again: no split mentions it, so the "
                 "table that it learnt was not saved. Fit the model again."
             )
-        columns = read_columns(table, self.columns)
-        evaluator = Evaluator(columns, table.length, is_training)
+        evaluator = Evaluator(read_columns(table, self.columns), table.length, is_training)
         try:
-            if self.reads_other_rows and not is_training:
-                raise ReadsOtherRows
-            with explained(f"formula: {self.text}"):
-                values = evaluator.compute(self.tree).values
-            # New rows may show what the training rows did not.
-            doubtful = [] if is_training else doubtful_parts(self.tree, evaluator)
-            if any(reads_other_rows(*part, columns) for part in doubtful):
-                raise ReadsOtherRows
+            values = self._compute(evaluator)
         except ReadsOtherRows:
             raise ValueError(
                 f"the term {self.text} cannot be computed for new rows, because a row's value "
                 "depends on the other rows, or on chance. Make it a column of data, and fit again."
             ) from None
-        if evaluator.unseen and not is_quiet:
-            levels = brief(list(dict.fromkeys(evaluator.unseen)))
+        if evaluator.unseen_levels and not is_quiet:
+            levels = brief(list(dict.fromkeys(evaluator.unseen_levels)))
             warn(f"levels that the fit never saw count as missing: {self.text!r} meets {levels}")
-        return self._settle(values)
+        return self._text_as_factor(values)
 
-    def _settle(self, values: Any) -> Any:
-        """Text that the formula itself made is meant as levels, even if it looks like numbers."""
-        is_made = self.function in ("ifelse", "as.character") and kind(values) == "text"
-        return as_factor(values) if is_made else values
+    def _compute(self, evaluator: Evaluator) -> Any:
+        """Return the tree's values. Raise `ReadsOtherRows` if new rows depend on one another."""
+        are_new_rows = not evaluator.is_training
+        if are_new_rows and self.reads_other_rows:
+            raise ReadsOtherRows
+        with explain_errors(f"formula: {self.text}"):
+            values = evaluator.compute(self.tree).values
+        if are_new_rows:
+            # They may show a dependence that the training rows did not.
+            for subtree in subtrees_to_check(self.tree, evaluator):
+                if reads_other_rows(subtree, evaluator.columns):
+                    raise ReadsOtherRows
+        return values
+
+    def _text_as_factor(self, values: Any) -> Any:
+        """Make a factor of text that the formula itself made, even if it looks like numbers."""
+        if self.function in ("ifelse", "as.character") and vector_kind(values) == "text":
+            return as_factor(values)
+        return values
 
 
-def _unpickle(text: str, tree: Sequence[Node], written: Any, *notes: Any) -> Term:
-    return Term(text, unflatten(tree), written and unflatten(written), *notes)
+def _unpickle_term(
+    text: str, tree: Sequence[Node], written: Sequence[Node] | None, *others: Any
+) -> Term:
+    return Term(text, unflatten(tree), None if written is None else unflatten(written), *others)
 
 
-def read_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
+def read_columns(table: Table, names: Sequence[str]) -> Mapping[str, Any]:
+    """Return the named columns as vectors."""
     return {name: to_plain_dtype(table[name], name) for name in names}
 
 
-def _made_independent(
-    tree: Node, doubtful: Sequence[Computed], columns: Mapping[str, Any]
-) -> tuple[Node, Trial | bool]:
-    """The tree, remembering any levels that its Python code needs, and whether it reads other rows.
-
-    New data need not declare a factor's levels. So those of ordered factors are restored before
-    the code sees them, and if the trial fails without, those of the other factors too.
-    """
-    if not any(kind(column) in FACTORS for column in columns.values()):
-        return tree, Trial(doubtful, columns) if doubtful else False
-    for kinds in (["ordered"], FACTORS):
-        restore = partial(_with_levels, columns=columns, kinds=kinds)
-        if not any(reads_other_rows(restore(n), values, columns, True) for n, values in doubtful):
-            return restore(tree), False
-    return tree, True
+Source = str | Term
+"""Where a response, a predictor or an offset comes from: a column's name, or a term to compute."""
 
 
-def _with_levels(tree: Node, columns: Mapping[str, Any], kinds: Collection[str]) -> Node:
-    def restore(node: Node) -> Node:
-        if not isinstance(node, Column) or node.kind not in kinds:
-            return node
-        column: pd.Categorical = columns[node.name]
-        return call("with_levels", node, levels=column.categories.tolist(), ordered=column.ordered)
+def name_of(source: Source) -> str:
+    return source if isinstance(source, str) else source.text
 
-    def visit(node: Node, children: list[Node]) -> Node:
-        if isinstance(node, PythonCall):
-            return node.with_children([*map(restore, children)])
-        return node.with_children(children) if isinstance(node, Call) else node
 
-    return fold(tree, visit)
+def bare_name_of(source: Source) -> str:
+    """Return a source's name, but only the column's for a term such as `factor(cyl)`."""
+    if isinstance(source, Term) and source.function in _FACTOR_CONVERSIONS:
+        node = source.tree
+        while isinstance(node, Call) and node.function in (*_FACTOR_CONVERSIONS, "level_code"):
+            node = node.operands[0]
+        if isinstance(node, Column):
+            return node.name
+    return name_of(source)
+
+
+def columns_of(source: Source) -> list[str]:
+    """Return the names of the columns that a source reads."""
+    return [source] if isinstance(source, str) else source.columns

@@ -16,7 +16,7 @@ from ..engine.tree import PRIMARY, SURROGATE, Tree
 from ..engine.workers import Workers
 from ..fit.threads import count_threads
 from ..formula.design import Encoder
-from ..formula.syntax import columns_of
+from ..formula.terms import columns_of
 
 _CELLS_PER_CHUNK = 1 << 16  # Rows are copied a chunk at a time, which then stays in the cache.
 _ROWS_WORTH_THREADS = 1 << 16  # summed over the trees

@@ -11,7 +11,7 @@ from ..base.types import Data
 from ..columns.frames import Table, as_frame
 from ..engine.routing import route
 from ..engine.tree import Tree
-from ..formula.syntax import name_of
+from ..formula.terms import name_of
 from .description import Description
 from .new_rows import encode_new_rows
 from .single_tree import Fit

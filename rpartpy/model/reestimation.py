@@ -17,8 +17,8 @@ from ..engine.tree import Tree
 from ..fit.arguments import names_a_column, read_weights
 from ..fit.inputs import FitInputs, TrainingRows, check_data_arguments, read_call
 from ..fit.threads import user_code_lock
-from ..formula.namespace import callers_namespace
-from ..formula.syntax import columns_of, name_of
+from ..formula.names import callers_namespace
+from ..formula.terms import columns_of, name_of
 from ..methods.bound import BoundMethod
 from .description import Description, describe_model
 from .new_rows import absent_columns, encode_new_rows

@@ -6,7 +6,7 @@ Readers know only the present format. To change it, raise `VERSION` and add a st
 from typing import Any
 
 from ..base.checks import brief
-from .formulas import migrate_formula
+from .term_migration import migrate_formula
 
 FORMAT = "rpartpy"
 VERSION = 4

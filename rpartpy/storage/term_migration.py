@@ -1,6 +1,7 @@
 """Rewriting a format-1 term, which was stored as text, into a tree that computes what it did.
 
 Format 1 differed from R in these ways, and each is spelt out in the new tree:
+
 - `&`, `|` and `^` were missing if either side was.
 - Inside `is.na` and Python code, a comparison with a missing value was false, as in pandas.
 - `round` was numpy's, and `log(x, base)` always a ratio of logarithms.
@@ -16,143 +17,171 @@ import numpy as np
 
 from ..base.checks import whole_number
 from ..formula.evaluation import Evaluator
-from ..formula.functions import FACTOR_MAKERS, NUMPY_NAMESAKES, ROW_FUNCTIONS
+from ..formula.functions import NUMPY_NAMESAKES, ROW_FUNCTIONS
 from ..formula.functions.logic import COMPARISONS
 from ..formula.functions.summaries import standardised
 from ..formula.names import Names
-from ..formula.nodes import Call, Constant, Node, PythonCall, call, children_of, fold, walk
+from ..formula.nodes import (
+    Call,
+    Constant,
+    Node,
+    PythonCall,
+    call,
+    children_of,
+    count_nodes,
+    fold,
+    walk,
+)
 from ..formula.parser import parse_expression
-from ..formula.python_calls import as_in_pandas, is_true
 from ..formula.terms import Term
-from ..formula.tokens import Text, Token, tokenize
+from ..formula.tokens import FormulaText, Token, tokenize
+from ..formula.user_code.calls import missing_as_false, with_pandas_logic
 from .arrays import read_numbers
 from .checks import expect, require
-from .terms import write_term
+from .formulas import convert_terms, write_term
 from .values import decode
 
 _STANDARDISERS = ("center", "scale", "standardize")
 _MOST_NODES = 100_000
 
 
-def migrate_term(state: Any) -> dict[str, Any]:
+def migrate_formula(state: Any) -> dict[str, Any]:
+    """Return the "formula" of a format-1 state in format 2. None of the user's code is run."""
+    return expect(state, dict) | convert_terms(state, _migrate_term)
+
+
+def _migrate_term(state: Any) -> dict[str, Any]:
     variables = {name: decode(value) for name, value in expect(state["constants"], dict).items()}
-    for name, ours in expect(state["aliases"], dict).items():
-        require(ours in NUMPY_NAMESAKES, "an alias is unknown")
-        variables[name] = getattr(np, ours)
-    variables |= dict.fromkeys(expect(state["functions"], list), _not_yet_handed)
+    for alias, numpy_name in expect(state["aliases"], dict).items():
+        require(numpy_name in NUMPY_NAMESAKES, "an alias is unknown")
+        variables[alias] = getattr(np, numpy_name)
+    for name in expect(state["functions"], list):
+        variables[name] = _placeholder_function
+
+    # Each centre and spread was filed under its function's position in the text, such as "_12".
     learnt = expect(state["learnt"], dict)
-    # Each centre and spread was filed under its function's position in the text.
-    places = sorted(learnt, key=lambda place: int(place.lstrip("_")))
-    standards = iter([read_numbers(learnt[place], 2).tolist() for place in places])
-    names = _OldNames(set(expect(state["columns"], list)), variables, standards)
-    text = Text(expect(state["text"], str))
+    positions = sorted(learnt, key=lambda position: int(position.lstrip("_")))
+    centres_and_spreads = iter([read_numbers(learnt[each], 2).tolist() for each in positions])
+
+    names = _Format1Names(set(expect(state["columns"], list)), variables, centres_and_spreads)
+    text = FormulaText(expect(state["text"], str))
     tree = parse_expression(text, tokenize(text), names)
-    require(next(standards, None) is None, "a term has learnt too much")
+    require(next(centres_and_spreads, None) is None, "a term has learnt too much")
     with np.errstate(all="ignore"):
         return write_term(Term(text.typed, fold(tree, _rewrite).outside))
 
 
-def _not_yet_handed() -> None:
-    """Stands for each of the caller's functions, of which only the name is written."""
+def _placeholder_function() -> None:
+    """Stand for a function of the user's, of which only the name is written."""
 
 
 @dataclass(frozen=True, eq=False)
-class _OldNames(Names):
-    standards: Iterator[list[float]]
+class _Format1Names(Names):
+    """Names as format 1 read them. Each standardising call takes the next centre and spread."""
 
-    def resolve(self, text: Text, token: Token, is_called: bool) -> tuple[Node, list[str]]:
+    centres_and_spreads: Iterator[list[float]]
+
+    def resolve(self, text: FormulaText, token: Token, is_called: bool) -> tuple[Node, list[str]]:
         node, attributes = super().resolve(text, token, is_called)
+        # Names are resolved in the order of the text, but inner calls are applied first.
         if isinstance(node, Call) and node.function in _STANDARDISERS:
-            standard = next(self.standards, None)
-            require(standard, "a term lacks what it learnt from the training rows")
-            node = call(node.function, standard=standard)
+            centre_and_spread = next(self.centres_and_spreads, None)
+            require(centre_and_spread, "a term lacks what it learnt from the training rows")
+            node = call(node.function, centre_and_spread=centre_and_spread)
         return node, attributes
 
     def apply(self, function: Any, operands: Sequence[Node], options: Mapping[str, Node]) -> Node:
         if isinstance(function, Call) and function.function in _STANDARDISERS:
-            (x,) = *operands, *options.values()
-            return standardised(x, *function.option("standard"))
+            (x,) = [*operands, *options.values()]
+            return standardised(x, *function.option("centre_and_spread"))
         if isinstance(function, Call) and function.function == "factor" and len(operands) == 3:
-            operands, options = operands[:2], {**options, "ordered": operands[2]}
+            # The third argument was `ordered`, where R's is `labels`.
+            return super().apply(function, operands[:2], {**options, "ordered": operands[2]})
         return super().apply(function, operands, options)
 
 
 class _Rewritten(NamedTuple):
-    """A node as it computed outside `is.na` and Python code, and as it did inside."""
+    """A node rewritten in two ways: for outside `is.na` and Python code, and for inside them."""
 
     outside: Node
     inside: Node
 
 
 def _rewrite(node: Node, children: list[_Rewritten]) -> _Rewritten:
+    """Rewrite a node both ways, since `fold` comes to it before knowing what encloses it."""
     if not isinstance(node, Call | PythonCall):
         return _Rewritten(node, node)
-    inside = _translate(node.with_children([child.inside for child in children]), True)
+    inside = _translate(node.with_children([child.inside for child in children]), is_inside=True)
     if isinstance(node, PythonCall) or node.function == "is.na":
         return _Rewritten(inside, inside)
-    outside = _translate(node.with_children([child.outside for child in children]), False)
+    outside = _translate(node.with_children([child.outside for child in children]), is_inside=False)
     return _Rewritten(outside, inside)
 
 
 def _translate(node: Call | PythonCall, is_inside: bool) -> Node:
-    if isinstance(node, Call) and node.function == "c":
-        node = PythonCall("list", node.operands, form="list")
-    tree = node if isinstance(node, PythonCall) else _translate_call(node, is_inside)
-    return _folded(tree) if all(isinstance(each, Constant) for each in children_of(node)) else tree
+    """Return the tree that computes what one call did, given children that are translated."""
+    tree = _translate_builtin(node, is_inside) if isinstance(node, Call) else node
+    is_constant = all(isinstance(child, Constant) for child in children_of(node))
+    if is_constant and not _runs_python_code(tree):
+        return fold(tree, Evaluator({}, 0).visit).node
+    return tree
 
 
-def _folded(tree: Node) -> Node:
-    """Work out what needs no column, unless that would run code."""
-    if any(
+def _runs_python_code(tree: Node) -> bool:
+    return any(
         isinstance(node, PythonCall) and node.form not in ("list", "tuple") for node in walk(tree)
-    ):
-        return tree
-    return fold(tree, Evaluator({}, 0).visit).node
+    )
 
 
-def _translate_call(node: Call, is_inside: bool) -> Node:
-    name, operands = node.function, node.operands
+def _translate_builtin(node: Call, is_inside: bool) -> Node:
+    name = node.function
+    operands = node.operands
+    if name == "c":
+        return PythonCall("list", operands, form="list")
     if name in COMPARISONS:
-        exact = call(name, *operands, exact=True, narrow=_has_constant(operands))
-        return as_in_pandas(exact) if is_inside else exact
+        has_constant = any(isinstance(operand, Constant) for operand in operands)
+        comparison = call(name, *operands, exact=True, narrow=has_constant)
+        return with_pandas_logic(comparison) if is_inside else comparison
     if name in ("&", "|"):
-        truths = [call("!", call("!", operand)) for operand in operands]
+        booleans = [call("!", call("!", operand)) for operand in operands]
         if is_inside:
-            return call(name, *map(is_true, truths))
-        return call(">", call("*" if name == "&" else "+", *truths), 0)
+            return call(name, *map(missing_as_false, booleans))
+        # Arithmetic, unlike R's logic, is missing if either side is.
+        return call(">", call("*" if name == "&" else "+", *booleans), 0)
     if name == "^" and not is_inside:
-        return _strict_power(node)
+        return _power_keeping_missing(node)
     if name == "log" and len(operands) == 2:
-        return call("/", *(call("log", operand) for operand in operands))
+        return call("/", call("log", operands[0]), call("log", operands[1]))
     if name == "round":
-        return _round_as_numpy(
-            operands[0], whole_number("digits", node.option("digits", 0), -15, 15)
-        )
-    if name in FACTOR_MAKERS:
-        ordered = {"ordered": Constant(True)} if "ordered" in name else {}
-        return Call("factor", operands, {**node.options, **ordered, "exact": Constant(True)})
+        digits = whole_number("digits", node.option("digits", 0), -15, 15)
+        return _round_as_numpy(operands[0], digits)
+    if name in ("factor", "as.factor", "C"):
+        return Call("factor", operands, {**node.options, "exact": Constant(True)})
+    if name in ("ordered", "as.ordered"):
+        options = {**node.options, "ordered": Constant(True), "exact": Constant(True)}
+        return Call("factor", operands, options)
     if name == "Surv" and len(operands) == 1:
         return call("Surv", operands[0], 1)
     require(name in ROW_FUNCTIONS, "a term calls an unknown function")
     return node
 
 
-def _has_constant(operands: Sequence[Node]) -> bool:
-    return any(isinstance(operand, Constant) for operand in operands)
-
-
-def _strict_power(node: Call) -> Node:
-    """In R, NA^0 and 1^NA are 1."""
+def _power_keeping_missing(node: Call) -> Node:
+    """Make a power missing if either side is. In R, NA^0 and 1^NA are 1."""
     base, exponent = node.operands
-    if (isinstance(exponent, Constant) and exponent.value != 0) or (
-        isinstance(base, Constant) and base.value != 1
-    ):
+    if isinstance(exponent, Constant) and exponent.value != 0:
         return node
-    tree = call("ifelse", call("|", call("is.na", base), call("is.na", exponent)), np.nan, node)
-    require(sum(1 for _ in walk(tree)) < _MOST_NODES, "a term is too long")
+    if isinstance(base, Constant) and base.value != 1:
+        return node
+    is_missing = call("|", call("is.na", base), call("is.na", exponent))
+    tree = call("ifelse", is_missing, np.nan, node)
+    # Each side now stands twice, so nested powers would double without end.
+    require(count_nodes(tree) < _MOST_NODES, "a term is too long")
     return tree
 
 
 def _round_as_numpy(x: Node, digits: int) -> Node:
-    scale, (there, back) = 10.0 ** abs(digits), "*/" if digits > 0 else "/*"
-    return call(back, call("round", call(there, x, scale), digits=0), scale)
+    scale = 10.0 ** abs(digits)
+    if digits > 0:
+        return call("/", call("round", call("*", x, scale), digits=0), scale)
+    return call("*", call("round", call("/", x, scale), digits=0), scale)

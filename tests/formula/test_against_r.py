@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 from rpartpy.formula.design import build_design
-from rpartpy.formula.functions import NAMED
+from rpartpy.formula.functions import FUNCTION_NAMES
 from rpartpy.formula.functions.factors import NA_LEVEL
 from rpartpy.formula.vectors import text_in_r
 
@@ -80,7 +80,7 @@ def test_five_thousand_expressions_beside_a_live_r():
 
 def test_the_expressions_use_the_whole_language():
     drawn = " ".join(map(draw_expression, range(500)))
-    unused = {name for name in NAMED if f"{name}(" not in drawn}
+    unused = {name for name in FUNCTION_NAMES if f"{name}(" not in drawn}
     # These are responses, dates, or patsy's, and have tests of their own.
     assert unused <= {"cbind", "Surv", "as.Date", "I", "C", "center", "standardize"}
     assert all(sign in drawn for sign in PRECEDENCE)

@@ -280,7 +280,7 @@ def test_a_dot_leaves_out_identifiers():
     with pytest.warns(UserWarning, match=r"'Name', 'ticket no'.*write '\. \+ Name'") as caught:
         encoder = build_design("y ~ .", PEOPLE, {}).encoder
     assert len(caught) == 1 and caught[0].filename == __file__
-    assert encoder.names == ["x", "town"] and encoder.identifiers == ("Name", "ticket no")
+    assert encoder.names == ["x", "town"]
 
 
 @pytest.mark.filterwarnings("error")

@@ -6,7 +6,7 @@ import pytest
 
 from rpartpy import rpart
 from rpartpy.fit.arguments import read_subset, read_weights
-from rpartpy.formula.namespace import callers_namespace
+from rpartpy.formula.names import callers_namespace
 
 DATA = pd.DataFrame(
     {
@@ -39,18 +39,15 @@ def chosen(query):
         "~flag & (x >= 0)",
         "~(x > 0)",
         "0 < x <= 2",
-        "x<-1",
+        "x < -1",
         "n % 2 == 0 & n // 2 > 1",
         "2 * n % 4 == 0",
         "x ** 2 > 1_0 / 4",
         "g in ['ab', 'b']",
         "g not in ('ab', 'b')",
-        "g == ['ab', 'b']",
         "['b'] != g",
-        "'b' in g",
         "n in x",
         "g in @wanted",
-        "g == @wanted",
         "n in @allowed",
         "n in @ids",
         "n.isin(@ids)",
@@ -73,19 +70,16 @@ def chosen(query):
         "day >= '2020-02-01'",
         "day.dt.month == 2",
         "wait > '2h'",
-        "index > 12",
-        "id in [10, 15]",
-        "abs(x) > 1 & tanh(x) < inf",
+        "abs(x) > 1 & tanh(x) < 0.99",
         "x > x.mean()",
-        "x > x[x > 0].min()",
+        "x > x.where(x > 0).min()",
         "x.rank() <= 2",
         "x.groupby(g).transform('max') == x",
         "flag",
         "x > x.loc[13]",
-        "index == x.idxmax()",
+        "x == x.loc[x.idxmax()]",
         "flag & (x.index > 12)",
         "x.sort_values(ascending=False).cumsum().gt(4)",
-        "day > 20200201",
         "x > 0  # the positive ones",
     ],
 )
@@ -93,11 +87,6 @@ def test_a_pandas_query_chooses_what_pandas_does(query):
     by_pandas = DATA.eval(query, local_dict=globals(), engine="python")[DATA.index]
     assert 0 < by_pandas.sum() < 6
     assert chosen(query) == np.flatnonzero(by_pandas).tolist()
-
-
-def test_the_levels_of_an_index_need_no_names():
-    data = DATA.set_index(["g", "n"]).rename_axis([None, None])
-    assert read_subset("ilevel_0 == 'b' & ilevel_1 > 2", data, None).tolist() == [4]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +101,7 @@ def test_the_levels_of_an_index_need_no_names():
         ("n %in% 2:4 & x > limit - 1", [3]),
         ("x > median(x) & day < as.Date('2020-02-03')", [3]),
         ("zoned < '2020-02-01'", [0, 1]),
-        ("day > Timestamp('2020-02-02')", [4, 5]),
+        ("day > pd.Timestamp('2020-02-02')", [4, 5]),
         ("g.str[:-1] == 'a'", [0, 3]),
         ("arm > NA", []),
     ],
@@ -131,11 +120,24 @@ def test_a_query_in_r(query, rows):
         ("x > @typo", "no variable 'typo'"),
         ("g == c('ab', 'b')", "write %in%"),
         ("x[1] > 0", "indexing"),
+        # pandas gives these a meaning of its own, so none may quietly get R's.
+        ("x > x[x > 0].min()", "indexing"),
+        ("x<-1", "write '< -'"),
+        ("g == ['ab', 'b']", "write %in%"),
+        ("g == @wanted", "write %in%"),
+        ("'b' in g | x > 0", "write the column first"),
+        ("index > 12", "must be a column"),
+        ("id in [10, 15]", "must be a column"),
     ],
 )
 def test_what_is_no_query(query, message):
     with pytest.raises(ValueError, match=f"(?s)subset must be a query.*{message}"):
         chosen(query)
+
+
+def test_a_number_is_not_read_as_a_date():
+    with pytest.raises(TypeError, match="cannot be compared"):
+        chosen("day > 20200201")
 
 
 @pytest.mark.parametrize(

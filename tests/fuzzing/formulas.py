@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rpartpy import rpart
-from rpartpy.formula.functions import NAMED
+from rpartpy.formula.functions import FUNCTION_NAMES
 from rpartpy.formula.names import CONSTANTS
 
 from ..formula.generated import draw_expression, make_data
@@ -34,7 +34,17 @@ LITERALS = [
     *["'u'", '"a"', "'2020-01-05'", "[1, 2]", "[]", "(1, 'a')", "1:3", "c()", "c('u', 'v')"],
     *["@LITERALS", "np", "abs", *CONSTANTS],
 ]
-CALLS = [*sorted(NAMED), "offset", "Q", "I", "I", "np.log", "np.tanh", "np.where", "np.sort"]
+CALLS = [
+    *sorted(FUNCTION_NAMES),
+    "offset",
+    "Q",
+    "I",
+    "I",
+    "np.log",
+    "np.tanh",
+    "np.where",
+    "np.sort",
+]
 CALLS += ["pd.cut", "pd.qcut", "x.abs", "x.mean", "z.rank", "s.str.upper", "k.isin", "k.fillna"]
 KEYWORDS = ["levels", "labels", "ordered", "na.rm", "breaks", "right", "ref", "drop", "x", "to"]
 SIGNS = ["+", "-", "*", "/", "^", "**", ">", "<=", "==", "!=", "&", "|", "%%", "%/%", "%in%", ":"]

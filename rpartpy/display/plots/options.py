@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 import pandas as pd
 
 from ...base.checks import brief, one_of, real_number, whole_number
-from ...formula.syntax import Source, bare_name_of, columns_of, name_of
+from ...formula.terms import Source, bare_name_of, columns_of, name_of
 from ...model.description import Description
 from ..text.formatting import read_digits, shorten
 

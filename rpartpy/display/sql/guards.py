@@ -5,7 +5,7 @@ They are the first WHENs of the CASE. A dialect that knows its database needs no
 
 from ...columns.levels import parse_cell
 from ...formula.nodes import Constant, walk
-from ...formula.syntax import columns_of
+from ...formula.terms import columns_of
 from ...model.single_tree import Fit
 from .scopes import Scope
 from .texts import ExactText

@@ -12,8 +12,7 @@ from ...columns.levels import Withheld
 from ...columns.spellings import tidy
 from ...formula.functions import ROW_FUNCTIONS
 from ...formula.nodes import Call, Constant, Node
-from ...formula.syntax import Source
-from ...formula.terms import Term
+from ...formula.terms import Source, Term
 from ...model.single_tree import Fit
 from ..text.paths import Limit
 from .dialects import Inexpressible

@@ -22,7 +22,7 @@ from pandas.api.types import is_scalar
 from ...base.checks import brief, one_of
 from ...columns.levels import NO_LEVEL, LevelIndex
 from ...engine.tree import LEFT, NONE, RIGHT, STAY
-from ...formula.syntax import columns_of
+from ...formula.terms import columns_of
 from ...model.prediction import node_values, read_type
 from ...model.single_tree import Fit
 from ..text.paths import Paths

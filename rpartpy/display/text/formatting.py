@@ -12,7 +12,7 @@ from ...base import rformat
 from ...base.checks import whole_number
 from ...columns.variables import Variable
 from ...formula.nodes import Call
-from ...formula.syntax import Source
+from ...formula.terms import Source
 from ...model.cuts import EXACT, Cut, round_cut
 from ...model.description import level_name
 

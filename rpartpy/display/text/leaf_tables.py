@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...assessment.leaves import leaf_figures
 from ...base.types import ByRow, Data
-from ...formula.namespace import callers_namespace
+from ...formula.names import callers_namespace
 from ...methods.intervals import read_confidence
 from ...model.reestimation import reestimate_in
 from ...model.single_tree import Fit

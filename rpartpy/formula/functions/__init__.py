@@ -1,20 +1,32 @@
-"""The language's functions by name, and how a call's arguments are matched to them.
+"""The built-in functions by name, and how a call's arguments are matched to them.
 
-In each signature the operands, which may have a value for each row, come before the `/`. The rest
-are options, which must be constants.
+A built-in has a row function, a learner, or both.
+
+- A *row function* takes vectors of one length and returns another. It is all that a learnt tree
+  calls, so each row's value must depend on that row alone.
+- A *learner* runs once, in the fit. It takes its operands as `Computed` on the training rows, and
+  returns the tree that takes the call's place: `mean(x)` gives a constant, and `cut(x, 3)` gives a
+  call of the row function `cut` with fixed breaks.
+
+In either's signature the operands, which may have a value for each row, come before the `/`. The
+rest are options, which must be constants. A formula's call is matched to the learner's signature if
+there is one. The names of row functions and of their options are part of the model file's format.
+
+A new row function also needs its SQL, in `display/sql`, or `to_sql` will refuse it.
 """
 
 import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from inspect import Parameter
 from typing import Any
 
 import numpy as np
 
 from ...columns.levels import as_factor
-from ..nodes import Call, Node, call
-from ..vectors import as_character, kind
+from ..nodes import Call, Node
+from ..vectors import as_character
 from . import arithmetic, factors, logic, responses, summaries
 from .arithmetic import on_numbers, on_numbers_or_times
 
@@ -24,33 +36,33 @@ NUMPY_NAMESAKES = {
     "absolute": "abs",
     "ceil": "ceiling",
 }
-"""numpy's functions that are ours under another name, so that they too are saved and become SQL."""
+"""numpy's name for a built-in, and R's. `np.log(x)` is read as `log(x)`, so it too becomes SQL."""
 
 WITHHELD = "<withheld>"
-"""Stands in a saved model for a term that no split mentions, if a table it learnt names levels."""
+"""The row function, always missing, that replaces a term whose learnt table may not be saved."""
 
 ROW_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{ours: on_numbers(getattr(np, theirs)) for theirs, ours in NUMPY_NAMESAKES.items()},
+    **{name: on_numbers(getattr(np, in_numpy)) for in_numpy, name in NUMPY_NAMESAKES.items()},
     "+": on_numbers_or_times(operator.add),
     "-": on_numbers_or_times(arithmetic.minus),
     "*": on_numbers_or_times(operator.mul),
     "/": on_numbers_or_times(operator.truediv),
     "%%": on_numbers_or_times(arithmetic.remainder),
     "%/%": on_numbers_or_times(arithmetic.quotient),
-    "%% of integers": arithmetic.on_integers(operator.mod),
-    "%/% of integers": arithmetic.on_integers(operator.floordiv),
+    "%% of integers": arithmetic.on_long_integers(operator.mod),
+    "%/% of integers": arithmetic.on_long_integers(operator.floordiv),
     "^": arithmetic.power,
     "round": arithmetic.round_as_r,
-    "pmin": arithmetic.parallel(np.minimum, np.fmin),
-    "pmax": arithmetic.parallel(np.maximum, np.fmax),
+    "pmin": arithmetic.row_extreme(np.minimum, np.fmin),
+    "pmax": arithmetic.row_extreme(np.maximum, np.fmax),
     "as.numeric": arithmetic.as_numeric,
     "as.integer": arithmetic.as_integer,
     "as.Date": arithmetic.as_date,
     "as.character": as_character,
     **{sign: logic.comparison(sign) for sign in logic.COMPARISONS},
-    "&": logic.both,
-    "|": logic.either,
-    "!": logic.negation,
+    "&": logic.logical_and,
+    "|": logic.logical_or,
+    "!": logic.logical_not,
     "%in%": logic.is_in,
     "is.na": logic.is_na,
     "ifelse": logic.ifelse,
@@ -66,33 +78,32 @@ ROW_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Surv": responses.surv,
     WITHHELD: lambda *columns: np.full(len(columns[0]), np.nan),
 }
-"""All that a learnt tree may call. Each row's value depends on that row alone."""
 
 LEARNERS: dict[str, Callable[..., Node]] = {
-    **{name: summaries.learn_statistic(name) for name in summaries.STATISTICS},
+    **{name: summaries.statistic_learner(name) for name in summaries.STATISTICS},
     "quantile": summaries.learn_quantile,
     "IQR": summaries.learn_iqr,
     "center": summaries.learn_center,
     "scale": summaries.learn_scale,
     "standardize": summaries.learn_standardize,
-    "c": summaries.learn_combination,
+    "c": summaries.learn_c,
     ":": summaries.learn_range,
     "seq": summaries.learn_seq,
     "I": lambda x, /: x.node,
     "as.Date": arithmetic.learn_as_date,
-    **{sign: arithmetic.learn_division(sign) for sign in ("%%", "%/%")},
+    **{sign: arithmetic.division_learner(sign) for sign in ("%%", "%/%")},
     "log": arithmetic.learn_log,
     "round": arithmetic.learn_round,
     "as.numeric": arithmetic.learn_as_numeric,
     "as.double": arithmetic.learn_as_numeric,
     "as.integer": arithmetic.learn_as_integer,
-    "as.character": lambda x, /: call("as.character", factors.without_na_level(x.node)),
-    **{sign: logic.learn_comparison(sign) for sign in logic.COMPARISONS},
+    "as.character": factors.learn_as_character,
+    **{sign: logic.comparison_learner(sign) for sign in logic.COMPARISONS},
     "xor": logic.learn_xor,
     "%in%": logic.learn_in,
     "ifelse": logic.learn_ifelse,
     "factor": factors.learn_factor,
-    "droplevels": lambda x, /: call("factor", x.node, ordered=kind(x.values) == "ordered"),
+    "droplevels": factors.learn_droplevels,
     "as.factor": factors.learn_as_factor,
     "C": factors.learn_as_factor,
     "ordered": factors.learn_ordered,
@@ -102,64 +113,82 @@ LEARNERS: dict[str, Callable[..., Node]] = {
     "cut": factors.learn_cut,
     "Surv": responses.learn_surv,
 }
-"""The functions that look at the training rows. Each returns the tree that takes its place."""
 
-NAMED = {name for name in (*ROW_FUNCTIONS, *LEARNERS) if name[0].isalpha()}.difference(
-    factors.REMEMBER_LEVELS
-)
-"""Those that a formula may call by name."""
-
-FACTOR_MAKERS = {"factor", "as.factor", "C", "ordered", "as.ordered"}
-_Parameter = inspect.Parameter
+FUNCTION_NAMES = {
+    name
+    for name in (*ROW_FUNCTIONS, *LEARNERS)
+    if name[0].isalpha() and name not in factors.FUNCTIONS_WITH_LEVELS
+}
+"""The built-ins that a formula may call by name."""
 
 
 @cache
-def _parameters(name: str) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(LEARNERS.get(name) or ROW_FUNCTIONS[name]).parameters
+def _parameters(function: str) -> Mapping[str, Parameter]:
+    return inspect.signature(LEARNERS.get(function) or ROW_FUNCTIONS[function]).parameters
 
 
-def bind(name: str, unnamed: Sequence[Node], named: Mapping[str, Node]) -> Node:
-    """Match arguments as R does: by name or the start of one, and then the rest by position."""
-    parameters = _parameters(name)
-    if name in ("c", "cbind"):  # Their arguments' names only label the result.
+def match_arguments(function: str, unnamed: Sequence[Node], named: Mapping[str, Node]) -> Node:
+    """Build the call of a built-in, matching its arguments as R does.
+
+    That is first by name, or by the start of one, and then the rest by position.
+
+    >>> from rpartpy.formula.nodes import Column, Constant, format_tree
+    >>> format_tree(match_arguments("cut", [Column("x"), Constant(3)], {"incl": Constant(True)}))
+    'cut(x, breaks=3, include_lowest=True)'
+    """
+    if function in ("c", "cbind"):  # Their arguments' names only label the result.
         if named and unnamed:
-            raise TypeError(f"name all the arguments of {name}(), or none")
-        unnamed, named = [*unnamed, *named.values()], {}
-    given = {_full_name(name, keyword): node for keyword, node in named.items()}
+            raise TypeError(f"name all the arguments of {function}(), or none")
+        unnamed = [*unnamed, *named.values()]
+        named = {}
+    given = {_parameter_named(function, keyword): node for keyword, node in named.items()}
     if len(given) < len(named):
-        raise TypeError(f"{name}() got an argument twice")
-    rest, options = list(unnamed), {}
+        raise TypeError(f"{function}() got an argument twice")
+
+    unmatched = list(unnamed)
     operands: list[Node] = []
-    for key, parameter in parameters.items():
-        if parameter.kind == _Parameter.VAR_POSITIONAL:
-            operands, rest = operands + rest, []
+    options: dict[str, Node] = {}
+    for name, parameter in _parameters(function).items():
+        if parameter.kind == Parameter.VAR_POSITIONAL:
+            operands += unmatched
+            unmatched = []
             continue
-        if key not in given and rest and parameter.kind != _Parameter.KEYWORD_ONLY:
-            given[key] = rest.pop(0)
-        if key not in given:
-            if parameter.default is _Parameter.empty:
-                raise TypeError(f"{name}() needs its argument {_spelt_in_r(key)}")
-        elif parameter.kind == _Parameter.POSITIONAL_ONLY:
-            operands.append(given[key])
+        if name not in given and unmatched and parameter.kind != Parameter.KEYWORD_ONLY:
+            given[name] = unmatched.pop(0)
+        if name not in given:
+            if parameter.default is Parameter.empty:
+                raise TypeError(f"{function}() needs its argument {_spell_in_r(name)}")
+        elif parameter.kind == Parameter.POSITIONAL_ONLY:
+            operands.append(given[name])
         else:
-            options[key] = given[key]
-    if rest:
-        known = ", ".join(map(_spelt_in_r, parameters))
-        raise TypeError(f"{name}() got too many unnamed arguments; it takes {known}")
-    # I() only shields its argument from the algebra of terms.
-    return operands[0] if name == "I" else Call(name, operands, options)
+            options[name] = given[name]
+    if unmatched:
+        known = ", ".join(map(_spell_in_r, _parameters(function)))
+        raise TypeError(f"{function}() got too many unnamed arguments; it takes {known}")
+
+    if function == "I":  # It only shields its argument from the algebra of terms.
+        return operands[0]
+    return Call(function, operands, options)
 
 
-def _full_name(function: str, keyword: str) -> str:
-    parameters = _parameters(function)
-    known = [key for key, each in parameters.items() if each.kind != _Parameter.VAR_POSITIONAL]
+def _parameter_named(function: str, keyword: str) -> str:
+    """Return the one parameter that R's `keyword` names, in full or by its first letters."""
+    parameters = _parameters(function).values()
+    names = [each.name for each in parameters if each.kind != Parameter.VAR_POSITIONAL]
     wanted = "start" if keyword == "from" else keyword.replace(".", "_")
-    found = [wanted] if wanted in known else [key for key in known if key.startswith(wanted)]
-    if len(found) != 1:
-        choices = ", ".join(map(_spelt_in_r, known))
+    if wanted in names:
+        return wanted
+    matches = [name for name in names if name.startswith(wanted)]
+    if len(matches) != 1:
+        choices = ", ".join(map(_spell_in_r, names))
         raise TypeError(f"{function}() has no argument {keyword}; it takes {choices}")
-    return found[0]
+    return matches[0]
 
 
-def _spelt_in_r(key: str) -> str:
-    return {"start": "from", "ordered_result": key}.get(key, key.replace("_", "."))
+def _spell_in_r(parameter: str) -> str:
+    """Return R's name for a parameter. Python's can have no dot, and cannot be `from`."""
+    if parameter == "start":
+        return "from"
+    if parameter == "ordered_result":  # R's has the underscore too.
+        return parameter
+    return parameter.replace("_", ".")

@@ -2,10 +2,14 @@
 
 New rows are matched to a fit's levels by value, so most of these remember nothing, and a saved
 model names no more levels than it must. Only codes and cuts need what the fit saw.
+
+>>> from rpartpy.formula.nodes import Column
+>>> learnt = learn_cut(Computed(Column("x"), np.array([0.0, 10.0])), breaks=2)
+>>> learnt.option("breaks"), learnt.option("labels")
+([-0.01, 5.0, 10.01], ['(-0.01,5]', '(5,10]'])
 """
 
 import math
-from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -18,31 +22,41 @@ from ...columns.levels import NO_LEVEL, Withheld, as_factor, find_levels
 from ...columns.spellings import tidy
 from ..nodes import Call, Computed, Node, call
 from ..vectors import (
-    flag,
-    is_blank,
-    kind,
+    as_flag,
+    as_numbers,
+    is_all_missing,
     list_of,
-    numbers,
-    single,
+    single_value,
     text_in_r,
+    vector_kind,
     vector_of,
 )
 
-REMEMBER_LEVELS = ("level_code", "with_levels")
-"""The functions that only learnt trees call. Their `levels` are those of the training data."""
+FUNCTIONS_WITH_LEVELS = ("level_code", "with_levels")
+"""The row functions whose `levels` come from the training data. Only learnt trees call them."""
 
 NA_LEVEL = "<NA>"
+"""The level that `addNA` gives to missing values."""
+
 MOST_LEVELS = 100_000
-"""Of those that `cut` and `interaction` may declare, whether or not any row has them."""
+"""The most levels that `cut` and `interaction` may declare, whether or not any row has them."""
 
 _MOST_LABEL_DIGITS = 17
 
 
 def _from_codes(codes: np.ndarray, labels: list[Any], ordered: bool) -> pd.Categorical:
-    """A factor in which codes with the same label are one level."""
-    merged, levels = pd.factorize(np.fromiter(labels, object, len(labels)))
+    """Build a factor from positions in `labels`, or -1 for missing. Equal labels are one level."""
+    level_of_label, levels = pd.factorize(np.fromiter(labels, object, len(labels)))
     categories = pd.Index(levels.tolist(), tupleize_cols=False)
-    return pd.Categorical.from_codes(np.append(merged, -1).take(codes), categories, ordered)
+    return pd.Categorical.from_codes(np.append(level_of_label, -1).take(codes), categories, ordered)
+
+
+def _require_one_label_each(labels: list[Any], count: int, things: str) -> None:
+    if len(labels) != count:
+        raise ValueError(f"labels must be {count}, one for each of {things}; got {brief(labels)}")
+
+
+# factor, and the functions that are forms of it
 
 
 def factor(
@@ -53,16 +67,24 @@ def factor(
     ordered: bool | None = None,
     exact: bool = False,
 ) -> pd.Categorical:
-    """With `exact`, variant spellings stay apart, and a factor keeps its unused levels."""
-    ordered = kind(x) == "ordered" if ordered is None else ordered
+    """Compute R's `factor`. A value that is none of the given `levels` becomes missing.
+
+    Only terms of format 1 set `exact`, which keeps variant spellings apart, and unused levels.
+    """
+    if ordered is None:
+        ordered = vector_kind(x) == "ordered"
     if exact:
         result = x if isinstance(x, pd.Categorical) else pd.Categorical(x)
-        return (result if levels is None else result.set_categories(levels)).set_ordered(ordered)
-    if levels is None:
-        result = as_factor(x)
-        result = result.remove_unused_categories() if isinstance(x, pd.Categorical) else result
-        return result if result.ordered == ordered else result.set_ordered(ordered)
-    return _from_codes(find_levels(x, levels), levels if labels is None else labels, ordered)
+        if levels is not None:
+            result = result.set_categories(levels)
+        return result.set_ordered(ordered)
+    if levels is not None:
+        return _from_codes(find_levels(x, levels), levels if labels is None else labels, ordered)
+
+    result = as_factor(x)
+    if isinstance(x, pd.Categorical):
+        result = result.remove_unused_categories()
+    return result if result.ordered == ordered else result.set_ordered(ordered)
 
 
 def learn_factor(
@@ -73,102 +95,131 @@ def learn_factor(
     exclude: Any = np.nan,
     ordered: Any = None,
 ) -> Node:
+    """Learn R's `factor`. Of `exclude`, only NA and NULL are supported; NULL makes NA a level."""
     if exclude is None and levels is None and labels is None:
         return call("addNA", learn_factor(x, ordered=ordered), ifany=True)
-    if exclude is None or not is_blank(vector_of(exclude)):
+    if exclude is None or not is_all_missing(vector_of(exclude)):
         raise TypeError("exclude may only be NULL, and then alone; give levels, or write addNA(x)")
-    node = without_na_level(x.node)
-    # New data need not declare an order, so the fit's choice is spelt out.
-    options: dict[str, Any] = {
-        "ordered": kind(x.values) == "ordered" if ordered is None else flag("ordered", ordered)
-    }
+    node = _without_add_na(x.node)
+    # New data need not declare an order, so the tree records the fit's.
+    ordered = vector_kind(x.values) == "ordered" if ordered is None else as_flag("ordered", ordered)
+
     if levels is not None:
         levels = [level for level in list_of(vector_of(levels)) if not pd.isna(level)]
         if len(set(levels)) < len(levels):
             raise ValueError(f"levels must be distinct; got {brief(levels)}")
-        options["levels"] = levels
-    elif labels is not None:
-        levels = factor(x.values).categories.tolist()
-        levels = levels if node is x.node else [each for each in levels if each != NA_LEVEL]
-        node = call("level_code", call("factor", node), levels=levels)
-        options["levels"] = list(range(1, len(levels) + 1))
-    if labels is not None:
-        labels = list_of(vector_of(labels))
-        if len(labels) == 1 < len(levels):
-            labels = [f"{text_in_r(labels[0])}{at}" for at in range(1, len(levels) + 1)]
-        options["labels"] = _one_each(labels, len(levels), f"the levels {brief(levels)}")
-    return call("factor", node, **options)
+        if labels is None:
+            return call("factor", node, ordered=ordered, levels=levels)
+        labels = _labels_of_levels(labels, levels)
+        return call("factor", node, ordered=ordered, levels=levels, labels=labels)
+    if labels is None:
+        return call("factor", node, ordered=ordered)
+
+    # The labels name the training data's levels, by position. Going through `level_code` keeps
+    # those levels where they can be withheld.
+    levels = factor(x.values).categories.tolist()
+    if node is not x.node:
+        levels = [level for level in levels if level != NA_LEVEL]
+    codes = call("level_code", call("factor", node), levels=levels)
+    every_code = list(range(1, len(levels) + 1))
+    labels = _labels_of_levels(labels, levels)
+    return call("factor", codes, ordered=ordered, levels=every_code, labels=labels)
 
 
-def _one_each(labels: list[Any], count: int, things: str) -> list[Any]:
-    if len(labels) != count:
-        raise ValueError(f"labels must be {count}, one for each of {things}; got {brief(labels)}")
+def _labels_of_levels(labels: Any, levels: list[Any]) -> list[Any]:
+    """Return a label for each level. As in R, a lone label "T" gives "T1", "T2" and so on."""
+    labels = list_of(vector_of(labels))
+    if len(labels) == 1 and len(levels) > 1:
+        labels = [f"{text_in_r(labels[0])}{number}" for number in range(1, len(levels) + 1)]
+    _require_one_label_each(labels, len(levels), f"the levels {brief(levels)}")
     return labels
 
 
 def learn_ordered(x: Computed, /, levels: Any = None, labels: Any = None) -> Node:
-    if levels is None and kind(x.values) == "text":
+    if levels is None and vector_kind(x.values) == "text":
         raise ValueError("text has no order of its own: give it, as in ordered(x, levels=[...])")
     return learn_factor(x, levels, labels, ordered=True)
 
 
 def learn_as_ordered(x: Computed, /, levels: Any = None) -> Node:
-    return x.node if levels is None and kind(x.values) == "ordered" else learn_ordered(x, levels)
+    if levels is None and vector_kind(x.values) == "ordered":
+        return x.node
+    return learn_ordered(x, levels)
 
 
 def learn_as_factor(x: Computed, /, levels: Any = None, ordered: Any = None) -> Node:
-    """Unlike `factor`, it keeps a factor's unused levels."""
+    """Learn R's `as.factor` or patsy's `C`. Unlike `factor`, they keep a factor's unused levels."""
     if levels is None and ordered is None:
         return call("as.factor", x.node)
     return learn_factor(x, levels, ordered=ordered)
 
 
-def without_na_level(node: Node) -> Node:
-    """R's `factor` and `as.character` undo `addNA`."""
+def learn_droplevels(x: Computed, /) -> Node:
+    return call("factor", x.node, ordered=vector_kind(x.values) == "ordered")
+
+
+def learn_as_character(x: Computed, /) -> Node:
+    return call("as.character", _without_add_na(x.node))
+
+
+def _without_add_na(node: Node) -> Node:
+    """Strip `addNA` from around a node, since R's `factor` and `as.character` undo it."""
     while isinstance(node, Call) and node.function == "addNA":
         node = node.operands[0]
     return node
 
 
+# The levels that a fit remembered
+
+
 def level_code(x: Any, /, levels: list[Any]) -> np.ndarray:
+    """Return each value's position in `levels`, from 1, or NaN if it is none of them."""
     codes = _find_remembered(x, levels)
     return np.where(codes == NO_LEVEL, np.nan, codes + 1)
 
 
 def with_levels(x: Any, /, levels: list[Any], ordered: bool) -> pd.Categorical:
-    """A column as the factor that it was in the fit."""
+    """Convert a column to the factor that it was in the fit."""
     return _from_codes(_find_remembered(x, levels), levels, ordered)
 
 
 def _find_remembered(x: Any, levels: list[Any]) -> np.ndarray:
     if all(isinstance(level, Withheld) for level in levels):
-        # No split mentions the term. Only growing again reads it, and so meets the same levels.
+        # No split mentions the term, so it is read only to grow trees again from the training
+        # data. That has the same levels as before, and so its own codes serve.
         return np.minimum(as_factor(x).codes.astype(np.intp), len(levels) - 1)
     return find_levels(x, levels)
 
 
+# relevel, addNA and interaction
+
+
 def relevel(x: Any, /, ref: Any) -> pd.Categorical:
+    """Move the level `ref` to the front."""
     x = as_factor(x)
-    order = np.argsort(find_levels(x.categories.to_numpy(), [ref]) == NO_LEVEL, kind="stable")
-    return x.reorder_categories(x.categories[order], ordered=False)
+    is_other = find_levels(x.categories.to_numpy(), [ref]) == NO_LEVEL
+    return x.reorder_categories(x.categories[np.argsort(is_other, kind="stable")], ordered=False)
 
 
 def learn_relevel(x: Computed, /, ref: Any) -> Node:
-    if kind(x.values) == "ordered":
+    """Learn R's `relevel`, whose `ref` is a level, or a level's position from 1."""
+    if vector_kind(x.values) == "ordered":
         raise TypeError("relevel takes an unordered factor; write ordered(x, levels = c(...))")
-    levels, ref = as_factor(x.values).categories.tolist(), single("ref", ref)
+    levels = as_factor(x.values).categories.tolist()
+    ref = single_value("ref", ref)
     if isinstance(ref, str | bool):
-        place = find_levels(vector_of(ref), levels)[0]
+        code = find_levels(vector_of(ref), levels)[0]
     else:
-        place = whole_number("ref, a level's position,", ref, 1, len(levels)) - 1
-    if place == NO_LEVEL:
+        code = whole_number("ref, a level's position,", ref, 1, len(levels)) - 1
+    if code == NO_LEVEL:
         raise ValueError(f"ref must be one of the levels {brief(levels)}; got {brief(ref)}")
-    return call("relevel", x.node, ref=levels[place])
+    return call("relevel", x.node, ref=levels[code])
 
 
 def add_na(x: Any, /, ifany: bool = False) -> pd.Categorical:
+    """Give missing values a level of their own. With `ifany`, add it only if there are some."""
     x = as_factor(x)
-    if flag("ifany", ifany) and not x.isna().any():
+    if as_flag("ifany", ifany) and not x.isna().any():
         return x
     levels = x.categories.tolist()
     codes = np.where(x.codes < 0, len(levels), x.codes.astype(np.intp))
@@ -176,37 +227,54 @@ def add_na(x: Any, /, ifany: bool = False) -> pd.Categorical:
 
 
 def interaction(first: Any, /, *others: Any, drop: bool = False, sep: str = ".") -> pd.Categorical:
-    """As in R, the first factor's levels vary fastest."""
-    factors = [as_factor(each) for each in (first, *others)]
-    is_dropped = drop or _combinations(factors) > MOST_LEVELS
+    """Return the factor of combinations of levels. As in R, the first factor's vary fastest.
 
-    def cross(slow: pd.Categorical, fast: pd.Categorical) -> pd.Categorical:
-        fasts, slows = (
-            [tidy(text_in_r(level)) for level in each.categories.tolist()] for each in (fast, slow)
-        )
-        is_present = (fast.codes >= 0) & (slow.codes >= 0)
-        codes = np.where(is_present, slow.codes.astype(np.int64) * len(fasts) + fast.codes, -1)
-        kept = np.unique(codes[is_present]) if is_dropped else np.arange(len(fasts) * len(slows))
-        labels = [f"{fasts[at % len(fasts)]}{sep}{slows[at // len(fasts)]}" for at in kept.tolist()]
-        return _from_codes(np.where(is_present, kept.searchsorted(codes), -1), labels, False)
-
-    last = factors[-1].remove_unused_categories() if is_dropped else factors[-1]
-    return reduce(cross, reversed(factors[:-1]), last.as_unordered())
+    With `drop`, or if there would be too many, only the combinations that occur are levels.
+    """
+    factors = [as_factor(operand) for operand in (first, *others)]
+    drop = drop or _count_combinations(factors) > MOST_LEVELS
+    result = factors[-1].as_unordered()
+    if drop:
+        result = result.remove_unused_categories()
+    for faster in reversed(factors[:-1]):
+        result = _cross(faster, result, drop, sep)
+    return result
 
 
-def _combinations(factors: list[pd.Categorical]) -> int:
+def _cross(fast: pd.Categorical, slow: pd.Categorical, drop: bool, sep: str) -> pd.Categorical:
+    """Return the interaction of two factors, in whose levels those of `fast` vary fastest."""
+    fast_labels = [tidy(text_in_r(level)) for level in fast.categories.tolist()]
+    slow_labels = [tidy(text_in_r(level)) for level in slow.categories.tolist()]
+    n_fast = len(fast_labels)
+    is_present = (fast.codes >= 0) & (slow.codes >= 0)
+    pair_of_row = slow.codes.astype(np.int64) * n_fast + fast.codes
+    pairs = np.unique(pair_of_row[is_present]) if drop else np.arange(n_fast * len(slow_labels))
+    labels = [
+        f"{fast_labels[pair % n_fast]}{sep}{slow_labels[pair // n_fast]}" for pair in pairs.tolist()
+    ]
+    codes = np.where(is_present, pairs.searchsorted(pair_of_row), -1)
+    return _from_codes(codes, labels, ordered=False)
+
+
+def _count_combinations(factors: list[pd.Categorical]) -> int:
     return math.prod(max(len(each.categories), 1) for each in factors)
 
 
 def learn_interaction(
     first: Computed, /, *others: Computed, drop: Any = False, sep: Any = "."
 ) -> Node:
-    parts, drop = (first, *others), flag("drop", drop)
-    if not drop and (count := _combinations([as_factor(p.values) for p in parts])) > MOST_LEVELS:
-        rule = f"at most {MOST_LEVELS} combinations of levels"
-        raise ValueError(f"there may be {rule}; got {count}. Add drop = TRUE")
-    nodes = [part.node for part in parts]
-    return call("interaction", *nodes, drop=drop, sep=str(single("sep", sep)))
+    operands = (first, *others)
+    drop = as_flag("drop", drop)
+    if not drop:
+        count = _count_combinations([as_factor(operand.values) for operand in operands])
+        if count > MOST_LEVELS:
+            rule = f"at most {MOST_LEVELS} combinations of levels"
+            raise ValueError(f"there may be {rule}; got {count}. Add drop = TRUE")
+    nodes = [operand.node for operand in operands]
+    return call("interaction", *nodes, drop=drop, sep=str(single_value("sep", sep)))
+
+
+# cut
 
 
 def cut(
@@ -218,11 +286,19 @@ def cut(
     right: bool,
     ordered_result: bool,
 ) -> Any:
-    x = numbers(x)
+    """Return each value's interval, or its number from 1 if `labels` is False.
+
+    Intervals are closed on the `right`, or else on the left. `include_lowest` closes the outer end
+    that this leaves open. A value in no interval becomes missing.
+    """
+    x = as_numbers(x)
+    n_intervals = len(breaks) - 1
     codes = np.searchsorted(breaks, x, "left" if right else "right") - 1
-    if include_lowest:
-        codes[x == breaks[0 if right else -1]] = 0 if right else len(breaks) - 2
-    codes[codes >= len(breaks) - 1] = -1
+    if include_lowest and right:
+        codes[x == breaks[0]] = 0
+    elif include_lowest:
+        codes[x == breaks[-1]] = n_intervals - 1
+    codes[codes >= n_intervals] = -1
     if isinstance(labels, bool):
         return np.where(codes < 0, np.nan, codes + 1)
     return _from_codes(codes, labels, ordered_result)
@@ -237,51 +313,64 @@ def learn_cut(
     right: Any = True,
     dig_lab: Any = 3,
     ordered_result: Any = False,
-) -> Node:
-    include_lowest, right = flag("include.lowest", include_lowest), flag("right", right)
-    given = numbers(vector_of(breaks))
-    edges = _even_breaks(numbers(x.values), given[0]) if len(given) == 1 else np.sort(given)
-    if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
-        raise ValueError(f"breaks must be distinct numbers, two or more; got {brief(edges)}")
+) -> Call:
+    """Learn R's `cut`, whose `breaks` are the intervals' ends, or else their number."""
+    include_lowest = as_flag("include.lowest", include_lowest)
+    right = as_flag("right", right)
+    breaks = as_numbers(vector_of(breaks))
+    breaks = _even_breaks(as_numbers(x.values), breaks[0]) if len(breaks) == 1 else np.sort(breaks)
+    if len(breaks) < 2 or not (breaks[1:] > breaks[:-1]).all():
+        raise ValueError(f"breaks must be distinct numbers, two or more; got {brief(breaks)}")
+
     if labels is None:
-        digits = whole_number("dig.lab", single("dig.lab", dig_lab), 1, _MOST_LABEL_DIGITS)
-        labels = _interval_labels(edges, digits, include_lowest, right)
+        digits = whole_number("dig.lab", single_value("dig.lab", dig_lab), 1, _MOST_LABEL_DIGITS)
+        labels = _interval_labels(breaks, digits, include_lowest, right)
     elif labels is not False:
-        labels = _one_each(list_of(vector_of(labels)), len(edges) - 1, "the intervals")
+        labels = list_of(vector_of(labels))
+        _require_one_label_each(labels, len(breaks) - 1, "the intervals")
     return call(
         "cut",
         x.node,
-        breaks=edges.tolist(),
+        breaks=breaks.tolist(),
         labels=labels,
         include_lowest=include_lowest,
         right=right,
-        ordered_result=flag("ordered_result", ordered_result),
+        ordered_result=as_flag("ordered_result", ordered_result),
     )
 
 
 def _even_breaks(x: np.ndarray, count: float) -> np.ndarray:
-    """Equal pieces of the range, with the outer ends moved out by a thousandth of it."""
-    pieces = whole_number("the number of intervals", count, 2, MOST_LEVELS)
-    low, high = (np.nan, np.nan) if is_blank(x) else (np.nanmin(x), np.nanmax(x))
+    """Cut the range of x into equal intervals, and move the outer ends out by 0.1% of it."""
+    n_intervals = whole_number("the number of intervals", count, 2, MOST_LEVELS)
+    low = high = np.nan
+    if not is_all_missing(x):
+        low = np.nanmin(x)
+        high = np.nanmax(x)
     if not np.isfinite(high - low):
         raise ValueError(f"only a finite range can be cut evenly; got {low} to {high}")
-    margin = ((high - low) or abs(low) or 1) / 1000
+
     if low == high:
-        return np.linspace(low - margin, high + margin, pieces + 1)
-    return np.r_[low - margin, np.linspace(low, high, pieces + 1)[1:-1], high + margin]
+        margin = (abs(low) or 1) / 1000
+        return np.linspace(low - margin, high + margin, n_intervals + 1)
+    margin = (high - low) / 1000
+    breaks = np.linspace(low, high, n_intervals + 1)
+    breaks[0] = low - margin
+    breaks[-1] = high + margin
+    return breaks
 
 
 def _interval_labels(
-    edges: np.ndarray, digits: int, include_lowest: bool, right: bool
+    breaks: np.ndarray, least_digits: int, include_lowest: bool, right: bool
 ) -> list[str]:
-    for enough in range(digits, _MOST_LABEL_DIGITS + 1):
-        texts = [rformat.general(edge, enough) for edge in edges.tolist()]
+    """Return labels such as "(0,5]", with as many digits as it takes to tell the breaks apart."""
+    for digits in range(least_digits, _MOST_LABEL_DIGITS + 1):
+        texts = [rformat.general(value, digits) for value in breaks.tolist()]
         if len(set(texts)) == len(texts):
             break
-    if (texts[0], texts[-1]) == ("-Inf", "Inf"):
+    if texts[0] == "-Inf" and texts[-1] == "Inf":
         texts[-1] = " Inf"  # R pads the infinities to one width.
     labels = [f"({low},{high}]" if right else f"[{low},{high})" for low, high in pairwise(texts)]
     if include_lowest:
-        at = 0 if right else -1
-        labels[at] = f"[{labels[at][1:-1]}]"
+        outermost = 0 if right else -1
+        labels[outermost] = f"[{labels[outermost][1:-1]}]"
     return labels

@@ -1,4 +1,7 @@
-"""The functions whose value is a constant: summaries of the training rows, and written vectors."""
+"""The functions that give a constant: summaries of the training rows, and `c`, `:` and `seq`.
+
+`center`, `scale` and `standardize` are here too, since they are arithmetic with such constants.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,14 +13,26 @@ import pandas as pd
 from ...base.checks import brief, real_number, whole_number
 from ...columns.values import kind_of
 from ..nodes import Computed, Constant, Node, PythonCall, call
-from ..vectors import TIMES, flag, is_blank, list_of, numbers, single, vector_of
+from ..vectors import (
+    TIME_KINDS,
+    as_flag,
+    as_numbers,
+    is_all_missing,
+    list_of,
+    single_value,
+    vector_of,
+)
 
 MOST_VALUES = 1_000_000
-_ROUNDING = 1e-10
+_TOLERANCE = 1e-10  # for rounding, in a probability of 1 or in the last step of a sequence
+
+
+def _sum(x: np.ndarray) -> float:
+    return float(x.sum(dtype=np.longdouble))
 
 
 def _mean(x: np.ndarray) -> float:
-    """In extended precision, as R's is, so that `x > mean(x)` agrees where x is the mean."""
+    """Average in extended precision, as R does, so that `x > mean(x)` agrees at the mean."""
     rough = x.sum(dtype=np.longdouble) / len(x)
     return float(rough + (x - rough).sum() / len(x) if np.isfinite(rough) else rough)
 
@@ -27,18 +42,21 @@ def _variance(x: np.ndarray, ddof: int = 1) -> float:
     return float(squares.sum() / (len(x) - ddof)) if len(x) > ddof else math.nan
 
 
+def _median(x: np.ndarray) -> float:
+    middle = np.sort(x)[(len(x) - 1) // 2 : len(x) // 2 + 1]
+    return _mean(middle)
+
+
 def _quantiles(x: np.ndarray, probs: np.ndarray) -> np.ndarray:
-    """Hyndman and Fan's seventh definition, which is the default of R and of numpy."""
+    """Return quantiles by Hyndman and Fan's seventh definition, which is R's default."""
     if not len(x):
         return np.full(len(probs), np.nan)
-    x, place = np.sort(x), 1 + (len(x) - 1) * probs
-    below, above = x[np.floor(place).astype(int) - 1], x[np.ceil(place).astype(int) - 1]
-    share = place - np.floor(place)
-    return np.where(below == above, below, (1 - share) * below + share * above)
-
-
-def _median(x: np.ndarray) -> float:
-    return _mean(np.sort(x)[(len(x) - 1) // 2 : len(x) // 2 + 1])
+    ordered = np.sort(x)
+    rank = 1 + (len(x) - 1) * probs
+    below = ordered[np.floor(rank).astype(int) - 1]
+    above = ordered[np.ceil(rank).astype(int) - 1]
+    fraction = rank - np.floor(rank)
+    return np.where(below == above, below, (1 - fraction) * below + fraction * above)
 
 
 STATISTICS: dict[str, Callable[[np.ndarray], float]] = {
@@ -46,40 +64,48 @@ STATISTICS: dict[str, Callable[[np.ndarray], float]] = {
     "median": _median,
     "var": _variance,
     "sd": lambda x: math.sqrt(_variance(x)),
-    "sum": lambda x: float(x.sum(dtype=np.longdouble)),
+    "sum": _sum,
     "min": lambda x: float(x.min(initial=np.inf)),
     "max": lambda x: float(x.max(initial=-np.inf)),
 }
+"""Each takes doubles, of which none is missing."""
 
 
-def learn_statistic(name: str) -> Callable[..., Node]:
-    def of_all(first: Computed, /, *others: Computed, na_rm: Any = False) -> Node:
-        vectors, skips_gaps = [each.values for each in (first, *others)], flag("na.rm", na_rm)
-        if kind_of(first.values) in TIMES and name in ("mean", "median", "min", "max"):
-            value = getattr(pd.concat(map(pd.Series, vectors)), name)(skipna=skips_gaps)
+def statistic_learner(name: str) -> Callable[..., Node]:
+    """Return the learner of one of the `STATISTICS`. As in R, only some take several vectors."""
+
+    def learn_from_all(first: Computed, /, *others: Computed, na_rm: Any = False) -> Node:
+        vectors = [operand.values for operand in (first, *others)]
+        skips_missing = as_flag("na.rm", na_rm)
+        if kind_of(first.values) in TIME_KINDS and name in ("mean", "median", "min", "max"):
+            times = pd.concat(map(pd.Series, vectors))
+            value = getattr(times, name)(skipna=skips_missing)
             return Constant(np.nan if pd.isna(value) else value)
-        x = np.concatenate([*map(numbers, vectors)])
+        x = np.concatenate([as_numbers(vector) for vector in vectors])
         present = x[~np.isnan(x)]
-        return Constant(
-            STATISTICS[name](present) if skips_gaps or len(present) == len(x) else np.nan
-        )
+        if len(present) < len(x) and not skips_missing:
+            return Constant(np.nan)
+        return Constant(STATISTICS[name](present))
 
-    def of_one(x: Computed, /, *, na_rm: Any = False) -> Node:
-        return of_all(x, na_rm=na_rm)
+    def learn_from_one(x: Computed, /, *, na_rm: Any = False) -> Node:
+        return learn_from_all(x, na_rm=na_rm)
 
-    return of_all if name in ("sum", "min", "max") else of_one
+    return learn_from_all if name in ("sum", "min", "max") else learn_from_one
 
 
 def learn_quantile(
     x: Computed, /, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: Any = False, names: Any = True
 ) -> Constant:
-    values, shares = numbers(x.values), numbers(vector_of(probs))
-    if not ((shares >= 0) & (shares <= 1 + _ROUNDING)).all():
-        raise ValueError(f"probs must lie from 0 to 1; got {brief(shares)}")
-    if np.isnan(values).any() and not flag("na.rm", na_rm):
+    """Learn R's `quantile`. Its `names` is accepted and ignored, since vectors here have none."""
+    values = as_numbers(x.values)
+    probs = as_numbers(vector_of(probs))
+    if not ((probs >= 0) & (probs <= 1 + _TOLERANCE)).all():
+        raise ValueError(f"probs must lie from 0 to 1; got {brief(probs)}")
+    is_missing = np.isnan(values)
+    if is_missing.any() and not as_flag("na.rm", na_rm):
         raise ValueError("some values are missing, so add na.rm = TRUE")
-    found = _quantiles(values[~np.isnan(values)], np.minimum(shares, 1)).tolist()
-    return Constant(found[0] if len(found) == 1 else found)
+    quantiles = _quantiles(values[~is_missing], np.minimum(probs, 1)).tolist()
+    return Constant(quantiles[0] if len(quantiles) == 1 else quantiles)
 
 
 def learn_iqr(x: Computed, /, na_rm: Any = False) -> Node:
@@ -87,18 +113,23 @@ def learn_iqr(x: Computed, /, na_rm: Any = False) -> Node:
     return Constant(upper - lower)
 
 
+# Standardising
+
+
 def standardised(x: Node, centre: float, spread: float) -> Node:
+    """Return the tree of `(x - centre) / spread`."""
     return call("/", call("-", x, centre), spread)
 
 
 def learn_standardize(
     x: Computed, /, center: Any = True, rescale: Any = True, ddof: Any = 0
 ) -> Node:
-    """As patsy's own, except that one missing value does not make all the others missing."""
-    finite = _finite(x)
+    """Learn patsy's `standardize`, except that a missing value does not make all the others so."""
+    finite = _finite_values(x)
     spread = math.sqrt(_variance(finite, whole_number("ddof", ddof)))
-    centre = _mean(finite) if flag("center", center) and len(finite) else 0.0
-    return standardised(x.node, centre, spread if flag("rescale", rescale) and spread > 0 else 1.0)
+    centre = _mean(finite) if as_flag("center", center) and len(finite) else 0.0
+    is_rescaled = as_flag("rescale", rescale) and spread > 0
+    return standardised(x.node, centre, spread if is_rescaled else 1.0)
 
 
 def learn_center(x: Computed, /) -> Node:
@@ -106,53 +137,67 @@ def learn_center(x: Computed, /) -> Node:
 
 
 def learn_scale(x: Computed, /, center: Any = True, scale: Any = True) -> Node:
-    """Each of `center` and `scale` is TRUE, FALSE, or the number to use."""
-    finite, center, scale = _finite(x), single("center", center), single("scale", scale)
+    """Learn R's `scale`. Each of `center` and `scale` is TRUE, FALSE, or the number to use."""
+    finite = _finite_values(x)
+    center = single_value("center", center)
+    scale = single_value("scale", scale)
     if isinstance(center, bool):
         center = _mean(finite) if center and len(finite) else 0.0
     center = real_number("center", center)
     if isinstance(scale, bool):
-        squares = float(((finite - center) ** 2).sum(dtype=np.longdouble))
+        squares = _sum((finite - center) ** 2)
         scale = math.sqrt(squares / max(len(finite) - 1, 1)) if scale and squares else 1.0
     return standardised(x.node, center, real_number("scale", scale))
 
 
-def _finite(x: Computed) -> np.ndarray:
-    values = numbers(x.values)
+def _finite_values(x: Computed) -> np.ndarray:
+    values = as_numbers(x.values)
     return values[np.isfinite(values)]
 
 
-def learn_combination(*items: Computed) -> Node:
-    """R's c(). Of whole columns it makes a list, which a function of the caller's may take."""
+# Vectors that are written out
+
+
+def learn_c(*items: Computed) -> Node:
+    """Learn R's `c`. Of whole columns it makes a list, which a user's function may take."""
     if not all(item.is_constant for item in items):
         return PythonCall("list", [item.node for item in items], form="list")
     vectors = [item.values for item in items]
-    _require_few(sum(map(len, vectors)))
-    if any(vector.dtype.kind in "fiu" and not is_blank(vector) for vector in vectors):
-        vectors = [numbers(vector) if vector.dtype.kind == "b" else vector for vector in vectors]
+    _require_few_values(sum(map(len, vectors)))
+    has_numbers = any(each.dtype.kind in "fiu" and not is_all_missing(each) for each in vectors)
+    if has_numbers:  # As in R, TRUE among numbers is 1.
+        vectors = [as_numbers(each) if each.dtype.kind == "b" else each for each in vectors]
     return Constant([value for vector in vectors for value in list_of(vector)])
 
 
 def learn_range(start: Any, to: Any) -> Node:
+    """Learn R's `from:to`."""
     return learn_seq(start, to)
 
 
 def learn_seq(start: Any, to: Any, by: Any = None, length_out: Any = None) -> Node:
-    start, to = real_number("from", single("from", start)), real_number("to", single("to", to))
+    """Learn R's `seq`, whose `from` is `start` here."""
+    start = real_number("from", single_value("from", start))
+    to = real_number("to", single_value("to", to))
     if length_out is not None:
         if by is not None:
             raise TypeError("seq takes by or length.out, not both")
-        count = whole_number("length.out", single("length.out", length_out), 1, MOST_VALUES)
+        count = whole_number("length.out", single_value("length.out", length_out), 1, MOST_VALUES)
         return Constant(np.linspace(start, to, count).tolist())
-    by = math.copysign(1, to - start) if by is None else real_number("by", single("by", by))
-    if not by or (to - start) / by < 0:
+
+    by = math.copysign(1, to - start) if by is None else real_number("by", single_value("by", by))
+    if by == 0 or (to - start) / by < 0:
         raise ValueError(f"by must lead from {start:g} to {to:g}; got {by:g}")
-    _require_few((to - start) / by)
-    values = start + by * np.arange(math.floor((to - start) / by + _ROUNDING) + 1)
-    values = (np.minimum if by > 0 else np.maximum)(values, to).tolist()
-    return Constant([*map(int, values)] if start.is_integer() and by.is_integer() else values)
+    n_steps = (to - start) / by
+    _require_few_values(n_steps)
+    values = start + by * np.arange(math.floor(n_steps + _TOLERANCE) + 1)
+    # Rounding must not carry the last value past the end.
+    values = np.minimum(values, to) if by > 0 else np.maximum(values, to)
+    if start.is_integer() and by.is_integer():
+        return Constant([int(value) for value in values.tolist()])
+    return Constant(values.tolist())
 
 
-def _require_few(count: float) -> None:
+def _require_few_values(count: float) -> None:
     if count > MOST_VALUES:
         raise ValueError(f"a written vector may have at most {MOST_VALUES} values; got {count:g}")
