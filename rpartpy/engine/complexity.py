@@ -21,23 +21,22 @@ from .tree import NONE, TOLERANCE, Tree
 
 @kernel
 def prune_trees(growth: Growth) -> None:
-    """Set the complexities in the trees that have just been grown, and mark `store.is_split`.
+    """Set the complexities in a batch of trees that has been grown, and mark `store.is_split`.
 
-    If the first of them is the kept tree of a fit that has folds, it also raises `lowest_cp`.
+    If the first tree is the kept tree of a fit that has folds, it also raises `lowest_cp`.
     """
     store = growth.store
     rules = growth.rules
-    store.is_split[growth.first_root : store.n_nodes] = False
-    for index in range(growth.n_trees):
-        alpha = growth.trees[growth.first_tree + index].alpha
-        _assign_complexities(store, growth.first_root + index, alpha)
+    store.is_split[: store.n_nodes] = False
+    for root in range(len(growth.trees)):
+        _assign_complexities(store, root, growth.trees[root].alpha)
     # No node outlasts its parent.
-    for index in range(growth.first_root + growth.n_trees, store.n_nodes):
+    for index in range(len(growth.trees), store.n_nodes):
         node = store.nodes[index]
         node.complexity = min(node.complexity, store.nodes[node.parent].complexity)
         if not store.is_split[node.parent]:
             store.is_split[index] = False
-    if len(rules.lowest_cp) and rules.is_kept[growth.first_tree]:
+    if len(rules.lowest_cp) and rules.is_kept[0]:
         rules.lowest_cp[0] = max(rules.lowest_cp[0], _lowest_threshold(growth))
 
 
@@ -145,12 +144,12 @@ _xval_threshold: Any = inlined(xval_threshold)
 
 @inlined
 def _lowest_threshold(growth: Growth) -> float:
-    """The last `xval_threshold` of the first tree that has just been grown, or a little less."""
+    """The last `xval_threshold` of the batch's first tree, or a little less."""
     store = growth.store
-    root = store.nodes[growth.first_root]
+    root = store.nodes[0]
     weakest = math.inf
-    for index in range(growth.first_root, store.n_nodes):
-        if store.is_split[index] and store.notes[index].tree == growth.first_tree:
+    for index in range(store.n_nodes):
+        if store.is_split[index] and store.notes[index].tree == 0:
             weakest = min(weakest, store.nodes[index].complexity / root.risk)
     if weakest == math.inf and root.risk != 0:  # A lone root's one row has its own complexity.
         return _xval_threshold(root.complexity / root.risk, weakest)

@@ -20,6 +20,7 @@ from typing import Annotated, Any, Protocol
 
 import numpy as np
 
+from .._jit.compilation import inlined
 from .._jit.structs import (
     Flags,
     Floats,
@@ -31,7 +32,7 @@ from .._jit.structs import (
     Struct,
 )
 from .columns import Columns
-from .tree import SPLIT, Tree
+from .tree import NONE, SPLIT, Tree
 from .workers import Workers
 
 OPEN_NODE = np.dtype(
@@ -69,6 +70,33 @@ OPEN_NODE = np.dtype(
 OpenNodes = Annotated[np.ndarray, OPEN_NODE, 1]
 
 
+MIN_ROWS_PER_LEVEL = 10
+
+
+class LevelRanks(Struct):
+    """An order for the levels of some factors, which each of a forest's trees fixes in advance.
+
+    In a node with fewer than MIN_ROWS_PER_LEVEL rows for each level that it has, a free choice of
+    subset would fit noise. There, a factor that has ranks is cut only in their order, and is no
+    surrogate.
+    """
+
+    ranks: Annotated[np.ndarray, np.int32, 2]  # (trees, a run for each such factor, by level code)
+    first_rank: Integers  # by predictor: where its run starts, or NONE; empty if none has one
+
+
+NO_LEVEL_RANKS = LevelRanks(np.empty((0, 0), np.int32), np.empty(0, np.int64))
+
+
+def _must_follow_ranks(first_rank: np.ndarray, var: int, n_rows: int, n_levels: int) -> bool:
+    """Whether a factor, of which a node has so many rows and levels, is bound by `LevelRanks`."""
+    has_ranks = len(first_rank) > 0 and first_rank[var] != NONE
+    return has_ranks and n_levels > 2 and n_rows < MIN_ROWS_PER_LEVEL * n_levels
+
+
+must_follow_ranks: Any = inlined(_must_follow_ranks)
+
+
 class Frontier(Struct):
     """The open nodes, their rows, and a place for the splits that a search finds.
 
@@ -95,6 +123,7 @@ class Frontier(Struct):
 
     workers: Workers
     halt: Flags  # `workers.halt`, for compiled code
+    level_ranks: LevelRanks = NO_LEVEL_RANKS
     n_nodes: MutableInt = 0  # how many of `nodes` are in use
     n_rows: MutableInt = 0  # and how many training rows those hold
     histograms: FloatTable = np.empty((0, 0))  # the stored ones, end to end
@@ -116,6 +145,18 @@ class Frontier(Struct):
         # numpy sorts the narrowest integers in linear time.
         order = bins.astype(np.min_scalar_type(variable["bins"])).argsort(kind="stable")
         return rows.take(order).astype(np.intp)
+
+    def ranks_to_follow(
+        self, index: int, var: int, n_rows: int, n_levels: int
+    ) -> np.ndarray | None:
+        """The ranks by level code, if an open node may cut a factor only in their order.
+
+        The node has `n_rows` rows with a value of the factor, in `n_levels` of its levels.
+        """
+        first_rank = self.level_ranks.first_rank
+        if not _must_follow_ranks(first_rank, var, n_rows, n_levels):
+            return None
+        return self.level_ranks.ranks[self.nodes["tree"][index], first_rank[var] :]
 
 
 class Evaluator(Protocol):

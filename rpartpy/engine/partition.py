@@ -18,32 +18,32 @@ from .state import MIN_SCRATCH, Growth, add_node
 from .tree import LEFT, NONE, RIGHT, STAY
 
 _ROWS_AT_ONCE = MIN_SCRATCH // 2
+# Beyond a depth of 60, a node's number serves only to seed its draw of predictors.
+_NUMBER_MODULUS = 2**61 - 1
 
 
 @kernel
-def make_roots(growth: Growth, first_tree: int, stop_tree: int) -> None:
-    """Start to grow a range of the batch's trees. Their roots become the new nodes."""
-    store = growth.store
+def make_roots(growth: Growth) -> None:
+    """Give each tree a root, and put its rows in the frontier. The roots become the new nodes."""
     rows = growth.frontier.rows
-    growth.first_tree = first_tree
-    growth.n_trees = growth.n_new = stop_tree - first_tree
-    growth.first_root = store.n_nodes
-    growth.new_nodes[: growth.n_trees] = 0
+    growth.n_new = len(growth.trees)
+    growth.new_nodes[: growth.n_new] = 0
     position = 0
-    held_position = growth.frontier.order.shape[1]
-    for index in range(growth.n_trees):
-        root = growth.new_nodes[index]
+    first_held_position = growth.frontier.order.shape[1]
+    held_position = first_held_position
+    for tree in range(len(growth.trees)):
+        root = growth.new_nodes[tree]
         root.number = 1
-        root.node = add_node(store, NONE)
-        root.tree = first_tree + index
+        root.node = add_node(growth.store, NONE)
+        root.tree = tree
         root.bound = np.inf
         root.start = position
         root.held_start = held_position
 
-        copies = growth.rules.copies[root.tree]
-        holds_out = not growth.rules.is_kept[root.tree]
+        copies = growth.rules.copies[tree]
+        holds_out = not growth.rules.is_kept[tree]
         # Without sorted predictors nothing reads these, and one row of them serves every tree.
-        root_positions = growth.root_positions[min(index, len(growth.root_positions) - 1)]
+        root_positions = growth.root_positions[min(tree, len(growth.root_positions) - 1)]
         for row in range(len(copies)):
             # Every row is written to both ranges, and then counted or not, which saves a branch.
             n_copies = copies[row]
@@ -56,24 +56,11 @@ def make_roots(growth: Growth, first_tree: int, stop_tree: int) -> None:
         root.stop = position
         root.held_stop = held_position
 
-        tree = growth.trees[root.tree]
-        tree.min_improve = 0.0
-        tree.first_held = store.n_held
-        tree.n_held = root.held_stop - root.held_start
-        for i in range(tree.n_held):
-            store.held_rows[tree.first_held + i] = rows[root.held_start + i]
-        store.n_held += tree.n_held
+        for held in range(root.held_start, root.held_stop):
+            index = held - first_held_position
+            growth.store.held_rows[index] = rows[held]
+            growth.held_indexes[tree, rows[held]] = index
     growth.frontier.n_rows = position
-
-
-@kernel
-def record_held_out_ends(growth: Growth) -> None:
-    """Store the node where each held-out row ended, in the trees that have just been grown."""
-    store = growth.store
-    for index in range(growth.n_trees):
-        tree = growth.trees[growth.first_tree + index]
-        for i in range(tree.first_held, tree.first_held + tree.n_held):
-            store.held_nodes[i] = growth.held_ends[index, store.held_rows[i]]
 
 
 @kernel
@@ -129,7 +116,7 @@ def _add_child(growth: Growth, parent: Any, side: int) -> Any:
     growth.new_nodes[growth.n_new : growth.n_new + 1] = 0
     child = growth.new_nodes[growth.n_new]
     growth.n_new += 1
-    child.number = 2 * parent.number + side
+    child.number = (2 * parent.number + side) % _NUMBER_MODULUS
     child.depth = parent.depth + 1
     child.node = add_node(growth.store, parent.node)
     child.tree = parent.tree
@@ -254,8 +241,8 @@ def _order_roots(
 ) -> None:
     """Write one predictor's order for each root, by filtering the sort of all the rows."""
     n_written = 0
-    for index in range(growth.n_trees):
-        positions = growth.root_positions[index]
+    for tree in range(len(growth.trees)):
+        positions = growth.root_positions[tree]
         for start in range(0, len(sorted_rows), _ROWS_AT_ONCE):
             rows = sorted_rows[start : start + _ROWS_AT_ONCE]
             # The scattered reads come first, so that they wait for memory together.

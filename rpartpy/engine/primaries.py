@@ -50,8 +50,9 @@ def keep_primaries(growth: Growth) -> bool:
 
         has_undecided = _apply_primary(growth, open_node, growth.store.splits[node.first_split])
         node.fallback = _heavier_side(open_node) if rules.usesurrogate == 2 else STAY
-        is_needed = rules.is_kept[open_node.tree] or (rules.usesurrogate > 0 and has_undecided)
-        if rules.maxsurrogate > 0 and is_needed:
+        is_wanted = rules.is_kept[open_node.tree] and node.n >= rules.min_rows_for_surrogates
+        is_needed = rules.usesurrogate > 0 and has_undecided
+        if rules.maxsurrogate > 0 and (is_wanted or is_needed):
             open_node.needs_surrogates = True
             needs_surrogates = True
     return needs_surrogates

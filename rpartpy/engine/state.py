@@ -13,7 +13,15 @@ from .._jit.compilation import inlined, kernel
 from .._jit.simd.indexes import SLACK
 from .._jit.structs import Bytes, Flags, Floats, Indexes, IndexTable, Integers, MutableInt, Struct
 from .columns import Columns
-from .frontier import OPEN_NODE, Evaluator, Frontier, OpenNodes, Searcher
+from .frontier import (
+    NO_LEVEL_RANKS,
+    OPEN_NODE,
+    Evaluator,
+    Frontier,
+    LevelRanks,
+    OpenNodes,
+    Searcher,
+)
 from .tree import NODE, NONE, SPLIT
 from .workers import Workers
 
@@ -73,7 +81,12 @@ class Batch(NamedTuple):
     # In cross-validation, an array of one value: the lowest cp at which the folds will be scored.
     # All of a fit's batches share it, and the kept tree raises it once its cp table is known.
     lowest_cp: np.ndarray = np.empty(0)
+
+    # The rest are for forests.
     stops_at_pure: bool = False  # A node of no risk is a leaf, even under a negative cp.
+    has_maxdepth: bool = True  # If not, `Limits.maxdepth` is ignored.
+    min_rows_for_surrogates: int = 0  # A smaller node gets them only if one of its rows needs them.
+    level_ranks: LevelRanks = NO_LEVEL_RANKS
 
 
 class Rules(Struct):
@@ -86,6 +99,7 @@ class Rules(Struct):
     seeds: Integers
     lowest_cp: Floats
     stops_at_pure: bool
+    min_rows_for_surrogates: int
     cp: float
     minsplit: int
     maxdepth: int
@@ -98,8 +112,6 @@ TREE_NOTE = np.dtype(
     [
         ("alpha", "f8"),  # cp, in units of risk
         ("min_improve", "f8"),  # A split must improve by more than this, which the root sets.
-        ("first_held", "i8"),  # its held-out rows, in `Store.held_rows`
-        ("n_held", "i8"),
     ]
 )
 
@@ -128,12 +140,11 @@ class Store(Struct):
     splits: Annotated[np.ndarray, SPLIT, 1]
     levels: Annotated[np.ndarray, np.int32, 1]
     held_rows: Integers  # tree by tree
-    held_nodes: Integers  # where each of those ended
+    held_nodes: Integers  # the node that each of those has reached
     # How much of each is in use.
     n_nodes: MutableInt = 0
     n_splits: MutableInt = 0
     n_levels: MutableInt = 0
-    n_held: MutableInt = 0
 
 
 @inlined
@@ -159,33 +170,31 @@ class Growth(Struct):
     # The nodes that were made last, and await their labels: roots, or pairs of children.
     new_nodes: OpenNodes
 
-    # These two have a row for each of the trees that are growing, and a column for each row.
-    root_positions: IndexTable  # the position of a row's first copy; and last, the root's stop
-    held_ends: IndexTable  # the node that a held-out row has reached
+    # (trees, rows): for a training row, the position of its first copy in the root. The next
+    # column has the position after its last copy.
+    root_positions: IndexTable
+    held_indexes: IndexTable  # (trees, rows): for a held-out row, its index in `store.held_rows`
     new_positions: Indexes  # by position: where the latest split moved the row
     scratch: Indexes  # as long as the frontier
     is_drawn: Flags  # scratch, by predictor
     sides_of_bins: Bytes  # scratch
 
     n_new: MutableInt = 0  # how many of `new_nodes` are in use
-    # The trees that are growing now. Their roots are consecutive nodes.
-    first_tree: MutableInt = 0
-    n_trees: MutableInt = 0
-    first_root: MutableInt = 0
 
 
-def start_growth(problem: Problem, batch: Batch, workers: Workers, n_together: int) -> Growth:
-    """Make the arrays for a batch, of whose trees at most `n_together` will grow at a time."""
+def start_growth(problem: Problem, batch: Batch, workers: Workers) -> Growth:
+    """Make the arrays for a batch."""
     columns = problem.columns
     limits = problem.limits
     n_vars, n_rows = columns.x.shape
     n_sorted = len(columns.sorted_vars)
     n_candidates = min(batch.mtry or n_vars, n_vars)
     copies = np.ascontiguousarray(batch.copies)
-    max_training, max_held, all_held = _count_rows(copies, batch.is_kept)
-    n_positions = n_together * (max_training + max_held) + 2 * SLACK
-    n_open = max(2 * n_together, _INITIAL_CANDIDATES // n_candidates)
-    n_nodes = n_together + _INITIAL_NODES
+    n_trees = len(copies)
+    n_training, n_held = _count_rows(copies, batch.is_kept)
+    n_positions = n_training + n_held + 2 * SLACK
+    n_open = max(2 * n_trees, _INITIAL_CANDIDATES // n_candidates)
+    n_nodes = n_trees + _INITIAL_NODES
     n_levels = 16 * _INITIAL_NODES if columns.n_factor_bins else 0
 
     rules = Rules(
@@ -196,9 +205,10 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers, n_together: i
         seeds=batch.seeds.astype(np.int64, copy=False),
         lowest_cp=batch.lowest_cp,
         stops_at_pure=batch.stops_at_pure,
+        min_rows_for_surrogates=batch.min_rows_for_surrogates,
         cp=limits.cp,
         minsplit=min(limits.minsplit, n_positions),
-        maxdepth=limits.maxdepth,
+        maxdepth=limits.maxdepth if batch.has_maxdepth else n_positions,
         maxsurrogate=min(limits.maxsurrogate, n_candidates - 1),
         usesurrogate=limits.usesurrogate,
     )
@@ -208,13 +218,13 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers, n_together: i
         is_split=np.empty(n_nodes, np.bool_),
         splits=np.empty(2 * _INITIAL_NODES, SPLIT),
         levels=np.empty(n_levels, np.int32),
-        held_rows=np.empty(all_held, np.int64),
-        held_nodes=np.empty(all_held, np.int64),
+        held_rows=np.empty(n_held, np.int64),
+        held_nodes=np.empty(n_held, np.int64),
     )
     frontier = Frontier(
         columns=columns,
         rows=np.empty(n_positions, np.uint32),
-        order=np.empty((n_sorted, n_together * max_training + SLACK), np.uint32),
+        order=np.empty((n_sorted, n_training + SLACK), np.uint32),
         sides=np.empty(n_positions, np.uint32),
         nodes=np.empty(n_open, OPEN_NODE),
         candidates=np.empty((n_open, n_candidates), SPLIT),
@@ -223,6 +233,7 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers, n_together: i
         minbucket=min(max(limits.minbucket, 1), n_positions),
         costs=problem.costs,
         n_kept=np.where(batch.is_kept, min(1 + limits.maxcompete, n_candidates), 1),
+        level_ranks=batch.level_ranks,
         workers=workers,
         halt=workers.halt,
     )
@@ -230,10 +241,10 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers, n_together: i
         rules=rules,
         store=store,
         frontier=frontier,
-        trees=np.empty(len(copies), TREE_NOTE),
+        trees=np.zeros(n_trees, TREE_NOTE),
         new_nodes=np.empty(2 * n_open, OPEN_NODE),
-        root_positions=np.empty((n_together if n_sorted else 1, n_rows + 1), np.uint32),
-        held_ends=np.empty((n_together if max_held else 0, n_rows), np.uint32),
+        root_positions=np.empty((n_trees if n_sorted else 1, n_rows + 1), np.uint32),
+        held_indexes=np.empty((n_trees if n_held else 0, n_rows), np.uint32),
         new_positions=np.empty(n_positions, np.uint32),
         scratch=np.empty(n_positions + MIN_SCRATCH, np.uint32),
         is_drawn=np.zeros(n_vars, np.bool_),
@@ -242,22 +253,18 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers, n_together: i
 
 
 @kernel
-def _count_rows(copies: np.ndarray, is_kept: np.ndarray) -> tuple[int, int, int]:
-    """The most rows that one tree holds, the most that one holds out, and all that are held out."""
-    max_training = 0
-    max_held = 0
-    all_held = 0
+def _count_rows(copies: np.ndarray, is_kept: np.ndarray) -> tuple[int, int]:
+    """How many training rows the trees have between them, and how many held-out rows."""
+    n_training = 0
+    n_held = 0
     for tree in range(len(copies)):
-        n_training = 0
         n_absent = 0
         for row in range(copies.shape[1]):
             n_training += copies[tree, row]
             n_absent += copies[tree, row] == 0
-        max_training = max(max_training, n_training)
         if not is_kept[tree]:
-            max_held = max(max_held, n_absent)
-            all_held += n_absent
-    return max_training, max_held, all_held
+            n_held += n_absent
+    return n_training, n_held
 
 
 def reserve(growth: Growth) -> None:
@@ -271,13 +278,13 @@ def reserve(growth: Growth) -> None:
         frontier.candidates = np.empty((4 * n_new, frontier.candidates.shape[1]), SPLIT)
         growth.new_nodes = _lengthened(growth.new_nodes, n_new, 8 * n_new)
 
-    n_nodes = store.n_nodes + 2 * n_new + len(growth.trees)  # More roots may follow.
+    n_nodes = store.n_nodes + 2 * n_new
     if n_nodes > len(store.nodes):
         store.nodes = _lengthened(store.nodes, store.n_nodes, 2 * n_nodes)
         store.notes = _lengthened(store.notes, store.n_nodes, 2 * n_nodes)
         store.is_split = _lengthened(store.is_split, store.n_nodes, 2 * n_nodes)
 
-    splits_per_node = frontier.n_kept.item(growth.first_tree) + growth.rules.maxsurrogate
+    splits_per_node = frontier.n_kept.item(0) + growth.rules.maxsurrogate
     n_splits = store.n_splits + n_new * splits_per_node
     if n_splits > len(store.splits):
         store.splits = _lengthened(store.splits, store.n_splits, 2 * n_splits)

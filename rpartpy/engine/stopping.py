@@ -72,7 +72,7 @@ def _record_node(growth: Growth, index: int, risk: float) -> None:
     node.complexity = tree.alpha
     growth.store.notes[new.node].tree = new.tree
     for position in range(new.held_start, new.held_stop):
-        growth.held_ends[new.tree - growth.first_tree, rows[position]] = new.node
+        growth.store.held_nodes[growth.held_indexes[new.tree, rows[position]]] = new.node
 
     node.reason = _reason_to_stop(rules, new, tree.alpha)
     new.may_split = node.reason == _NO_VALID_SPLIT
@@ -118,7 +118,7 @@ def _stop_folds_early(growth: Growth, lowest_cp: float) -> None:
     notes = growth.store.notes
     first_new = growth.new_nodes[0].node
 
-    for index in range(growth.store.n_nodes - 1, growth.first_root - 1, -1):
+    for index in range(growth.store.n_nodes - 1, -1, -1):
         node = nodes[index]
         gain = 0.0
         if node.left != NONE:
@@ -129,7 +129,7 @@ def _stop_folds_early(growth: Growth, lowest_cp: float) -> None:
         charge = lowest_cp * growth.rules.scales[notes[index].tree] * _MARGIN
         notes[index].surplus = max(gain - charge, 0.0)
 
-    for index in range(growth.first_root, growth.store.n_nodes):
+    for index in range(growth.store.n_nodes):
         node = nodes[index]
         note = notes[index]
         if node.parent == NONE:

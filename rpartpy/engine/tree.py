@@ -38,7 +38,7 @@ class Reason(IntEnum):
 
 NODE = np.dtype(
     [
-        ("number", "i8"),  # R's: the root is 1, and the children of k are 2k and 2k + 1
+        ("number", "i8"),  # see `number_nodes`
         ("weight", "f8"),
         ("risk", "f8"),
         ("complexity", "f8"),
@@ -90,6 +90,7 @@ class Tree(NamedTuple):
 
         A node that loses them is given `reason`. These arrays may hold several trees, in any order
         that has parents before children. The copy holds the first `count` of them, in preorder.
+        It keeps their numbers.
         """
         nodes = np.empty(len(self.nodes), NODE)
         splits = np.empty(len(self.splits), SPLIT)
@@ -139,14 +140,47 @@ class Tree(NamedTuple):
 
     def depths(self) -> np.ndarray:
         """Each node's depth. A root's is 0."""
-        _, n_bits = np.frexp(self.nodes["number"])
-        return n_bits - 1
+        depths = np.empty(len(self.nodes), np.intp)
+        _fill_depths(self.nodes, depths)
+        return depths
 
     def sides(self, split: int) -> tuple[np.ndarray, np.ndarray]:
         """The codes of the levels that a factor's split sends left, and of those sent right."""
         first = self.splits["first_level"][split]
         entries = self.levels[first : first + self.splits["level_count"][split]]
         return entries[entries % 2 == LEFT] // 2, entries[entries % 2 == RIGHT] // 2
+
+
+@kernel
+def number_nodes(nodes: np.ndarray) -> None:
+    """Fill in the `number` of each node, in trees that stand one after another in preorder.
+
+    These are R's numbers: the root is 1, and the children of k are 2k and 2k + 1. Only a forest's
+    tree can be deeper than MAX_DEPTH, and its nodes are then numbered 1, 2, 3, ... in preorder.
+    """
+    root = 0
+    while root < len(nodes):
+        nodes[root].number = 1
+        is_too_deep = False
+        stop = root + 1
+        while stop < len(nodes) and nodes[stop].parent != NONE:
+            parent = nodes[nodes[stop].parent]
+            if parent.number >> MAX_DEPTH:
+                is_too_deep = True
+            if not is_too_deep:
+                nodes[stop].number = 2 * parent.number + (LEFT if parent.left == stop else RIGHT)
+            stop += 1
+        if is_too_deep:
+            for index in range(root, stop):
+                nodes[index].number = 1 + index - root
+        root = stop
+
+
+@kernel
+def _fill_depths(nodes: np.ndarray, depths: np.ndarray) -> None:
+    for index in range(len(nodes)):
+        parent = nodes[index].parent
+        depths[index] = 0 if parent == NONE else depths[parent] + 1
 
 
 _Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]  # nodes, splits and levels

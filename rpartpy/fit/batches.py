@@ -23,7 +23,8 @@ from .threads import BYTES_FOR_TREES_AT_ONCE, work_per_tree
 _BYTES_PER_BATCH = 1 << 23  # Trees are batched up to this size, to share Python's overhead.
 _BYTES_PER_ROW = 60
 _BYTES_PER_PREDICTOR = 500
-_MIN_CELLS_TO_SHARE_A_TREE = 1 << 21  # A full tree of so many grows first, on all the threads.
+_MIN_CELLS_TO_GO_FIRST = 1 << 16  # A full tree of so many is a batch of its own,
+_MIN_CELLS_TO_SHARE_A_TREE = 1 << 21  # and one of so many grows on all the threads.
 _MIN_WORK_PER_THREAD = 1 << 18
 _MAX_WORK_PER_BATCH = 1 << 19  # Smaller batches divide more evenly among threads.
 _NO_FOLD = -1
@@ -175,7 +176,8 @@ class FoldTrees:
         n_trees = len(self.omitted)
         with_full = self.omitted[0] == _NO_FOLD
         batch_size = trees_per_batch(columns, self.bound)
-        if n_trees == 1 or (n_trees <= batch_size and not self._workers.threads):
+        goes_first = with_full and columns.x.size >= _MIN_CELLS_TO_GO_FIRST
+        if n_trees == 1 or (n_trees <= batch_size and not goes_first and not self._workers.threads):
             return [slice(0, n_trees)], 1
 
         # Each batch adds Python's overhead, which threads cannot share.
@@ -184,10 +186,11 @@ class FoldTrees:
         if n_threads > 1 and self.bound.runs_compiled:
             batch_size = min(batch_size, 1 + _MAX_WORK_PER_BATCH // work)
         n_sharing = 1 if with_full and columns.x.size >= _MIN_CELLS_TO_SHARE_A_TREE else 0
-        n_others = n_trees - n_sharing
+        n_others = n_trees - 1 if goes_first else n_trees
         n_batches = min(n_others, n_threads * math.ceil(n_others / (n_threads * batch_size)))
-        # With its surrogates, the full tree is the work of two, so it counts from -1.
-        start = -1 if with_full and not n_sharing and batch_size > 1 else n_sharing
+        start = n_trees - n_others
+        if with_full and not goes_first and batch_size > 1:
+            start = -1  # With its surrogates, the full tree is the work of two.
         edges = [start + (n_trees - start) * i // n_batches for i in range(n_batches + 1)]
         edges = sorted({0, *(edge for edge in edges if edge > 0)})
         batches = [slice(first, stop) for first, stop in pairwise(edges)]

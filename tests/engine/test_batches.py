@@ -6,8 +6,10 @@ import pytest
 
 from rpartpy import anova, rpart
 from rpartpy.engine import columns, grower, state, workers
+from rpartpy.engine.frontier import LevelRanks
 from rpartpy.engine.grower import Batch, grow
 from rpartpy.engine.search import splitter
+from rpartpy.engine.tree import number_nodes
 from rpartpy.ensemble.blocks import Trees, as_block
 from rpartpy.fit import batches, threads
 
@@ -43,6 +45,7 @@ def test_several_tasks_change_no_digit(method, batch_bytes, request, monkeypatch
     alone = rpart(formula_for(method), DATA, n_jobs=1, **settings)
     tasks = request.getfixturevalue("tasks")
     monkeypatch.setattr(batches, "_BYTES_PER_BATCH", batch_bytes)
+    monkeypatch.setattr(batches, "_MIN_CELLS_TO_GO_FIRST", 0)
     monkeypatch.setattr(batches, "_MIN_CELLS_TO_SHARE_A_TREE", 0)
     monkeypatch.setattr(batches, "_MIN_WORK_PER_THREAD", 1)
     shared = rpart(formula_for(method), DATA, n_jobs=3, **settings)
@@ -51,16 +54,16 @@ def test_several_tasks_change_no_digit(method, batch_bytes, request, monkeypatch
         assert getattr(shared, part).equals(getattr(alone, part))
 
 
-@pytest.mark.parametrize("rows_together", [1, 4000, 1 << 30])
+@pytest.mark.parametrize("batch_bytes", [1, 1 << 19, 1 << 30])
 @pytest.mark.parametrize("method", ["anova", "class", "poisson"])
-def test_array_sizes_and_growing_together_change_no_digit(method, rows_together, monkeypatch):
+def test_sizes_of_arrays_and_batches_change_no_digit(method, batch_bytes, monkeypatch):
     settings = {"method": method, "xval": DATA.fold, "cp": 0.001, "n_jobs": 1}
     wanted = rpart(formula_for(method), DATA, **settings)
     lengthened = state._lengthened
     lengths = []
     monkeypatch.setattr(state, "_INITIAL_NODES", 0)
     monkeypatch.setattr(state, "_INITIAL_CANDIDATES", 0)
-    monkeypatch.setattr(grower, "_MAX_ROWS_TOGETHER", rows_together)
+    monkeypatch.setattr(batches, "_BYTES_PER_BATCH", batch_bytes)
     monkeypatch.setattr(state, "_lengthened", lambda *each: lengths.append(1) or lengthened(*each))
     got = rpart(formula_for(method), DATA, **settings)
     assert len(lengths) > 5
@@ -95,7 +98,7 @@ def test_a_depth_adds_no_more_than_was_reserved(method, monkeypatch):
         n_searched = (splits["first_level"] + splits["level_count"]).max()
         excesses.append(n_searched - len(frontier.candidate_levels) / 4)
 
-    monkeypatch.setattr(grower, "_MAX_ROWS_TOGETHER", 1)
+    monkeypatch.setattr(batches, "_BYTES_PER_BATCH", 1)
     monkeypatch.setattr(grower, "reserve", reserve_afresh)
     monkeypatch.setattr(grower, "divide", divide_and_check)
     factors = {
@@ -199,3 +202,48 @@ def test_drawn_predictors_depend_only_on_the_seed_and_the_node(monkeypatch):
     pd.testing.assert_frame_equal(forest_splits(monkeypatch, wrapped(anova), 2), wanted, rtol=1e-9)
     monkeypatch.setattr(columns, "_MIN_ROWS_PER_BIN", 1)  # as for wide data, which is all binned
     pd.testing.assert_frame_equal(forest_splits(monkeypatch, anova, 3), wanted, rtol=1e-9)
+
+
+def grow_one(monkeypatch, formula, data, settings, **options):
+    """The tree of all the rows, grown with a forest's options for its batch."""
+    problems = []
+    monkeypatch.setattr(batches, "grow", lambda *each: problems.append(each[0]) or grow(*each))
+    rpart(formula, data, xval=0, **settings)
+    copies = np.ones((1, len(data)), np.uint8)
+    batch = Batch(copies, np.full(1, np.nan), np.ones(1, bool), [None], **options)
+    grown = grow(problems[0], batch, workers.Workers(0), lambda rows: None)
+    return grown.tree.subtree(grown.is_split)
+
+
+def test_a_tree_without_maxdepth_goes_deeper_and_is_numbered_in_preorder(monkeypatch):
+    group = np.arange(200) % 100
+    data = pd.get_dummies(group, prefix="is").assign(y=1.5**group)
+    settings = {"cp": -1, "minbucket": 2, "minsplit": 4}
+    tree = grow_one(monkeypatch, "y ~ .", data, settings, has_maxdepth=False)
+    assert tree.depths().max() == 99
+    number_nodes(tree.nodes)
+    assert tree.nodes["number"].tolist() == list(range(1, 200))
+    limited = grow_one(monkeypatch, "y ~ .", data, settings)
+    numbers = limited.nodes["number"].copy()
+    number_nodes(limited.nodes)
+    assert limited.depths().max() == 30
+    assert np.array_equal(limited.nodes["number"], numbers)
+
+
+def test_small_nodes_get_only_the_surrogates_that_they_need(monkeypatch):
+    data = mixed_data(1, 600, missing=0)
+    tree = grow_one(monkeypatch, formula_for("anova"), data, {"cp": 0}, min_rows_for_surrogates=100)
+    is_small = tree.nodes["n"] < 100
+    assert tree.nodes["nsurrogate"][~is_small].any() and tree.is_split[is_small].any()
+    assert not tree.nodes["nsurrogate"][is_small].any()
+
+
+@pytest.mark.parametrize(("rows_per_level", "left"), [(9, [0, 1, 3]), (10, [0, 1])])
+def test_a_factor_of_few_rows_per_level_is_cut_in_its_trees_order(
+    rows_per_level, left, monkeypatch
+):
+    codes = np.arange(4).repeat(rows_per_level)
+    data = pd.DataFrame({"f": pd.Categorical(codes), "y": np.array([0.0, 1, 12, 8])[codes]})
+    ranks = LevelRanks(np.array([[0, 2, 3, 1]], np.int32), np.array([0]))
+    tree = grow_one(monkeypatch, "y ~ f", data, {"maxdepth": 1}, level_ranks=ranks)
+    assert tree.sides(0)[0].tolist() == left

@@ -80,9 +80,7 @@ def best_subset(
     `scanner.total` must hold the sums of the bins. `many_levels` is None unless some node may have
     too many levels to try in full. The approximate search is then not even compiled.
     """
-    scanner = workspace.scanner
-    sides = workspace.bins.sides[: len(bins)]
-    if len(bins) <= scanner.scorer.full_search_levels:
+    if len(bins) <= workspace.scanner.scorer.full_search_levels:
         best = _try_every_subset(workspace, histogram, bins, score_to_beat)
     else:
         best = score_to_beat
@@ -93,11 +91,31 @@ def best_subset(
             best = _try_order(workspace, histogram, bins, score_to_beat, best, many_levels)
     if best == score_to_beat:
         return 0.0
-    _sum_left(histogram, bins, sides, scanner.best_left)
-    if low_side(scanner) == RIGHT:
+    _put_lower_mean_left(workspace, histogram, bins)
+    return best
+
+
+@helper
+def best_cut_by_keys(
+    workspace: VarWorkspace, histogram: np.ndarray, bins: np.ndarray, score_to_beat: float
+) -> float:
+    """Like `best_subset`, but try only the cuts in the order of `workspace.bins.keys`."""
+    _order_by_keys(workspace, bins)
+    best = _try_order(workspace, histogram, bins, score_to_beat, score_to_beat, None)
+    if best == score_to_beat:
+        return 0.0
+    _put_lower_mean_left(workspace, histogram, bins)
+    return best
+
+
+@helper
+def _put_lower_mean_left(workspace: VarWorkspace, histogram: np.ndarray, bins: np.ndarray) -> None:
+    """Swap left and right in `workspace.bins.sides`, unless the left has the lower mean."""
+    sides = workspace.bins.sides[: len(bins)]
+    _sum_left(histogram, bins, sides, workspace.scanner.best_left)
+    if low_side(workspace.scanner) == RIGHT:
         for i in range(len(sides)):
             sides[i] = 1 - sides[i]
-    return best
 
 
 @helper

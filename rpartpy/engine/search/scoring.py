@@ -24,7 +24,7 @@ _NO_COLUMNS = Columns(np.empty((0, 0)), np.empty(0, VARIABLE), np.empty((0, 0), 
 class Scoring:
     """Each row's statistics, and how to score a split from their sums.
 
-    For Poisson rates, say, a row's statistics are its weighted exposure and events. A side's weight
+    For rates, say, a row's statistics are its weighted exposure and events. A side's weight
     is the first sum, and its mean the second over the first.
 
     Attributes

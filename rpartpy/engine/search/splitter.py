@@ -13,9 +13,9 @@ from ..._jit.compilation import helper, inlined, kernel
 from ..._jit.simd.memory import aligned, padded
 from ..._jit.simd.vector import LANES
 from ..._jit.structs import Floats, Indexes, Struct
-from ..frontier import Frontier
+from ..frontier import Frontier, must_follow_ranks
 from ..tree import NONE, TOLERANCE
-from .categorical import VarWorkspace, best_subset, make_var_workspace
+from .categorical import VarWorkspace, best_cut_by_keys, best_subset, make_var_workspace
 from .histogram import (
     add_rows,
     clear_bins,
@@ -141,14 +141,22 @@ def _search_histogram(
     variable = frontier.columns.variables[split.var]
     split.count = sum_bins(histogram, bins, scanner.total)
     score_to_beat = _score_to_beat(workspace, index, split)
-    if variable.levels and len(bins) > 2:
+    values = frontier.columns.bin_values[variable.first_value :]
+    first_rank = frontier.level_ranks.first_rank
+    if must_follow_ranks(first_rank, split.var, split.count, len(bins)):
+        ranks = frontier.level_ranks.ranks[frontier.nodes[index].tree][first_rank[split.var] :]
+        for i in range(len(bins)):
+            workspace.var.bins.keys[i] = ranks[int(values[bins[i]])]
+        score = best_cut_by_keys(workspace.var, histogram, bins, score_to_beat)
+        if score == 0:
+            return
+    elif variable.levels and len(bins) > 2:
         if many_levels is not None:  # That search climbs from a start that may itself fall short.
             score_to_beat = rounding_floor(scanner) * workspace.search.plans[index].unit
         score = best_subset(workspace.var, histogram, bins, score_to_beat, many_levels)
         if score == 0:
             return
     else:
-        values = frontier.columns.bin_values[variable.first_value :]
         allowed = cuts_allowed(histogram, bins, frontier.minbucket)
         layout = scanner.scorer.bin_layout
         cut, score = best_cut(

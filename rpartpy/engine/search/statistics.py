@@ -18,14 +18,13 @@ from ..._jit.compilation import helper, inlined, kernel, unrolled
 from ..._jit.simd.lanes import (
     Lanes,
     absolute,
-    in_lane,
     lane_numbers,
     sum_lanes,
     where_at_least,
     where_equal,
     zero_lanes,
 )
-from ..._jit.simd.memory import load, load_four, only_first, store, values_from
+from ..._jit.simd.memory import load, only_first, store, values_from
 from ..._jit.simd.vector import LANES
 from ..._jit.structs import Floats, FloatTable, Struct
 
@@ -136,21 +135,6 @@ def sum_statistics(
             abs_total += (absolute(a) + absolute(b)) + (absolute(c) + absolute(d))
         store(sums, first, total)
         store(abs_sums, first, abs_total)
-
-
-@helper
-def column_sums(table: np.ndarray, rows: np.ndarray) -> tuple[float, float, float, float]:
-    """Sum some rows of a contiguous table of floats, which must have exactly four columns."""
-    one = zero_lanes()
-    other = zero_lanes()
-    whole = len(rows) // 4 * 4
-    for i in range(0, whole, 4):  # Four at a time, since each sum waits for the last.
-        one += load_four(table, 4 * rows[i]) + load_four(table, 4 * rows[i + 1])
-        other += load_four(table, 4 * rows[i + 2]) + load_four(table, 4 * rows[i + 3])
-    for i in range(whole, len(rows)):
-        one += load_four(table, 4 * rows[i])
-    sums = one + other
-    return in_lane(sums, 0), in_lane(sums, 1), in_lane(sums, 2), in_lane(sums, 3)
 
 
 @helper

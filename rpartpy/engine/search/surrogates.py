@@ -30,7 +30,7 @@ from ..._jit.simd.lanes import absolute, sum_lanes
 from ..._jit.simd.memory import gather, padded, prefetch
 from ..._jit.simd.vector import LANES
 from ..._jit.structs import Floats, Indexes, Struct
-from ..frontier import Frontier
+from ..frontier import Frontier, must_follow_ranks
 from ..routing import side_of
 from ..tree import LEFT, NONE, RIGHT, STAY, TOLERANCE
 from .histogram import (
@@ -310,7 +310,10 @@ def _search_histogram(
     """Fill in `split` with a node's surrogate on one binned predictor."""
     columns = workspace.bins.columns
     variable = columns.variables[split.var]
-    sum_bins(histogram, bins, workspace.side_weights)
+    n_rows = sum_bins(histogram, bins, workspace.side_weights)
+    first_rank = workspace.targets.frontier.level_ranks.first_rank
+    if must_follow_ranks(first_rank, split.var, n_rows, len(bins)):
+        return
     if variable.levels:
         _best_subset(workspace, node, histogram, bins, split)
     else:
