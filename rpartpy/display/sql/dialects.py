@@ -116,12 +116,6 @@ class Dialect:
             return self.number(value)
         return self.text(as_text(value) if isinstance(value, bytes) else str(value))
 
-    def refusal(self, term: str, advice: str = "") -> ValueError:
-        """Return the error that tells the user which term cannot be written, and what to do."""
-        language = f"SQL for {self.name}" if self.name else "SQL"
-        advice = advice or "make it a column of data"
-        return ValueError(f"{language} cannot express the term {term}; {advice}")
-
 
 @cache
 def _almost_half(spacing: float) -> Decimal:

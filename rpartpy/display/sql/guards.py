@@ -18,10 +18,9 @@ def null_guards(fit: Fit, scope: Scope, plain: bool) -> list[str]:
     for name, kind in scope.columns.items():
         may_be_text = kind in ("text", None)
         if dialect.name is None:
-            if may_be_text and name in _known_texts(fit, name):
-                advice = "one of its values is the column's own name, so pass dialect="
-                raise dialect.refusal(name, advice)
-            guards.append(_is_not_a_column(scope, name))
+            # A column that holds its own name cannot be told from a missing one.
+            if not (may_be_text and name in _known_texts(fit, name)):
+                guards.append(_is_not_a_column(scope, name))
             if may_be_text:
                 guards.append(_ignores_case(scope, name))
         elif may_be_text and not dialect.is_tested and not plain:

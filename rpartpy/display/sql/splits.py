@@ -84,9 +84,17 @@ class SplitWriter:
                 self._values[var] = self._read_predictor(var)
             return method(var, *arguments)
         except Inexpressible as error:
-            raise self._scope.dialect.refusal(self._encoder.names[var], str(error)) from None
+            raise self._refusal(var, str(error)) from None
         except RecursionError:
-            raise self._scope.dialect.refusal(self._encoder.names[var]) from None
+            raise self._refusal(var) from None
+
+    def _refusal(self, var: int, advice: str = "") -> ValueError:
+        dialect = self._scope.dialect
+        language = f"SQL for {dialect.name}" if dialect.name else "SQL"
+        advice = advice or "make it a column of data"
+        return ValueError(
+            f"{language} cannot express the term {self._encoder.names[var]}; {advice}"
+        )
 
     def _read_predictor(self, var: int) -> Value:
         """Return the value that this predictor's splits test: its column, or its term."""

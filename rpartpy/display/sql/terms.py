@@ -14,7 +14,7 @@ To give SQL to another function of the formula language, add it to `arithmetic.F
 takes numbers, and otherwise to `_WRITERS` at the end of this file. Any other is refused.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -151,6 +151,8 @@ def _is_na(call: Call, x: Value) -> Logical:
 def _is_in(call: Call, x: Value) -> Logical:
     """R's `%in%` is never missing: a missing `x` is found just if the table holds NA."""
     table = call.option("table")
+    if not all(isinstance(each, Hashable) for each in table):
+        raise Inexpressible  # Only a damaged file holds such a table.
     levels = list(dict.fromkeys(each for each in table if not is_na(each)))
     is_found = x.is_among(LevelIndex(levels), range(len(levels)))
     if any(is_na(each) for each in table):

@@ -48,7 +48,8 @@ class Conditions:
     def into(self, node: int) -> list[str]:
         """Return the condition that leads into a node other than the root."""
         limit = self._paths.last_limit(node)
-        if limit.high and limit.high.node == node:
+        parent = self._fit.tree.nodes["parent"][node]
+        if limit.high and limit.high.node == parent:
             return self._on_cut(limit.var, limit.high, is_low=True)
         if limit.low:
             return self._on_cut(limit.var, limit.low, is_low=False)
@@ -56,12 +57,16 @@ class Conditions:
 
     def path_to(self, node: int) -> list[list[str]]:
         """Return the conditions from the root to a node, less any that a later one implies."""
-        needed = set()
+        by_split_node = {}
         for limit in self._paths.limits(node).values():
-            needed.add(limit.node)
-            needed.update(bound.node for bound in (limit.low, limit.high) if bound)
+            if limit.low:
+                by_split_node[limit.low.node] = self._on_cut(limit.var, limit.low, is_low=False)
+            if limit.high:
+                by_split_node[limit.high.node] = self._on_cut(limit.var, limit.high, is_low=True)
+            if not (limit.low or limit.high):
+                by_split_node[self._fit.tree.nodes["parent"][limit.node]] = self._on_levels(limit)
         # Nodes are in preorder, so an ancestor's index is the smaller.
-        return [self.into(each) for each in sorted(needed)]
+        return [by_split_node[each] for each in sorted(by_split_node)]
 
     def _on_cut(self, var: int, bound: Bound, is_low: bool) -> list[str]:
         """Describe the rows below a cut if `is_low`, and otherwise the rest."""
@@ -70,7 +75,7 @@ class Conditions:
         if variable.kind == "boolean":
             source = self._fit.description.encoder.formula.predictors[var]
             return write_logical(source, name, not is_low, _SIGNS)
-        cut = self._fit.cuts.get(bound.split_number)
+        cut = self._fit.cuts.get(bound.number)
         if variable.kind == "number" and cut and cut.is_whole:
             return [name, _on_whole_numbers(bound.cut, cut, is_low)]
         written = write_cut(variable, bound.cut, cut, self._digits)

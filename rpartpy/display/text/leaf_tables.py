@@ -211,15 +211,12 @@ class _RuleWriter:
         self._variables = fit.description.encoder.variables
         self._level_names = LevelNames(self._variables, minlength=0)
         # Many leaves lie under the same limit, and many limits end at the same cut.
-        self._conditions: dict[Limit, str] = {}
+        self._cached_condition = cache(self._condition)
         self._cuts: dict[int, WrittenCut] = {}
 
     def rule(self, path: list[Limit]) -> str:
         """Join the conditions of a path's limits."""
-        for limit in path:
-            if limit not in self._conditions:
-                self._conditions[limit] = self._condition(limit)
-        return " & ".join([self._conditions[limit] for limit in path]) or "all rows"
+        return " & ".join(map(self._cached_condition, path)) or "all rows"
 
     def _condition(self, limit: Limit) -> str:
         variable = self._variables[limit.var]
@@ -256,7 +253,7 @@ class _RuleWriter:
         return f"{text} {sign} {low.text}"
 
     def _cut(self, var: int, bound: Bound) -> WrittenCut:
-        number = bound.split_number
+        number = bound.number
         if number not in self._cuts:
             cut = self._fit.cuts.get(number)
             self._cuts[number] = write_cut(self._variables[var], bound.cut, cut, self._digits)

@@ -5,21 +5,21 @@ Rules and pictures both put these limits into words.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from ...engine.tree import LEFT, RIGHT
+from ...engine.tree import LEFT
 from ...model.single_tree import Fit
 
 
-class Bound(NamedTuple):
+@dataclass(slots=True)
+class Bound:
     """One end of the range that a path allows of a number or a time."""
 
     cut: float
-    split_number: int  # R's number of the node that is split there
-    node: int  # the index of its child that lies on the path
+    number: int  # R's number of the node that is split there
+    node: int  # that node's index
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Limit:
     """The values of one predictor that the primary splits on a path let through.
 
@@ -46,8 +46,15 @@ class Paths:
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
-        self._nodes = fit.tree.nodes[["number", "parent", "first_split"]].tolist()
-        self._splits = fit.tree.splits[["var", "cut", "low_side"]]
+        nodes = fit.tree.nodes
+        self._numbers = nodes["number"].tolist()
+        self._parents = nodes["parent"].tolist()
+        self._lefts = nodes["left"].tolist()
+        self._rights = nodes["right"].tolist()
+        self._primary_splits = nodes["first_split"].tolist()
+        self._vars = fit.tree.splits["var"]
+        self._cuts = fit.tree.splits["cut"]
+        self._low_sides = fit.tree.splits["low_side"]
         self._has_levels = [each.has_levels for each in fit.description.encoder.variables]
         self._limits: dict[int, dict[int, Limit]] = {0: {}}
 
@@ -58,33 +65,32 @@ class Paths:
         objects as its parent, except for the predictor that the parent is split on.
         """
         if node not in self._limits:
-            _, parent, _ = self._nodes[node]
-            limits = self.limits(parent).copy()
-            limit = self._narrow(limits, node)
-            limits[limit.var] = limit
-            self._limits[node] = limits
+            parent = self._parents[node]
+            above = self.limits(parent)
+            for limit in self._divide(parent, above):
+                self._limits[limit.node] = {**above, limit.var: limit}
         return self._limits[node]
 
     def last_limit(self, node: int) -> Limit:
         """Return a node's limit on the predictor that its parent is split on."""
         return next(limit for limit in self.limits(node).values() if limit.node == node)
 
-    def _narrow(self, parent_limits: dict[int, Limit], node: int) -> Limit:
-        """Combine the split that leads into a node with any earlier limit on its predictor."""
-        number, parent, _ = self._nodes[node]
-        parent_number, _, split = self._nodes[parent]
-        side = LEFT if number == 2 * parent_number else RIGHT
-        var, cut, low_side = self._splits.item(split)
-        earlier = parent_limits.get(var)
+    def _divide(self, node: int, limits: dict[int, Limit]) -> list[Limit]:
+        """Return both children's limits on a node's split predictor, given the node's own."""
+        split = self._primary_splits[node]
+        var = self._vars.item(split)
+        children = (self._lefts[node], self._rights[node])
+        earlier = limits.get(var)
 
         if self._has_levels[var]:
-            codes = self._fit.level_sides(split)[side]
+            sides = self._fit.level_sides(split)
             if earlier:
                 allowed = set(earlier.codes)
-                codes = [code for code in codes if code in allowed]
-            return Limit(var, node, codes)
+                sides = [[code for code in codes if code in allowed] for codes in sides]
+            return [Limit(var, child, codes) for child, codes in zip(children, sides)]
 
-        bound = Bound(cut, parent_number, node)
-        if side == low_side:
-            return Limit(var, node, low=earlier.low if earlier else None, high=bound)
-        return Limit(var, node, low=bound, high=earlier.high if earlier else None)
+        low_child, high_child = children if self._low_sides.item(split) == LEFT else children[::-1]
+        low = earlier.low if earlier else None
+        high = earlier.high if earlier else None
+        middle = Bound(self._cuts.item(split), self._numbers[node], node)
+        return [Limit(var, low_child, (), low, middle), Limit(var, high_child, (), middle, high)]

@@ -1,8 +1,7 @@
 """R's printouts, character for character: `print`, `printcp`, `summary`, `labels` and paths."""
 
 from collections.abc import Sequence
-from os import PathLike
-from pathlib import Path
+from os import PathLike, linesep
 from typing import Any, TextIO
 
 import numpy as np
@@ -14,6 +13,7 @@ from ...engine.tree import LEFT, NONE, RIGHT
 from ...model.node_texts import node_texts
 from ...model.pruning import node_places, prune
 from ...model.single_tree import LEAF, REASONS, Fit
+from ...storage.files import write_safely
 from .formatting import LevelNames, read_digits, read_minlength, write_time
 
 Destination = str | PathLike[str] | TextIO | None
@@ -217,7 +217,7 @@ def path_rpart(
 
 def _write(text: str, file: Destination) -> None:
     if isinstance(file, str | PathLike):
-        Path(file).write_text(text + "\n", encoding="utf-8")
+        write_safely(file, (text + "\n").replace("\n", linesep).encode())
     else:
         print(text, file=file)
 

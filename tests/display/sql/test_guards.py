@@ -56,14 +56,11 @@ def test_a_missing_column_that_is_named_as_a_number_gives_null():
 
 
 @pytest.mark.parametrize("term", ["smoker", "I(smoker == 'smoker')", "I(smoker %in% c('smoker'))"])
-def test_standard_sql_refuses_a_column_that_holds_its_own_name(term):
+def test_a_column_may_hold_its_own_name(database, term):
     data = pd.DataFrame({"smoker": ["smoker", "never"] * 10, "y": [3.0, 4.0] * 10})
-    fit = rpart(f"y ~ {term}", data)
-    with pytest.raises(ValueError, match=r"the term smoker; .* own name, so pass dialect="):
-        fit.to_sql()
-    with databases.opened("sqlite") as database:
-        database.store(data)
-        assert database.select(fit.to_sql(dialect="sqlite")) == data.y.tolist()
+    query = rpart(f"y ~ {term}", data).to_sql(dialect=database.dialect)
+    database.store(data)
+    assert database.select(query) == data.y.tolist()
 
 
 @pytest.mark.parametrize("plain", [False, True])
