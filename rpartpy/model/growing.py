@@ -13,6 +13,7 @@ from ..engine.workers import Workers
 from ..engine.xval import HeldOutEnds, HeldOutErrors, find_held_out_ends
 from ..fit.batches import FoldTrees
 from ..fit.inputs import FitInputs
+from ..fit.python_check import check_against_python
 from ..fit.threads import start_workers, user_code_lock
 from ..methods.bound import BoundMethod
 from .description import describe_model
@@ -44,6 +45,7 @@ def grow_fit(
         with threads as workers:
             plan = FoldTrees(training, encoder, control, scored_folds, workers, with_full=True)
             tree, table = _grow_and_score(plan, control.cp, progress)
+        check_against_python(training.bound, tree, training.x, costs=training.costs)
     description = describe_model(inputs, training.bound.reading(tree.labels), control)
     return Fit(description, tree, table, training)
 

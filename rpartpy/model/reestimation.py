@@ -16,6 +16,7 @@ from ..engine.tallies import Tallies, tally
 from ..engine.tree import Tree
 from ..fit.arguments import names_a_column, read_weights
 from ..fit.inputs import FitInputs, TrainingRows, check_data_arguments, read_call
+from ..fit.python_check import check_against_python
 from ..fit.threads import user_code_lock
 from ..formula.names import callers_namespace
 from ..formula.terms import columns_of, name_of
@@ -257,6 +258,9 @@ def estimate_nodes(tree: Tree, training: TrainingRows) -> Tree:
 
     rows, starts = tree.rows_by_node(tallies.ends)
     labels, risks = _evaluate(tree, bound, rows, starts, tallies)
+    nodes["risk"] = risks
+    check_against_python(bound, tree._replace(nodes=nodes, labels=labels), training.x)
+
     lacks_estimate = ~(np.isfinite(labels).all(axis=1) & np.isfinite(risks))
     if lacks_estimate[0]:
         raise ValueError(
@@ -266,8 +270,7 @@ def estimate_nodes(tree: Tree, training: TrainingRows) -> Tree:
     for place in np.flatnonzero(lacks_estimate).tolist():  # Parents come first.
         labels[place] = labels[nodes["parent"][place]]
         own_rows = rows[starts[place] : starts[place] + tallies.n[place]]
-        risks[place] = _total_loss(bound, own_rows, labels[place])
-    nodes["risk"] = risks
+        nodes["risk"][place] = _total_loss(bound, own_rows, labels[place])
     is_empty = nodes["weight"] == 0
     labels[is_empty] = bound.style.without_rows(labels[is_empty])
     return tree._replace(nodes=nodes, splits=splits, labels=labels)
