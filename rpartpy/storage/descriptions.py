@@ -68,7 +68,7 @@ def write_state(description: Description, **others: Any) -> dict[str, Any]:
         "is_built_in": description.method is not None and description.method.is_built_in,
         "is_relative": bool(description.is_relative),
         "is_survival": description.is_survival,
-        "style": type(built_in_style(description.style)).__name__,
+        "style": type(description.style).__name__,
         "wording": _write_wording(description.style),
         "classes": None if ylevels is None else [encode(ylevels.tolist()), str(ylevels.dtype)],
         "is_ordered": description.is_ordered,
@@ -81,19 +81,12 @@ def write_state(description: Description, **others: Any) -> dict[str, Any]:
     }
 
 
-def built_in_style(style: Style) -> Style:
-    """Return a new instance of the built-in style that this one is, or derives from."""
-    nearest = next(base for base in type(style).__mro__ if base in STYLES.values())
-    return nearest()
-
-
 def _write_wording(style: Style) -> dict[str, Any]:
-    """Write the attributes in which a style differs from its built-in style."""
-    defaults = built_in_style(style)
+    """Write the attributes in which a style differs from its class."""
     wording = {}
     for name in _WORDING_TYPES:
         value = getattr(style, name)
-        if value != getattr(defaults, name) and not callable(value):
+        if value != getattr(type(style), name) and not callable(value):
             wording[name] = list(value) if name == "names" else value
     return wording
 

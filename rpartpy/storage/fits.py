@@ -21,7 +21,7 @@ from ..model.training_data import checksums_of
 from .arrays import LARGEST_INT32, read_counts, read_finite_numbers, read_numbers, write_numbers
 from .checks import expect, require
 from .curves import read_curves, write_curves
-from .descriptions import FORMAT_DIGITS, built_in_style, write_state
+from .descriptions import FORMAT_DIGITS, write_state
 from .disclosure import without_secrets
 from .trees import write_tree
 
@@ -72,12 +72,9 @@ def _write_formats(fit: Fit) -> dict[str, list[list[str]]]:
 
     Each has two lists, with a text for each node: without counts, and with them.
     """
-    style = type(fit.description.style)
-    built_in = type(built_in_style(fit.description.style))
     formats = {}
     for kind, digits in FORMAT_DIGITS.items():
-        is_overridden = getattr(style, kind) is not getattr(built_in, kind)
-        if is_overridden or kind in fit.description.formats:
+        if kind in fit.description.formats:
             without_counts = node_texts(fit, kind, digits, use_n=False)
             with_counts = node_texts(fit, kind, digits, use_n=kind == "text")
             formats[kind] = [without_counts, with_counts]
