@@ -39,7 +39,8 @@ def residuals(
     type : {"usual", "pearson", "deviance"}
         For anova and users' methods, all are the response less the label. For classes they are the
         loss, (1 - p) / p and -2 log p, where p is the probability of the true class. For rates they
-        are observed less expected events, and the textbook Pearson and deviance residuals.
+        are observed less expected events, and the textbook Pearson and deviance residuals. A
+        method whose labels are no estimates of the response, such as coefficients, is refused.
     data : DataFrame, optional
         The training data, for a restored model.
     **arguments
@@ -61,6 +62,15 @@ def residuals(
         y = bound.y
     row_labels = plain_labels(fit.tree.labels)[route(fit.tree, training.x)]
     style = bound.reading(fit.tree.labels).style
+    if not style.has_own_residuals:
+        with user_code_lock(bound.method):
+            is_estimate = bound.estimates_response(fit.tree.labels)
+        if not is_estimate:
+            raise ValueError(
+                "residuals need labels that estimate the response: they have as many values as it "
+                "has columns, and the method's error is 0 where the two are equal. For other "
+                'labels, work out the residuals from predict(type="matrix").'
+            )
     values = style.residuals(y, row_labels, bound.parms, type)
 
     if values.ndim == 1:

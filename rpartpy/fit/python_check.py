@@ -24,7 +24,7 @@ from ..engine.frontier import OPEN_NODE, root_node
 from ..engine.routing import route
 from ..engine.tree import Tree
 from ..methods.bound import BoundMethod
-from ..methods.from_sums import _PROHIBITIVE, SumsEval, SumsFunctions, SumsSplit
+from ..methods.from_sums import PROHIBITIVE_RISK, SumsEval, SumsFunctions, SumsSplit
 from ..methods.user_scoring import call_stats, show_sums
 from ..methods.with_criterion import CriterionSplit
 
@@ -130,7 +130,7 @@ class _TreeCheck:
         nodes = self.tree.nodes[self.sample]
         sums = self._sum_nodes(self.statistics(functions.stats), self.sample)
         labels = self.bound.style.as_evaluated(self.tree.labels[self.sample])
-        risks = np.where(nodes["risk"] == _PROHIBITIVE, math.inf, nodes["risk"])
+        risks = np.where(nodes["risk"] == PROHIBITIVE_RISK, math.inf, nodes["risk"])
         for function, compiled in ((functions.label, labels), (functions.risk, risks[:, None])):
             for index in _suspects(function, [sums], compiled, self.bound.parms):
                 sides = [_of_node(sums, index)]

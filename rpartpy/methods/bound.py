@@ -27,6 +27,7 @@ from .validation import (
 )
 
 _SLACK = 1e-6  # by which a user's probabilities may miss a sum of 1
+_NO_LOSS = 1e-6  # as a share of the loss under an ordinary label
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,28 @@ class BoundMethod:
         if is_class_number.all():
             return self
         return replace(self, ylevels=None, style=Style().changed(names=names))
+
+    def estimates_response(self, labels: np.ndarray) -> bool:
+        """Whether these labels are estimates of `y`, and not coefficients or other parameters.
+
+        They are if they have its width, and `error`, if any, is 0 where the two are equal.
+        """
+        y = self.y.codes + 1 if isinstance(self.y, pd.Categorical) else self.y
+        y = y.reshape(len(y), -1)
+        if labels.shape[1] != y.shape[1]:
+            return False
+        error = self.method.parts.error
+        if error is None:
+            return True
+        rows = np.flatnonzero(self.weights)
+        each_its_own = np.arange(len(rows))
+        with np.errstate(all="ignore"):
+            exact = error.losses(self.y[rows], y[rows].astype(float), each_its_own, self.parms)
+            typical = error.losses(self.y[rows], labels, np.zeros_like(rows), self.parms)
+        # A loss may have no value at the edge of its range, as y * log(y / label) has none at 0.
+        exact = abs(exact[np.isfinite(exact)])
+        typical = abs(typical[np.isfinite(typical)])
+        return bool(exact.sum() <= _NO_LOSS * typical.sum())
 
     def parms_for(self, copies: np.ndarray) -> list[Any]:
         """Return each tree's parms. `copies[tree, row]` is how often the tree holds the row."""

@@ -62,6 +62,7 @@ class ScoresEval(Eval):
     def __init__(self, function: Callable[..., Any], style: Style | None) -> None:
         self.function = function
         self.style = style
+        self.user_functions = [function]
 
     def bind(self, data: FitData, is_strict: bool) -> Evaluator:
         return _RememberingEvaluator(self.function, replace(data, label_width=None), is_strict)
@@ -127,6 +128,7 @@ class ScoresSplit(Split):
     def __init__(self, eval: Callable[..., Any], scores: Callable[..., Any]) -> None:
         self.eval = eval
         self.scores = scores
+        self.user_functions = [eval, scores]
 
     def bind(self, data: FitData, names: Sequence[str]) -> Searcher:
         return CompiledSearcher(self._describe(data), data.wt)

@@ -10,6 +10,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -34,10 +35,11 @@ from .user_scoring import (
     require_number,
     show_sums,
 )
-from .validation import mistake
+from .validation import is_perfect_fit, mistake
 
 _SURELY_NEGATIVE = 1000  # A risk is wrong if it is below 0 by so many times its rounding error.
-_PROHIBITIVE = 1e300  # A node of this risk is never searched, and its parent's split is pruned.
+# A node of this risk is never searched, and its parent's split is pruned.
+PROHIBITIVE_RISK = 1e300
 _LITTLE_VARIATION = 1e-3  # of a response's values
 _TOO_UNCERTAIN = 0.01  # of the root's risk
 
@@ -62,6 +64,11 @@ class SumsFunctions:
             None if goodness is None else UserFunction("goodness", goodness, "left", "right"),
         )
 
+    def as_given(self) -> list[Callable[..., Any]]:
+        """Return the functions as the user wrote them."""
+        traced = [self.label, self.risk, self.goodness]
+        return [self.stats, *(each.function for each in traced if each is not None)]
+
 
 class SumsEval(Eval):
     """The `eval` of a method from sums."""
@@ -71,6 +78,7 @@ class SumsEval(Eval):
     def __init__(self, functions: SumsFunctions, style: Style | None) -> None:
         self.functions = functions
         self.style = style
+        self.user_functions = functions.as_given()
 
     def bind(self, data: FitData, is_strict: bool) -> Evaluator:
         return SumsEvaluator(self.functions, data, is_strict)
@@ -111,9 +119,7 @@ class SumsEvaluator:
         if self.squares is not None:
             risks = self.squares.risks(rows, open_nodes)
         else:
-            risks, errors = risks_and_errors(nodes, self.risk_address, self.constants)
-            is_rounding = (risks <= errors) & (risks >= -_SURELY_NEGATIVE * errors)
-            risks = np.where(is_rounding, 0, risks)
+            risks = self._risks_from_sums(nodes, labels)
         if self.is_strict:
             self._check_risks(risks, nodes.sums, open_nodes["number"])
         return labels, risks
@@ -121,11 +127,34 @@ class SumsEvaluator:
     def _sum(self, rows: np.ndarray, open_nodes: np.ndarray) -> NodeSums:
         return sum_nodes(self.stats, self.stats.shape[1], False, rows, open_nodes)
 
+    def _risks_from_sums(self, nodes: NodeSums, labels: np.ndarray) -> np.ndarray:
+        """Return each node's risk by the user's formula, with an allowance for rounding."""
+        risks, errors = risks_and_errors(nodes, self.risk_address, self.constants)
+        lacks_label = np.isnan(labels).any(axis=1)
+        if lacks_label.any():
+            # A node that is ruled out only by rounding has been let pass. Without a label, as at a
+            # singular matrix, it must not be.
+            exact_risks = nodes.values(self.risk_address, self.constants, 1)[:, 0]
+            risks[lacks_label & (exact_risks == math.inf)] = math.inf
+        risks[(risks <= errors) & (risks >= -_SURELY_NEGATIVE * errors)] = 0
+        if (risks < 0).any():
+            # Those errors are estimates, and may be too small where the formula jumps.
+            risk_of_all_rows, _ = self._root_risk_and_error
+            risks[is_perfect_fit(risks, risk_of_all_rows)] = 0
+        return risks
+
+    @cached_property
+    def _root_risk_and_error(self) -> tuple[float, float]:
+        """The risk of all the rows, and how far rounding may have moved it."""
+        root = self._sum(*one_node(len(self.stats)))
+        (risk,), (error,) = risks_and_errors(root, self.risk_address, self.constants)
+        return risk, error
+
     def _check_risks(self, risks: np.ndarray, sums: np.ndarray, numbers: np.ndarray) -> None:
         """Raise for the first unusable risk. An infinite one below the root is made finite."""
         # The search avoids ruled-out nodes, but rows that lack a split's predictor join its sides
         # afterwards, and may yet break the user's rule.
-        risks[(risks == math.inf) & (numbers > 1)] = _PROHIBITIVE
+        risks[(risks == math.inf) & (numbers > 1)] = PROHIBITIVE_RISK
         is_usable = (risks >= 0) & (risks < math.inf)
         if not is_usable.all():
             first = is_usable.argmin()
@@ -142,8 +171,7 @@ class SumsEvaluator:
 
     def _warn_if_risk_is_lost(self) -> None:
         """Warn if the root's risk is the difference of sums so large that it is mostly rounding."""
-        root = self._sum(*one_node(len(self.stats)))
-        (risk,), (error,) = risks_and_errors(root, self.risk_address, self.constants)
+        risk, error = self._root_risk_and_error
         if error > _TOO_UNCERTAIN * abs(risk):
             warnings.warn(
                 f"the root's risk, {risk:.3g}, has a rounding error of up to {error:.3g}, so "
@@ -158,6 +186,7 @@ class SumsSplit(CheckedSplit):
     def __init__(self, functions: SumsFunctions) -> None:
         super().__init__(self._describe, thread_safe=False)
         self.functions = functions
+        self.user_functions = functions.as_given()
 
     def _describe(self, y: Any, wt: np.ndarray, parms: Any) -> CheckedScoring:
         functions = self.functions

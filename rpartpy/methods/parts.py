@@ -44,6 +44,9 @@ class Part:
     thread_safe: bool = False
     """It may run in several threads at once. Otherwise fits in different threads take turns."""
 
+    user_functions: Sequence[Callable[..., Any] | None] = ()
+    """The user's functions that it calls. The keys of `parms` that they mention are passed on."""
+
 
 class Init(Part):
     """An `init`, which prepares the response and the parms once a fit.

@@ -6,7 +6,7 @@ Every array that such a function gets is its own copy, so it can harm nothing by
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,11 @@ from ..engine.frontier import Evaluator, Frontier, Searcher, root_node
 from ..engine.search.scan import cut_between
 from ..engine.tree import LEFT, RIGHT, TOLERANCE
 from .parts import Error, Eval, FitData, Init, Parts, Refit, Split, declares
-from .validation import mistake, read_keys, read_numbers
+from .validation import is_perfect_fit, mistake, read_keys, read_numbers
 
 
 def as_parts(init: Any, eval: Any, split: Any, error: Any, refit: Any, relative: bool) -> Parts:
     """Wrap each of a method's functions that is not yet a part."""
-    if not isinstance(init, Init):
-        init = Init(init)
     if not isinstance(eval, Eval):
         eval = PlainEval(eval)
     if not isinstance(split, Split):
@@ -31,6 +29,11 @@ def as_parts(init: Any, eval: Any, split: Any, error: Any, refit: Any, relative:
         error = PlainError(error)
     if refit is not None and not isinstance(refit, Refit):
         refit = PlainRefit(refit)
+    if not isinstance(init, Init):
+        init = Init(init)
+    for part in (eval, split, error, refit):
+        if part is not None:
+            init = init.with_readers(part.user_functions)
     return Parts(init, eval, split, error, refit)
 
 
@@ -52,6 +55,7 @@ class PlainEval(Eval):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
+        self.user_functions = [function]
 
     def bind(self, data: FitData, is_strict: bool) -> Evaluator:
         return PlainEvaluator(self.function, data, is_strict)
@@ -64,6 +68,7 @@ class PlainSplit(Split):
 
     def __init__(self, function: Callable[..., Any], relative: bool, eval: Eval) -> None:
         self.function = function
+        self.user_functions = [function]
         self.relative = relative
         self.eval = eval
 
@@ -77,6 +82,7 @@ class PlainError(Error):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
+        self.user_functions = [function]
 
     def losses(self, y: Any, labels: np.ndarray, nodes: np.ndarray, parms: Any) -> np.ndarray:
         result = self.function(y, plain_labels(labels)[nodes], parms)
@@ -88,6 +94,7 @@ class PlainRefit(Refit):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
+        self.user_functions = [function]
 
     def parms_for(self, data: FitData, copies: np.ndarray) -> list[Any]:
         parms = []
@@ -121,19 +128,29 @@ class PlainEvaluator:
 
     def evaluate(self, rows: np.ndarray, parms: Any, number: int) -> tuple[np.ndarray, float]:
         """Return the checked label and risk of the node that has this number and these rows."""
-        data = self.data
-        extras = {"rows": data.positions[rows]} if self.takes_rows else {}
-        result = self.function(data.y[rows], data.wt[rows], parms, **extras)
-
         place = f"eval, at node {number}"
-        label, deviance = read_keys(result, place, "label", "deviance")
-        label = read_numbers(label, place, "a label", self.label_width)
-        (risk,) = read_numbers(deviance, place, "a deviance", 1)
-        self.label_width = len(label)
+        label, risk = self._call(rows, parms, place)
+        if risk < 0 and is_perfect_fit(risk, self._risk_of_all_rows):
+            risk = 0.0
         is_refused = risk < 0 if np.isfinite(risk) else self.is_strict
         if is_refused:
             raise mistake(place, "a deviance that is finite and not negative", risk)
         return label, risk
+
+    def _call(self, rows: np.ndarray, parms: Any, place: str) -> tuple[np.ndarray, float]:
+        data = self.data
+        extras = {"rows": data.positions[rows]} if self.takes_rows else {}
+        result = self.function(data.y[rows], data.wt[rows], parms, **extras)
+        label, deviance = read_keys(result, place, "label", "deviance")
+        label = read_numbers(label, place, "a label", self.label_width)
+        (risk,) = read_numbers(deviance, place, "a deviance", 1)
+        self.label_width = len(label)
+        return label, risk
+
+    @cached_property
+    def _risk_of_all_rows(self) -> float:
+        _, risk = self._call(np.arange(len(self.data.wt)), self.data.parms, "eval, at node 1")
+        return risk
 
 
 @dataclass

@@ -36,6 +36,7 @@ class Style:
     names: tuple[str, ...] = ()  # of a label's values
     is_ordinal = False  # the classes have an order
     is_ratio = False  # labels are compared by their ratio, as rates are
+    has_own_residuals = False  # they are something else than the response less the label
     has_classes: bool | None = None  # None if labels may be classes or numbers
     panel: str | Callable[..., Any] | None = None  # one of PANELS, or panel(ax, y, wt, label)
     # One leaf's columns in `leaves`: estimate(y, wt, label, parms, confidence). It also gets
@@ -191,6 +192,7 @@ class RateStyle(Style):
     quantity = "event rate"
     has_classes = False
     is_ratio = True
+    has_own_residuals = True
     panel = "box"
 
     def column_names(self, width: int, ylevel: Sequence[str] | None) -> list[str]:
@@ -271,6 +273,7 @@ class ClassStyle(Style):
     heading = "node), split, n, loss, yval, (yprob)"
     default_type = "prob"
     has_classes = True
+    has_own_residuals = True
     panel = "shares"
 
     def column_names(self, width: int, ylevel: Sequence[str] | None) -> list[str]:
@@ -380,6 +383,7 @@ class ProbabilityStyle(Style):
     heading = "node), split, n, deviance, yval, (yprob)"
     default_type = "prob"
     has_classes = True
+    has_own_residuals = True
     panel = "shares"
 
     def column_names(self, width: int, ylevel: Sequence[str] | None) -> list[str]:

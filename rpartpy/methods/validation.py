@@ -22,6 +22,7 @@ _TAKEN_NAMES = (
     *("var", "n", "wt", "dev", "complexity", "ncompete", "nsurrogate", "reason"),
     *("rule", "prediction", "share", "bounds", "levels"),
 )
+_MOST_ROUNDING = 1e-9  # of a node's risk, as a share of that of all the rows
 
 FindClasses = Callable[[], pd.Index | None]
 """Returns the distinct responses in all of the data, or None if there are several columns."""
@@ -57,6 +58,15 @@ def read_numbers(value: Any, place: str, name: str, length: int | None) -> np.nd
     if not is_right_length:
         raise mistake(place, f"{name} of length {length or 'at least 1'}", f"length {len(numbers)}")
     return numbers
+
+
+def is_perfect_fit(risk: Any, risk_of_all_rows: float) -> Any:
+    """Whether a risk that is below 0 is so only by rounding. `risk` may be an array.
+
+    A model that fits a node exactly, as a line does two points, has a risk such as -4e-15. It is
+    the difference of terms that the formula does not show, so the scale is that of the whole data.
+    """
+    return (risk < 0) & (risk >= -_MOST_ROUNDING * risk_of_all_rows)
 
 
 def read_init_result(result: Any, n_rows: int) -> Any:

@@ -24,7 +24,10 @@ from sklearn.utils.validation import (
 from ..base.checks import brief
 from ..columns.frames import as_frame, keep_declared_order
 from ..columns.levels import NO_LEVEL, Factorized, LevelIndex, as_factor
-from ..methods.protocol import as_method
+from ..fit.threads import user_code_lock
+from ..methods.bound import BoundMethod, initialise
+from ..methods.compiled import one_node
+from ..methods.protocol import Method, as_method
 
 
 class Estimator(BaseEstimator):
@@ -260,3 +263,53 @@ class Regressor(RegressorMixin, Estimator):
             return values
         # An ordinal method gives class numbers, from 1, and its classes are the values of y.
         return description.ylevels.to_numpy(np.float64)[values.astype(np.intp) - 1]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or its like under the method's `error` where a label is no estimate of y.
+
+        That is 1 less the model's loss, over the loss of one node fitted to these rows.
+        """
+        method = as_method("anova" if self.method is None else self.method)
+        response = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        if response.shape[1:] == (1,):
+            response = response[:, 0]
+        if method.is_built_in and response.ndim == 1:
+            return super().score(X, y, sample_weight)
+
+        labels = self._predict(X, "matrix")
+        labels = labels.reshape(len(labels), -1)
+        weights = np.ones(len(labels)) if sample_weight is None else np.array(sample_weight, float)
+        check_consistent_length(labels, response, weights)
+        with user_code_lock(method):
+            bound = _bind_to_rows(method, response, self.parms, weights)
+            is_class_or_rate = bound.style.has_own_residuals and response.ndim == 1
+            if not (is_class_or_rate or bound.estimates_response(labels)):
+                return _score_by_error(bound, labels)
+        return super().score(X, y, sample_weight)
+
+
+def _bind_to_rows(method: Method, y: np.ndarray, parms: Any, weights: np.ndarray) -> BoundMethod:
+    """Run a method's `init` on rows that are to be scored."""
+
+    def find_classes() -> pd.Index | None:
+        return pd.Index(np.unique(y)) if y.ndim == 1 else None
+
+    return initialise(method, y, None, parms, weights, np.arange(len(y)), find_classes)
+
+
+def _score_by_error(bound: BoundMethod, labels: np.ndarray) -> float:
+    """Return the share of one node's loss that is removed by giving each row its own label."""
+    if bound.method.error is None:
+        raise ValueError(
+            "score needs a method with an error, where its labels are no estimates of y; got none. "
+            "Give the method an error, or score the predictions yourself."
+        )
+    rows = np.flatnonzero(bound.weights)
+    weights = bound.weights[rows]
+    evaluate = bound.evaluator(is_strict=False)
+    root_label, _ = evaluate(*one_node(len(labels)), [bound.parms])
+    root_loss = weights @ bound.losses(rows, np.zeros_like(rows), root_label, bound.parms)
+    loss = weights @ bound.losses(rows, rows, labels, bound.parms)
+    if root_loss == 0:
+        return 1.0 if loss == 0 else 0.0  # as in scikit-learn's R²
+    return float(1 - loss / root_loss)

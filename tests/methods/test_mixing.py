@@ -16,7 +16,17 @@ from rpartpy.methods.protocol import as_method
 from rpartpy.sklearn import RpartRegressor
 
 from ..support import METHODS, assert_same_tree, formula_for, mixed_data, wrapped
-from .examples import PLAIN, RESIDUALS, SQUARES, assert_same_splits, copy_of_anova
+from .examples import (
+    PLAIN,
+    RESIDUALS,
+    SQUARES,
+    assert_same_splits,
+    copy_of_anova,
+    mean,
+    moments,
+    residuals,
+    squares,
+)
 
 ANOVA = formula_for("anova")
 SOURCES = {"anova": anova, "plain": PLAIN, "sums": SQUARES, "scores": RESIDUALS}
@@ -142,3 +152,25 @@ def test_an_estimator_predicts_though_its_pickled_method_is_lost(data):
     np.testing.assert_array_equal(again.predict(x), estimator.predict(x))
     with pytest.raises(ValueError, match=r"gone_away.*Make the method again"):
         again.fit(x, data.value)
+
+
+def scaled_eval(y, wt, parms):
+    result = anova.eval(y, wt, None)
+    return result | {"deviance": parms["scale"] * result["deviance"]}
+
+
+@pytest.mark.parametrize(
+    "evaluate",
+    [
+        scaled_eval,
+        functools.partial(scaled_eval),
+        Method.from_scores(scaled_eval, residuals).eval,
+        Method.from_sums(moments, mean, lambda s, parms: parms["scale"] * squares(s, parms)).eval,
+    ],
+)
+def test_a_method_that_borrows_an_init_has_parms_of_its_own(data, evaluate):
+    method = Method(anova.init, evaluate, anova.split)
+    fit = rpart(ANOVA, data, method=method, parms={"scale": 3})
+    assert fit.frame.dev[1] == pytest.approx(3 * rpart(ANOVA, data).frame.dev[1])
+    with pytest.raises(ValueError, match="got 'scael'"):
+        rpart(ANOVA, data, method=method, parms={"scale": 3, "scael": 3})
