@@ -91,6 +91,34 @@ def test_each_library_is_used_where_it_belongs(module):
     )
 
 
+def numba_internals_in(module, source):
+    """The private parts of numba and llvmlite that a module imports, or reaches as attributes."""
+    names = list(imports(module, source))
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Attribute):
+            names.append(ast.unparse(node))
+    private = ("llvmlite", "numba.core", "numba.cpython", "numba.extending", "numba.np")
+    return [name for name in names if name.startswith(private)]
+
+
+@pytest.mark.parametrize("module", [name for name in MODULES if not name.startswith("_jit.")])
+def test_only_one_folder_touches_the_compilers_internals(module):
+    assert numba_internals_in(module, MODULES[module]) == []
+
+
+@pytest.mark.parametrize(
+    "source", ["from numba.core import cgutils", "import llvmlite.ir", "numba.core.types"]
+)
+def test_a_use_of_the_compilers_internals_is_found(source):
+    assert numba_internals_in("engine.grower", source)
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_the_package_starts_no_other_program(module):
+    names = {name.split(".")[0] for name in imports(module, MODULES[module])}
+    assert not names & {"subprocess", "multiprocessing"}
+
+
 def test_the_engine_knows_no_method():
     words = " ".join(text.lower() for name, text in MODULES.items() if name.startswith("engine."))
     assert [name for name in METHODS if name in words and name not in ("class", "exp")] == []
