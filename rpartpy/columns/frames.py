@@ -156,13 +156,10 @@ class Table:
                     f"{self.argument} must not have duplicate column names; got {repeated[0]!r}"
                 )
 
-    def label(self, name: str) -> Any:
-        """Return the column's label in the frame, which need not be text."""
-        return self._labels[self.places[name]]
-
     def __getitem__(self, name: str) -> Any:
         """Return a column as an array in its own dtype. It may be a view of the frame."""
-        return array_of(self.frame[self.label(name)])
+        label = self._labels[self.places[name]]
+        return array_of(self.frame[label])
 
     def has_block(self, n_columns: int) -> bool:
         """Whether so many columns are quicker to read with `read_together` than one by one."""

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from .spellings import are_surely_tidy, merge_spellings, tidy
 from .values import EXACT_INTEGERS, as_text, is_exact_integer, to_plain_dtype
@@ -136,6 +137,20 @@ def as_factor(values: Any, factorized: Factorized | None = None) -> pd.Categoric
     dtype = pd.CategoricalDtype(levels, ordered=is_categorical and values.ordered)
     row_codes = factorized.recode(codes, NO_LEVEL)
     return pd.Categorical.from_codes(row_codes, dtype=dtype, validate=False)
+
+
+def restore_bytes(factor: pd.Categorical, source: Any) -> pd.Categorical:
+    """If a factor's levels are the decoded bytes of the column `source`, make them bytes again.
+
+    Bytes are read as text, but a predicted class must equal the class that was given.
+    """
+    if isinstance(source, pd.Categorical) or infer_dtype(source) != "bytes":
+        return factor
+    objects = np.asarray(source, object)
+    originals = {as_text(value): value for value in set(objects[~pd.isna(objects)])}
+    if not factor.categories.isin(list(originals)).all():
+        return factor
+    return factor.rename_categories(originals)
 
 
 @dataclass(frozen=True)

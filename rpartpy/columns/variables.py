@@ -30,9 +30,9 @@ from .times import from_seconds, is_daily, zone_name
 from .values import as_distinct_floats, as_floats, kind_of, to_plain_dtype
 
 VARIABLE_KINDS = ("number", "boolean", "factor", "ordered", "date", "duration")
+MOST_VALUES_NEVER_AN_IDENTIFIER = 20
 
 _ROWS_LIKELY_TO_HOLD_EVERY_LEVEL = 2048
-_MOST_LEVELS_NEVER_AN_IDENTIFIER = 20
 
 Predictors = Mapping[str, Any]
 """Each predictor's name, with a term's computed values, or None for a column of the table."""
@@ -155,13 +155,10 @@ def _which_codes_occur(codes: np.ndarray, n_codes: int) -> np.ndarray:
 # Training data
 
 
-def learn_variables(
-    table: Table, predictors: Predictors
-) -> tuple[np.ndarray, list[Variable], bool]:
+def learn_variables(table: Table, predictors: Predictors) -> tuple[np.ndarray, list[Variable]]:
     """Encode the training data, and record how each predictor was encoded.
 
-    Returns a new array of shape (predictors, rows), the variables, and whether every level is
-    sure to occur in some row. Levels found in text are; those of a Categorical need not.
+    Returns a new array of shape (predictors, rows), and the variables.
     """
     x = np.empty((len(predictors), table.length))
     variables = [_NUMBER] * len(predictors)
@@ -170,16 +167,13 @@ def learn_variables(
     x[positions] = numbers
 
     already_read = set(positions)
-    every_level_occurs = True
     for var, (name, term_values) in enumerate(predictors.items()):
         if var in already_read:
             continue
         is_term = term_values is not None
         values = term_values if is_term else table[name]
         x[var], variables[var] = _learn_variable(values, name, is_term)
-        if variables[var].levels and not pd.api.types.is_string_dtype(values.dtype):
-            every_level_occurs = False
-    return x, variables, every_level_occurs
+    return x, variables
 
 
 def _learn_variable(values: Any, name: str, is_term: bool) -> tuple[np.ndarray, Variable]:
@@ -187,7 +181,8 @@ def _learn_variable(values: Any, name: str, is_term: bool) -> tuple[np.ndarray, 
     values, factorized = _read_training_column(values, name, is_term)
     if factorized is not None:
         codes, variable = _learn_levels(values, factorized)
-        if not is_identifier(values, variable, codes):
+        # Among names or free text, some are bound to look alike.
+        if kind_of(values) == "factor" or not has_mostly_distinct_levels(variable, codes):
             warn_of_look_alikes(name, variable.levels)
         return codes, variable
 
@@ -199,12 +194,12 @@ def _learn_variable(values: Any, name: str, is_term: bool) -> tuple[np.ndarray, 
     return floats, Variable("boolean") if values.dtype.kind == "b" else _NUMBER
 
 
-def read_response_column(values: Any, name: str, label: Any = None) -> Any:
+def read_response_column(values: Any, name: str, is_term: bool) -> Any:
     """Convert a response or an offset to a plain dtype, with text made a factor.
 
-    `label` is the column's label in the frame, or None if the values are a term's.
+    `is_term` says that `name` is the text of a formula's term, and not a column's name.
     """
-    values, factorized = _read_training_column(values, name, is_term=label is None)
+    values, factorized = _read_training_column(values, name, is_term)
     if factorized is None:
         return values
     factor = as_factor(values, factorized)
@@ -236,10 +231,10 @@ def _learn_levels(values: Any, factorized: Factorized) -> tuple[np.ndarray, Vari
     return factorized.recode(codes, np.nan), Variable(kind, tuple(levels))
 
 
-def is_identifier(values: Any, variable: Variable, codes: np.ndarray) -> bool:
-    """Whether a column is text, not a Categorical, in which most rows have a value of their own."""
+def has_mostly_distinct_levels(variable: Variable, codes: np.ndarray) -> bool:
+    """Whether a variable has many levels, and more than half as many as it has values."""
     n_levels = len(variable.levels)
-    if n_levels <= _MOST_LEVELS_NEVER_AN_IDENTIFIER or isinstance(values, pd.Categorical):
+    if n_levels <= MOST_VALUES_NEVER_AN_IDENTIFIER:
         return False
     n_present = int(np.count_nonzero(~np.isnan(codes)))
     return n_levels > n_present / 2

@@ -97,8 +97,7 @@ class FitInputs:
                 f"data must have {rule}; got none among the {len(self.rows)} rows chosen"
             )
         check_weights(self.weights[rows])
-        uses_every_row = rows is self.rows and self.is_whole
-        design = design.for_rows(rows, uses_every_row)
+        design = design.for_rows(rows)
         deleted = max(len(self.rows) - len(rows), 0)  # A user's function may repeat rows.
         return replace(self, design=design, rows=rows, deleted=deleted)
 

@@ -19,11 +19,12 @@ import pandas as pd
 
 from ..base.checks import require_all, warn
 from ..columns.frames import Table
-from ..columns.values import array_of, as_floats, as_response, kind_of, quote_name, to_plain_dtype
+from ..columns.identifiers import is_identifier
+from ..columns.levels import restore_bytes
+from ..columns.values import array_of, as_floats, as_response, kind_of, quote_name
 from ..columns.variables import (
     Variable,
     encode_variables,
-    is_identifier,
     learn_variables,
     note_held_levels,
     read_response_column,
@@ -115,8 +116,6 @@ class Design:
         The classes of a larger data set, where this design is of only some of its rows.
     table
         The data, kept only if a term remembers levels, which `for_rows` may have to withhold.
-    holds_every_level
-        Whether each level of each predictor is known to occur in `x`.
     """
 
     encoder: Encoder
@@ -125,7 +124,6 @@ class Design:
     offset: np.ndarray | None
     known_classes: pd.Index | None = None
     table: Table | None = None
-    holds_every_level: bool = False
 
     @cached_property
     def y(self) -> Any:
@@ -153,15 +151,12 @@ class Design:
             is_missing = is_missing | np.isnan(self.offset)
         return is_missing
 
-    def for_rows(self, rows: np.ndarray, are_all: bool) -> "Design":
+    def for_rows(self, rows: np.ndarray) -> "Design":
         """Return this design, with an encoder that knows which levels the fit's `rows` hold.
 
-        A model must not name a level that only the other rows have. `are_all` says that there are
-        no other rows.
+        A model must not name a level that only the other rows have.
         """
-        variables = self.encoder.variables
-        if not (are_all and self.holds_every_level):
-            variables = note_held_levels(variables, self.x, rows)
+        variables = note_held_levels(self.encoder.variables, self.x, rows)
         formula = self.encoder.formula
         if self.table is not None:
             formula = Formula(
@@ -226,7 +221,7 @@ class Design:
         y[rows] = array_of(frame[names[0]]) if y.ndim == 1 else frame[names].to_numpy()
         is_unchanged = pd.DataFrame(y).equals(pd.DataFrame(self.y))
         response = self.response if is_unchanged else y  # The former has its own dtype.
-        return replace(self, x=x, response=response, holds_every_level=False)
+        return replace(self, x=x, response=response)
 
     def _response_names(self) -> list[str]:
         """Return the names of the response's columns in the model frame."""
@@ -310,16 +305,20 @@ def _learn(text: str, formula: Formula, table: Table) -> Design:
         predictor = _learn_source(source, table)
         sources.append(predictor.source)
         values_by_name[name_of(source)] = _one_column(predictor)
-    x, variables, holds_every_level = learn_variables(table, values_by_name)
+    x, variables = learn_variables(table, values_by_name)
 
     learnt = Formula(response.source, sources, [each.source for each in offsets])
     encoder = Encoder(text, learnt, variables)
     kept_table = table if any(map(remembers_levels, encoder.terms)) else None
-    return Design(encoder, x, y, offset, table=kept_table, holds_every_level=holds_every_level)
+    return Design(encoder, x, y, offset, table=kept_table)
 
 
 def _read_response(response: _SourceValues, table: Table) -> Any:
-    return _read_checked(response, table, "response", ["number", "factor"])
+    y = _read_checked(response, table, "response", ["number", "factor"])
+    if isinstance(y, pd.Categorical):
+        for name in columns_of(response.source):
+            y = restore_bytes(y, table[name])
+    return y
 
 
 def _read_offset(offsets: Sequence[_SourceValues], table: Table) -> np.ndarray | None:
@@ -334,9 +333,9 @@ def _read_checked(given: _SourceValues, table: Table, role: str, kinds: Sequence
     """Return a response's or an offset's values, which must be of these `kinds`, and finite."""
     name = name_of(given.source)
     if given.values is None:
-        values = read_response_column(table[name], name, table.label(name))
+        values = read_response_column(table[name], name, is_term=False)
     else:
-        values = read_response_column(given.values, name, None)
+        values = read_response_column(given.values, name, is_term=True)
     if kind_of(values) not in kinds or (role == "offset" and values.ndim > 1):
         rule = " or ".join(f"{kind}s" for kind in kinds)
         raise TypeError(f"the {role} {name!r} must hold {rule}; got {values.dtype}")
@@ -347,10 +346,7 @@ def _read_checked(given: _SourceValues, table: Table, role: str, kinds: Sequence
 
 
 def _without_identifiers(design: Design, table: Table, named_columns: Collection[str]) -> Design:
-    """Leave out, with a warning, the identifiers among the columns that only `.` brought in.
-
-    A tree can fit any response by such a column, and learns nothing about a new row.
-    """
+    """Leave out, with a warning, the identifiers among the columns that only `.` brought in."""
     encoder = design.encoder
     sources = encoder.formula.predictors
     identifiers = []
@@ -358,7 +354,7 @@ def _without_identifiers(design: Design, table: Table, named_columns: Collection
     for var, source in enumerate(sources):
         is_from_dot = isinstance(source, str) and source not in named_columns
         name = name_of(source)
-        if is_from_dot and _is_text_identifier(table, name, encoder.variables[var], design.x[var]):
+        if is_from_dot and is_identifier(table, name, encoder.variables[var], design.x[var]):
             identifiers.append(name)
         else:
             kept.append(var)
@@ -366,9 +362,10 @@ def _without_identifiers(design: Design, table: Table, named_columns: Collection
         return design
 
     message = (
-        f"'.' leaves out {', '.join(map(repr, identifiers))}: text with a value of its own in most "
-        "rows looks like an identifier. To keep such a column, write "
-        f"'. + {quote_name(identifiers[0])}', or convert it with astype('category')"
+        f"'.' leaves out {', '.join(map(repr, identifiers))}: a column looks like an identifier "
+        "if most rows have a value of their own, and it is text or is named like a row number. To "
+        f"keep it, write '. + {quote_name(identifiers[0])}', or convert text with "
+        "astype('category'), or rename a number"
     )
     if not kept:
         raise ValueError(f"formula must leave at least one predictor; {message}")
@@ -376,10 +373,3 @@ def _without_identifiers(design: Design, table: Table, named_columns: Collection
     formula = encoder.formula._replace(predictors=[sources[var] for var in kept])
     encoder = Encoder(encoder.text, formula, [encoder.variables[var] for var in kept])
     return replace(design, encoder=encoder, x=design.x[kept])
-
-
-def _is_text_identifier(table: Table, name: str, variable: Variable, codes: np.ndarray) -> bool:
-    # The codes are tested first, since reading the column again is slow.
-    if not is_identifier(None, variable, codes):
-        return False
-    return kind_of(to_plain_dtype(table[name], name)) == "text"

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..columns.values import as_text
 from ..control import Control
 from ..fit.inputs import FitInputs
 from ..formula.design import Encoder
@@ -78,6 +79,8 @@ def level_name(level: Any) -> str:
     """Write a level as text. As in R, 1.0 is "1", and a time at midnight is its date."""
     if isinstance(level, pd.Timestamp) and level.time() == time.min and not level.nanosecond:
         return str(level.date())
+    if isinstance(level, bytes):
+        return as_text(level)
     return f"{level:.0f}" if isinstance(level, float) and level.is_integer() else str(level)
 
 
