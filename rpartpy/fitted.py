@@ -10,12 +10,12 @@ from dataclasses import fields, replace
 from typing import Any
 
 from .assessment import diagnostics, importance as variable_importance
-from .base.checks import brief
 from .display.plots import charts, pictures
 from .display.sql import tree as sql
 from .display.text import leaf_tables, printouts
 from .ensemble.bag import Ensemble
 from .model import prediction, pruning, reestimation, survival
+from .model.model_argument import read_model
 from .model.single_tree import Fit
 from .storage.bags import read_bag, write_bag
 from .storage.checks import require
@@ -48,8 +48,7 @@ def save(fit: "Rpart | Bag", path: str | os.PathLike[str]) -> None:
     fit : Rpart or Bag
     path : path
     """
-    if not isinstance(fit, Rpart | Bag):
-        raise TypeError(f"fit must be a tree or a bag; got {brief(fit)}")
+    fit = read_model(fit, "save")
     for term in fit.description.encoder.terms:
         require_safe_for_file(term)
     write_file(_state_of(fit), path)

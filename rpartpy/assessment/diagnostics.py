@@ -20,6 +20,7 @@ from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.names import callers_namespace
 from ..methods.plain import plain_labels
+from ..model.model_argument import read_tree
 from ..model.single_tree import Fit
 from ..model.training_data import training_rows
 
@@ -51,6 +52,7 @@ def residuals(
     -------
     Series, or DataFrame for a response of several columns
     """
+    fit = read_tree(fit, "residuals")
     one_of("type", type, ("usual", "pearson", "deviance"))
     training = training_rows(fit, "residuals", data, callers_namespace(), **arguments)
     bound = training.bound
@@ -114,6 +116,7 @@ def xpred(
         A row for each row used and a column for each `cp`; classes are given by number. With
         `return_all` and labels of several values, an array of (rows, cps, values).
     """
+    fit = read_tree(fit, "xpred")
     training = training_rows(fit, "xpred", data, callers_namespace(), **arguments)
     cps = _read_cps(fit, cp)
     counts = arguments.get("counts", fit.description.arguments.get("counts"))

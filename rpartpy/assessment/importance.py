@@ -13,6 +13,7 @@ from ..fit.inputs import TrainingRows
 from ..fit.threads import start_workers, user_code_lock
 from ..formula.names import callers_namespace
 from ..model.importance import importance_by_predictor, split_importances
+from ..model.model_argument import read_model
 from ..model.prediction import Combined
 from ..model.single_tree import Fit
 from ..model.training_data import training_rows
@@ -52,6 +53,7 @@ def importance(
     >>> importance(fit, "breiman").round(2).to_dict()
     {'Petal.Width': 88.97, 'Petal.Length': 83.99, 'Sepal.Length': 39.23, 'Sepal.Width': 18.15}
     """
+    fit = read_model(fit, "importance")
     if not isinstance(fit, Fit):
         return fit.importance(kind, by_node)
     kind = one_of("kind, for a tree,", kind or "rpart", ("rpart", "breiman"))

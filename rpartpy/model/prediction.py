@@ -13,6 +13,7 @@ from ..engine.routing import route
 from ..engine.tree import Tree
 from ..formula.terms import name_of
 from .description import Description
+from .model_argument import read_model
 from .new_rows import encode_new_rows
 from .single_tree import Fit
 from .survival import (
@@ -105,6 +106,7 @@ def predict(
     >>> rpart("Species ~ .", iris).predict(iris.loc[[0, 149]], type="class").tolist()
     ['setosa', 'virginica']
     """
+    fit = read_model(fit, "predict")
     if not isinstance(fit, Fit):
         return fit.predict(newdata, type, times=times, n_jobs=n_jobs)
     description = fit.description

@@ -9,6 +9,7 @@ import numpy as np
 from ..base.checks import brief, one_of, real_number, whole_number
 from ..engine.complexity import tabulate
 from ..engine.tree import TOLERANCE, Reason, Tree
+from .model_argument import read_tree
 from .single_tree import Fit
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
@@ -39,6 +40,7 @@ def prune(
     >>> rpart("Species ~ .", datasets.load("iris")).prune(nsplit=1).frame.n.tolist()
     [150, 50, 100]
     """
+    fit = read_tree(fit, "prune")
     if (cp is None) == (nsplit is None):
         raise TypeError(f"prune takes either cp or nsplit; got cp={cp!r} and nsplit={nsplit!r}")
     table = fit.table
@@ -101,6 +103,7 @@ def snip_rpart(fit: AnyFit, toss: int | Iterable[int]) -> AnyFit:
         A new tree. Its cp table describes what is left, so `xerror` is missing for any subtree
         that was never cross-validated.
     """
+    fit = read_tree(fit, "snip_rpart")
     is_split = fit.tree.is_split
     is_split[node_places(fit, "toss", toss)] = False
     tree = fit.tree.subtree(is_split, Reason.SNIPPED)

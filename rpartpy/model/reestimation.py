@@ -22,6 +22,7 @@ from ..formula.names import callers_namespace
 from ..formula.terms import columns_of, name_of
 from ..methods.bound import BoundMethod
 from .description import Description, describe_model
+from .model_argument import read_tree
 from .new_rows import absent_columns, encode_new_rows
 from .single_tree import Fit, Remembered
 
@@ -63,6 +64,7 @@ def reestimate(fit: AnyFit, data: Data, weights: ByRow | None = None, **argument
     >>> reestimate(fit, cars[1::2]).frame.n.tolist()
     [30, 20, 10]
     """
+    fit = read_tree(fit, "reestimate")
     return reestimate_in("reestimate", callers_namespace(), fit, data, weights, arguments)
 
 
@@ -75,8 +77,6 @@ def reestimate_in(
     arguments: dict[str, Any],
 ) -> AnyFit:
     """Re-estimate for the function `verb`, whose caller's variables are in `namespace`."""
-    if not isinstance(fit, Fit):
-        raise TypeError(f"fit must be one tree, such as a bag's bag[0]; got a {type(fit).__name__}")
     check_data_arguments(verb, arguments)
     frame = as_frame(data, "data")
     if not len(frame):

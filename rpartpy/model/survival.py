@@ -11,12 +11,15 @@ from ..base.checks import brief, float_array, require_all
 from ..methods.intervals import read_confidence
 from ..survival.curves import Curve, Curves, count_at_risk, duration_unit, follow_up_by_node
 from .description import Description
+from .model_argument import read_tree
 from .single_tree import Fit
 
 CURVE_TYPES = ("survival", "median")
 Times = float | timedelta | Iterable[float] | Iterable[timedelta]
 
 _COLUMNS = ("time", "survival", "lower", "upper", "at_risk")
+
+CURVES_OF_A_BAG = 'For each row\'s curve, call predict(newdata, type="survival", times=[...]).'
 
 
 def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.95) -> pd.DataFrame:
@@ -55,6 +58,7 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
     0     2  365.0     0.526  0.421  0.658     30.0
     1     3  365.0     0.336  0.261  0.433     35.0
     """
+    fit = read_tree(fit, "survival_curves", CURVES_OF_A_BAG)
     curves = curves_of(fit, "survival_curves")
     confidence = read_confidence(confidence)
     leaves = np.flatnonzero(~fit.tree.is_split)
@@ -119,11 +123,6 @@ def predict_from_curves(
 
 def curves_of(fit: Fit, verb: str) -> Curves:
     """Return a tree's curves. If it has none, raise an error that says why `verb` cannot work."""
-    if not isinstance(fit, Fit):
-        raise TypeError(
-            f"{verb} needs a single tree; got a {type(fit).__name__}. A bag has no leaves of its "
-            'own, but predict(newdata, type="survival", times=[...]) gives each row\'s curve.'
-        )
     if fit.curves is None:
         advice = "It is one tree of a bag, or was saved in format 1. Call fit.reestimate(data)."
         raise lack_of_curves(fit.description, verb, advice)

@@ -21,7 +21,7 @@ def fit():
     return rpart("Species ~ .", datasets.load("iris"))
 
 
-@pytest.fixture(params=["save"])
+@pytest.fixture(params=["save", "post"])
 def write(request, fit, tmp_path):
     """It has run once, and so needs nothing more from folders that another user cannot read."""
     verb = getattr(fit, request.param)

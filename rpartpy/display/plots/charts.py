@@ -10,9 +10,10 @@ from ...assessment.importance import importance
 from ...base import rformat
 from ...base.checks import one_of, whole_number
 from ...ensemble.bag import Ensemble
+from ...model.model_argument import read_model, read_tree
 from ...model.pruning import best_row
 from ...model.single_tree import Fit
-from ...model.survival import curves_of, read_confidence
+from ...model.survival import CURVES_OF_A_BAG, curves_of, read_confidence
 from .options import DisplayNames, Palette
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ def plotcp(
     """
     from .figures import Chart, format_ticks
 
+    fit = read_tree(fit, "plotcp")
     one_of("upper", upper, ("size", "splits", "none"))
     table = fit.table
     least = best_row(fit, "min")
@@ -139,6 +141,7 @@ def rsq_rpart(
     DataFrame
         `nsplit`, `apparent`, and with cross-validation `cross-validated`, `xerror` and `xstd`.
     """
+    fit = read_tree(fit, "rsq_rpart")
     table = fit.cptable
     result = pd.DataFrame({"nsplit": table["nsplit"], "apparent": 1 - table["rel error"]})
     if "xerror" in table:
@@ -195,6 +198,7 @@ def meanvar(fit: Fit, *, ax: "Axes | None" = None, plot: bool = True) -> pd.Data
     DataFrame
         As in R: `x` is the mean, `y` the deviance per row, and `label` the node's number.
     """
+    fit = read_tree(fit, "meanvar")
     if fit.ylevels is not None:
         raise ValueError(
             f"meanvar needs a regression tree; got method {fit.description.method_name!r}"
@@ -258,6 +262,7 @@ def plot_importance(
     from .figures import Chart
     from .typesetting import LITERAL_TEXT
 
+    fit = read_model(fit, "plot_importance")
     chart = Chart(ax, _WIDTH, width, fontsize, title, palette)
     theme = chart.theme
     font = chart.font
@@ -356,6 +361,7 @@ def plot_survival(
     from .figures import Chart
     from .survival_curves import draw_leaf_curves
 
+    fit = read_tree(fit, "plot_survival", CURVES_OF_A_BAG)
     curves = curves_of(fit, "plot_survival")
     display_names = DisplayNames(fit.description, names)
     if confidence is not None:

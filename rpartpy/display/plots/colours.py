@@ -22,6 +22,12 @@ _DIVERGING = ("#0b4a96", "#2f7fc1", "#6fb3dc", "#bcbcb8", "#f0a55c", "#dd5f36", 
 _HATCHES = ("", "//////", "", "......", "", "\\\\\\\\\\\\", "", "xxxxxx")
 _MOST_UNHATCHED_GREYS = 3
 _MOST_QUALITATIVE = 20  # A colour map that lists more colours is taken as continuous.
+# A colour shows if it differs this much from the background in lightness, and in red, green and
+# blue together. The eye tells dark shades apart less well.
+_LEAST_CONTRAST = 0.15
+_LEAST_CONTRAST_ON_DARK = 0.25
+_LEAST_DISTANCE = 0.25
+_MOST_CUT = 0.4  # from each end of a diverging colour map
 _WHITE = np.ones(3)
 _BLACK = np.zeros(3)
 
@@ -108,10 +114,50 @@ class Theme:
 
     def scale(self, positions: np.ndarray, is_diverging: bool = False) -> np.ndarray:
         """Return the colours of quantities, from the least at position 0 to the greatest at 1."""
-        return self._colour_map(is_diverging)(np.clip(positions, 0.0, 1.0))[:, :3]
+        colour_map = self._colour_map(is_diverging)
+        if not self.is_grey:  # Its greys are made for the background.
+            colour_map = self._without_faint_colours(colour_map)
+        return colour_map(np.clip(positions, 0.0, 1.0))[:, :3]
 
-    def _contrast(self, colour: np.ndarray) -> float:
-        return abs(_lightness(colour - self.background))
+    def _contrast(self, colours: np.ndarray) -> Any:
+        return abs(_lightness(colours - self.background))
+
+    def _is_faint(self, colours: np.ndarray) -> np.ndarray:
+        """Tell which of these colours would be lost on the background."""
+        least_contrast = _LEAST_CONTRAST_ON_DARK if self._is_dark else _LEAST_CONTRAST
+        distances = np.sqrt(((colours - self.background) ** 2).mean(axis=1))
+        return (self._contrast(colours) < least_contrast) | (distances < _LEAST_DISTANCE)
+
+    def _without_faint_colours(self, colour_map: Colormap) -> Colormap:
+        """Adapt a colour map to the background, if some of it would be lost there.
+
+        A faint end, such as the white of "Blues", is cut off. What must stay, such as the middle of
+        "RdBu", is mixed with the text's colour until it shows.
+        """
+        colours = colour_map(np.arange(colour_map.N))[:, :3]
+        if not self._is_faint(colours).any():
+            return colour_map
+        blend = _blend(colours)
+        colours = blend(np.linspace(*self._stretch_to_keep(blend), 256))[:, :3]
+        while (is_faint := self._is_faint(colours)).any():
+            colours[is_faint] += 0.01 * (self.text - colours[is_faint])
+        return _blend(colours)
+
+    def _stretch_to_keep(self, colour_map: Colormap) -> tuple[float, float]:
+        """Return the positions, from 0 to 1, at which to cut off a colour map's ends."""
+        positions = np.linspace(0, 1, 256)
+        showing = np.flatnonzero(~self._is_faint(colour_map(positions)[:, :3]))
+        if not len(showing):
+            return 0, 1
+        first, middle, last = _lightness(colour_map([0.0, 0.5, 1.0])[:, :3])
+        if min(first, last) <= middle <= max(first, last):
+            # A sequential map may cross a grey background, and show on both sides of it.
+            runs = np.split(showing, np.flatnonzero(np.diff(showing) > 1) + 1)
+            longest = max(runs, key=len)
+            return positions[longest[0]], positions[longest[-1]]
+        # A diverging map loses as much at each end, so that its middle stays in the middle.
+        cut = min(max(positions[showing[0]], 1 - positions[showing[-1]]), _MOST_CUT)
+        return cut, 1 - cut
 
     def _separate_colours(self, count: int, is_ordered: bool) -> np.ndarray | None:
         """Return the palette's list of colours, or None if they should come from `scale`."""
@@ -154,10 +200,7 @@ class Theme:
             return palette
         if isinstance(palette, str) and palette in mpl.colormaps:
             return mpl.colormaps[palette]
-        colours = _read_colours(palette)
-        if len(colours) == 1:
-            colours = colours.repeat(2, axis=0)
-        return LinearSegmentedColormap.from_list("", colours)
+        return _blend(_read_colours(palette))
 
     def _default_scale(self, is_diverging: bool) -> Any:
         """Return a colour map's name, or a list of colours to blend."""
@@ -166,6 +209,13 @@ class Theme:
         if _is_set_by_style("image.cmap"):
             return mpl.rcParams["image.cmap"]
         return _SEQUENTIAL_ON_DARK if self._is_dark else _SEQUENTIAL
+
+
+def _blend(colours: np.ndarray) -> Colormap:
+    """Return a colour map that passes evenly through these colours."""
+    if len(colours) == 1:
+        colours = colours.repeat(2, axis=0)
+    return LinearSegmentedColormap.from_list("", colours)
 
 
 def _lightness(colour: np.ndarray) -> Any:

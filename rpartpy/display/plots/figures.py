@@ -1,5 +1,6 @@
 """matplotlib's figures and Axes: making them, giving them one look, and writing them to files."""
 
+import io
 import math
 from os import PathLike
 from pathlib import Path
@@ -88,14 +89,10 @@ def read_file_format(filename: str | PathLike[str]) -> str:
     return extension.removeprefix(".")
 
 
-def write_figure(
-    figure: Figure,
-    file: Any,
-    file_format: str,
-    dpi: float | None = None,
-    is_landscape: bool = False,
-) -> None:
-    """Save a figure at its own size and in its own colours, whatever the style says of saving."""
+def render_figure(
+    figure: Figure, file_format: str, dpi: float | None = None, is_landscape: bool = False
+) -> bytes:
+    """Return a figure's file, at its own size and in its own colours, whatever the style says."""
     if dpi is None:
         dpi = _default_dpi(*figure.get_size_inches())
     options: dict[str, Any] = {"format": file_format, "dpi": real_number("dpi", dpi, 1)}
@@ -104,8 +101,10 @@ def write_figure(
         options["orientation"] = "landscape" if is_landscape else "portrait"
     if file_format in ("tif", "tiff"):
         options["pil_kwargs"] = {"compression": "tiff_lzw"}
+    file = io.BytesIO()
     with mpl.rc_context({"savefig.bbox": "standard"}):
         figure.savefig(file, facecolor="auto", **options)
+    return file.getvalue()
 
 
 def _default_dpi(width: float, height: float) -> float:

@@ -15,13 +15,13 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import Locator, LogLocator, MaxNLocator
 
 from ...base import rformat
-from ...model.description import Description
 from ...model.single_tree import Fit
 from ..text.formatting import shorten
 from .colours import Fill, Theme
 from .node_text import (
     NodeText,
     class_headlines,
+    class_rule,
     digits_to_tell_apart,
     format_percent,
     has_own_text,
@@ -110,13 +110,12 @@ def _fate_of_missing_values(fit: Fit, split_nodes: list[int]) -> str | None:
 
     The key tells, because such rows are counted in nodes whose conditions do not describe them.
     """
-    sizes = fit.as_grown.nodes["n"]
-    nodes = fit.as_grown.nodes[split_nodes]
+    sizes = fit.tree.nodes["n"]
+    nodes = fit.tree.nodes[split_nodes]
     rows_sent = fit.tree.splits["count"]
-    first_surrogates = nodes["first_split"] + 1 + nodes["ncompete"]
     is_surrogate_used = any(
         rows_sent[first : first + count].any()
-        for first, count in zip(first_surrogates, nodes["nsurrogate"])
+        for first, count in zip(nodes["first_surrogate"], nodes["nsurrogate"])
     )
     if fit.control.usesurrogate and is_surrogate_used:
         return "follow surrogate splits"
@@ -149,8 +148,10 @@ def _key_of_classes(fit: Fit, labels: np.ndarray, theme: Theme, response: str, u
     cautions = []
     if has_priors(fit):
         cautions.append(_describe_priors(class_headlines(fit), shares[0]))
-    if rule := _how_a_class_is_chosen(fit.description):
-        cautions.append(rule)
+    if class_rule(fit) == "least loss":
+        cautions.append("A loss matrix picks the class, which need not be the likeliest.")
+    elif class_rule(fit) == "median":
+        cautions.append("The predicted class is the median, which need not be the likeliest.")
     return Key(
         fills=[fills[code] for code in predicted],
         bars=[_stacked_bar(row, fills) for row in shares],
@@ -178,17 +179,6 @@ def _describe_priors(names: list[str], priors: np.ndarray) -> str:
         return "Probabilities assume priors, shown at the root; counts do not."
     listed = ", ".join(f"{name} {format_percent(prior)}" for name, prior in zip(names, priors))
     return f"Probabilities assume priors ({listed}); counts do not."
-
-
-def _how_a_class_is_chosen(description: Description) -> str | None:
-    """Say how the predicted class is chosen, or None if it is simply the likeliest."""
-    loss = description.loss
-    if loss is None or np.array_equal(loss, 1 - np.eye(len(loss))):
-        return None
-    truth, prediction = np.indices(loss.shape)
-    if description.style.is_ordinal and np.array_equal(loss, abs(truth - prediction)):
-        return "The predicted class is the median one."
-    return "A loss matrix picks the class, which need not be the likeliest."
 
 
 def _stacked_bar(shares: np.ndarray, fills: list[Fill]) -> list[BarSegment]:

@@ -1,7 +1,7 @@
 """What a picture of a tree says at each node. Every number comes with a word for what it is."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ Phrases = Sequence[str]
 class LabelText(NamedTuple):
     """A node's label in words."""
 
-    quantity: str  # what the headline measures, if it is a number: "mean"
+    quantity: str  # what the headline is, unless it is the likeliest class: "mean" or "median"
     headline: str  # the prediction, in bold: "24.58" or "setosa"
     details: list[Phrases]  # a line each: ["prob. 98%"]
     short_details: Phrases = ()  # what is kept of them where a node has only one line
@@ -121,6 +121,19 @@ def has_priors(fit: Fit) -> bool:
     if counts is None or shares is None:
         return False
     return not np.allclose(shares * counts.sum(), counts, rtol=1e-6, atol=0)
+
+
+def class_rule(fit: Fit) -> Literal["likeliest", "median", "least loss"]:
+    """Say which of its classes a node predicts, going by the loss matrix."""
+    loss = fit.description.loss
+    if loss is None or np.array_equal(loss, 1 - np.eye(len(loss))):
+        return "likeliest"
+    # The median minimises the distance between classes, however they are spaced along a line.
+    scores = loss[0]
+    is_distance = np.allclose(loss, abs(scores[:, None] - scores), rtol=1e-9, atol=0)
+    if fit.description.style.is_ordinal and is_distance and (np.diff(scores) > 0).all():
+        return "median"
+    return "least loss"
 
 
 def has_own_text(fit: Fit) -> bool:
@@ -234,9 +247,13 @@ def _describe_classes(fit: Fit, labels: np.ndarray, options: Options) -> list[La
     # Weights keep counts from adding up to n, and priors keep a probability from following them.
     count_word = "wt. " if is_weighted(fit) else ""
     share_word = "prob. " if has_priors(fit) else ""
+    # A class of low probability looks like a mistake, unless the node says why it was chosen.
+    rule = class_rule(fit)
+    quantity = "" if rule == "likeliest" else rule
     texts = []
     for at, code in enumerate(predicted):
-        probability = [f"prob. {format_percent(shares[at, code])}"]
+        percent = format_percent(shares[at, code])
+        probability = [f"prob. {percent}"]
         details: list[Phrases] = []
         if counts is not None:
             for name, codes in _classes_to_count(names, code, counts[at], shares[at]):
@@ -247,9 +264,11 @@ def _describe_classes(fit: Fit, labels: np.ndarray, options: Options) -> list[La
             # A reader wants the risk of the event in every node, and either class may be that.
             for name, each in zip(names, shares[at]):
                 details.append([f"{name}:", format_percent(each)])
+        elif rule == "median":
+            details.append([percent, "in this class"])
         else:
             details.append(probability)
-        texts.append(LabelText("", names[code], details, probability))
+        texts.append(LabelText(quantity, names[code], details, probability))
     return texts
 
 

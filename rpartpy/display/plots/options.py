@@ -1,8 +1,8 @@
 """The arguments of the functions that draw, checked, and the names that `names=` gives."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import pandas as pd
@@ -24,6 +24,27 @@ _MAX_WIDTH = 400  # in inches
 _MAX_FONT_SIZE = 100
 _SURV_CALL = re.compile(r"Surv\((.*)\)", re.S)
 _COMMA_BETWEEN_ARGUMENTS = re.compile(r",(?![^()]*\))")
+
+_ONLY_FOR_TEXT = ("all", "splits", "pretty")
+# What to do in place of the arguments of R's plot.rpart, text.rpart and rpart.plot.
+_R_ARGUMENTS = {
+    ("type",): "For type=4, pass fancy=True. For type=0, call text(fit, all=False) after plot.",
+    ("extra",): "Probabilities and shares of rows are shown already. For counts, pass use_n=True.",
+    ("nn",): "Pass node_numbers=True.",
+    ("main", "sub", "caption"): "Pass title=.",
+    ("cex", "tweak", "split_cex", "cex_main"): "Pass fontsize=, in points, or width=, in inches.",
+    ("fallen_leaves",): 'Pass leaves="aligned".',
+    ("box_palette", "box_col", "palettes", "col"): 'Pass palette=, such as "Blues" or "grey".',
+    ("faclen",): "Pass minlength=.",
+    ("varlen", "split_fun"): "Pass names=, a dict of what to call each column.",
+    ("node_fun", "FUN"): 'Have the method\'s init return a "text" function.',
+    ("snip",): "Pass max_depth=, or draw snip_rpart(fit, nodes).",
+    ("roundint",): "Leave it out: whole numbers are always compared with whole numbers.",
+    ("yesno",): "Leave it out: branches say yes and no already.",
+    ("branch_type", "branch_lwd"): "Leave it out: a branch's width shows its share of the rows.",
+    ("under", "xpd", "nspace", "minbranch"): "Leave it out: text is always given its space.",
+}
+_INSTEAD_OF = {name: advice for names, advice in _R_ARGUMENTS.items() for name in names}
 
 
 @dataclass(frozen=True)
@@ -71,6 +92,38 @@ def check_figure_options(width: float | None, fontsize: float | None, title: str
         raise ValueError(f"fontsize must be in points, from 1 to {_MAX_FONT_SIZE}; got {fontsize}")
     if not isinstance(title, str | None):
         raise TypeError(f"title must be text; got {brief(title)}")
+
+
+def refuse_unknown_arguments(
+    verb: str, arguments: Mapping[str, Any], known: Collection[str] = ()
+) -> None:
+    """Raise a TypeError that names each argument not in `known`, and what to do in its place.
+
+    >>> refuse_unknown_arguments("plot", {"nn": True})
+    Traceback (most recent call last):
+    TypeError: plot has no argument 'nn'; got nn=True. Pass node_numbers=True.
+    """
+    lines = []
+    for name, value in arguments.items():
+        if name in known:
+            continue
+        line = f"{verb} has no argument {name!r}; got {name}={brief(value)}"
+        if advice := _advise_on_argument(name):
+            line += f". {advice}"
+        lines.append(line)
+    if lines and verb == "text":
+        lines.append("text only relabels a picture. Its other options go to plot.")
+    if lines:
+        raise TypeError("\n".join(lines))
+
+
+def _advise_on_argument(name: str) -> str | None:
+    name = name.replace(".", "_")
+    if name in _ONLY_FOR_TEXT:
+        return f"Call text(fit, {name}=...) after plot."
+    if name in {each.name for each in fields(Options)}:
+        return f"Pass {name}=."
+    return _INSTEAD_OF.get(name)
 
 
 class PanelData(NamedTuple):

@@ -1,18 +1,26 @@
 """The public functions that draw a tree: `plot`, `text` and `post`."""
 
-import io
 import weakref
 from collections.abc import Mapping, MutableMapping
 from dataclasses import fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from ...base.checks import brief
 from ...fit.inputs import DATA_ARGUMENTS
+from ...model.model_argument import read_tree
 from ...model.single_tree import Fit
+from ...storage.files import write_safely
 from ..text.formatting import read_minlength
 from .node_text import depth_for_leaves
-from .options import DisplayNames, Leaves, Options, Orientation, Palette, PanelData
+from .options import (
+    DisplayNames,
+    Leaves,
+    Options,
+    Orientation,
+    Palette,
+    PanelData,
+    refuse_unknown_arguments,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -103,6 +111,7 @@ def plot(
     True
     >>> plt.close(ax.figure)
     """
+    fit = read_tree(fit, "plot")
     options = Options(
         uniform=uniform,
         branch=branch,
@@ -136,6 +145,7 @@ def text(
     fancy: bool | None = None,
     minlength: int | None = None,
     ax: "Axes | None" = None,
+    **unknown: Any,
 ) -> "Axes":
     """Label the tree's picture afresh. If it has none that is open, draw one.
 
@@ -159,6 +169,8 @@ def text(
         Levels are spelt in full (0, at first), by letter (1), or abbreviated to this length.
     ax : Axes, optional
         By default, where this tree was last drawn.
+    **unknown
+        Refused, with what to pass instead. R's `cex`, for one, is the `fontsize` of `plot`.
 
     Returns
     -------
@@ -166,6 +178,8 @@ def text(
     """
     from .drawing import tree_drawn_on
 
+    fit = read_tree(fit, "text")
+    refuse_unknown_arguments("text", unknown)
     if ax is None:
         ax = _last_axes(fit)
     drawn = tree_drawn_on(ax)
@@ -180,9 +194,7 @@ def text(
 
 def _read_panel_data(verb: str, data: Any, arguments: Mapping[str, Any]) -> PanelData:
     """Refuse any of a verb's extra keywords that is not an argument of the fit."""
-    for name, value in arguments.items():
-        if name not in DATA_ARGUMENTS:
-            raise TypeError(f"{verb} has no argument {name!r}; got {name}={brief(value)}")
+    refuse_unknown_arguments(verb, arguments, known=DATA_ARGUMENTS)
     return PanelData(data, arguments)
 
 
@@ -221,7 +233,9 @@ def post(
     data: Any = None,
     **options: Any,
 ) -> None:
-    """Write the picture to a file. PDF and PostScript embed TrueType fonts.
+    """Write the picture to a file. If that fails, any old file is left whole.
+
+    PDF and PostScript embed TrueType fonts.
 
     Parameters
     ----------
@@ -240,8 +254,9 @@ def post(
         Other arguments of `plot` and `text`, such as `names`, `width` and `leaves`.
     """
     from .drawing import draw_tree
-    from .figures import figure_of, read_file_format, write_figure
+    from .figures import figure_of, read_file_format, render_figure
 
+    fit = read_tree(fit, "post")
     file_format = read_file_format(filename)
     option_names = {each.name for each in fields(Options)}
     given = {name: value for name, value in options.items() if name in option_names}
@@ -250,16 +265,14 @@ def post(
         title = f"Endpoint = {DisplayNames(fit.description, given.get('names')).response}"
     settings = Options(digits=digits, use_n=use_n, title=title, **given)
     ax = draw_tree(fit, settings, _read_panel_data("post", data, others), use_pyplot=False)
-    write_figure(figure_of(ax), filename, file_format, dpi, horizontal)
+    write_safely(filename, render_figure(figure_of(ax), file_format, dpi, horizontal))
 
 
 def notebook_picture(fit: Fit) -> bytes:
     """Return the tree as a PNG, with deep branches folded so that a page can show it."""
     from .drawing import draw_tree
-    from .figures import figure_of, write_figure
+    from .figures import figure_of, render_figure
 
     options = Options(max_depth=depth_for_leaves(fit, _MOST_LEAVES_IN_A_NOTEBOOK), title="")
     ax = draw_tree(fit, options, PanelData(), use_pyplot=False)
-    image = io.BytesIO()
-    write_figure(figure_of(ax), image, "png", _NOTEBOOK_DPI)
-    return image.getvalue()
+    return render_figure(figure_of(ax), "png", _NOTEBOOK_DPI)

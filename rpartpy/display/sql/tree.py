@@ -23,6 +23,7 @@ from ...base.checks import brief, one_of
 from ...columns.levels import NO_LEVEL, LevelIndex
 from ...engine.tree import LEFT, NONE, RIGHT, STAY
 from ...formula.terms import columns_of
+from ...model.model_argument import read_tree
 from ...model.prediction import node_values, read_type
 from ...model.single_tree import Fit
 from ..text.paths import Paths
@@ -91,8 +92,7 @@ def to_sql(
       WHEN CAST(`Petal.Length` AS REAL) >= 2.45e0 THEN 'versicolor'
     END
     """
-    if not isinstance(fit, Fit):
-        raise TypeError(f"fit must be one tree, such as a bag's bag[0]; got {brief(fit)}")
+    fit = read_tree(fit, "to_sql")
     language = read_dialect(dialect)
     values = _value_of_each_node(fit, type, level, label)
     results = [language.literal(value) for value in values]

@@ -11,6 +11,7 @@ from ...assessment.leaves import leaf_figures
 from ...base.types import ByRow, Data
 from ...formula.names import callers_namespace
 from ...methods.intervals import read_confidence
+from ...model.model_argument import read_tree
 from ...model.reestimation import reestimate_in
 from ...model.single_tree import Fit
 from ...model.survival import Times, read_times
@@ -56,6 +57,7 @@ def rules(fit: Fit, digits: int = 7) -> pd.DataFrame:
     >>> rules(rpart("Mileage ~ Weight", datasets.load("car.test.frame"), cp=0.1)).rule.tolist()
     ['Weight >= 3087.5', '2567.5 <= Weight < 3087.5', 'Weight < 2567.5']
     """
+    fit = read_tree(fit, "rules")
     nodes = fit.tree.nodes
     is_leaf = ~fit.tree.is_split
     paths = _paths_to_leaves(fit)
@@ -129,8 +131,7 @@ def leaves(
     0     2  Weight >= 2730  20  21.6   20.3   22.9         0
     1     3   Weight < 2730  10  29.6   26.5   32.7         0
     """
-    if not isinstance(fit, Fit):
-        raise TypeError(f"fit must be a single tree; got a {type(fit).__name__}")
+    fit = read_tree(fit, "leaves")
     confidence = read_confidence(confidence)
     survival_times = None if times is None else read_times(times)
     if data is not None:

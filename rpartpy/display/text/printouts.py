@@ -10,6 +10,7 @@ import pandas as pd
 from ...base import rformat
 from ...base.checks import real_number, whole_number
 from ...engine.tree import LEFT, NONE, RIGHT
+from ...model.model_argument import read_tree
 from ...model.node_texts import node_texts
 from ...model.pruning import node_places, prune
 from ...model.single_tree import LEAF, REASONS, Fit
@@ -46,6 +47,7 @@ def print_rpart(
     file : path or file object, optional
         Where to write, in place of standard output.
     """
+    fit = read_tree(fit, "print_rpart")
     if cp is not None:
         fit = prune(fit, cp)
     _write(tree_text(fit, minlength, spaces, digits), file)
@@ -83,6 +85,7 @@ def printcp(fit: Fit, digits: int = 5, file: Destination = None) -> None:
     file : path or file object, optional
         Where to write, in place of standard output.
     """
+    fit = read_tree(fit, "printcp")
     digits = read_digits(digits)
     tree = fit.tree
     primary_splits = tree.nodes["first_split"][tree.is_split]
@@ -126,6 +129,7 @@ def summary(
     reasons : bool
         Say why each leaf was not split.
     """
+    fit = read_tree(fit, "summary")
     cp = real_number("cp", cp)
     digits = read_digits(digits)
     if cp == 0 and fit.control.cp < 0:
@@ -169,6 +173,7 @@ def labels(
     list of str, or DataFrame with columns "left" and "right"
         In the order of `fit.frame`.
     """
+    fit = read_tree(fit, "labels")
     split_labels = _SplitLabels(fit, digits, read_minlength(minlength, pretty, default=1))
     if collapse:
         return split_labels.into_nodes()
@@ -202,6 +207,7 @@ def path_rpart(
     dict
         Each node's conditions, by its number.
     """
+    fit = read_tree(fit, "path_rpart")
     numbers = fit.tree.nodes["number"].tolist()
     conditions = dict(zip(numbers, labels(fit, pretty=pretty)))
     paths = {}

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from functools import partial
 from itertools import pairwise
 
 import matplotlib as mpl
@@ -14,6 +15,7 @@ from matplotlib.colors import to_hex, to_rgb
 from PIL import Image
 
 from rpartpy import Method, anova, datasets, plot, post, rpart, text
+from rpartpy.display.plots.colours import Theme
 from rpartpy.display.plots.key import _ratio_ticks
 
 from ...support import BIRTHWEIGHT, METHODS, formula_for, mixed_data
@@ -240,6 +242,39 @@ def test_rows_of_no_weight_are_not_taken_for_missing_values(iris):
     assert "lack" not in key(plot(rpart("Species ~ .", iris, weights=np.arange(150) % 3)))
 
 
+def test_the_key_of_a_reestimated_tree_speaks_of_its_new_rows(iris):
+    fit = rpart("Species ~ .", iris)
+    with_gaps = iris.assign(**{"Petal.Length": iris["Petal.Length"].mask(iris.index % 10 == 0)})
+    assert "lack" not in key(plot(fit.reestimate(iris[::2])))
+    assert "follow surrogate splits" in key(plot(fit.reestimate(with_gaps[::2])))
+    stopping = rpart("Species ~ .", iris, usesurrogate=0)
+    assert "go no further" in key(plot(stopping.reestimate(with_gaps)))
+    stopped = rpart("Species ~ Petal.Length + Sepal.Width", with_gaps, usesurrogate=0)
+    assert "lack" not in key(plot(stopped.reestimate(iris)))
+
+
+def test_an_ordinal_node_says_that_its_class_is_the_median(lowbwt):
+    ax = plot(rpart(BIRTHWEIGHT, lowbwt, method="ordinal").prune(nsplit=0))
+    assert texts(ax) == ["median", "class 2", "20% in this class\nn = 189 (100%)"]
+    assert "the median, which need not be the likeliest" in key(ax)
+
+
+@pytest.mark.parametrize(
+    ("scores", "power", "words"),
+    [
+        ([0, 1, 5], 1, ["median", "b"]),
+        ([0, 1, 2], 2, ["least loss", "b"]),
+        ([0, 2, 1], 1, ["least loss", "c"]),
+        ([0, 1, 2], 0, ["a", "prob. 45%\nn = 20 (100%)"]),
+    ],
+)
+def test_a_node_says_how_its_class_was_chosen(scores, power, words):
+    loss = abs(np.subtract.outer(scores, scores)) ** power * (1 - np.eye(3))
+    data = {"x": [0] * 20, "y": pd.Categorical(list("a" * 9 + "b" * 3 + "c" * 8), ordered=True)}
+    fit = rpart("y ~ x", data, method="generalized_gini", parms={"loss": loss})
+    assert texts(plot(fit))[:2] == words
+
+
 def test_the_key_of_rates_names_the_response_and_the_scale():
     fit = rpart("y ~ x", {"x": range(40), "y": [1] * 20 + [7] * 20}, method="poisson")
     low = fit.frame.yval.min()
@@ -430,6 +465,35 @@ def test_grey_has_no_colour(method):
     assert np.ptp(np.asarray(figure.canvas.buffer_rgba())[..., :3], axis=2).max() == 0
 
 
+@pytest.mark.parametrize("background", ["white", "black", "navy", "0.75"])
+def test_no_colour_map_is_lost_on_the_background(background):
+    for name in mpl.colormaps:
+        colours = Theme(background, name).scale(np.linspace(0, 1, 41))
+        contrasts = [abs(lightness(colour) - lightness(background)) for colour in colours]
+        assert min(contrasts) > 0.14, name
+
+
+@pytest.mark.parametrize("style", ["default", "dark_background", "grayscale"])
+@pytest.mark.parametrize("palette", ["Blues", "Greys_r", "magma"])
+def test_a_sequential_map_keeps_classes_apart_and_in_order(iris, palette, style):
+    with plt.style.context(style):
+        ax = plot(rpart("Species ~ .", iris), palette=palette)
+    greys = np.array([lightness(each) for each in swatches(ax)])
+    assert abs(greys - lightness(ax.figure.get_facecolor())).min() > 0.14
+    assert (np.diff(greys) * (-1 if palette == "Blues" else 1)).min() > 0.1
+
+
+@pytest.mark.parametrize("background", ["white", "black"])
+def test_a_diverging_map_keeps_its_middle(background):
+    low, middle, high = Theme(background, "RdBu").scale(np.array([0, 0.5, 1]))
+    assert low.argmax() == 0 and high.argmax() == 2 and np.ptp(middle) < 0.02
+
+
+def test_a_styles_own_colour_map_shows_too(cars):
+    with mpl.rc_context({"image.cmap": "Greys"}):
+        assert max(map(lightness, swatches(plot(rpart("Price ~ .", cars))))) < 0.8
+
+
 def test_colours_follow_the_style_in_force(iris):
     fit = rpart("Species ~ .", iris)
     with plt.style.context("dark_background"):
@@ -465,6 +529,35 @@ def test_bad_arguments_are_refused_before_there_is_a_figure(iris, options, error
     with pytest.raises(error, match=message):
         plot(rpart("Species ~ .", iris), **options)
     assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("extra", "use_n=True"),
+        ("nn", "node_numbers=True"),
+        ("main", "title="),
+        ("cex", "fontsize="),
+        ("type", "fancy=True"),
+        ("fallen_leaves", 'leaves="aligned"'),
+        ("box.palette", "palette="),
+        ("use.n", "use_n="),
+    ],
+)
+def test_an_argument_of_rpart_plot_is_refused_with_ours(iris, tmp_path, name, advice):
+    fit = rpart("Species ~ .", iris)
+    for verb in fit.plot, fit.text, partial(fit.post, tmp_path / "tree.png"):
+        with pytest.raises(TypeError, match=f"no argument '{name}'; got {name}=1. .*{advice}"):
+            verb(**{name: 1})
+    assert not plt.get_fignums()
+
+
+def test_one_refusal_covers_a_whole_call(iris):
+    fit = rpart("Species ~ .", iris)
+    with pytest.raises(TypeError, match=r"(?s)use_n=True.*node_numbers=True.*text\(fit, all="):
+        plot(fit, extra=104, nn=True, all=False)
+    with pytest.raises(TypeError, match="go to plot"):
+        text(fit, title="Iris")
 
 
 @pytest.mark.parametrize(
