@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -24,22 +25,56 @@ from ..vectors import (
 )
 
 MOST_VALUES = 1_000_000
+_NEAR_OVERFLOW = 1e295
 _TOLERANCE = 1e-10  # for rounding, in a probability of 1 or in the last step of a sequence
 
 
-def _sum(x: np.ndarray) -> float:
-    return float(x.sum(dtype=np.longdouble))
+def _sum(x: np.ndarray, divisor: int = 1) -> float:
+    """Return `sum(x) / divisor`, rounded only once, at the end.
+
+    R sums in extended precision, so that `x > mean(x)` is false where x is the mean. numpy's
+    `longdouble` is only a double on some platforms, so here each value is split into two doubles.
+
+    >>> x = np.array([0.1, 0.2, 0.3])
+    >>> _sum(x, 3), float(x.mean())
+    (0.2, 0.20000000000000004)
+    """
+    largest = abs(x).max(initial=0)
+    if not np.isfinite(largest):
+        return float(x[~np.isfinite(x)].sum())
+    if largest > _NEAR_OVERFLOW:
+        return _sum(x / 2.0**64, divisor) * 2.0**64
+    # Adding and subtracting a power of two above any partial sum rounds each value to a grid, on
+    # which sums are exact. What is left of each value is tiny, and so is the error in its sum.
+    _, exponent = math.frexp(largest * len(x))
+    above_any_sum = math.ldexp(2, exponent)
+    high = (x + above_any_sum) - above_any_sum
+    low = x - high
+    return float((Fraction(high.sum()) + Fraction(low.sum())) / divisor)
 
 
 def _mean(x: np.ndarray) -> float:
-    """Average in extended precision, as R does, so that `x > mean(x)` agrees at the mean."""
-    rough = x.sum(dtype=np.longdouble) / len(x)
-    return float(rough + (x - rough).sum() / len(x) if np.isfinite(rough) else rough)
+    return _sum(x, len(x)) if len(x) else math.nan
 
 
 def _variance(x: np.ndarray, ddof: int = 1) -> float:
-    squares = (x.astype(np.longdouble) - _mean(x)) ** 2
-    return float(squares.sum() / (len(x) - ddof)) if len(x) > ddof else math.nan
+    """Return the variance. As in R, deviations and their squares are not rounded to doubles."""
+    if len(x) <= ddof:
+        return math.nan
+    mean = _mean(x)
+    deviation = x - mean
+    largest_square = abs(deviation).max() ** 2
+    if not np.isfinite(largest_square):
+        return float(largest_square)
+    # Knuth's two-sum gives what the subtraction lost.
+    x_again = deviation + mean
+    lost = (x - x_again) - (mean + (deviation - x_again))
+    # Veltkamp's split gives the first 26 bits of each deviation, whose square is exact.
+    scaled = deviation * (2**27 + 1)
+    high = scaled - (scaled - deviation)
+    low = (deviation - high) + lost
+    rest_of_squares = np.sum(low * (2 * high + low))
+    return _sum(np.append(high * high, rest_of_squares), len(x) - ddof)
 
 
 def _median(x: np.ndarray) -> float:
