@@ -30,6 +30,7 @@ from .user_code.independence import (
     subtrees_to_check,
 )
 from .user_code.labels import labels_in_tree
+from .user_code.stability import StabilityCheck
 from .vectors import vector_kind
 
 _FACTOR_CONVERSIONS = ("factor", "as.factor", "relevel")
@@ -54,6 +55,8 @@ class Term:
         The texts and categories in the tables that its Python code learnt from the rows.
     needs_excluded_levels
         Whether it cannot do without labels that only excluded rows have, and so may not be saved.
+    stability
+        Finds out whether a user's function has changed since the fit. None if there is no check.
     """
 
     text: str
@@ -62,10 +65,11 @@ class Term:
     independence: RowIndependenceCheck = field(default_factory=RowIndependenceCheck)
     labels: frozenset[Any] = frozenset()
     needs_excluded_levels: bool = False
+    stability: StabilityCheck | None = None
 
     def __reduce__(self) -> Any:
         # This serves worker processes; a pickled model holds the saved state instead. The trees
-        # are flattened because pickle recurses, and a long sum is deep.
+        # are flattened because pickle recurses, and a long sum is deep. `stability` is left behind.
         written = None if self.written is None else flatten(self.written)
         others = (self.independence, self.labels, self.needs_excluded_levels)
         return _unpickle_term, (self.text, flatten(self.tree), written, *others)
@@ -94,11 +98,12 @@ class Term:
         learner = Learner(columns, table.length)
         with explain_errors(f"formula: {self.text}"):
             tree, values = learner.compute(written)
+        stability = StabilityCheck.from_training_rows(tree, learner)
         tree, independence = make_independent(tree, subtrees_to_check(tree, learner), columns)
         labels: frozenset[Any] = frozenset()
         if learner.labels:
             labels = frozenset(learner.labels & labels_in_tree(tree))
-        term = Term(self.text, tree, written, independence, labels)
+        term = Term(self.text, tree, written, independence, labels, stability=stability)
         return term, term._text_as_factor(values)
 
     def evaluate(self, table: Table, is_training: bool = False, is_quiet: bool = False) -> Any:
@@ -125,8 +130,23 @@ class Term:
             warn(f"levels that the fit never saw count as missing: {self.text!r} meets {levels}")
         return self._text_as_factor(values)
 
+    def require_unchanged(self) -> None:
+        """Raise if a user's function no longer gives the values that it gave in the fit."""
+        if self.stability is None:
+            return
+        with explain_errors(f"formula: {self.text}"):
+            # A term that reads other rows would differ on a sample in any case.
+            has_changed = not self.reads_other_rows and self.stability.finds_change()
+        if has_changed:
+            raise ValueError(
+                f"the term {self.text} no longer gives the values that it gave in the fit: its "
+                "function has changed, or a setting that the function reads. Restore it, or fit "
+                "the model again."
+            )
+
     def _compute(self, evaluator: Evaluator) -> Any:
         """Return the tree's values. Raise `ReadsOtherRows` if new rows depend on one another."""
+        self.require_unchanged()
         are_new_rows = not evaluator.is_training
         if are_new_rows and self.reads_other_rows:
             raise ReadsOtherRows

@@ -23,10 +23,22 @@ from ..columns.levels import Withheld
 from ..formula.algebra import Formula
 from ..formula.design import Encoder
 from ..formula.functions import ROW_FUNCTIONS
-from ..formula.nodes import KINDS, Call, Column, Constant, Node, PythonCall, unflatten, walk
+from ..formula.nodes import (
+    KINDS,
+    Call,
+    Column,
+    Constant,
+    Node,
+    PythonCall,
+    columns_in,
+    unflatten,
+    walk,
+)
 from ..formula.terms import Term
 from ..formula.user_code.independence import RowIndependenceCheck
-from ..formula.user_code.user_function import UserFunction
+from ..formula.user_code.stability import StabilityCheck
+from ..formula.user_code.user_function import UserFunction, user_functions_in
+from .arrays import read_numbers, write_numbers
 from .checks import expect, require
 from .values import decode, encode
 from .variables import read_variable, write_variable
@@ -55,13 +67,11 @@ def require_safe_for_file(term: Term) -> None:
 
 def functions_of(encoder: Encoder) -> dict[str, Any]:
     """Return the user's functions that the terms use, by name, for a pickle to hold."""
-    functions = {}
-    for term in encoder.terms:
-        for node in walk(term.tree):
-            held = node.value if isinstance(node, Constant) else getattr(node, "target", None)
-            if isinstance(held, UserFunction):
-                functions[held.name] = held.picklable
-    return functions
+    return {
+        function.name: function.picklable
+        for term in encoder.terms
+        for function in user_functions_in(term.tree)
+    }
 
 
 def convert_terms(formula: Mapping[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
@@ -92,8 +102,26 @@ def write_encoder(encoder: Encoder) -> dict[str, Any]:
 
 
 def write_term(term: Term) -> dict[str, Any]:
-    steps = [_write_node(node) for node in walk(term.tree)]
-    return {"name": term.text, "steps": steps, "reads_other_rows": term.reads_other_rows}
+    return {
+        "name": term.text,
+        "steps": [_write_node(node) for node in walk(term.tree)],
+        "stability": _write_stability(term),
+        "reads_other_rows": term.reads_other_rows,
+    }
+
+
+def _write_stability(term: Term) -> dict[str, Any] | None:
+    """Write made-up inputs of a term that has a user's function, and their outputs."""
+    if term.stability is None:
+        return None
+    term.require_unchanged()  # Otherwise the changed function's outputs would pass for the fit's.
+    check = None if term.reads_other_rows else term.stability.for_saving(term.tree)
+    if check is None:
+        return None
+    return {
+        "columns": {name: _write_value(column) for name, column in check.columns.items()},
+        "outputs": [write_numbers(output) for output in check.outputs],
+    }
 
 
 def _write_node(node: Node) -> dict[str, Any]:
@@ -143,15 +171,27 @@ def read_encoder(state: Any, functions: Mapping[str, Any], is_trusted: bool) -> 
 
 
 def _read_term(state: Any, functions: Mapping[str, Any], is_trusted: bool) -> Term:
-    require(set(state) == {"name", "steps", "reads_other_rows"}, "a term has the wrong parts")
+    keys = {"name", "steps", "stability", "reads_other_rows"}
+    require(set(state) == keys, "a term has the wrong parts")
     steps = expect(state["steps"], list)
     tree = unflatten([_read_node(step, functions, len(steps)) for step in steps])
     independence = RowIndependenceCheck(answer=expect(state["reads_other_rows"], bool))
-    term = Term(expect(state["name"], str), tree, independence=independence)
-    require(term.columns, "a term reads no column")
+    require(columns_in(tree), "a term reads no column")
+    stability = None if state["stability"] is None else _read_stability(state["stability"], tree)
+    term = Term(expect(state["name"], str), tree, independence=independence, stability=stability)
     if not is_trusted:
         require_safe_for_file(term)
     return term
+
+
+def _read_stability(state: Any, tree: Node) -> StabilityCheck:
+    columns = {
+        name: expect(_read_value(state["columns"][name]), np.ndarray) for name in columns_in(tree)
+    }
+    shape, *other_shapes = {column.shape for column in columns.values()}
+    require(len(shape) == 1 and not other_shapes, "a term's made-up rows have the wrong shape")
+    outputs = [read_numbers(output) for output in expect(state["outputs"], list)]
+    return StabilityCheck(tree, columns, outputs)
 
 
 def _read_node(step: Any, functions: Mapping[str, Any], n_steps: int) -> Node:

@@ -6,6 +6,7 @@ Readers know only the present format. To change it, raise `VERSION` and add a st
 from typing import Any
 
 from ..base.checks import brief
+from .formulas import convert_terms
 from .term_migration import migrate_formula
 
 FORMAT = "rpartpy"
@@ -54,8 +55,13 @@ def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 did not say whether a model is of survival, and thinned no node's curve."""
+    """Format 3 did not say whether a model is of survival, and thinned no node's curve.
+
+    Nor did a term hold a check that its function is unchanged.
+    """
     state = dict(state)
+    terms = convert_terms(state["formula"], lambda term: term | {"stability": None})
+    state["formula"] = state["formula"] | terms
     has_curves = state.get("curves") is not None or state.get("baseline") is not None
     draws_curves = state["style"] == "SurvivalStyle" or state["wording"].get("panel") == "curve"
     state["is_survival"] = has_curves or draws_curves

@@ -74,11 +74,18 @@ class RowIndependenceCheck:
     def finds_dependence(self) -> bool:
         """Return whether the term reads other rows, running the test if it has not been run."""
         if pending := self._pending:
-            self._answer = any(
-                reads_other_rows(subtree, columns, is_training=True) for subtree, columns in pending
-            )
+            self._answer = any(_reads_other_training_rows(*each) for each in pending)
             self._pending = []
         return self._answer
+
+
+def _reads_other_training_rows(in_fit: Computed, columns: Columns) -> bool:
+    if not reads_other_rows(in_fit, columns, is_training=True):
+        return False
+    # The values may differ only because the code has changed since the fit. That is for
+    # `StabilityCheck` to report, so the test is repeated with the values that the code gives now.
+    now = Evaluator(columns, len(in_fit.values), is_training=True).compute(in_fit.node)
+    return reads_other_rows(Computed(in_fit.node, now.values), columns, is_training=True)
 
 
 def subtrees_to_check(tree: Node, evaluator: Evaluator) -> list[Computed]:
@@ -158,7 +165,7 @@ def reads_other_rows(computed: Computed, columns: Columns, is_training: bool = F
 
     if n_rows > 1:
         # It is short of a row, so that code which uses the number of rows meets another number.
-        sample = _sample_rows(extreme_rows, n_rows)[::-1][: n_rows - 1]
+        sample = _with_spaced_rows(extreme_rows, n_rows)[::-1][: n_rows - 1]
         try:
             if _differs_on(sample, computed, columns):
                 return True
@@ -200,16 +207,21 @@ def _extreme_rows(vectors: Sequence[Any]) -> list[int]:
     return list(dict.fromkeys(rows))[:_MOST_SINGLE_ROWS]
 
 
-def _sample_rows(extreme_rows: Sequence[int], n_rows: int) -> np.ndarray:
-    """Return the extreme rows and some evenly spaced ones, in order."""
-    return np.union1d(extreme_rows, np.linspace(0, n_rows - 1, _SAMPLE_SIZE).astype(int))
+def _with_spaced_rows(rows: Sequence[int], n_rows: int) -> np.ndarray:
+    """Return these rows and some evenly spaced ones, in order."""
+    return np.union1d(rows, np.linspace(0, n_rows - 1, _SAMPLE_SIZE).astype(int))
+
+
+def choose_sample_rows(vectors: Sequence[Any]) -> np.ndarray:
+    """Return a few dozen rows that stand for these vectors: the extremes, and some of the rest."""
+    return _with_spaced_rows(_extreme_rows(vectors), len(vectors[0]))
 
 
 def _differs_on(rows: Any, computed: Computed, columns: Columns) -> bool:
     """Whether these rows get other values when they are computed without the rest."""
     chosen = {name: column[rows] for name, column in columns.items()}
     values = Evaluator(chosen, len(rows)).compute(computed.node).values
-    return not values_agree(values, computed.values[rows], _finite_range(computed.values))
+    return not values_agree(values, computed.values[rows], finite_range(computed.values))
 
 
 def _differs_on_any_single(rows: Sequence[int], computed: Computed, columns: Columns) -> bool:
@@ -263,7 +275,7 @@ def _with_missing(column: Any, row: int | None) -> Any:
     return to_plain_dtype(array_of(series.mask(series.index == row)), "x")
 
 
-def _finite_range(values: Any) -> float:
+def finite_range(values: Any) -> float:
     """Return the range of the finite values, or 0 if they are not floats."""
     if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
         return 0.0

@@ -24,6 +24,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..nodes import Constant, Node, walk
+
 _DUNDER = re.compile(r"__\w+__")
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME")
 
@@ -54,6 +56,16 @@ class UserFunction:
 
     def __reduce__(self) -> Any:
         return UserFunction, (self.name, self.picklable)
+
+
+def user_functions_in(tree: Node) -> list[UserFunction]:
+    """Return the functions that a tree calls, or passes as values, as in `x.map(function)`."""
+    functions = []
+    for node in walk(tree):
+        held = node.value if isinstance(node, Constant) else getattr(node, "target", None)
+        if isinstance(held, UserFunction):
+            functions.append(held)
+    return functions
 
 
 def freeze(value: Any, copies: dict[int, Any] | None = None) -> Any:
