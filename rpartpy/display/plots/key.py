@@ -122,9 +122,16 @@ def _fate_of_missing_values(fit: Fit, split_nodes: list[int]) -> str | None:
     if (sizes[nodes["left"]] + sizes[nodes["right"]] < nodes["n"]).any():
         return "go no further"
     # A split's count also leaves out rows of no weight, which may lack nothing.
-    if (rows_sent[nodes["first_split"]] < nodes["n"]).any() and not is_weighted(fit):
+    if (rows_sent[nodes["first_split"]] < nodes["n"]).any() and _all_rows_have_weight(fit):
         return "go with the majority"
     return None
+
+
+def _all_rows_have_weight(fit: Fit) -> bool:
+    """Whether it is certain that no row weighs nothing."""
+    if fit.training is None:
+        return not is_weighted(fit)
+    return bool(fit.training.bound.weights.all())
 
 
 def class_fills(fit: Fit, theme: Theme) -> list[Fill]:

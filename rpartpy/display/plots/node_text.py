@@ -248,8 +248,9 @@ def _describe_classes(fit: Fit, labels: np.ndarray, options: Options) -> list[La
     count_word = "wt. " if is_weighted(fit) else ""
     share_word = "prob. " if has_priors(fit) else ""
     # A class of low probability looks like a mistake, unless the node says why it was chosen.
+    # With two classes, the key's word on the loss matrix is enough.
     rule = class_rule(fit)
-    quantity = "" if rule == "likeliest" else rule
+    quantity = "" if rule == "likeliest" or len(names) == 2 else rule
     texts = []
     for at, code in enumerate(predicted):
         percent = format_percent(shares[at, code])

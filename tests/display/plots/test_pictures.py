@@ -229,6 +229,7 @@ def test_priors_of_numbered_classes_do_not_run_together(stagec):
     [
         ({}, "follow surrogate splits"),
         ({"maxsurrogate": 0}, "go with the majority"),
+        ({"maxsurrogate": 0, "weights": [1, 2] * 30}, "go with the majority"),
         ({"maxsurrogate": 0, "usesurrogate": 1}, "go no further"),
         ({"usesurrogate": 0}, "go no further"),
     ],
