@@ -201,7 +201,7 @@ def _write_table(
         "annotation_clip": False,
         **LITERAL_TEXT,
     }
-    cell_look = look | {"horizontalalignment": "center", "color": chart.theme.faint_text}
+    cell_look: dict[str, Any] = {**look, "ha": "center", "color": chart.theme.faint_text}
     in_points = Affine2D().scale(1 / 72) + figure_of(ax).dpi_scale_trans
     from_corner = in_points + ScaledTranslation(0, 0, ax.transAxes)  # type: ignore[arg-type]
 
