@@ -89,7 +89,7 @@ def _breiman_credits(fit: Fit, training: TrainingRows) -> np.ndarray:
         gains = surrogate_gains(tree, training.x, bound.searcher(names), bound.parms, workers)
     if fit.description.is_relative:
         node_of_split, _ = tree.split_roles()
-        gains *= tree.nodes["risk"][node_of_split]
+        gains *= tree.scales()[node_of_split]
     return gains * tree.splits["improve"]  # A surrogate's `improve` holds its agreement.
 
 

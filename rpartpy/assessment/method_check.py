@@ -26,7 +26,7 @@ from ..model.single_tree import Fit
 
 _SAMPLE_SIZES = (500, 10_000)
 _MOST_PREDICTORS = 20  # on which `split` is called again
-_MOST_RISE = 1.05  # of the deviance, by a split; shrunken labels raise it a little
+_MOST_RISE = 0.05  # of the deviance, by a split; shrunken labels raise it a little
 _MOST_GAP = 0.2  # between summed losses and the deviance, as a share of the root's
 _KEEPS_ANY_SPLIT = -1e9  # a cp
 _LEAST_GROWTH = 1.1  # of a goodness, when every row is given twice
@@ -163,7 +163,7 @@ def _why_no_split(inputs: FitInputs, control: Control, training: TrainingRows) -
     if unpruned.is_split[0]:
         return None
     root_risk = unpruned.nodes["risk"][0]
-    if root_risk == 0:
+    if unpruned.scales()[0] == 0:
         return (
             "the method never splits, since the root's deviance is 0. Pruning needs a deviance "
             "that splits lower. If it is lost in rounding, centre the response."
@@ -191,7 +191,8 @@ def _doubt_nodes(tree: Tree) -> Iterator[str]:
     if has_nan.any():
         yield f"the label of node {nodes['number'][has_nan][0]} is NaN."
     childrens_risk = nodes["risk"][nodes["left"]] + nodes["risk"][nodes["right"]]
-    raises_risk = tree.is_split & (childrens_risk > nodes["risk"] * _MOST_RISE)
+    rise = childrens_risk + nodes["stayed_risk"] - nodes["risk"]
+    raises_risk = tree.is_split & (rise > _MOST_RISE * tree.scales())
     if raises_risk.any():
         number = nodes["number"][raises_risk][0]
         yield f"eval gives the children of node {number} more deviance than the node itself."
@@ -212,14 +213,15 @@ def _doubt_losses(tree: Tree, training: TrainingRows) -> Iterator[str]:
     leaf_losses = bound.losses(leaf_rows, node_of_row[leaf_rows], tree.labels, bound.parms)
 
     risks = tree.nodes["risk"]
+    scale = tree.scales()[0]
     lowest = min(root_losses.min(), leaf_losses.min())
-    if lowest < -1e-9 * risks[0] / bound.weights.sum():
+    if not bound.method.likelihood and lowest < -1e-9 * scale / bound.weights.sum():
         yield f"error gives a negative loss, {lowest:.4g}. A perfect prediction should lose 0."
     for place, total, deviance in (
         ("the root", bound.weights[rows] @ root_losses, risks[0]),
         ("the leaves", bound.weights[leaf_rows] @ leaf_losses, risks[~tree.is_split].sum()),
     ):
-        if risks[0] > 0 and abs(total - deviance) > _MOST_GAP * risks[0]:
+        if scale > 0 and abs(total - deviance) > _MOST_GAP * scale:
             yield (
                 f"error is on another scale than the deviance: its weighted sum over {place} is "
                 f"{total:.4g}, and the deviance {deviance:.4g}. So xerror will not compare with "

@@ -7,6 +7,13 @@ R's complexities approximate Breiman's weakest-link pruning. It grows depth firs
 returns, so each right child is bounded by what its left sibling achieved. We grow a depth at a
 time, under looser bounds, and so hold all the nodes that R would visit. `_assign_complexities` then
 makes R's walk over the finished tree.
+
+A likelihood's risk is known only up to a constant for each row, and may be negative. So only a
+difference between two risks of the same rows has any meaning, and three things change:
+
+- `cp`, errors and tolerances are shares of a node's weight, where they would be of its risk.
+- Nothing bounds what a subtree may gain, so trees grow in full before they are pruned.
+- Where rows stay at a parent, R counts their risk as removed. Here it is kept, as `stayed_risk`.
 """
 
 import math
@@ -15,8 +22,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit.compilation import helper, inlined, kernel
+from .frontier import Evaluator
 from .state import Growth, Store
-from .tree import NONE, TOLERANCE, Tree
+from .tree import NONE, TOLERANCE, Tree, scale_of
+
+
+def record_stayed_risks(growth: Growth, evaluate: Evaluator) -> None:
+    """Set `stayed_risk` in each node that has just been divided, if any of its rows stayed.
+
+    It is the node's risk, less that of both children's rows taken as one node.
+    """
+    new_nodes = growth.new_nodes[: growth.n_new]
+    lefts = new_nodes[0::2]
+    rights = new_nodes[1::2]
+    has_stayers = rights["stop"] < rights["parent_stop"]
+    if not has_stayers.any():
+        return
+    both_children = lefts[has_stayers]
+    both_children["stop"] = rights["stop"][has_stayers]
+    _, risks = evaluate(growth.frontier.rows, both_children, growth.frontier.parms)
+    nodes = growth.store.nodes
+    parents = nodes["parent"][both_children["node"]]
+    nodes["stayed_risk"][parents] = nodes["risk"][parents] - risks
 
 
 @kernel
@@ -59,7 +86,8 @@ def _assign_complexities(store: Store, root: int, alpha: float) -> None:
         if note.n_visits == 1:
             note.subtree_risk = node.risk
             bound = min(node.risk, note.bound)
-            if node.left == NONE or bound <= alpha + TOLERANCE * node.risk:
+            is_hopeless = bound <= alpha + TOLERANCE * node.risk and not node.is_likelihood
+            if node.left == NONE or is_hopeless:
                 index = node.parent
             else:
                 notes[node.left].bound = bound - alpha
@@ -84,7 +112,7 @@ def _set_complexity(store: Store, index: int, alpha: float) -> None:
     """
     nodes = store.nodes
     node = nodes[index]
-    tie = TOLERANCE * node.risk
+    tie = TOLERANCE * scale_of(node)
     if nodes[node.left].complexity < nodes[node.right].complexity - tie:
         children = (node.left, node.right)
     else:
@@ -107,9 +135,9 @@ def _update_complexity(store: Store, node: Any) -> tuple[float, int]:
     """Set a node's complexity as its children now count. Returns its subtree's risk and splits."""
     left = store.notes[node.left]
     right = store.notes[node.right]
-    risk = left.subtree_risk + right.subtree_risk
+    risk = left.subtree_risk + right.subtree_risk + node.stayed_risk
     n_splits = left.subtree_splits + right.subtree_splits + 1
-    if abs(node.risk - risk) > TOLERANCE * node.risk:
+    if abs(node.risk - risk) > TOLERANCE * scale_of(node):
         node.complexity = (node.risk - risk) / n_splits
     else:
         node.complexity = 0.0
@@ -161,17 +189,17 @@ class Subtrees(NamedTuple):
 
     cp: np.ndarray
     nsplit: np.ndarray
-    rel_error: np.ndarray  # the subtree's risk, as a share of the root's
+    rel_error: np.ndarray  # 1 + (the subtree's risk - the root's) / the root's scale
 
 
 def tabulate(tree: Tree, cp: float) -> Subtrees:
     """Make the cp table of a pruned tree.
 
-    This rewrites the tree's complexities, in place, as shares of the root's risk. Those that tie
+    This rewrites the tree's complexities, in place, as shares of the root's scale. Those that tie
     become exactly equal.
     """
     nodes = tree.nodes
-    if nodes["risk"][0] == 0:
+    if tree.scales()[0] == 0:
         nodes["complexity"][0] = cp
         return Subtrees(np.array([cp], np.float64), np.zeros(1, np.int64), np.ones(1))
     size = len(nodes) // 2 + 1
@@ -190,7 +218,7 @@ def _fill_table(
     rel_errors: np.ndarray,
 ) -> int:
     """Fill the table's columns, given the nodes by descending complexity. Returns its length."""
-    root_risk = nodes[0].risk
+    scale = scale_of(nodes[0])
     n_rows = 0
     n_splits = 0
     previous = np.inf
@@ -199,24 +227,26 @@ def _fill_table(
     for rank in range(len(ranking)):
         node = nodes[ranking[rank]]
         if node.left == NONE:
-            is_alpha = node.complexity == cp * root_risk
-            node.complexity = cp if is_alpha else node.complexity / root_risk
+            is_alpha = node.complexity == cp * scale
+            node.complexity = cp if is_alpha else node.complexity / scale
             risk_of_leaves += node.risk
             continue
-        if previous - node.complexity > TOLERANCE * node.risk:
-            cps[n_rows] = node.complexity / root_risk
+        if previous - node.complexity > TOLERANCE * scale_of(node):
+            cps[n_rows] = node.complexity / scale
             nsplits[n_rows] = n_splits
             rel_errors[n_rows] = 0
             n_rows += 1
         previous = node.complexity
         node.complexity = cps[n_rows - 1]
-        rel_errors[n_rows - 1] += node.risk - nodes[node.left].risk - nodes[node.right].risk
+        removed = node.risk - nodes[node.left].risk - nodes[node.right].risk - node.stayed_risk
+        rel_errors[n_rows - 1] += removed
+        risk_of_leaves += node.stayed_risk
         n_splits += 1
     cps[n_rows] = cp if n_splits else nodes[0].complexity
     nsplits[n_rows] = n_splits
     # Adding up from the largest subtree keeps a perfect fit's error at exactly 0.
-    rel_errors[n_rows] = risk_of_leaves / root_risk
+    rel_errors[n_rows] = risk_of_leaves / scale + (1 - nodes[0].risk / scale)
     for row in range(n_rows - 1, 0, -1):
-        rel_errors[row] = rel_errors[row + 1] + rel_errors[row] / root_risk
+        rel_errors[row] = rel_errors[row + 1] + rel_errors[row] / scale
     rel_errors[0] = 1
     return n_rows + 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .complexity import prune_trees
+from .complexity import prune_trees, record_stayed_risks
 from .partition import OrderKeeper, divide, make_roots
 from .primaries import keep_primaries
 from .search.surrogates import SurrogateSearcher
@@ -68,6 +68,8 @@ def grow(
 
         # Divide: the rows move down to new nodes.
         divide(growth)
+        if problem.is_likelihood:
+            record_stayed_risks(growth, problem.evaluate)
 
     report(frontier.n_rows)
     prune_trees(growth)

@@ -62,6 +62,7 @@ class Problem(NamedTuple):
     limits: Limits
     evaluate: Evaluator
     searcher: Searcher
+    is_likelihood: bool = False  # Risks are known only up to a constant for each row.
 
 
 class Batch(NamedTuple):
@@ -73,7 +74,7 @@ class Batch(NamedTuple):
     """
 
     copies: np.ndarray  # (trees, rows): how often the tree holds each row
-    scales: np.ndarray  # the risk that cp is a share of, or NaN for that of the tree's own root
+    scales: np.ndarray  # what cp is a share of, or NaN for the `scale_of` the tree's own root
     is_kept: np.ndarray
     parms: Sequence[Any]
     mtry: int | None = None  # how many predictors each node draws; None for all of them
@@ -99,6 +100,7 @@ class Rules(Struct):
     seeds: Integers
     lowest_cp: Floats
     stops_at_pure: bool
+    is_likelihood: bool
     min_rows_for_surrogates: int
     cp: float
     minsplit: int
@@ -203,7 +205,9 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers) -> Growth:
         scales=batch.scales,
         is_kept=batch.is_kept,
         seeds=batch.seeds.astype(np.int64, copy=False),
-        lowest_cp=batch.lowest_cp,
+        # Folds stop early by a bound on what a split can gain, and a likelihood has none.
+        lowest_cp=np.empty(0) if problem.is_likelihood else batch.lowest_cp,
+        is_likelihood=problem.is_likelihood,
         stops_at_pure=batch.stops_at_pure,
         min_rows_for_surrogates=batch.min_rows_for_surrogates,
         cp=limits.cp,

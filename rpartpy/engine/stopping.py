@@ -7,7 +7,7 @@ import numpy as np
 from .._jit.compilation import helper, inlined, kernel
 from .sampling import draw_predictors
 from .state import Growth, Rules
-from .tree import NONE, TOLERANCE, Reason
+from .tree import NONE, PROHIBITIVE_RISK, TOLERANCE, Reason, scale_of
 
 # Compiled code stores plain integers.
 _PURE = int(Reason.PURE)
@@ -28,15 +28,21 @@ def apply_stopping_rules(growth: Growth, risks: np.ndarray) -> None:
     bad = _apply_stopping_rules(growth, np.ascontiguousarray(risks, np.float64))
     if bad != NONE:
         number = growth.new_nodes["number"][bad]
-        rule = "a deviance that is finite and not negative"
+        rule = describe_sound_risk(growth.rules.is_likelihood)
         raise ValueError(f"eval, at node {number}: expected {rule}; got {risks[bad]}")
+
+
+def describe_sound_risk(is_likelihood: bool) -> str:
+    """Say what a risk must be, for a message."""
+    return "a finite deviance" if is_likelihood else "a deviance that is finite and not negative"
 
 
 @kernel
 def _apply_stopping_rules(growth: Growth, risks: np.ndarray) -> int:
-    """Returns the index of a risk that is negative or not finite, or NONE if all are sound."""
+    """Returns the index of a risk that is not sound, or NONE if all are."""
     for index in range(growth.n_new):
-        if not 0 <= risks[index] < np.inf:
+        is_negative = risks[index] < 0 and not growth.rules.is_likelihood
+        if is_negative or not np.isfinite(risks[index]):
             return index
         _record_node(growth, index, risks[index])
     lowest_cp = growth.rules.lowest_cp
@@ -54,32 +60,42 @@ def _record_node(growth: Growth, index: int, risk: float) -> None:
     new = growth.new_nodes[index]
     node = growth.store.nodes[new.node]
     tree = growth.trees[new.tree]
-    if new.depth == 0:
-        scale = rules.scales[new.tree]
-        tree.alpha = rules.cp * (risk if np.isnan(scale) else scale)
-    elif index % 2 == 1:
-        # The most that R can allow a right child, whatever its sibling goes on to achieve.
-        parent_risk = growth.store.nodes[node.parent].risk
-        left_risk = growth.new_nodes[index - 1].risk
-        new.bound = min(new.bound, max(parent_risk / 2, parent_risk - left_risk) - tree.alpha)
     new.risk = risk
-    new.bound = min(risk, new.bound)
-
+    node.risk = risk
+    node.is_likelihood = rules.is_likelihood
     node.number = new.number
     node.n = new.stop - new.start
     node.weight = _total_weight(rules.weights, rows[new.start : new.stop])
-    node.risk = risk
+    if new.depth == 0:
+        scale = rules.scales[new.tree]
+        tree.alpha = rules.cp * (scale_of(node) if np.isnan(scale) else scale)
     node.complexity = tree.alpha
+    if not rules.is_likelihood:
+        _tighten_bound(growth, index)
     growth.store.notes[new.node].tree = new.tree
     for position in range(new.held_start, new.held_stop):
         growth.store.held_nodes[growth.held_indexes[new.tree, rows[position]]] = new.node
 
     node.reason = _reason_to_stop(rules, new, tree.alpha)
     new.may_split = node.reason == _NO_VALID_SPLIT
-    if risk == 0:
+    if risk == 0 and not rules.is_likelihood:
         node.reason = _PURE
         if rules.stops_at_pure:
             new.may_split = False
+
+
+@inlined
+def _tighten_bound(growth: Growth, index: int) -> None:
+    """Lower a new node's bound on its complexity, as R does. No subtree has a risk below 0."""
+    new = growth.new_nodes[index]
+    if new.depth > 0 and index % 2 == 1:
+        # The most that R can allow a right child, whatever its sibling goes on to achieve.
+        nodes = growth.store.nodes
+        parent_risk = nodes[nodes[new.node].parent].risk
+        left_risk = growth.new_nodes[index - 1].risk
+        alpha = growth.trees[new.tree].alpha
+        new.bound = min(new.bound, max(parent_risk / 2, parent_risk - left_risk) - alpha)
+    new.bound = min(new.risk, new.bound)
 
 
 @inlined
@@ -89,7 +105,7 @@ def _reason_to_stop(rules: Rules, new: Any, alpha: float) -> int:
         return _TOO_FEW_ROWS
     if new.depth >= rules.maxdepth:
         return _AT_MAXDEPTH
-    if new.bound <= alpha + TOLERANCE * new.risk:
+    if new.bound <= alpha + TOLERANCE * new.risk or new.risk == PROHIBITIVE_RISK:
         return _BELOW_CP
     return _NO_VALID_SPLIT
 

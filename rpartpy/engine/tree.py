@@ -1,7 +1,7 @@
 """A tree as flat arrays."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from .._jit.compilation import inlined, kernel
 
 TOLERANCE = 1e-10
 """Two sums are tied when they are equal to within this, relatively."""
+
+PROHIBITIVE_RISK = 1e300
+"""A node of this risk is never searched, and its parent's split is pruned."""
 
 MAX_DEPTH = 30
 NONE = -1
@@ -41,6 +44,7 @@ NODE = np.dtype(
         ("number", "i8"),  # see `number_nodes`
         ("weight", "f8"),
         ("risk", "f8"),
+        ("stayed_risk", "f8"),  # of a likelihood's rows that reach neither child: see `complexity`
         ("complexity", "f8"),
         ("n", "i4"),  # its rows
         ("parent", "i4"),  # an index into the nodes; NONE at a root
@@ -52,7 +56,8 @@ NODE = np.dtype(
         ("nsurrogate", "i4"),
         ("nrouting", "i4"),  # how many of the surrogates may route a row
         ("fallback", "i2"),  # the side for a row that no split decides
-        ("reason", "i2"),
+        ("reason", "i1"),
+        ("is_likelihood", "?"),  # Its risk is known only up to a constant for each row.
     ]
 )
 
@@ -68,6 +73,12 @@ SPLIT = np.dtype(
         ("low_side", "i4"),  # where x < cut goes
     ]
 )
+
+
+@inlined
+def scale_of(node: Any) -> float:
+    """What a node's risks are measured against: its own risk or, for a likelihood, its weight."""
+    return node.weight if node.is_likelihood else node.risk
 
 
 class Tree(NamedTuple):
@@ -113,6 +124,11 @@ class Tree(NamedTuple):
     def is_split(self) -> np.ndarray:
         """Whether each node has children."""
         return self.nodes["left"] != NONE
+
+    def scales(self) -> np.ndarray:
+        """Each node's `scale_of`. `cp` is a share of the root's."""
+        nodes = self.nodes
+        return np.where(nodes["is_likelihood"], nodes["weight"], nodes["risk"])
 
     def split_roles(self) -> tuple[np.ndarray, np.ndarray]:
         """For each split: its node, and whether it is PRIMARY, COMPETITOR or SURROGATE."""
@@ -243,6 +259,7 @@ def _copy_trees(
             else:
                 if original.left != NONE:
                     node.reason = reason
+                    node.stayed_risk = 0.0
                 node.left = node.right = NONE
                 node.ncompete = node.nsurrogate = node.nrouting = 0
                 node.first_surrogate = n_splits

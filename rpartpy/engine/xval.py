@@ -21,7 +21,7 @@ import numpy as np
 from .._jit.compilation import inlined, kernel
 from .._jit.structs import Flags, Floats, FloatTable, Integers, Struct
 from .grower import GrownBatch
-from .tree import NODE, NONE, TOLERANCE
+from .tree import NODE, NONE, TOLERANCE, scale_of
 
 # The thresholds at which rows end at a node. Node k has two intervals: 2k is for the rows whose
 # path goes on, and 2k + 1 for those whose path ends there.
@@ -136,9 +136,10 @@ def _first_threshold_that_splits(ends: HeldOutEnds, index: int, tree: int, low: 
     high = len(ends.thresholds)
     if not ends.is_split[index]:
         return high
+    tie = TOLERANCE * scale_of(node)
     while low < high:
         middle = (low + high) >> 1
-        if node.complexity > ends.thresholds[middle] * ends.scales[tree] + TOLERANCE * node.risk:
+        if node.complexity > ends.thresholds[middle] * ends.scales[tree] + tie:
             high = middle
         else:
             low = middle + 1
@@ -162,14 +163,20 @@ def _list_entries(ends: HeldOutEnds) -> None:
 
 
 class HeldOutErrors:
-    """The losses of all the folds' held-out rows, summed at each threshold."""
+    """The losses of all the folds' held-out rows, summed at each threshold.
 
-    def __init__(self, n_thresholds: int, weights: np.ndarray, root_risk: float) -> None:
+    `scale` is the root's: its risk or, for a likelihood, its weight.
+    """
+
+    def __init__(
+        self, n_thresholds: int, weights: np.ndarray, root_risk: float, scale: float
+    ) -> None:
         self._totals = np.zeros((n_thresholds, 2))  # of weight * loss, and weight * loss^2
         self._weights = weights
         self._root_risk = root_risk
+        self._scale = scale
         # Losses are scaled so that their squares cannot overflow. A power of two does it exactly.
-        self._unit = 2.0 ** math.frexp(root_risk)[1]
+        self._unit = 2.0 ** math.frexp(scale)[1]
 
     def add(self, ends: HeldOutEnds, losses: np.ndarray) -> None:
         """Add the losses of a batch, which has one for each entry of `ends`."""
@@ -187,15 +194,16 @@ class HeldOutErrors:
 
     def summarise(self, total_weight: float) -> tuple[np.ndarray, np.ndarray]:
         """R's `xerror` and `xstd` at each threshold."""
-        if self._root_risk == 0:
+        if self._scale == 0:
             return np.ones(len(self._totals)), np.zeros(len(self._totals))
         sums, squares = self._totals.T
-        root_risk = self._root_risk / self._unit
+        scale = self._scale / self._unit
         with np.errstate(invalid="ignore", over="ignore"):
             about_mean = squares - sums * sums / total_weight
         about_mean[about_mean < _ROUNDING * squares] = 0
         about_mean[np.isnan(about_mean)] = np.inf  # Some loss is infinite.
-        return sums / root_risk, np.sqrt(about_mean) / root_risk
+        xerror = sums / scale + (1 - self._root_risk / self._scale)
+        return xerror, np.sqrt(about_mean) / scale
 
 
 class _Losses(Struct):

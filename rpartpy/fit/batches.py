@@ -52,7 +52,9 @@ def build_problem(
         (own,) = parms  # `trees_per_batch` is 1.
         bound = bound.with_parms(own)
     weights = weights_for_kernels(bound.weights)
-    return Problem(columns, weights, costs, control, bound.evaluator(), bound.searcher(names))
+    evaluate = bound.evaluator()
+    searcher = bound.searcher(names)
+    return Problem(columns, weights, costs, control, evaluate, searcher, bound.method.likelihood)
 
 
 def bytes_per_tree(columns: Columns, mtry: int | None = None) -> int:
@@ -73,7 +75,7 @@ class GrownFolds(NamedTuple):
     """A batch of a fit's trees, with what it takes to score their held-out rows."""
 
     grown: GrownBatch
-    scales: np.ndarray  # by tree: the risk that cp is a share of
+    scales: np.ndarray  # by tree: what cp is a share of
     parms: Sequence[Any]  # by tree
 
 
@@ -103,6 +105,7 @@ class FoldTrees:
         columns = presort(training, encoder, workers)
         self._problem = build_problem(columns, bound, training.costs, control, encoder.names)
         self.root_risk = risk_of(self._problem.evaluate, np.arange(n_rows), bound.parms)
+        self.scale = self.weight if bound.method.likelihood else self.root_risk  # see `scale_of`
 
         held_out_weights = np.empty(0) if folds is None else np.bincount(folds, bound.weights)
         # By tree: the fold that it leaves out, and its share of the weight.
@@ -112,7 +115,7 @@ class FoldTrees:
             self.omitted = np.insert(self.omitted, 0, _NO_FOLD)
             shares = np.insert(shares, 0, 1.0)
         # A fold's risks are smaller than the full tree's, by about its share of the weight.
-        self._scales = shares * self.root_risk
+        self._scales = shares * self.scale
         # The narrowest integers are the quickest to compare.
         self._narrow = np.min_scalar_type(-len(self.omitted) - 1)
         self._folds = (

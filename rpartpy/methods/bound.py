@@ -74,7 +74,14 @@ class BoundMethod:
 
     @property
     def _data(self) -> FitData:
-        return FitData(self.y, self.weights, self.parms, self.positions, self.label_width)
+        return FitData(
+            self.y,
+            self.weights,
+            self.parms,
+            self.positions,
+            self.label_width,
+            self.method.likelihood,
+        )
 
     def with_parms(self, parms: Any) -> "BoundMethod":
         return replace(self, parms=parms)

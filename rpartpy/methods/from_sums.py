@@ -21,6 +21,8 @@ from .._jit.tracing.node_sums import NodeSums, as_table, risks_and_errors, sum_n
 from .._jit.tracing.standins import StandIn, Trace, select
 from .._jit.tracing.user_function import UserFunction, takes_parms
 from ..engine.frontier import Evaluator
+from ..engine.stopping import describe_sound_risk
+from ..engine.tree import PROHIBITIVE_RISK
 from .compiled import evaluate_one_node, one_node
 from .parts import Eval, FitData
 from .styles import Style
@@ -38,8 +40,6 @@ from .user_scoring import (
 from .validation import is_perfect_fit, mistake
 
 _SURELY_NEGATIVE = 1000  # A risk is wrong if it is below 0 by so many times its rounding error.
-# A node of this risk is never searched, and its parent's split is pruned.
-PROHIBITIVE_RISK = 1e300
 _LITTLE_VARIATION = 1e-3  # of a response's values
 _TOO_UNCERTAIN = 0.01  # of the root's risk
 
@@ -136,6 +136,8 @@ class SumsEvaluator:
             # singular matrix, it must not be.
             exact_risks = nodes.values(self.risk_address, self.constants, 1)[:, 0]
             risks[lacks_label & (exact_risks == math.inf)] = math.inf
+        if self.data.likelihood:
+            return risks  # 0 is a risk like any other.
         risks[(risks <= errors) & (risks >= -_SURELY_NEGATIVE * errors)] = 0
         if (risks < 0).any():
             # Those errors are estimates, and may be too small where the formula jumps.
@@ -155,7 +157,7 @@ class SumsEvaluator:
         # The search avoids ruled-out nodes, but rows that lack a split's predictor join its sides
         # afterwards, and may yet break the user's rule.
         risks[(risks == math.inf) & (numbers > 1)] = PROHIBITIVE_RISK
-        is_usable = (risks >= 0) & (risks < math.inf)
+        is_usable = np.isfinite(risks) & ((risks >= 0) | self.data.likelihood)
         if not is_usable.all():
             first = is_usable.argmin()
             self._refuse_risk(risks[first], sums[first], numbers[first])
@@ -164,15 +166,16 @@ class SumsEvaluator:
         require_number(self.functions.risk, [sums], self.data.parms, f"at node {number}")
         got = f"{risk:.6g} from the sums {show_sums(sums)}"
         if risk < 0:
-            got += ". Add the statistics that make it 0 for a perfect fit"
+            got += ". Add the statistics that make it 0 for a perfect fit, or pass likelihood=True"
         elif risk == math.inf:
             got += ". A root cannot be ruled out: it needs more rows, or a looser rule"
-        raise mistake(f"risk, at node {number}", "a deviance that is finite and not negative", got)
+        raise mistake(f"risk, at node {number}", describe_sound_risk(self.data.likelihood), got)
 
     def _warn_if_risk_is_lost(self) -> None:
         """Warn if the root's risk is the difference of sums so large that it is mostly rounding."""
         risk, error = self._root_risk_and_error
-        if error > _TOO_UNCERTAIN * abs(risk):
+        scale = self.data.wt.sum() if self.data.likelihood else abs(risk)
+        if error > _TOO_UNCERTAIN * scale:
             warnings.warn(
                 f"the root's risk, {risk:.3g}, has a rounding error of up to {error:.3g}, so "
                 "splits may be missed. The response varies little about a huge mean: subtract it.",

@@ -36,6 +36,7 @@ class FitData:
     parms: Any
     positions: np.ndarray  # of the rows, in the caller's data
     label_width: int | None = None  # if `init` said what it would be
+    likelihood: bool = False  # as the method declares: a risk may then be negative
 
 
 class Part:
@@ -113,7 +114,7 @@ class Split(GrowingPart, ABC):
     """A `split`, which scores the cuts of a predictor."""
 
     relative: bool = False
-    """Its goodness is a share of the node's risk."""
+    """Its goodness is a share of the node's risk or, for a likelihood, of its weight."""
 
     @abstractmethod
     def bind(self, data: FitData, names: Sequence[str]) -> Searcher:

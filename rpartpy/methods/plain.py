@@ -14,6 +14,7 @@ import numpy as np
 from ..base.checks import brief
 from ..engine.frontier import Evaluator, Frontier, Searcher, root_node
 from ..engine.search.scan import cut_between
+from ..engine.stopping import describe_sound_risk
 from ..engine.tree import LEFT, RIGHT, TOLERANCE
 from .parts import Error, Eval, FitData, Init, Parts, Refit, Split, declares
 from .validation import is_perfect_fit, mistake, read_keys, read_numbers
@@ -130,11 +131,14 @@ class PlainEvaluator:
         """Return the checked label and risk of the node that has this number and these rows."""
         place = f"eval, at node {number}"
         label, risk = self._call(rows, parms, place)
-        if risk < 0 and is_perfect_fit(risk, self._risk_of_all_rows):
+        rule = describe_sound_risk(self.data.likelihood)
+        if not np.isfinite(risk):
+            if self.is_strict:
+                raise mistake(place, rule, risk)
+        elif risk < 0 and not self.data.likelihood:
+            if not is_perfect_fit(risk, self._risk_of_all_rows):
+                raise mistake(place, rule, f"{risk}. If it is a likelihood, pass likelihood=True")
             risk = 0.0
-        is_refused = risk < 0 if np.isfinite(risk) else self.is_strict
-        if is_refused:
-            raise mistake(place, "a deviance that is finite and not negative", risk)
         return label, risk
 
     def _call(self, rows: np.ndarray, parms: Any, place: str) -> tuple[np.ndarray, float]:
@@ -214,8 +218,12 @@ class PlainSearcher:
             self._split_levels(question, split, frontier.candidate_levels)
         else:
             self._split_at_cut(question, split, bool(variable["is_ordered"]))
-        if self.evaluate is not None and n_present < len(rows) and node["risk"]:
-            # Restate a share of the risk of the rows present as a share of the whole node's.
+        if self.evaluate is None or n_present == len(rows):
+            return
+        # Restate a share of what the rows present have as a share of what the whole node has.
+        if self.data.likelihood:
+            split["improve"] *= self.data.wt[question.rows].sum() / self.data.wt[rows].sum()
+        elif node["risk"]:
             split["improve"] *= risk_of(self.evaluate, question.rows, parms) / node["risk"]
 
     def _ask(self, question: _Question, x: np.ndarray, continuous: bool) -> list[Any]:

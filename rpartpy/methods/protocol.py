@@ -71,6 +71,10 @@ class Method:
     relative : bool
         Whether ``goodness`` is a share of the deviance of the rows that `split` was given. A
         built-in or compiled `split` says this for itself.
+    likelihood : bool
+        Whether the deviance is known only up to a constant for each row, as -2 log-likelihood is,
+        and so may be negative. `cp`, `rel error`, `xerror` and a relative ``goodness`` are then
+        shares of the weight, and not of the deviance.
     name : str
         What printouts call the method.
     doc : str
@@ -95,6 +99,7 @@ class Method:
     refit: Callable[..., Any] | None = None
     relative: bool = False
     _: KW_ONLY
+    likelihood: bool = False
     name: str = "user"
     doc: str = ""
 
@@ -106,6 +111,7 @@ class Method:
                 raise TypeError(f"a method's {role} must be a function; got {brief(function)}")
         relative = self.split.relative if isinstance(self.split, Split) else bool(self.relative)
         object.__setattr__(self, "relative", relative)
+        object.__setattr__(self, "likelihood", bool(self.likelihood))
         if self.doc:
             object.__setattr__(self, "__doc__", self.doc)
 
@@ -158,6 +164,7 @@ class Method:
         init: Callable[..., Any] | None = None,
         names: Sequence[str] | None = None,
         probabilities: bool = False,
+        likelihood: bool = False,
         name: str = "user",
     ) -> "Method":
         """A compiled method, for labels and risks that follow from sums over a node's rows.
@@ -185,6 +192,8 @@ class Method:
         probabilities : bool
             Whether a label holds a probability for each class. The tree then predicts, draws and
             bags as a class tree does.
+        likelihood : bool
+            As for `Method`: the risk may be negative, and `cp` is a share of the weight.
         name : str
             What printouts call the method.
 
@@ -206,6 +215,7 @@ class Method:
             SumsEval(functions, _choose_style(names, probabilities)),
             SumsSplit(functions),
             error,
+            likelihood=likelihood,
             name=name,
         )
 
@@ -218,6 +228,7 @@ class Method:
         error: Callable[..., Any] | None = None,
         init: Callable[..., Any] | None = None,
         names: Sequence[str] | None = None,
+        likelihood: bool = False,
         name: str = "user",
     ) -> "Method":
         """A method for labels that are not sums, such as quantiles or a model fitted in each node.
@@ -236,6 +247,8 @@ class Method:
             As for `Method`. `error` gives the method `xerror`.
         names : sequence of str, optional
             One for each value of a label.
+        likelihood : bool
+            As for `Method`: the deviance may be negative, and `cp` is a share of the weight.
         name : str
             What printouts call the method.
 
@@ -258,6 +271,7 @@ class Method:
             ScoresEval(eval, _choose_style(names, probabilities=False)),
             ScoresSplit(eval, scores),
             TakingTurns(error) if callable(error) else error,
+            likelihood=likelihood,
             name=name,
         )
 
@@ -353,8 +367,8 @@ def as_method(method: Any) -> Method:
         return _BUILT_IN[one_of("method", name, sorted(_BUILT_IN))]
     if not isinstance(method, Mapping):
         raise TypeError(f"method must be a name, a Method or a dict; got {brief(method)}")
-    allowed = {*_REQUIRED, *_OPTIONAL, "relative", "name"}
+    allowed = {*_REQUIRED, *_OPTIONAL, "relative", "likelihood", "name"}
     if not set(_REQUIRED) <= method.keys() <= allowed:
-        rule = "init, eval and split, and may hold error, refit, relative and name"
+        rule = "init, eval and split, and may hold error, refit, relative, likelihood and name"
         raise ValueError(f"a method's dict must hold {rule}; got {brief(list(method))}")
     return Method(**method)

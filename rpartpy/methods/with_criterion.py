@@ -45,6 +45,7 @@ class CriterionSplit(CheckedSplit):
         self.base = base
         self.goodness = goodness
         self.stats = stats
+        self.user_functions = [goodness.function, stats]
 
     def _describe(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> FormulaScoring:
         base = self.base.describe(y, wt, parms)

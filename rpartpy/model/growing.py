@@ -65,9 +65,9 @@ def _grow_and_score(
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
 
     points = xval_thresholds(subtrees.cp)
-    errors = HeldOutErrors(len(points), plan.bound.weights, plan.root_risk)
+    errors = HeldOutErrors(len(points), plan.bound.weights, plan.root_risk, plan.scale)
     for grown, scales, parms in chain([first_batch], batches):
-        if len(grown.held_rows) and plan.root_risk:
+        if len(grown.held_rows) and plan.scale:
             stops = find_held_out_ends(grown, points, scales)
             errors.add(stops, _held_out_losses(plan.bound, stops, grown.tree.labels, parms))
     if len(plan.omitted) > 1:

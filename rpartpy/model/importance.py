@@ -16,7 +16,7 @@ def split_importances(description: Description, tree: Tree) -> np.ndarray:
     owners, roles = tree.split_roles()
     improvements = tree.splits["improve"][tree.nodes["first_split"][owners]]
     if description.is_relative:
-        improvements = improvements * tree.nodes["risk"][owners]
+        improvements = improvements * tree.scales()[owners]
     shares = np.where(roles == SURROGATE, tree.splits["adj"], 0.0)
     shares[roles == PRIMARY] = 1.0
     return improvements * shares

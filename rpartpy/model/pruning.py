@@ -115,7 +115,7 @@ def snip_rpart(fit: AnyFit, toss: int | Iterable[int]) -> AnyFit:
 def _table_after_snipping(fit: Fit, snipped: Tree, is_split: np.ndarray) -> dict[str, np.ndarray]:
     """Make the cp table of `snipped`, which keeps the splits of `fit` that `is_split` marks."""
     grown = fit.as_grown.subtree(is_split, Reason.SNIPPED)
-    grown.nodes["complexity"] *= grown.nodes["risk"][0]  # `tabulate` divides by the root's risk.
+    grown.nodes["complexity"] *= grown.scales()[0]  # `tabulate` divides by it.
     subtrees = tabulate(grown, fit.table["CP"][-1])
     n_rows = len(subtrees.cp)
     # The nodes' own complexities are preferred, since they have not been rounded twice more.

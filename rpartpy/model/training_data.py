@@ -103,11 +103,11 @@ def _difference_in_nodes(fit: Fit, training: TrainingRows) -> str:
     nodes = fit.tree.nodes
     labels = fit.tree.labels[:, 0]
     # A lone root's mean may be 0 but for rounding, and so the response's spread sets a floor.
-    label_scale = abs(labels).max() + np.sqrt(nodes["risk"][0] / nodes["weight"][0])
+    label_scale = abs(labels).max() + np.sqrt(abs(nodes["risk"][0]) / nodes["weight"][0])
     comparisons = [
         ("rows", found.nodes["n"], nodes["n"], nodes["n"].max()),
         ("weight", found.nodes["weight"], nodes["weight"], nodes["weight"].max()),
-        ("deviance", found.nodes["risk"], nodes["risk"], nodes["risk"].max()),
+        ("deviance", found.nodes["risk"], nodes["risk"], abs(nodes["risk"]).max()),
         ("label", found.labels[:, 0], labels, label_scale),
     ]
     for quantity, new, old, scale in comparisons:

@@ -267,7 +267,8 @@ class Regressor(RegressorMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², or its like under the method's `error` where a label is no estimate of y.
 
-        That is 1 less the model's loss, over the loss of one node fitted to these rows.
+        That is 1 less the model's loss, over the loss of one node fitted to these rows. For a
+        likelihood it is the difference between the two, for a unit of weight.
         """
         method = as_method("anova" if self.method is None else self.method)
         response = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
@@ -310,6 +311,8 @@ def _score_by_error(bound: BoundMethod, labels: np.ndarray) -> float:
     root_label, _ = evaluate(*one_node(len(labels)), [bound.parms])
     root_loss = weights @ bound.losses(rows, np.zeros_like(rows), root_label, bound.parms)
     loss = weights @ bound.losses(rows, rows, labels, bound.parms)
+    if bound.method.likelihood:
+        return float((root_loss - loss) / weights.sum())
     if root_loss == 0:
         return 1.0 if loss == 0 else 0.0  # as in scikit-learn's R²
     return float(1 - loss / root_loss)

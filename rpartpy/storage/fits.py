@@ -63,7 +63,7 @@ def read_fit(state: Any, description: Description, tree: Tree) -> Fit:
     fit = Fit(description, tree, table, None, remembered, grown_nodes)
     nodes = fit.as_grown.nodes
     require(nodes["n"].all() and (nodes["weight"] > 0).all(), "a node is empty")
-    require((nodes["risk"] >= 0).all(), "a risk is negative")
+    require((fit.as_grown.scales() >= 0).all(), "a risk is negative")
     return fit
 
 

@@ -28,6 +28,7 @@ _NODE_COUNTS = {
     "reason": max(Reason),
 }
 _NODE_FLOATS = ("weight", "risk", "complexity")
+_LIKELIHOOD_FIELD = "stayed_risk"  # Only the tree of a likelihood has it, and is known by it.
 _SPLIT_COUNTS = {
     "var": LARGEST_INT32,
     "count": LARGEST_INT32,
@@ -68,8 +69,11 @@ def write_block(block: Block) -> dict[str, Any]:
 
 
 def _write_columns(tree: Tree, write: Callable[[np.ndarray], Any]) -> dict[str, Any]:
+    node_fields = [*_NODE_COUNTS, *_NODE_FLOATS]
+    if tree.nodes["is_likelihood"][0]:
+        node_fields.append(_LIKELIHOOD_FIELD)
     return {
-        "nodes": {name: write(tree.nodes[name]) for name in (*_NODE_COUNTS, *_NODE_FLOATS)},
+        "nodes": {name: write(tree.nodes[name]) for name in node_fields},
         "labels": [write(column) for column in tree.labels.T],
         "splits": {name: write(tree.splits[name]) for name in (*_SPLIT_COUNTS, *_SPLIT_FLOATS)},
         "levels": write(tree.levels),
@@ -104,13 +108,13 @@ def read_block(
     state: Any, variables: Sequence[Variable], n_classes: int | None, usesurrogate: int
 ) -> Block:
     """Read what `write_tree` or `write_block` wrote, and make it safe for kernels."""
-    nodes = _read_fields(state["nodes"], _NODE_COUNTS, _NODE_FLOATS)
+    nodes = _read_nodes(state["nodes"])
     splits = _read_fields(state["splits"], _SPLIT_COUNTS, _SPLIT_FLOATS)
     labels = _read_labels(state, len(nodes["number"]), n_classes)
     levels = read_counts(state["levels"], LARGEST_INT32).astype(np.int32)
-    for amounts in (nodes["weight"], nodes["risk"], splits["improve"], splits["adj"]):
+    for amounts in (nodes["weight"], splits["improve"], splits["adj"]):
         is_in_range = amounts.min(initial=0) >= 0 and amounts.max(initial=0) < np.inf
-        require(is_in_range, "a weight, risk or improvement is out of range")
+        require(is_in_range, "a weight or improvement is out of range")
     require(np.isfinite(nodes["complexity"]).all(), "a complexity is not finite")
     _check_splits(splits, levels, variables)
 
@@ -125,6 +129,19 @@ def read_block(
     roots = tree.nodes[block.roots]
     require(roots["n"].all() and roots["weight"].all(), "the root is empty")
     return block
+
+
+def _read_nodes(state: Any) -> dict[str, np.ndarray]:
+    """Read the nodes' columns, and check the risks. Only a likelihood's may be negative."""
+    if _LIKELIHOOD_FIELD in expect(state, dict):
+        nodes = _read_fields(state, _NODE_COUNTS, (*_NODE_FLOATS, _LIKELIHOOD_FIELD))
+        nodes["is_likelihood"] = np.ones(len(nodes["risk"]), bool)
+        is_in_range = np.isfinite(nodes["risk"]) & np.isfinite(nodes[_LIKELIHOOD_FIELD])
+    else:
+        nodes = _read_fields(state, _NODE_COUNTS, _NODE_FLOATS)
+        is_in_range = np.isfinite(nodes["risk"]) & (nodes["risk"] >= 0)
+    require(is_in_range.all(), "a risk is out of range")
+    return nodes
 
 
 def _read_fields(

@@ -9,14 +9,15 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
+from scipy.stats import norm
 from sklearn.metrics import log_loss, mean_pinball_loss, mean_tweedie_deviance
 from sklearn.model_selection import cross_val_score
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 import rpartpy
 from rpartpy import rpart
 from rpartpy._jit.tracing import machine_code
-from rpartpy.sklearn import RpartClassifier
+from rpartpy.sklearn import RpartRegressor
 
 from .examples import gallery
 
@@ -32,7 +33,7 @@ CASES = {
     "sepals": ("cbind(Sepal.Length, Sepal.Width) ~ Petal.Length + Species", "iris", None),
     "quantile": ("Ozone ~ Temp + Wind + Solar.R", "air", {"q": 0.9}),
     "tweedie": ("cbind(years, amount) ~ age + region", "policies", {"power": 1.7}),
-    "tsallis": ("Species ~ Petal.Length + Sepal.Width", "iris", {"q": 1.5}),
+    "normal": ("size ~ speed + hour + machine", "parts", {"prior": 2}),
     "logistic": ("low ~ age + smoke + ptl + race + offset(known)", "lowbwt", None),
     "logrank": ("Surv(pgtime, pgstat) ~ age + g2 + grade + ploidy", "stagec", None),
 }
@@ -40,8 +41,11 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_each_method_gets_what_a_built_in_has(page, name, tmp_path):
-    (formula, data, parms), method = CASES[name], getattr(page, name)
-    data = getattr(page, data)
+    formula, data, parms = CASES[name]
+    assert_gets_everything(getattr(page, name), formula, getattr(page, data), parms, tmp_path)
+
+
+def assert_gets_everything(method, formula, data, parms, tmp_path):
     assert rpartpy.check_method(method, formula, data, parms=parms)
     fit = rpart(formula, data, method=method, parms=parms)
     predictions, xerror = fit.predict(data), fit.cptable.xerror
@@ -147,23 +151,30 @@ def test_the_tweedie_tree_has_scikit_learns_deviance(page, power):
         assert got == pytest.approx(label_and_deviance(leaf))
 
 
-@pytest.mark.parametrize(("q", "criterion"), [(2, "gini"), (1.00001, "entropy")])
-def test_tsallis_spans_gini_and_entropy(page, q, criterion):
-    random = np.random.default_rng(0)
-    x = pd.DataFrame(random.random((600, 3)).astype(np.float32), columns=["a", "b", "c"])
-    y = (x.to_numpy() + random.normal(0, 0.3, x.shape)).argmax(axis=1)
-    weights, settings = random.uniform(0.5, 2, 600), {"cp": 0, "minbucket": 20, "maxdepth": 4}
-    ours = RpartClassifier(page.tsallis, parms={"q": q}, minsplit=40, **settings).fit(x, y, weights)
-    theirs = DecisionTreeClassifier(criterion=criterion, min_samples_leaf=20, max_depth=4)
-    np.testing.assert_allclose(ours.predict_proba(x), theirs.fit(x, y, weights).predict_proba(x))
+def test_the_distributional_tree_maximises_its_likelihood(page):
+    parts = page.parts
+
+    def label_and_risk(y):
+        sd = np.sqrt((len(y) * y.var(ddof=0) + parts["size"].var(ddof=0)) / (len(y) + 1))
+        return y.mean(), sd, -2 * norm.logpdf(y, y.mean(), sd).sum() - len(y) * np.log(2 * np.pi)
+
+    def gain(low):
+        return -label_and_risk(parts["size"][low])[2] - label_and_risk(parts["size"][~low])[2]
+
+    for predictor in ("speed", "hour"):
+        fit = rpart(f"size ~ {predictor}", parts, method=page.normal, cp=0)
+        assert root_cut(fit) == best_cut(parts[predictor], gain)
+        for node, leaf in by_leaf(fit, parts):
+            got = fit.frame.loc[node, ["mean", "sd", "dev"]].tolist()
+            assert got == pytest.approx(label_and_risk(leaf["size"]))
 
 
-def test_the_search_over_q_scores_each_and_compiles_nothing(page):
-    x, y = page.load_wine(return_X_y=True)
+def test_the_search_over_the_prior_scores_each_and_compiles_nothing(page):
+    x, y = page.parts.drop(columns="size"), page.parts["size"]
     before = machine_code._compile.cache_info().misses
     scores = [
-        cross_val_score(RpartClassifier(page.tsallis, parms={"q": q}), x, y).mean()
-        for q in (1.2, 2, 4, 8, 3.3)
+        cross_val_score(RpartRegressor(page.normal, parms={"prior": prior}), x, y).mean()
+        for prior in (0.1, 1, 10, 100, 3.3)
     ]
     assert page.search.cv_results_["mean_test_score"] == pytest.approx(scores[:4])
     assert len(set(scores)) > 1 and machine_code._compile.cache_info().misses == before

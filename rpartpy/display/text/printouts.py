@@ -104,6 +104,11 @@ def printcp(fit: Fit, digits: int = 5, file: Destination = None) -> None:
         *rformat.text_vector(names),
         "",
         f"Root node error: {risk}/{root['n']} = {mean_risk}",
+    ]
+    if root["is_likelihood"]:
+        weight = rformat.number(root["weight"], digits)
+        lines.append(f"Errors are relative to the root's weight, {weight}, as this is a likelihood")
+    lines += [
         "",
         _count_line(fit, root["n"]),
         "",
