@@ -32,6 +32,7 @@ _MOST_NODES = 127  # Of a larger tree, so many are checked.
 _CLOSE = 1e-6  # relatively
 _NEGLIGIBLE = 1e-9  # as a share of the largest value in any node
 _NUDGE = 1e-11  # about the rounding error of the running sums in a search
+_MERE_ROUNDING = 0.01  # An answer that nudges move by this share of itself means nothing.
 _MOST_SPREADS = 10  # how far from Python's answer rounding may leave the compiled one
 
 
@@ -130,12 +131,25 @@ class _TreeCheck:
         nodes = self.tree.nodes[self.sample]
         sums = self._sum_nodes(self.statistics(functions.stats), self.sample)
         labels = self.bound.style.as_evaluated(self.tree.labels[self.sample])
-        risks = np.where(nodes["risk"] == PROHIBITIVE_RISK, math.inf, nodes["risk"])
-        for function, compiled in ((functions.label, labels), (functions.risk, risks[:, None])):
-            for index in _suspects(function, [sums], compiled, self.bound.parms):
-                sides = [_of_node(sums, index)]
-                if not _is_rounding(function, sides, compiled[index], self.bound.parms):
-                    self._refuse(function, sides, compiled[index], nodes["number"][index])
+        risks = np.where(nodes["risk"] == PROHIBITIVE_RISK, math.inf, nodes["risk"])[:, None]
+        parms = self.bound.parms
+
+        for index in _suspects(functions.label, [sums], labels, parms):
+            self._require_rounding(
+                functions.label, _of_node(sums, index), labels[index], nodes[index]
+            )
+        for index in _suspects(functions.risk, [sums], risks, parms):
+            # A node without a label may be singular to compiled code, and barely not to Python.
+            if risks[index] < math.inf or np.isfinite(labels[index]).all():
+                self._require_rounding(
+                    functions.risk, _of_node(sums, index), risks[index], nodes[index]
+                )
+
+    def _require_rounding(
+        self, function: UserFunction, sums: NodeSums, compiled: np.ndarray, node: np.void
+    ) -> None:
+        if not _is_rounding(function, [sums], compiled, self.bound.parms):
+            self._refuse(function, [sums], compiled, node["number"])
 
     def check_splits(self, goodness: UserFunction, stats: _Statistics, costs: np.ndarray) -> None:
         """Compare the improvements of the sampled nodes' primary splits with Python's."""
@@ -258,4 +272,7 @@ def _is_rounding(
         highest = np.fmax.reduce(trials)
         margin = _MOST_SPREADS * (highest - lowest)
         is_matched |= (lowest - margin <= compiled) & (compiled <= highest + margin)
+        # Where rounding decides the answer, as for a singular matrix, there may as well be none.
+        if (highest - lowest > _MERE_ROUNDING * abs(highest)).any():
+            is_matched |= ~np.isfinite(compiled)
     return bool(is_matched.all())

@@ -136,6 +136,28 @@ def test_a_formula_that_loses_its_digits_in_python_raises_no_false_alarm():
     np.testing.assert_allclose(shifted.frame.dev, rpart(ANOVA, DATA).frame.dev, rtol=1e-6)
 
 
+def test_a_matrix_that_is_singular_but_for_rounding_raises_no_false_alarm():
+    def products(y, wt):
+        z = np.column_stack([np.ones(len(y)), y])
+        return wt[:, None] * (z[:, :, None] * z[:, None, :]).reshape(len(y), -1)
+
+    def line(s):
+        return np.linalg.solve(s.reshape(3, 3)[:2, :2], s[6:8])
+
+    def risk(s):
+        try:
+            return s[8] - line(s) @ s[6:8]
+        except np.linalg.LinAlgError:
+            return np.inf
+
+    method = Method.from_sums(products, line, risk)
+    fit = rpart("cbind(time, value) ~ smooth + noise", DATA, method=method, cp=0, weights="weight")
+    # Many leaves get one row, or two that have the same time.
+    others = mixed_data(1, rows=60)
+    for data in (others, others.assign(time=np.where(others.index % 5, 0.7, 1.9))):
+        assert np.isfinite(fit.reestimate(data, weights="weight").frame.yval).all()
+
+
 def test_a_leaf_without_controls_reports_no_uplift():
     generator = np.random.default_rng(0)
     treated = np.r_[generator.integers(2, size=150), [1] * 50]
