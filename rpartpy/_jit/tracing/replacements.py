@@ -249,12 +249,16 @@ def _are_booleans(*values: Any) -> bool:
     return all(element_type(np.asarray(each, object)) is np.bool_ for each in values)
 
 
-def _median(a: Any, axis: int | None = None) -> Any:
-    ordered = np.sort(_array(a, float), axis=axis)
+def _median(a: Any, axis: int | None = None, keepdims: bool = False) -> Any:
+    a = _array(a, float)
+    ordered = np.sort(a, axis=axis)
     if axis is not None:
         ordered = np.moveaxis(ordered, axis, 0)
     middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1].mean(axis=0)
-    return where(np.isnan(ordered[-1]), math.nan, middle)
+    median = where(np.isnan(ordered[-1]), math.nan, middle)
+    if keepdims:
+        return np.expand_dims(median, tuple(range(a.ndim)) if axis is None else axis)
+    return median
 
 
 def _norm(x: Any, ord: Any = None, *others: Any, **options: Any) -> Any:

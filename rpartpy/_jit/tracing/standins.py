@@ -254,8 +254,8 @@ class StandInArray(np.ndarray):
     def fill(self, value: Any) -> None:
         self[...] = value
 
-    def astype(self, dtype: Any, copy: bool = True) -> Any:  # type: ignore[override]
-        if not copy and np.dtype(dtype) in (element_type(self), object):
+    def astype(self, dtype: Any, *others: Any, **options: Any) -> Any:
+        if not options.get("copy", True) and np.dtype(dtype) in (element_type(self), object):
             return self
         return _cast_array(self, dtype).view(StandInArray)
 
