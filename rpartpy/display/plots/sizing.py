@@ -192,11 +192,12 @@ class PictureSizer:
 
 def _gains(fit: Fit, texts: list[NodeText]) -> np.ndarray:
     """Return the risk that each shown node's split removes, as a share of the greatest."""
-    risks = fit.as_grown.nodes["risk"][[text.node for text in texts]]
+    nodes = fit.as_grown.nodes[[text.node for text in texts]]
     gains = np.zeros(len(texts))
     for at, text in enumerate(texts):
         if text.children:
-            gains[at] = max(risks[at] - risks[list(text.children)].sum(), 0)
+            risk_left = nodes["risk"][list(text.children)].sum() + nodes["stayed_risk"][at]
+            gains[at] = max(nodes["risk"][at] - risk_left, 0)
     return gains / (gains.max() or 1)
 
 

@@ -18,6 +18,7 @@ from rpartpy import Method, anova, datasets, plot, post, rpart, text
 from rpartpy.display.plots.colours import Theme
 from rpartpy.display.plots.key import _ratio_ticks
 
+from ...methods.test_likelihoods import NORMAL
 from ...support import BIRTHWEIGHT, METHODS, formula_for, mixed_data
 from .legibility import assert_legible, drawn_texts, faults, tree_faults, words
 
@@ -380,6 +381,16 @@ def test_aligned_leaves_are_on_one_line(cars):
     assert len(set(levels())) == 5 < len(set(levels(uniform=False)))
     assert len(set(levels(leaves="aligned")[fit.frame["var"] == "<leaf>"])) == 1
     assert plot(fit, margin=0.5).figure.get_figheight() > 1.8 * plot(fit).figure.get_figheight()
+
+
+def test_the_branches_of_a_likelihood_do_not_depend_on_its_units():
+    def heights(data):
+        fit = rpart(formula_for("anova"), data, method=NORMAL, usesurrogate=0, maxdepth=2, xval=0)
+        assert fit.tree.nodes["stayed_risk"].any()
+        return [line[-1, 1] for line in plot(fit, uniform=False).collections[0].get_segments()]
+
+    data = mixed_data(3, rows=300)
+    assert heights(data.assign(value=data.value * 10)) == pytest.approx(heights(data))
 
 
 def test_text_relabels_the_same_picture(lowbwt):
