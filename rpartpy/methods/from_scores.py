@@ -158,7 +158,9 @@ class _NodeScorer:
     """Calls the user's `scores` for the rows of each open node."""
 
     def __init__(self, eval: Callable[..., Any], scores: Callable[..., Any], data: FitData) -> None:
-        self.evaluator = _RememberingEvaluator(eval, replace(data, label_width=None), True)
+        # Only labels are wanted here. Whether a risk may be negative is for the `eval` to check.
+        any_risk = replace(data, label_width=None, likelihood=True)
+        self.evaluator = _RememberingEvaluator(eval, any_risk, is_strict=True)
         self.scores = scores
         self.data = data
         self.takes_rows = declares(scores, "rows")

@@ -147,6 +147,12 @@ def test_a_negative_risk_needs_the_declaration(data, method):
         rpart(FORMULA, scaled(data, 1e-3), method=replace(method, likelihood=False))
 
 
+@every_way
+def test_check_method_accepts_a_negative_risk(data, method):
+    report = rpartpy.check_method(method, FORMULA, scaled(data, 1e-3))
+    assert str(report) == "The method passed every check."
+
+
 def test_a_variance_of_zero_is_explained(data):
     with pytest.raises(ValueError, match=r"risk, at node 1 on 'smooth'.* from the sums"):
         rpart("value ~ smooth", data.assign(value=data.smooth > 0), method=NORMAL)
