@@ -187,9 +187,10 @@ def as_rpart(fit: Fit) -> Rpart:
 
 
 class Bag(_Stored, Ensemble):
-    """Trees grown on bootstrap samples, as `bagging` and `forest` return them.
+    """Trees grown on samples of the rows, as `bagging` and `forest` return them.
 
-    ``len(bag)`` counts them, and ``bag[i]`` is one of them, as an `Rpart` without shrinkage.
+    ``len(bag)`` counts them, and ``bag[i]`` is one of them, as an `Rpart` with its labels shrunk.
+    A predicted number or probability is the mean of theirs, plus the mean of any `corrections`.
 
     Attributes
     ----------
@@ -197,6 +198,8 @@ class Bag(_Stored, Ensemble):
         How many predictors each node drew.
     shrinkage : float
         The strength of the hierarchical shrinkage; 0 is none.
+    corrections : list of Rpart
+        Trees grown on the others' out-of-bag residuals. Only a forest of means may have any.
     oob_prediction : Series or DataFrame
         Each row's class, value or named values, from the trees that did not draw it.
     oob_error : float or None
@@ -206,6 +209,10 @@ class Bag(_Stored, Ensemble):
     """
 
     plot_importance = charts.plot_importance
+
+    @property
+    def corrections(self) -> list[Rpart]:
+        return [as_rpart(fit) for fit in self.correction_fits()]
 
     def __getitem__(self, index: int) -> Rpart:
         return as_rpart(self.tree_fit(index))

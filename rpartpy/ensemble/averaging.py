@@ -1,9 +1,10 @@
-"""Adding up, over the trees of a block, the values of the nodes where rows end.
+"""Averaging over a bag's trees the values of the nodes where a row ends.
 
-A row's total takes the trees in order, so no digit depends on how they were shared among blocks.
+A node's *values* are those columns of its label that a type of prediction needs, after shrinkage.
+A row's total takes the trees in order, so no digit depends on how they were divided among blocks.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,74 +12,110 @@ from .._jit.compilation import inlined, kernel
 from .._jit.simd.memory import load, store
 from .._jit.simd.vector import LANES
 from ..engine.routing import Router, descend, make_queues
+from ..engine.tree import TOLERANCE
+from ..model.description import Description
+
+LabelColumns = Literal["first", "shares", "whole"]
+"""A label's first value, its class probabilities, or all of it. No more is added up than is needed,
+since with many classes the adding is most of the work."""
 
 
-class Visits(NamedTuple):
-    """Where a block's trees send the rows that they did not draw: `rows[i]` ends at `ends[i]`."""
+class Averaging(NamedTuple):
+    """What is averaged for each type of prediction, and what is made of the mean."""
 
-    rows: np.ndarray
-    ends: np.ndarray
-    starts: np.ndarray  # of each tree's visits, and then their count
+    description: Description
+    label_width: int
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether labels hold class probabilities."""
+        return self.description.shares(np.empty((0, self.label_width))) is not None
+
+    def columns_for(self, type: str) -> LabelColumns:
+        if type == "matrix":
+            return "whole"
+        return "first" if self.description.ylevels is None else "shares"
+
+    def take(self, labels: np.ndarray, columns: LabelColumns) -> np.ndarray:
+        """Return those columns of the labels. A class without probabilities counts as one vote."""
+        classes = self.description.ylevels
+        if classes is None:
+            return labels[:, :1] if columns == "first" else labels
+        shares = self.description.shares(labels)
+        if shares is not None:
+            return shares if columns == "shares" else labels
+        votes = (labels[:, :1] == np.arange(1, len(classes) + 1)).astype(np.float64)
+        return votes if columns == "shares" else np.hstack([labels, votes])
+
+    def estimates(self, labels: np.ndarray) -> np.ndarray:
+        """Return a view of the columns that estimate something, and do not count a node's rows."""
+        if self.description.ylevels is None:
+            return labels[:, :1] if self.description.style.is_ratio else labels
+        shares = self.description.shares(labels)
+        return labels[:, :0] if shares is None else shares
+
+    def finish(self, means: np.ndarray, type: str) -> np.ndarray:
+        """Make predictions of a type, as numbers, from the means of `columns_for(type)`."""
+        if type == "prob":
+            return means
+        if self.description.ylevels is None:
+            return means if type == "matrix" else means[:, 0]
+        if type != "matrix":
+            return self.classes_of_least_loss(means)
+        shares = self.take(means, "shares") if self.has_shares else means[:, self.label_width :]
+        return np.column_stack([self.classes_of_least_loss(shares), means[:, 1 : self.label_width]])
+
+    def classes_of_least_loss(self, shares: np.ndarray) -> np.ndarray:
+        """Return a class number, from 1, for each row of probabilities. The first wins a tie."""
+        loss = self.description.loss
+        if loss is None or _counts_mistakes(loss):
+            costs = shares.sum(axis=1, keepdims=True) - shares
+        else:
+            costs = shares @ loss
+        is_least = costs * (1 - TOLERANCE) <= costs.min(axis=1, keepdims=True)
+        return 1.0 + is_least.argmax(axis=1)
 
 
-def find_visits(router: Router, roots: np.ndarray, x: np.ndarray, copies: np.ndarray) -> Visits:
-    """`copies` says how often each tree drew each row."""
-    count = copies.size - np.count_nonzero(copies)
-    rows, ends = np.empty(count + 1, np.uint32), np.empty(count, np.uint32)
-    starts, places = np.zeros(len(roots) + 1, np.intp), np.empty(x.shape[1], np.uint32)
-    _find_visits(router, roots, x, copies, places, make_queues(), rows, ends, starts)
-    return Visits(rows[:count], ends, starts)
-
-
-@kernel
-def _find_visits(
-    router: Router,
-    roots: np.ndarray,
-    x: np.ndarray,
-    copies: np.ndarray,
-    places: np.ndarray,
-    queues: np.ndarray,
-    rows: np.ndarray,
-    ends: np.ndarray,
-    starts: np.ndarray,
-) -> None:
-    for tree in range(len(roots)):
-        count, drawn = np.uintp(starts[tree]), copies[tree]
-        for row in range(np.uintp(len(places))):
-            rows[count], places[row] = row, roots[tree]
-            count += np.uintp(drawn[row] == 0)
-        starts[tree + 1] = count
-        descend(router, x, rows[starts[tree] : starts[tree + 1]], places, queues)
-        for at in range(np.uintp(starts[tree]), count):
-            ends[at] = places[rows[at]]
+def _counts_mistakes(loss: np.ndarray) -> bool:
+    """Whether every mistake costs 1, and a right answer nothing."""
+    return np.count_nonzero(loss == 1) == loss.size - len(loss) and not loss.trace()
 
 
 @inlined
-def _add(rows: np.ndarray, ends: np.ndarray, values: np.ndarray, totals: np.ndarray) -> None:
+def _add_values(
+    rows: np.ndarray, nodes: np.ndarray, values: np.ndarray, totals: np.ndarray
+) -> None:
+    # Indexes are unsigned, which spares numba its test for negative ones.
     width = values.shape[1]
-    in_lanes = width - width % LANES
     if width == 1:
-        for at in range(np.uintp(len(rows))):
-            totals[rows[at], 0] += values[ends[at], 0]
+        for entry in range(np.uintp(len(rows))):
+            totals[rows[entry], 0] += values[nodes[entry], 0]
         return
-    for at in range(np.uintp(len(rows))):
-        total, value = totals[rows[at]], values[ends[at]]
-        for k in range(0, in_lanes, LANES):
+    width_in_lanes = width - width % LANES
+    for entry in range(np.uintp(len(rows))):
+        total = totals[rows[entry]]
+        value = values[nodes[entry]]
+        for k in range(0, width_in_lanes, LANES):
             store(total, k, load(total, k) + load(value, k))
-        for k in range(np.uintp(in_lanes), np.uintp(width)):
+        for k in range(np.uintp(width_in_lanes), np.uintp(width)):
             total[k] += value[k]
 
 
 @kernel
-def add_visits(rows: np.ndarray, ends: np.ndarray, values: np.ndarray, totals: np.ndarray) -> None:
-    """Add `values[ends[i]]` to `totals[rows[i]]`. Both tables are contiguous."""
-    _add(rows, ends, values, totals)
+def add_node_values(
+    rows: np.ndarray, nodes: np.ndarray, values: np.ndarray, totals: np.ndarray
+) -> None:
+    """Add `values[nodes[i]]` to `totals[rows[i]]`, in place. Both tables are contiguous."""
+    _add_values(rows, nodes, values, totals)
 
 
 def add_trees(
     router: Router, roots: np.ndarray, x: np.ndarray, values: np.ndarray, totals: np.ndarray
 ) -> None:
-    """Add to each row's totals the values of its end in each tree. Both tables are contiguous."""
+    """Send the rows of `x` down each tree, and add the values where they end to `totals`, in place.
+
+    `x` is (predictors, rows). `values` is by node and `totals` by row, and both are contiguous.
+    """
     rows = np.arange(len(totals), dtype=np.uint32)
     _add_trees(router, roots, x, rows, np.empty_like(rows), make_queues(), values, totals)
 
@@ -99,4 +136,4 @@ def _add_trees(
         for row in range(np.uintp(len(places))):
             places[row] = root
         descend(router, x, rows, places, queues)
-        _add(rows, places, values, totals)
+        _add_values(rows, places, values, totals)

@@ -1,6 +1,7 @@
-"""A bag of trees: its predictions, for new rows and out of bag, and its importance."""
+"""`Ensemble`: a grown bag. It predicts new rows and those out of bag, and gives importance."""
 
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -12,18 +13,19 @@ from ..base.checks import brief, one_of, whole_number
 from ..base.types import Data
 from ..columns.frames import Table, as_frame
 from ..engine.complexity import tabulate
+from ..engine.tree import Tree
 from ..model.description import Description
 from ..model.importance import importance_by_predictor
 from ..model.new_rows import MultiRouter, encode_new_rows, map_chunks
 from ..model.prediction import PredictionType, label_rows, read_type, spread_over_data
 from ..model.single_tree import Fit
-from ..model.survival import CURVE_TYPES, Times, times_for_type
-from .averages import NodeValues, part_for
-from .averaging import add_trees
-from .baseline import Baseline, predict_from_baseline
-from .blocks import Trees
-from .importance import Scores, credit_scores, permutation_scores
+from ..model.survival import CURVE_TYPES, Times, lack_of_curves, times_as_numbers, times_for_type
+from .averaging import Averaging, LabelColumns, add_trees
+from .blocks import Block, Trees
+from .importance import PermutationImportance, Scores, improvement_scores
 from .out_of_bag import OutOfBag
+from .shrinkage import node_values, with_shrunk_labels
+from .survival_curves import Baseline, PooledCurves, pool_curves
 
 ImportanceKind = Literal["permutation", "rpart"]
 
@@ -34,27 +36,74 @@ _LEAST_ROWS_PER_CHUNK = 256
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
-    """Trees, and how to average them. `Bag` adds saving and drawing."""
+    """Trees, and how to average them. Users hold a `Bag`, which adds saving and drawing.
+
+    A row's mean is the sum, over the trees of `blocks`, of the `values` of the node where it ends,
+    divided by `len(self)`. A number or a probability is predicted by that mean as it is.
+    """
 
     description: Description
-    trees: Trees
+    trees: Trees  # with their labels before shrinkage
+    correction_trees: Trees  # as many again, grown on the residuals of `trees`; or none
     mtry: int
     shrinkage: float
     oob_error: float | None
-    baseline: Baseline | None  # of survival
-    out_of_bag: OutOfBag | None  # None once it has been saved or pickled
+    # These two need the training rows, and so are None once it has been saved or pickled.
+    out_of_bag: OutOfBag | None = None
+    permutation_importance: PermutationImportance | None = None
+    # These two are what was worked out from them on saving.
     saved_permutation: Scores | None = None
+    saved_curves: PooledCurves | Baseline | None = None
 
     def __len__(self) -> int:
         return len(self.trees)
 
+    @property
+    def blocks(self) -> list[Block]:
+        """The blocks of the trees, and then those of their corrections."""
+        return self.trees.blocks + self.correction_trees.blocks
+
+    @property
+    def averaging(self) -> Averaging:
+        return Averaging(self.description, self.trees.some_labels.shape[1])
+
+    def values(self, columns: LabelColumns) -> list[np.ndarray]:
+        """Return a table for each of `blocks`: what each node adds to a row that ends in it."""
+        if columns not in self._tables:
+            shrunk = node_values(self.trees, self.averaging, columns, self.shrinkage)
+            corrections = node_values(self.correction_trees, self.averaging, columns, 0)
+            self._tables[columns] = shrunk + corrections
+        return self._tables[columns]
+
+    @cached_property
+    def _tables(self) -> dict[LabelColumns, list[np.ndarray]]:
+        return {}
+
+    @cached_property
+    def router(self) -> MultiRouter:
+        """A router for each of `blocks`."""
+        return MultiRouter([block.joined for block in self.blocks])
+
+    @cached_property
+    def curves(self) -> PooledCurves | Baseline | None:
+        """What gives a row its survival curve, if the bag has any."""
+        if self.out_of_bag is None or self.out_of_bag.training.bound.survival is None:
+            return self.saved_curves
+        return pool_curves(self.out_of_bag)
+
     def tree_fit(self, index: int) -> Fit:
-        """One tree as it was grown, with the labels of its own sample and no shrinkage."""
+        """Return one tree, with its labels shrunk as the bag averages them."""
         if not hasattr(index, "__index__"):
             raise TypeError(f"a bag's index must be a whole number; got {brief(index)}")
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"a bag's index must be from 0 to {len(self) - 1}; got {index}")
         tree = self.trees[index]
+        return self._as_fit(with_shrunk_labels(tree, self.averaging, self.shrinkage))
+
+    def correction_fits(self) -> list[Fit]:
+        return [self._as_fit(tree) for tree in self.correction_trees]
+
+    def _as_fit(self, tree: Tree) -> Fit:
         subtrees = tabulate(tree, self.description.control.cp)
         table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
         return Fit(self.description, tree, table, None)
@@ -78,30 +127,38 @@ class Ensemble:
         -------
         Series or DataFrame
         """
-        description, (chosen, asked) = self.description, self._read_type(type, times)
+        chosen, asked = self._read_type(type, times)
         if newdata is None:
             raise TypeError(
                 "newdata must be given for a bag; got None. For the rows of the fit, use "
                 "bag.oob_predict()."
             )
         table = Table(as_frame(newdata, "newdata"), "newdata")
-        columns = encode_new_rows(description.encoder, self.trees, self._router.variables, table)
+        columns = self.encode(table)
         if chosen == "node":
-            step = _rows_per_chunk(len(columns))
-            numbers = map_chunks(self._node_numbers, columns, table.length, step, len(self), n_jobs)
+            chunk_rows = _rows_per_chunk(len(columns))
+            numbers = map_chunks(
+                self._node_numbers, columns, table.length, chunk_rows, len(self), n_jobs
+            )
             return self._by_tree(numbers, table.frame.index)
-        tables = self._values.tables(part_for(description, chosen))
+        width = next(iter(self._tables_for(chosen))).shape[1]
 
         def average(x: np.ndarray) -> np.ndarray:
-            totals = np.zeros((x.shape[1], tables[0].shape[1]))
-            for router, block, values in zip(self._router.routers, self.trees.blocks, tables):
+            totals = np.zeros((x.shape[1], width))
+            tables = self._tables_for(chosen)
+            for router, block, values in zip(self.router.routers, self.blocks, tables):
                 add_trees(router, block.roots, x, values, totals)
             totals /= len(self)
             return self._finish(totals, chosen, asked)
 
-        step = _rows_per_chunk(len(columns) + tables[0].shape[1])
-        values = map_chunks(average, columns, table.length, step, len(self), n_jobs)
-        return label_rows(description, values, chosen, table.frame.index, asked)
+        chunk_rows = _rows_per_chunk(len(columns) + width)
+        values = map_chunks(average, columns, table.length, chunk_rows, len(self), n_jobs)
+        return label_rows(self.description, values, chosen, table.frame.index, asked)
+
+    def encode(self, table: Table) -> list[np.ndarray]:
+        """Return a column of floats for each of the predictors that `router` reads."""
+        every_tree = Trees(self.blocks)
+        return encode_new_rows(self.description.encoder, every_tree, self.router.variables, table)
 
     def oob_predict(
         self, type: PredictionType | None = None, *, times: Times | None = None
@@ -119,23 +176,21 @@ class Ensemble:
             Indexed like the data. It is missing for a row that every tree drew, or that the fit
             left out; for type "node", wherever the column's tree drew the row.
         """
-        description, (chosen, asked) = self.description, self._read_type(type, times)
+        chosen, asked = self._read_type(type, times)
         if self.out_of_bag is None:
             raise ValueError(
                 "out-of-bag predictions are by training row, and a restored bag holds none: ask "
                 "for them before saving it"
             )
-        positions, index = (
-            self.out_of_bag.training.bound.positions,
-            self.out_of_bag.training.data_index,
-        )
+        positions = self.out_of_bag.training.bound.positions
+        index = self.out_of_bag.training.data_index
         if chosen == "node":
             numbers = np.full((len(index), len(self)), np.nan)
             numbers[positions] = self.out_of_bag.node_numbers()
             return self._by_tree(numbers, index)
-        rows, means = self.out_of_bag.means(self._values.tables(part_for(description, chosen)))
+        rows, means = self.out_of_bag.corrected_means(self._tables_for(chosen))
         values = self._finish(means, chosen, asked)
-        return spread_over_data(description, values, chosen, positions[rows], index, asked)
+        return spread_over_data(self.description, values, chosen, positions[rows], index, asked)
 
     @property
     def oob_prediction(self) -> pd.Series | pd.DataFrame:
@@ -163,11 +218,11 @@ class Ensemble:
             raise ValueError("by_node must be False for a bag; got True. Ask one tree, as bag[0].")
         if self._read_kind(kind) == "rpart":
             return self.variable_importance
-        scores, names = self._scores("permutation"), self.description.encoder.names
+        scores = self._scores("permutation")
+        names = self.description.encoder.names
         means = np.bincount(scores.vars, scores.amounts, len(names)) / len(self)
-        return pd.Series(means, names, name="importance").sort_values(
-            ascending=False, kind="stable"
-        )
+        importances = pd.Series(means, names, name="importance")
+        return importances.sort_values(ascending=False, kind="stable")
 
     def importance_by_tree(
         self, kind: ImportanceKind | None = None, top: int | None = None
@@ -185,10 +240,13 @@ class Ensemble:
         DataFrame
             A row for each tree, and a column for each predictor.
         """
-        chosen = self.importance(kind).index[: top if top is None else whole_number("top", top, 1)]
+        chosen = self.importance(kind).index
+        if top is not None:
+            chosen = chosen[: whole_number("top", top, 1)]
         scores = self._scores(self._read_kind(kind))
         columns = chosen.get_indexer(self.description.encoder.names)[scores.vars]
-        table, is_shown = np.zeros((len(self), len(chosen))), columns >= 0
+        is_shown = columns >= 0
+        table = np.zeros((len(self), len(chosen)))
         np.add.at(table, (scores.trees[is_shown], columns[is_shown]), scores.amounts[is_shown])
         return pd.DataFrame(table, pd.RangeIndex(len(self), name="tree"), chosen)
 
@@ -208,7 +266,10 @@ class Ensemble:
         """The trees' permutation scores, or else the reason why there are none."""
         if self.out_of_bag is None:
             return self.saved_permutation or "this bag was saved without it"
-        return permutation_scores(self.out_of_bag, self._values)
+        measurer = self.permutation_importance
+        if measurer is None:
+            return "that needs a loss, and the method has no `error`"
+        return measurer.measure(self.values(measurer.loss.columns)[: len(self.trees.blocks)])
 
     def _read_kind(self, kind: ImportanceKind | None) -> ImportanceKind:
         if kind is None:
@@ -217,7 +278,7 @@ class Ensemble:
 
     def _scores(self, kind: ImportanceKind) -> Scores:
         if kind == "rpart":
-            return credit_scores(self.description, self.trees)
+            return improvement_scores(self.description, self.trees)
         if isinstance(self.permutation, str):
             raise ValueError(
                 f"kind must be 'rpart' here; got 'permutation', but {self.permutation}"
@@ -226,34 +287,39 @@ class Ensemble:
 
     def _read_type(self, type: str | None, times: Times | None) -> tuple[str, pd.Index | None]:
         chosen = read_type(self.description, self.trees.some_labels, type, with_curves=True)
-        return chosen, times_for_type(times, chosen)
+        asked = times_for_type(times, chosen)
+        if chosen in CURVE_TYPES and self.curves is None:
+            advice = "It was saved without them by an earlier release. Grow it again."
+            raise lack_of_curves(self.description, f"type={chosen!r}", advice)
+        return chosen, asked
+
+    def _tables_for(self, type: str) -> Iterable[np.ndarray]:
+        """Give each block's values for a type of prediction. Curves' are too big to keep."""
+        if type in CURVE_TYPES and isinstance(self.curves, PooledCurves):
+            return self.curves.tables(self.trees.blocks, self.shrinkage)
+        return self.values(self.averaging.columns_for(type))
 
     def _finish(self, means: np.ndarray, type: str, times: pd.Index | None) -> np.ndarray:
+        """Make predictions of a type, as numbers, from the means of `_tables_for(type)`."""
         if type not in CURVE_TYPES:
-            return self._values.finish(means, type)
-        hazards = self._values.finish(means, "vector")
-        return predict_from_baseline(self.baseline, self.description, hazards, type, times)
+            return self.averaging.finish(means, type)
+        curves = self.curves
+        assert curves is not None
+        if times is None:
+            return curves.predict(means, None)
+        span = (curves.origin, curves.end)
+        return curves.predict(means, times_as_numbers(times, self.description, span))
 
     def _node_numbers(self, x: np.ndarray) -> np.ndarray:
-        pairs = zip(self._router.routers, self.trees.blocks)
-        return np.column_stack(
-            [
-                router.nodes["number"][router.ends(x, root)]
-                for router, block in pairs
-                for root in block.roots
-            ]
-        )
+        """Return (rows, trees): the number of the node where each row of `x` ends."""
+        numbers = []
+        for router, block in zip(self.router.routers, self.trees.blocks):
+            for root in block.roots:
+                numbers.append(router.nodes["number"][router.ends(x, root)])
+        return np.column_stack(numbers)
 
     def _by_tree(self, numbers: np.ndarray, index: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(numbers, index, pd.RangeIndex(len(self), name="tree"), copy=False)
-
-    @cached_property
-    def _values(self) -> NodeValues:
-        return NodeValues(self.description, self.trees, self.shrinkage)
-
-    @cached_property
-    def _router(self) -> MultiRouter:
-        return MultiRouter([block.joined for block in self.trees.blocks])
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(
@@ -262,12 +328,17 @@ class Ensemble:
         )
 
     def __repr__(self) -> str:
-        description, predictors = self.description, len(self.description.encoder.variables)
-        lines = [f"{len(self)} bagged trees, method {description.method_name}"]
-        lines.append(description.encoder.text)
-        if self.mtry < predictors or self.shrinkage:
-            lines[0] = f"Forest of {len(self)} trees, method {description.method_name}"
-            lines.append(f"mtry: {self.mtry} of {predictors}, shrinkage: {self.shrinkage:g}")
+        method = self.description.method_name
+        formula = self.description.encoder.text
+        n_vars = len(self.description.encoder.variables)
+        if self.mtry < n_vars or self.shrinkage or self.correction_trees:
+            trees = f"{len(self)} trees"
+            if self.correction_trees:
+                trees += f" and {len(self.correction_trees)} corrections"
+            settings = f"mtry: {self.mtry} of {n_vars}, shrinkage: {self.shrinkage:g}"
+            lines = [f"Forest of {trees}, method {method}", formula, settings]
+        else:
+            lines = [f"{len(self)} bagged trees, method {method}", formula]
         if self.oob_error is not None:
             lines.append(f"Out-of-bag error: {self.oob_error:.4g}")
         return "\n".join(lines)

@@ -1,29 +1,56 @@
-"""From checked inputs to a bag: the one path of `bagging` and `forest`."""
+"""Growing a bag or a forest from checked inputs. `grow_ensemble` is the algorithm."""
 
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ..control import Control
-from ..fit.batches import presort, trees_per_batch
+from ..engine.columns import Columns
+from ..engine.frontier import NO_LEVEL_RANKS
+from ..engine.grower import grow
+from ..engine.state import Batch
+from ..engine.tree import Tree, number_nodes
+from ..engine.workers import Workers
+from ..fit.batches import build_problem, presort, trees_per_batch
 from ..fit.inputs import FitInputs, TrainingRows
+from ..fit.python_check import check_against_python
 from ..fit.threads import run_tasks, start_workers, user_code_lock
+from ..methods.bound import BoundMethod
 from ..model.description import describe_model
-from .averages import NodeValues, part_for
+from .averaging import Averaging
 from .bag import Ensemble
-from .baseline import estimate_baseline
-from .blocks import Trees
-from .bootstrap import Plan, grow_block
-from .losses import method_loss, tuning_loss
-from .out_of_bag import OutOfBag, mean_loss
-from .shrinkage import choose_shrinkage
+from .blocks import Block, Trees, as_block
+from .importance import PermutationImportance
+from .level_order import LevelOrderer, make_level_orderer
+from .losses import method_loss, true_classes, tuning_loss
+from .means_and_rates import LabelKind, balance_rates, residuals_out_of_bag, scale_corrections
+from .out_of_bag import OutOfBag
+from .samples import RowEnds, Sampler, find_ends
+from .settings import Settings
+from .shrinkage import choose_shrinkage, node_values, pool_root_labels
 
 _TREES_PER_TASK = 25  # so that threads, a cluster and a progress bar have several tasks
 _CELLS_IN_A_QUICK_TASK = 1 << 18  # A task this small may hold more, to share Python's overhead.
 
 
+class Plan(NamedTuple):
+    """All that growing a bag's trees needs, but for their seeds. It may go to another machine."""
+
+    columns: Columns  # sorted once, for every tree
+    bound: BoundMethod
+    label_kind: LabelKind
+    costs: np.ndarray
+    names: Sequence[str]  # of the predictors
+    settings: Settings
+    sampler: Sampler
+    level_orderer: LevelOrderer | None  # None for a plain bag
+
+
 def train(inputs: FitInputs) -> TrainingRows:
-    """The rows to sample from. `init` runs here, once for all the trees."""
+    """Return the rows to sample from. The method's `init` runs here, once for all the trees."""
     with user_code_lock(inputs.method):
         training = inputs.train()
     if training.groups is not None and not training.groups.any():
@@ -34,48 +61,139 @@ def train(inputs: FitInputs) -> TrainingRows:
 def grow_ensemble(
     inputs: FitInputs,
     training: TrainingRows,
-    control: Control,
-    seeds: np.ndarray,
-    *,
-    mtry: int,
-    shrinkage: float | None,
+    label_kind: LabelKind,
+    settings: Settings,
+    generator: np.random.Generator,
     n_jobs: int | None,
     progress: bool | None,
 ) -> Ensemble:
-    """A tree for each seed. A `shrinkage` of None is chosen out of bag."""
+    """Grow the trees, choose their shrinkage, correct them, and judge the result out of bag."""
     encoder = inputs.design.encoder
-    with start_workers(training, encoder, 1, n_jobs) as workers:
-        columns = presort(training, encoder, workers, mtry)
-    plan = Plan(
-        columns, training.bound, training.costs, control, encoder.names, training.groups, mtry
-    )
-    shares = _share_out(seeds, plan)
-    tasks, cells = [(plan, own) for own in shares], len(shares[0]) * columns.x.size
-    blocks, visits = zip(*run_tasks(grow_block, tasks, cells, n_jobs, progress))
-
     bound = training.bound
-    for block in blocks:
+    with start_workers(training, encoder, 1, n_jobs) as workers:
+        columns = presort(training, encoder, workers, settings.mtry)
+    sampler = Sampler(bound.weights, training.groups, is_bootstrap=not settings.is_forest)
+    orderer = None
+    if settings.is_forest:
+        orderer = make_level_orderer(columns, bound, label_kind, true_classes(inputs, bound))
+    plan = Plan(
+        columns, bound, label_kind, training.costs, encoder.names, settings, sampler, orderer
+    )
+    out_of_bag = _grow_trees(plan, training, generator, n_jobs, progress)
+    trees = out_of_bag.trees
+
+    # Only now is it known what a user's labels are.
+    for block in trees.blocks:
         bound = bound.reading(block.joined.labels)
-    description, trees = describe_model(inputs, bound, control), Trees(blocks)
-    loss = tuning_loss(inputs, bound, NodeValues(description, trees, 0))
-    training = replace(training, bound=bound)
-    out_of_bag = OutOfBag(training, blocks, shares, visits, loss, n_jobs, progress)
+    out_of_bag = replace(out_of_bag, training=replace(training, bound=bound))
+    description = describe_model(inputs, bound, settings.control)
+    averaging = Averaging(description, trees.some_labels.shape[1])
+
+    if settings.is_forest:
+        pool_root_labels(trees, averaging)
+    loss = tuning_loss(inputs, bound, averaging)
+    shrinkage = settings.shrinkage
     if shrinkage is None:
-        shrinkage = choose_shrinkage(description, out_of_bag)
+        shrinkage = 0.0 if loss is None else choose_shrinkage(out_of_bag, averaging, loss)
 
-    values, oob_error, baseline = NodeValues(description, trees, shrinkage), None, None
-    if (own_loss := method_loss(bound, values)) is not None:
-        oob_error = mean_loss(own_loss, *out_of_bag.means(values.tables(own_loss.part)))
-    if bound.survival is not None:
-        rows, means = out_of_bag.means(values.tables(part_for(description, "vector")))
-        baseline = estimate_baseline(bound.style, bound, rows, values.finish(means, "vector"))
-    return Ensemble(description, trees, mtry, shrinkage, oob_error, baseline, out_of_bag)
+    corrections = Trees([])
+    if settings.tries_correction:
+        tables = node_values(trees, averaging, "whole", shrinkage)
+        residuals = residuals_out_of_bag(out_of_bag, tables)
+        on_residuals = replace(bound, y=residuals)
+        orderer = make_level_orderer(columns, on_residuals, label_kind, None)
+        residual_plan = plan._replace(bound=on_residuals, level_orderer=orderer)
+        grown = _grow_trees(residual_plan, training, generator, n_jobs, progress)
+        correction = scale_corrections(grown, residuals)
+        if correction is not None:
+            corrections = grown.trees
+            out_of_bag = replace(out_of_bag, correction=correction)
+
+    oob_error = None
+    own_loss = method_loss(bound, averaging)
+    if own_loss is not None:
+        tables = node_values(trees, averaging, own_loss.columns, shrinkage)
+        oob_error = own_loss.mean(*out_of_bag.corrected_means(tables))
+    return Ensemble(
+        description,
+        trees,
+        corrections,
+        settings.mtry,
+        shrinkage,
+        oob_error,
+        out_of_bag,
+        None if loss is None else PermutationImportance(out_of_bag, loss, n_jobs, progress),
+    )
 
 
-def _share_out(seeds: np.ndarray, plan: Plan) -> list[np.ndarray]:
-    """The seeds of each task. A task's trees grow together, and stay together as a block."""
-    most = _TREES_PER_TASK
+def _grow_trees(
+    plan: Plan,
+    training: TrainingRows,
+    generator: np.random.Generator,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> OutOfBag:
+    """Draw a seed for each tree, and grow the trees a block at a time, each block as one task."""
+    block_size = _TREES_PER_TASK
     if plan.bound.runs_compiled:
-        most = max(most, _CELLS_IN_A_QUICK_TASK // plan.columns.x.size)
-    most = min(most, trees_per_batch(plan.columns, plan.bound, plan.mtry))
-    return np.array_split(seeds, -(-len(seeds) // most))
+        block_size = max(block_size, _CELLS_IN_A_QUICK_TASK // plan.columns.x.size)
+    block_size = min(block_size, trees_per_batch(plan.columns, plan.bound, plan.settings.mtry))
+    all_seeds = generator.integers(2**63, size=plan.settings.n_trees)
+    seeds = np.array_split(all_seeds, math.ceil(len(all_seeds) / block_size))
+
+    tasks = [(plan, own_seeds, index == 0) for index, own_seeds in enumerate(seeds)]
+    cells_per_task = len(seeds[0]) * plan.columns.x.size
+    blocks, ends = zip(*run_tasks(grow_block, tasks, cells_per_task, n_jobs, progress))
+    return OutOfBag(training, Trees(blocks), plan.sampler, seeds, ends)
+
+
+def grow_block(
+    plan: Plan, seeds: np.ndarray, is_first: bool, halt: np.ndarray
+) -> tuple[Block, RowEnds | None]:
+    """Grow a tree for each seed. Also return where the rows that they did not draw end.
+
+    Those ends are left out if they take more room than the trees, which are then so shallow that
+    finding the ends again is cheap. So a bag's memory never grows as rows times trees.
+    """
+    bound = plan.bound
+    settings = plan.settings
+    x = plan.columns.x
+    n_trees = len(seeds)
+    copies = plan.sampler.draw(seeds)
+    with user_code_lock(bound.method):
+        parms = bound.parms_for(copies)
+        problem = build_problem(
+            plan.columns, bound, plan.costs, settings.control, plan.names, parms
+        )
+    level_ranks = NO_LEVEL_RANKS
+    if plan.level_orderer is not None:
+        level_ranks = plan.level_orderer.rank_levels(plan.columns, copies, seeds)
+    batch = Batch(
+        copies,
+        scales=np.full(n_trees, np.nan),
+        is_kept=np.ones(n_trees, bool),
+        parms=parms,
+        mtry=settings.mtry if settings.mtry < len(x) else None,
+        seeds=seeds,
+        stops_at_pure=settings.is_forest,
+        has_maxdepth=True,
+        min_rows_for_surrogates=settings.min_rows_for_surrogates,
+        level_ranks=level_ranks,
+    )
+    with nullcontext() if bound.runs_compiled else user_code_lock(bound.method):
+        grown = grow(problem, batch, Workers(0, halt), lambda n_rows: None)
+
+    joined = grown.tree.subtree(grown.is_split, count=n_trees)
+    if len(joined.nodes) < len(grown.tree.nodes):
+        joined = Tree(*map(np.copy, joined))  # Otherwise it keeps room for the splits cut away.
+    number_nodes(joined.nodes)
+    block = as_block(joined)
+    if is_first:
+        with user_code_lock(bound.method):
+            own = bound.with_parms(parms[0])
+            check_against_python(own, block.extract(0), x, costs=plan.costs, copies=copies[0])
+    if plan.label_kind == "rate":
+        balance_rates(block, x, copies, bound)
+    if 3 * copies.size > joined.nodes.nbytes:  # 37% of the rows, at 8 bytes each
+        return block, None
+    return block, find_ends(block, x, copies == 0)

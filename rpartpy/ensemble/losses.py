@@ -10,76 +10,101 @@ from ..fit.inputs import FitInputs
 from ..fit.threads import user_code_lock
 from ..methods.bound import BoundMethod
 from ..methods.styles import ClassStyle, ProbabilityStyle
-from .averages import NodeValues, Part, part_for
+from .averaging import Averaging, LabelColumns
 
 
 class Loss(NamedTuple):
-    """`each(rows, picks, values)` is the loss of each training row under `values[picks]`."""
+    """A loss of training rows: `each(rows, picks, values)[i]` is `rows[i]`'s at `values[picks[i]]`.
 
-    part: Part  # what `values` holds
+    Many rows can so share one row of `values`, as those that end in one node do.
+    """
+
+    columns: LabelColumns  # what `values` holds
     weights: np.ndarray  # of the training rows
     each: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
+    def mean(self, rows: np.ndarray, values: np.ndarray) -> float | None:
+        """Return the weighted mean loss of `rows[i]` at `values[i]`, or None if none has weight."""
+        picks = np.flatnonzero(self.weights[rows])
+        if not len(picks):
+            return None
+        losses = self.each(rows[picks], picks, values)
+        return float(np.average(losses, weights=self.weights[rows[picks]]))
 
-def method_loss(bound: BoundMethod, node_values: NodeValues) -> Loss | None:
-    """The method's own `error`, if it has one."""
+
+def method_loss(bound: BoundMethod, averaging: Averaging) -> Loss | None:
+    """Return the method's own `error`, if it has one."""
     if bound.method.error is None:
         return None
-    reads_first = getattr(bound.method.error, "first_only", False)
-    type = "vector" if reads_first and not isinstance(bound.style, ProbabilityStyle) else "matrix"
+    type = "matrix"
+    if bound.error_reads_first_value and not isinstance(bound.style, ProbabilityStyle):
+        type = "vector"
 
     def each(rows: np.ndarray, picks: np.ndarray, values: np.ndarray) -> np.ndarray:
-        labels = node_values.finish(values, type).reshape(len(values), -1)
+        labels = averaging.finish(values, type).reshape(len(values), -1)
         with user_code_lock(bound.method):
             return bound.losses(rows, picks, labels, bound.parms)
 
-    return Loss(part_for(node_values.description, type), bound.weights, each)
+    return Loss(averaging.columns_for(type), bound.weights, each)
 
 
-def tuning_loss(inputs: FitInputs, bound: BoundMethod, node_values: NodeValues) -> Loss | None:
-    """The loss that chooses the shrinkage and measures importance, if there is any.
+def tuning_loss(inputs: FitInputs, bound: BoundMethod, averaging: Averaging) -> Loss | None:
+    """Return the loss that chooses the shrinkage and measures importance, if there is any.
 
     A count of wrong classes is too coarse for that, so probabilities get a proper score.
     """
-    description, own = node_values.description, method_loss(bound, node_values)
-    has_shares = description.shares(node_values.trees.some_labels) is not None
-    truths = _true_classes(inputs, bound) if has_shares or own is None else None
+    own_loss = method_loss(bound, averaging)
+    if own_loss is not None and not averaging.has_shares:
+        return own_loss
+    truths = true_classes(inputs, bound)
     if truths is None:
-        return own
+        return own_loss
     weights = bound.weights
-    if description.loss is not None and isinstance(bound.style, ClassStyle):
-        weights = weights * bound.parms["risk_scale"][truths]  # The priors, as in the shares.
-    is_ranked = description.is_ordered or description.style.is_ordinal
-    return Loss("shares", weights, partial(_ranked_scores if is_ranked else _brier_scores, truths))
+    prior_scales = bound.style.prior_scales(bound.parms)
+    if prior_scales is not None:  # The probabilities are under the priors, so the loss is too.
+        weights = weights * prior_scales[truths]
+    description = averaging.description
+    if description.is_ordered or description.style.is_ordinal:
+        return Loss("shares", weights, partial(_ranked_probability_scores, truths))
+    return Loss("shares", weights, partial(_brier_scores, truths))
 
 
-def _true_classes(inputs: FitInputs, bound: BoundMethod) -> np.ndarray | None:
-    """Each training row's place among the labels' classes, if every row has one."""
+def true_classes(inputs: FitInputs, bound: BoundMethod) -> np.ndarray | None:
+    """Return each training row's place among the labels' classes, if every row has one."""
     if bound.ylevels is None:
         return None
-    y, response = bound.y, inputs.design.response[inputs.rows]
-    if isinstance(bound.style, ClassStyle) and isinstance(y, np.ndarray) and y.ndim == 1:
-        places = y.astype(np.intp) - 1  # Its `init` numbers them, and may have merged some.
+    response = inputs.design.response[inputs.rows]
+    if (
+        isinstance(bound.style, ClassStyle)
+        and isinstance(bound.y, np.ndarray)
+        and bound.y.ndim == 1
+    ):
+        places = bound.y.astype(np.intp) - 1  # Its `init` numbers them, and may have merged some.
     elif response.ndim == 1:
         places = bound.ylevels.get_indexer(np.asarray(response))
     else:
         return None
-    return places if places.min() >= 0 and places.max() < len(bound.ylevels) else None
+    if places.min() < 0 or places.max() >= len(bound.ylevels):
+        return None
+    return places
 
 
 def _brier_scores(
     truths: np.ndarray, rows: np.ndarray, picks: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
-    """The sum over the classes of (probability - outcome)^2."""
-    return np.einsum("ij,ij->i", shares, shares)[picks] - 2 * shares[picks, truths[rows]] + 1
+    """Sum (probability - outcome)^2 over the classes."""
+    sums_of_squares = np.einsum("ij,ij->i", shares, shares)
+    return sums_of_squares[picks] - 2 * shares[picks, truths[rows]] + 1
 
 
-def _ranked_scores(
+def _ranked_probability_scores(
     truths: np.ndarray, rows: np.ndarray, picks: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
-    """The sum over the classes of (cumulative probability - cumulative outcome)^2."""
-    below = np.cumsum(shares, axis=1)
-    # Each step up of the true class turns one outcome from 1 to 0.
-    steps = 2 * below - 1
-    by_truth = np.cumsum(steps, axis=1) - steps
-    return np.einsum("ij,ij->i", 1 - below, 1 - below)[picks] + by_truth[picks, truths[rows]]
+    """Sum (cumulative probability - cumulative outcome)^2 over the classes."""
+    cumulative = np.cumsum(shares, axis=1)
+    # If the truth is the first class, every cumulative outcome is 1.
+    if_first = np.einsum("ij,ij->i", 1 - cumulative, 1 - cumulative)
+    # Each step up of the true class turns one of them to 0.
+    steps = 2 * cumulative - 1
+    rises = np.cumsum(steps, axis=1) - steps
+    return if_first[picks] + rises[picks, truths[rows]]

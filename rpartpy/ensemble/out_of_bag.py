@@ -1,66 +1,72 @@
-"""The training rows of a bag, as seen by the trees that did not draw them."""
+"""Predicting each training row from the trees that did not draw it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.routing import make_router
 from ..fit.inputs import TrainingRows
-from .averaging import Visits, add_visits, find_visits
-from .blocks import Block
-from .bootstrap import draw_samples
-from .losses import Loss
+from .averaging import add_node_values
+from .blocks import Trees
+from .samples import RowEnds, Sampler, find_drawn_ends, find_ends
 
 
 @dataclass(frozen=True, eq=False)
 class OutOfBag:
-    """What a bag knows of its training rows. None of it is saved."""
+    """Some trees, with the training rows and the samples that they grew on. It is never saved."""
 
     training: TrainingRows
-    blocks: Sequence[Block]
-    seeds: Sequence[np.ndarray]  # by block
-    kept_visits: Sequence[Visits | None]  # likewise
-    loss: Loss | None  # for shrinkage and importance
-    n_jobs: int | None
-    progress: bool | None
+    trees: Trees
+    sampler: Sampler
+    seeds: Sequence[np.ndarray]  # by block, then by tree
+    kept_ends: Sequence[RowEnds | None]  # by block: see `ends`
+    # By row: the mean of the correction trees that did not draw it, if there are any.
+    correction: np.ndarray | None = None
 
-    def visits_to(self, index: int) -> Visits:
-        """The visits to one block, found again if they were not kept."""
-        kept, training = self.kept_visits[index], self.training
+    def ends(self, block: int) -> RowEnds:
+        """Return where a block's trees send the rows that they did not draw."""
+        kept = self.kept_ends[block]
         if kept is not None:
             return kept
-        joined, roots = self.blocks[index]
-        copies = draw_samples(self.seeds[index], training.bound.weights, training.groups)
-        return find_visits(make_router(joined), roots, training.x, copies)
+        copies = self.sampler.draw(self.seeds[block])
+        return find_ends(self.trees.blocks[block], self.training.x, copies == 0)
 
-    def visits(self) -> Iterator[Visits]:
-        return map(self.visits_to, range(len(self.blocks)))
+    def drawn_ends(self, block: int) -> tuple[RowEnds, np.ndarray]:
+        """Return where a block's trees send their own samples, and each entry's weight there."""
+        copies = self.sampler.draw(self.seeds[block])
+        ends, n_copies = find_drawn_ends(self.trees.blocks[block], self.training.x, copies)
+        return ends, n_copies * self.training.bound.weights[ends.rows]
 
-    def means(self, tables: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that some tree did not draw, and their mean values in those trees."""
-        counts = np.zeros(self.training.x.shape[1], np.intp)
-        totals = np.zeros((len(counts), tables[0].shape[1]))
-        for visits, table in zip(self.visits(), tables):
-            add_visits(visits.rows, visits.ends, table, totals)
-            counts += np.bincount(visits.rows, minlength=len(counts))
-        rows = np.flatnonzero(counts)
-        return rows, totals[rows] / counts[rows, None]
+    def all_ends(self) -> Iterator[RowEnds]:
+        return map(self.ends, range(len(self.seeds)))
+
+    def means(self, tables: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows that some tree did not draw, and their mean values in those trees.
+
+        `tables` gives each block's values, by node.
+        """
+        n_rows = self.training.x.shape[1]
+        n_trees = np.zeros(n_rows, np.intp)
+        totals = None
+        for ends, values in zip(self.all_ends(), tables):
+            if totals is None:
+                totals = np.zeros((n_rows, values.shape[1]))
+            add_node_values(ends.rows, ends.nodes, values, totals)
+            n_trees += np.bincount(ends.rows, minlength=n_rows)
+        assert totals is not None
+        rows = np.flatnonzero(n_trees)
+        return rows, totals[rows] / n_trees[rows, None]
+
+    def corrected_means(self, tables: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """As `means`, of the first or all of the labels' columns, with any correction added."""
+        rows, means = self.means(tables)
+        if self.correction is not None:
+            means += self.correction[rows, : means.shape[1]]
+        return rows, means
 
     def node_numbers(self) -> np.ndarray:
-        """(rows, trees): the number of the node where a row ends, or NaN if the tree drew it."""
-        numbers, done = np.full((sum(map(len, self.seeds)), self.training.x.shape[1]), np.nan), 0
-        for (joined, roots), visits in zip(self.blocks, self.visits()):
-            trees = done + np.repeat(np.arange(len(roots)), np.diff(visits.starts))
-            numbers[trees, visits.rows] = joined.nodes["number"][visits.ends]
-            done += len(roots)
+        """Return (rows, trees): the number of the node where a row ends, or NaN if it was drawn."""
+        numbers = np.full((len(self.trees), self.training.x.shape[1]), np.nan)
+        for block, first, ends in zip(self.trees.blocks, self.trees.starts, self.all_ends()):
+            numbers[first + ends.trees(), ends.rows] = block.joined.nodes["number"][ends.nodes]
         return numbers.T
-
-
-def mean_loss(loss: Loss, rows: np.ndarray, means: np.ndarray) -> float | None:
-    """The weighted mean loss of the rows under their own `means`; None if none has any weight."""
-    scored = np.flatnonzero(loss.weights[rows])
-    if not len(scored):
-        return None
-    losses = loss.each(rows[scored], scored, means)
-    return float(np.average(losses, weights=loss.weights[rows[scored]]))

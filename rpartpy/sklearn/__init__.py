@@ -49,7 +49,7 @@ _FOREST_DOC = """
 
     Parameters
     ----------
-    method, ntree, mtry, shrinkage, parms, cost, random_state
+    method, ntree, mtry, shrinkage, correction, parms, cost, random_state
         As for `rpartpy.forest`. A search can tune one key of `parms`, as ``parms__key``.
     minsplit, minbucket, cp, maxsurrogate, maxdepth : optional
         As for `rpartpy.rpart_control`, with the defaults of `rpartpy.forest`.
@@ -147,9 +147,10 @@ class _Forest(Estimator):
 
     method: Any = None
     _: KW_ONLY
-    ntree: int = 200
+    ntree: int | None = None
     mtry: Any = None
     shrinkage: float | Literal["auto"] = "auto"
+    correction: bool = True
     parms: Any = None
     minsplit: int | None = None
     minbucket: int | None = None
@@ -169,6 +170,7 @@ class _Forest(Estimator):
             self.ntree,
             mtry=self.mtry,
             shrinkage=self.shrinkage,
+            correction=self.correction,
             control=control,
             **arguments,
         )

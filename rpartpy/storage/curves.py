@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..engine.tree import Tree
-from ..ensemble.baseline import Baseline
 from ..survival.curves import Curves
 from ..survival.kaplan_meier import Curve
 from ..survival.risk_sets import TALLY
@@ -154,24 +153,3 @@ def read_step_times(state: Any) -> np.ndarray:
 def read_time(state: Any) -> float:
     """Read one finite time."""
     return float(read_step_times([expect(state, int | float)])[0])
-
-
-def write_baseline(baseline: Baseline | None) -> dict[str, Any] | None:
-    if baseline is None:
-        return None
-    steps = {"time": write_numbers(baseline.time), "hazard": write_numbers(baseline.hazard)}
-    return {**steps, "origin": baseline.origin, "end": baseline.end}
-
-
-def read_baseline(state: Any) -> Baseline | None:
-    if state is None:
-        return None
-    times = read_step_times(state["time"])
-    hazard = read_numbers(state["hazard"], len(times))
-    require((hazard >= np.append(0, hazard)[:-1]).all(), "a cumulative hazard falls")
-    origin, end = read_time(state["origin"]), read_time(state["end"])
-    require(
-        origin <= times.min(initial=end) and times.max(initial=end) <= end,
-        "a curve's end is out of range",
-    )
-    return Baseline(times, hazard, origin, end)

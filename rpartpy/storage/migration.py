@@ -67,6 +67,8 @@ def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
     state["is_survival"] = has_curves or draws_curves
     if state.get("curves") is not None:
         state["curves"] = state["curves"] | {"thinned": None}
+    if state["kind"] == "bag":
+        state |= {"corrections": [], "pooled_curves": None}
     return state
 
 

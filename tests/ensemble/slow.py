@@ -10,13 +10,22 @@ def seeds(trees):
     return np.random.default_rng(0).integers(2**63, size=trees).tolist()
 
 
+def forest_samples(trees, rows):
+    """Whether each of a forest's trees draws each row, under the default `random_state`."""
+    size = round(0.632 * rows)
+    generators = map(np.random.default_rng, seeds(trees))
+    draws = (each.choice(rows, size, replace=False, shuffle=False) for each in generators)
+    return np.array([np.bincount(each, minlength=rows) for each in draws])
+
+
 def samples(trees, rows):
-    """How often each tree draws each row, under the default `random_state`."""
+    """How often each of a bag's trees draws each row, under the default `random_state`."""
     draws = (np.random.default_rng(seed).integers(rows, size=rows) for seed in seeds(trees))
     return np.array([np.bincount(each, minlength=rows) for each in draws])
 
 
 def shrunk_labels(tree, columns, shrinkage):
+    """`tree` is from a forest without shrinkage."""
     frame = tree.frame
     labels, sizes = dict(zip(frame.index, frame[columns].to_numpy())), frame.n.to_dict()
     values = {1: labels[1]}

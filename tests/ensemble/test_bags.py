@@ -11,11 +11,12 @@ from . import slow
 @pytest.mark.parametrize("method", ["anova", "class", "ordinal", "poisson"])
 def test_a_bag_averages_trees_on_rows_drawn_again(method):
     data, new, formula = mixed_data(0), mixed_data(1), formula_for(method)
-    bag = bagging(formula, data, 6, method=method)
+    parms = {"shrink": 0} if method == "poisson" else None  # Rates under a prior are rescaled.
+    bag = bagging(formula, data, 6, method=method, parms=parms)
     type = "vector" if method in ("anova", "poisson") else "prob"
     samples = slow.samples(6, 200)
     fits = [
-        rpart(formula, data, subset=np.repeat(range(200), copies), method=method, cp=0)
+        rpart(formula, data, subset=np.repeat(range(200), copies), method=method, parms=parms, cp=0)
         for copies in samples
     ]
     mean = np.mean([fit.predict(new, type) for fit in fits], axis=0)

@@ -10,37 +10,40 @@ from rpartpy.ensemble import growing
 
 from ..methods.examples import RESIDUALS, SQUARES
 from ..support import METHODS, formula_for, mixed_data, wrapped
-from .slow import PROBABILITIES, VOTES, brier, ranked, samples, shrunk_labels
+from .slow import PROBABILITIES, VOTES, brier, forest_samples, ranked, samples, shrunk_labels
 
 DATA, NEW = mixed_data(0), mixed_data(1)
 
 
-def values_by_tree(trees, data, columns):
-    """Each tree's shrunk values for each row, from its frame."""
+def values_by_tree(trees, data, columns, shrinkage):
+    """Each tree's shrunk values for each row, from the frames of a forest without shrinkage."""
     nodes = trees.predict(data, "node")
     return np.array(
-        [
-            shrunk_labels(tree, columns, trees.shrinkage).loc[nodes[at]]
-            for at, tree in enumerate(trees)
-        ]
+        [shrunk_labels(tree, columns, shrinkage).loc[nodes[at]] for at, tree in enumerate(trees)]
     )
 
 
 @pytest.mark.parametrize("shrinkage", [0, 7.5])
 @pytest.mark.parametrize("method", METHODS)
 def test_a_forest_averages_its_trees_shrunk_values(method, shrinkage):
-    trees = forest(formula_for(method), DATA, 5, method=method, mtry=2, shrinkage=shrinkage)
+    trees, unshrunk = (
+        forest(
+            formula_for(method), DATA, 5, method=method, mtry=2, shrinkage=each, correction=False
+        )
+        for each in (shrinkage, 0)
+    )
     whole = trees.predict(NEW, "matrix")
     columns = [name for name in whole if name.startswith("prob_")] or ["yval"]
     type = "vector" if columns == ["yval"] else "prob"
-    mean = values_by_tree(trees, NEW, columns).mean(axis=0)
+    mean = values_by_tree(unshrunk, NEW, columns, shrinkage).mean(axis=0)
     np.testing.assert_allclose(pd.DataFrame(trees.predict(NEW, type)), mean, atol=1e-15)
     np.testing.assert_allclose(whole[columns], mean, atol=1e-15)
     np.testing.assert_array_equal(whole.yval, trees.predict(NEW, "vector"))
 
-    is_unseen = samples(5, len(DATA))[:, :, None] == 0
+    is_unseen = forest_samples(5, len(DATA))[:, :, None] == 0
     unseen = np.ma.array(
-        values_by_tree(trees, DATA, columns), mask=(~is_unseen).repeat(len(columns), 2)
+        values_by_tree(unshrunk, DATA, columns, shrinkage),
+        mask=(~is_unseen).repeat(len(columns), 2),
     )
     np.testing.assert_allclose(
         pd.DataFrame(trees.oob_predict(type)), unseen.mean(axis=0).filled(np.nan), atol=1e-15
@@ -49,12 +52,32 @@ def test_a_forest_averages_its_trees_shrunk_values(method, shrinkage):
     pd.testing.assert_frame_equal(trees.oob_predict("node"), nodes)
 
 
-def test_a_forest_of_every_predictor_and_no_shrinkage_is_a_bag():
+@pytest.mark.parametrize("method", METHODS)
+def test_a_prediction_is_the_mean_of_the_trees_own(method):
+    trees = forest(formula_for(method), DATA, 5, method=method, shrinkage=9, correction=False)
+    type = "vector" if trees[0].ylevels is None else "prob"
+    mean = np.mean([tree.predict(NEW, type) for tree in trees], axis=0)
+    np.testing.assert_allclose(trees.predict(NEW, type), mean, atol=1e-15)
+
+
+def test_a_tree_predicts_the_class_of_its_shrunk_probabilities():
+    tree = forest(formula_for("class"), DATA, 1, method="class", shrinkage=300)[0]
+    assert tree.predict(NEW, "prob").idxmax(axis=1).tolist() == tree.predict(NEW, "class").tolist()
+
+
+def test_a_forests_trees_are_those_of_its_samples_but_for_the_roots_label():
     formula, settings = formula_for("ordinal"), {"method": "ordinal", "cp": 0, "minsplit": 20}
-    trees = forest(formula, DATA, 8, mtry=1.0, shrinkage=0, **settings)
-    bag = bagging(formula, DATA, 8, **settings)
-    assert trees.predict(NEW, "matrix").equals(bag.predict(NEW, "matrix"))
-    assert str(trees) == str(bag) and trees.importance().equals(bag.importance())
+    trees = forest(formula, DATA, 4, mtry=1.0, shrinkage=0, **settings)
+    fits = [
+        rpart(formula, DATA, subset=copies > 0, maxcompete=0, xval=0, **settings)
+        for copies in forest_samples(4, len(DATA))
+    ]
+    columns = [f"prob_{name}" for name in DATA.grade.cat.categories]
+    pooled = np.mean([fit.frame.loc[1, columns] for fit in fits], axis=0).astype(float)
+    for tree, fit in zip(trees, fits, strict=True):
+        pd.testing.assert_frame_equal(tree.splits, fit.splits)
+        pd.testing.assert_frame_equal(tree.frame.iloc[1:], fit.frame.iloc[1:])
+        np.testing.assert_allclose(tree.frame.loc[1, columns].astype(float), pooled)
 
 
 def test_a_bags_trees_are_those_of_its_samples():
@@ -92,12 +115,15 @@ def test_a_node_uses_only_the_predictors_that_it_drew(mtry, count):
     assert trees.mtry == max(used) == count
 
 
-def test_surrogates_are_found_for_missing_values_or_on_request():
+def test_small_nodes_get_surrogates_only_for_missing_values_or_on_request():
     def surrogates(data, **settings):
-        return forest(formula_for("anova"), data, 1, mtry=3, **settings)[0].frame.nsurrogate.sum()
+        frame = forest(formula_for("anova"), data, 1, mtry=5, **settings)[0].frame
+        return frame.nsurrogate.groupby(frame.n >= 40).max().tolist()
 
-    assert surrogates(DATA) and surrogates(DATA.dropna(), maxsurrogate=2)
-    assert not surrogates(DATA.dropna())
+    small, large = surrogates(DATA.dropna())
+    assert small == 0 and large == 2
+    assert min(surrogates(DATA)) > 0 and min(surrogates(DATA.dropna(), maxsurrogate=2)) > 0
+    assert surrogates(DATA.dropna(), maxsurrogate=0) == [0, 0]
 
 
 def test_one_size_given_sets_the_other_as_in_rpart():
@@ -117,6 +143,8 @@ def test_auto_takes_the_shrinkage_of_least_loss_out_of_bag(method):
             method=method,
             mtry=3,
             shrinkage=shrinkage,
+            correction=False,
+            minbucket=10 if method == "exp" else 1,
             weights="weight",
         )
 
@@ -212,14 +240,6 @@ def test_tasks_and_threads_change_nothing(method, monkeypatch):
     assert all(ours.equals(theirs) for ours, theirs in zip(got, wanted))
 
 
-def test_a_survival_forest_has_curves_out_of_bag():
-    trees = forest(formula_for("exp"), DATA, 40)
-    curves = trees.oob_predict("survival", times=[0.2, 1])
-    assert (curves[0.2] > curves[1]).all()
-    assert curves[1].corr(trees.oob_predict(), method="spearman") == pytest.approx(-1)
-    assert trees.predict(NEW, "median").corr(trees.predict(NEW), method="spearman") < -0.99
-
-
 def test_many_classes():
     data = pd.DataFrame({"x": np.arange(900) // 3, "y": pd.Categorical(np.arange(900) // 3)})
     bag = bagging("y ~ x", data, 3, minsplit=2)
@@ -249,6 +269,7 @@ def test_no_new_rows_and_one_training_row():
         ({"shrinkage": -1}, ValueError, "shrinkage must be 'auto' or .*got -1"),
         ({"shrinkage": "none"}, ValueError, "shrinkage"),
         ({"shrinkage": None}, TypeError, "shrinkage"),
+        ({"correction": "no"}, ValueError, "correction must be"),
         ({"ntree": 0}, ValueError, "ntree"),
         ({"xval": 5}, ValueError, "xval must be 0"),
         ({"xval": "fold"}, ValueError, "pass groups="),
@@ -271,7 +292,8 @@ def test_constant_columns_do_not_cut_a_tree_short(idle):
 def test_a_node_draws_again_where_its_ancestors_left_a_predictor_constant():
     data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(400, 4)), columns=list("abcd"))
     data["y"] = data @ [8, 4, 2, 1]
-    assert np.allclose(forest("y ~ .", data, 5, mtry=1, shrinkage=0).predict(data), data.y)
+    trees = forest("y ~ .", data, 5, mtry=1, shrinkage=0, minbucket=1, correction=False)
+    assert np.allclose(trees.predict(data), data.y)
 
 
 def test_a_trees_verb_on_a_forest_points_to_one_tree():
@@ -280,11 +302,12 @@ def test_a_trees_verb_on_a_forest_points_to_one_tree():
 
 
 @pytest.mark.parametrize("given", [{}, {"minbucket": 5}, {"cp": 0.01, "maxsurrogate": 5}])
-def test_a_control_changes_only_the_settings_that_it_was_given(iris, given):
+@pytest.mark.parametrize("grow", [bagging, forest])
+def test_a_control_changes_only_the_settings_that_it_was_given(iris, grow, given):
     control = pickle.loads(pickle.dumps(rpart_control(**given)))
     got, wanted = (
-        forest("Species ~ .", iris, 2, control=control),
-        forest("Species ~ .", iris, 2, **given),
+        grow("Species ~ .", iris, 2, control=control),
+        grow("Species ~ .", iris, 2, **given),
     )
     assert repr(got[0].control) == repr(wanted[0].control)
 

@@ -8,7 +8,7 @@ import pytest
 from rpartpy import Method, anova, bagging, forest, importance, load
 
 from ..support import PREDICTORS, formula_for, mixed_data
-from .slow import brier, ranked, samples, seeds, shrunk_labels
+from .slow import brier, forest_samples, ranked, seeds
 
 DATA = mixed_data(0)
 
@@ -22,14 +22,14 @@ def test_permutation_importance_is_each_trees_rise_in_loss(method, usesurrogate)
     columns = ["yval"] if method == "anova" else [f"prob_{c}" for c in data.grade.cat.categories]
 
     def loss(tree, rows):
-        values = shrunk_labels(tree, columns, 4).loc[tree.predict(rows, "node")].to_numpy()
+        values = tree.frame[columns].loc[tree.predict(rows, "node")].to_numpy()
         if method == "anova":
             return np.average((values[:, 0] - rows.value) ** 2, weights=rows.weight)
         score = brier if method == "class" else ranked
         return np.average(score(values, rows.grade), weights=rows.weight)
 
     rises = []
-    for tree, copies, seed in zip(trees, samples(3, len(data)), seeds(3)):
+    for tree, copies, seed in zip(trees, forest_samples(3, len(data)), seeds(3)):
         rows = data[copies == 0]
         order = np.random.default_rng([seed, 1]).permutation(len(rows))
         shuffled = [rows.assign(**{name: rows[name].array[order]}) for name in PREDICTORS]
@@ -81,7 +81,7 @@ def test_it_is_worked_out_once_and_only_when_wanted(tmp_path):
 
 @pytest.mark.parametrize("method", ["ordinal", "exp"])
 def test_a_restored_forest_is_whole(method, tmp_path):
-    trees = forest(formula_for(method), DATA, 30, method=method)
+    trees = forest(formula_for(method), DATA, 30, method=method, minbucket=2)
     trees.save(tmp_path / "forest.json")
     for restored in (load(tmp_path / "forest.json"), pickle.loads(pickle.dumps(trees))):
         assert str(restored) == str(trees) and restored.shrinkage == trees.shrinkage > 0

@@ -56,7 +56,7 @@ def test_memory_grows_only_with_the_trees():
 def test_shallow_trees_find_their_out_of_bag_rows_again():
     data = mixed_data(0, rows=2000)
     bag = bagging(formula_for("anova"), data, 4, maxdepth=2, groups=np.arange(2000) // 2)
-    assert not any(bag.out_of_bag.kept_visits)
+    assert not any(bag.out_of_bag.kept_ends)
     for tree, (_, nodes) in zip(bag, bag.oob_predict("node").items()):
         assert 0.3 < nodes.notna().mean() < 0.45
         assert (nodes.dropna() == tree.predict(data[nodes.notna()], "node")).all()

@@ -7,7 +7,7 @@ import joblib
 import pytest
 
 from rpartpy import forest
-from rpartpy.ensemble import bootstrap, growing
+from rpartpy.ensemble import growing
 
 from ..methods.examples import SQUARES, squared_error
 from ..support import formula_for, mixed_data, run_python
@@ -49,7 +49,7 @@ def test_a_dask_cluster_changes_nothing(several_tasks):
 def test_a_compiled_method_grows_in_threads_while_its_python_takes_turns(
     several_tasks, monkeypatch
 ):
-    both_growing, busy, grow = threading.Barrier(2, timeout=60), threading.Lock(), bootstrap.grow
+    both_growing, busy, grow = threading.Barrier(2, timeout=60), threading.Lock(), growing.grow
 
     def grow_together(*arguments):
         both_growing.wait()
@@ -61,7 +61,7 @@ def test_a_compiled_method_grows_in_threads_while_its_python_takes_turns(
         busy.release()
         return squared_error(*arguments)
 
-    monkeypatch.setattr(bootstrap, "grow", grow_together)
+    monkeypatch.setattr(growing, "grow", grow_together)
     trees = forest(formula_for("anova"), DATA, 6, method=replace(SQUARES, error=error), n_jobs=2)
     assert trees.importance().index[-1] == "noise"
 
