@@ -115,9 +115,9 @@ def _find_rises(
 ) -> Scores:
     """Score each predictor that each tree uses, on the rows of `ends`. It spoils the block."""
     trees, variables, first_pairs = _renumber_predictors(block, len(x))
-    rises = np.zeros(len(variables))
+    no_rises = Scores(trees, variables, np.zeros(len(variables)))
     if not len(variables):
-        return Scores(trees, variables, rises)
+        return no_rises
 
     # `own_x[k, entry]` is the entry's value of its tree's k-th predictor. With thousands of
     # predictors, that is far less to copy. What lies past a tree's last predictor is never read.
@@ -132,7 +132,7 @@ def _find_rises(
         np.random.default_rng([seed, _SHUFFLE_STREAM]).shuffle(donors[run])
     moves = _find_moves(make_router(block.joined), own_x, ends.nodes, donors)
     if not len(moves.rows):
-        return Scores(trees, variables, rises)
+        return no_rises
 
     # One call serves for before and after, since a loss may have work to do for each node.
     rows = np.append(ends.rows, ends.rows[moves.rows])

@@ -105,7 +105,7 @@ def pool_curves(out_of_bag: OutOfBag) -> PooledCurves:
     follow_up = FollowUp.of(bound.survival, bound.weights, rows)
     risk_sets = count_risk_sets(follow_up)
     end = float(follow_up.stop.max())
-    intervals = _choose_intervals(risk_sets, np.count_nonzero(follow_up.is_event))
+    intervals = _choose_intervals(risk_sets, int(follow_up.is_event.sum()))
     n_intervals = intervals.max(initial=0) + 1
 
     def interval_at(times: np.ndarray) -> np.ndarray:

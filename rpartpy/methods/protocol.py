@@ -45,8 +45,7 @@ class Method:
         - ``names``, one for each value of a label.
         - ``ylevels``, the classes, if a label starts with a class number from 1.
         - ``probabilities``: True if a label holds a probability for each class.
-        - ``survival``: each row's time and status, or start, stop and status, for curves. A
-          bag has curves too if `names` calls the label's first value "hazard".
+        - ``survival``: each row's time and status, or start, stop and status, for curves.
         - ``print``, ``summary`` and ``text``, R's formats of a node.
         - ``panel``, the chart under a leaf: "shares", "box", "curve", or a function
           ``panel(ax, y, wt, label)``.

@@ -48,11 +48,6 @@ class Style:
         """False where a built-in `init` is paired with an `eval` that may estimate anything."""
         return self.quantity != Style.quantity
 
-    @property
-    def is_hazard(self) -> bool:
-        """Whether a survival method's labels start with a relative hazard."""
-        return self.names[0] == "hazard" if self.names else self.is_ratio
-
     def changed(self, **attributes: Any) -> Self:
         """Return a copy with other values for some attributes."""
         style = copy(self)
