@@ -156,11 +156,9 @@ def _held_out_labels(
     ):
         plan = FoldTrees(training, encoder, control, folds, workers, with_full=False)
         for grown, scales, _ in plan.grow(progress):
-            stops = find_held_out_ends(grown, cps[descending], scales)
+            held_out = find_held_out_ends(grown, cps[descending], scales)
             labels = np.ascontiguousarray(grown.tree.labels[:, :width])
-            spread_labels(
-                stops.rows, stops.nodes, stops.firsts, stops.ends, descending, labels, values
-            )
+            spread_labels(held_out, labels, descending, values)
     return values
 
 

@@ -50,7 +50,7 @@ def record_stayed_risks(growth: Growth, evaluate: Evaluator) -> None:
 def prune_trees(growth: Growth) -> None:
     """Set the complexities in a batch of trees that has been grown, and mark `store.is_split`.
 
-    If the first tree is the kept tree of a fit that has folds, it also raises `lowest_cp`.
+    If the first tree is the full tree of a fit that has folds, it also raises `lowest_cp`.
     """
     store = growth.store
     rules = growth.rules
@@ -63,7 +63,7 @@ def prune_trees(growth: Growth) -> None:
         node.complexity = min(node.complexity, store.nodes[node.parent].complexity)
         if not store.is_split[node.parent]:
             store.is_split[index] = False
-    if len(rules.lowest_cp) and rules.is_kept[0]:
+    if len(rules.lowest_cp) and rules.is_full[0]:
         rules.lowest_cp[0] = max(rules.lowest_cp[0], _lowest_threshold(growth))
 
 
@@ -147,7 +147,9 @@ def _update_complexity(store: Store, node: Any) -> tuple[float, int]:
 def xval_threshold(cp: float, previous_cp: float) -> float:
     """The cp at which the folds are pruned, to score one row of the cp table.
 
-    It lies within the row's interval, if that has one. The first row's `previous_cp` is infinite.
+    It is the geometric mean of the row's cp and the previous row's, which lies in the range where
+    the row's subtree is the best. The first row's range has no end: its `previous_cp` is infinite,
+    and R takes ten times its cp. (`xpred` follows another rule of R's for that row.)
     """
     if cp < 0:
         return cp

@@ -59,6 +59,7 @@ OPEN_NODE = np.dtype(
         ("n_held_right", "i8"),
         ("needs_surrogates", "i8"),
         ("max_weight", "f8"),  # of any one row, if it needs surrogates
+        ("constant_vars", "i8"),  # see `is_known_constant`
         # What a node hands down to its children: see `search.subtraction`.
         ("histogram", "i8"),  # the number of its stored histogram, or 0
         ("sibling_start", "i8"),  # the positions to take out of an inherited histogram
@@ -68,6 +69,26 @@ OPEN_NODE = np.dtype(
     ]
 )
 OpenNodes = Annotated[np.ndarray, OPEN_NODE, 1]
+
+
+_MARKED_VARS = 63
+
+
+@inlined
+def is_known_constant(node: Any, var: int) -> bool:
+    """Whether a predictor was found to have one value in an open node, or in an ancestor.
+
+    Such a predictor need not be searched again. Deep in a tree, most that have few values are so.
+    Only the first 63 predictors are ever marked, as the bits of `constant_vars`.
+    """
+    return var < _MARKED_VARS and (node.constant_vars >> var) & 1 == 1
+
+
+@inlined
+def mark_constant(node: Any, var: int) -> None:
+    """Note that a predictor is constant. If two threads race here, a lost mark costs only time."""
+    if var < _MARKED_VARS:
+        node.constant_vars |= 1 << var
 
 
 MIN_ROWS_PER_LEVEL = 10
@@ -119,7 +140,7 @@ class Frontier(Struct):
     minbucket: int
     costs: Floats  # by predictor
     # By tree, how many of a node's best candidates will be kept. A search may pass over the rest.
-    n_kept: Integers
+    max_kept: Integers
 
     workers: Workers
     halt: Flags  # `workers.halt`, for compiled code

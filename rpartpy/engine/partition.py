@@ -41,7 +41,7 @@ def make_roots(growth: Growth) -> None:
         root.held_start = held_position
 
         copies = growth.rules.copies[tree]
-        holds_out = not growth.rules.is_kept[tree]
+        holds_out = not growth.rules.is_full[tree]
         # Without sorted predictors nothing reads these, and one row of them serves every tree.
         root_positions = growth.root_positions[min(tree, len(growth.root_positions) - 1)]
         for row in range(len(copies)):
@@ -122,6 +122,7 @@ def _add_child(growth: Growth, parent: Any, side: int) -> Any:
     child.tree = parent.tree
     child.parent_stop = parent.stop
     child.bound = parent.bound - growth.trees[parent.tree].alpha
+    child.constant_vars = parent.constant_vars
     child.centre = parent.centre
     child.scale = parent.scale
     return child

@@ -24,8 +24,8 @@ _IS_RIGHT = np.array([0.0, 1.0, 0.0])
 def keep_primaries(growth: Growth) -> bool:
     """Store each open node's primary split and competitors, and write `frontier.sides`.
 
-    A node without a split gets `may_split` False. Returns whether any node needs surrogates. A tree
-    that will be kept needs them at every split; a fold's only where a row is left undecided.
+    A node without a split gets `may_split` False. Returns whether any node needs surrogates. A full
+    tree needs them at every split; a fold's only where a row is left undecided.
     """
     frontier = growth.frontier
     rules = growth.rules
@@ -40,7 +40,7 @@ def keep_primaries(growth: Growth) -> bool:
                 tree.min_improve = max(tree.min_improve, TOLERANCE * candidates[slot].improve)
 
         node.first_split = growth.store.n_splits
-        limit = frontier.n_kept[open_node.tree]
+        limit = frontier.max_kept[open_node.tree]
         n_kept = keep_best(growth, index, limit, tree.min_improve, frontier.costs)
         if n_kept == 0:
             open_node.may_split = False
@@ -50,7 +50,7 @@ def keep_primaries(growth: Growth) -> bool:
 
         has_undecided = _apply_primary(growth, open_node, growth.store.splits[node.first_split])
         node.fallback = _heavier_side(open_node) if rules.usesurrogate == 2 else STAY
-        is_wanted = rules.is_kept[open_node.tree] and node.n >= rules.min_rows_for_surrogates
+        is_wanted = rules.is_full[open_node.tree] and node.n >= rules.min_rows_for_surrogates
         is_needed = rules.usesurrogate > 0 and has_undecided
         if rules.maxsurrogate > 0 and (is_wanted or is_needed):
             open_node.needs_surrogates = True

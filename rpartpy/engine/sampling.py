@@ -1,8 +1,11 @@
 """Drawing the predictors that a node of a forest's tree may split on."""
 
+from typing import Any
+
 import numpy as np
 
 from .._jit.compilation import helper, inlined
+from .frontier import is_known_constant
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -10,13 +13,13 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 @helper
 def draw_predictors(
     seed: int,
-    number: int,
+    node: Any,
     x: np.ndarray,
     rows: np.ndarray,
     is_drawn: np.ndarray,
     candidates: np.ndarray,
 ) -> None:
-    """Set the `var` of each of a node's candidate splits to a different predictor, at random.
+    """Set the `var` of each of an open node's candidate splits to a different predictor, at random.
 
     If all of those are constant over the node's `rows`, the last is drawn again until one varies.
     Otherwise idle columns would cut the tree short.
@@ -26,7 +29,7 @@ def draw_predictors(
     predictor; all are False between calls.
     """
     n_vars = len(is_drawn)
-    state = _scramble(_scramble(np.uint64(seed)) + np.uint64(number))
+    state = _scramble(_scramble(np.uint64(seed)) + np.uint64(node.number))
     needs_variation = not _is_one_row(rows)
     n_drawn = 0
     while n_drawn < len(candidates) or (needs_variation and n_drawn < n_vars):
@@ -38,7 +41,7 @@ def draw_predictors(
         is_drawn[var] = True
         candidates[min(n_drawn, len(candidates) - 1)].var = var
         n_drawn += 1
-        if needs_variation and _varies(x[var], rows):
+        if needs_variation and not is_known_constant(node, var) and _varies(x[var], rows):
             needs_variation = False
     if n_drawn > len(candidates):
         is_drawn[:] = False

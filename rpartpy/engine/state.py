@@ -68,19 +68,19 @@ class Problem(NamedTuple):
 class Batch(NamedTuple):
     """Trees that grow into one set of arrays. The first four fields, and `seeds`, are by tree.
 
-    A tree is either kept, or a fold's. One that is kept gets competitors and all its surrogates.
-    A fold's tree only has to route the rows that it does not hold, its held-out rows, and gets
-    surrogates only where a row needs them. Kept trees come first.
+    A tree is either a fold's, or full: a fit's own, or a forest's. A full tree has competitors
+    and surrogates. A fold's only has to route the rows that it does not hold, its held-out rows,
+    and gets surrogates only where a row needs them. Full trees come first.
     """
 
     copies: np.ndarray  # (trees, rows): how often the tree holds each row
     scales: np.ndarray  # what cp is a share of, or NaN for the `scale_of` the tree's own root
-    is_kept: np.ndarray
+    is_full: np.ndarray
     parms: Sequence[Any]
     mtry: int | None = None  # how many predictors each node draws; None for all of them
     seeds: np.ndarray = np.empty(0, np.int64)  # of those draws
     # In cross-validation, an array of one value: the lowest cp at which the folds will be scored.
-    # All of a fit's batches share it, and the kept tree raises it once its cp table is known.
+    # All of a fit's batches share it, and the full tree raises it once its cp table is known.
     lowest_cp: np.ndarray = np.empty(0)
 
     # The rest are for forests.
@@ -96,7 +96,7 @@ class Rules(Struct):
     weights: Floats
     copies: Annotated[np.ndarray, np.uint8, 2]
     scales: Floats
-    is_kept: Flags
+    is_full: Flags
     seeds: Integers
     lowest_cp: Floats
     stops_at_pure: bool
@@ -124,7 +124,7 @@ NODE_NOTE = np.dtype(
         # For `stopping._stop_folds_early`:
         ("outlook", "i4"),
         ("surplus", "f8"),
-        # For `complexity.assign_complexities`:
+        # For `complexity._assign_complexities`:
         ("bound", "f8"),
         ("subtree_risk", "f8"),
         ("subtree_splits", "i4"),
@@ -193,17 +193,19 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers) -> Growth:
     n_candidates = min(batch.mtry or n_vars, n_vars)
     copies = np.ascontiguousarray(batch.copies)
     n_trees = len(copies)
-    n_training, n_held = _count_rows(copies, batch.is_kept)
+    n_training, n_held = _count_rows(copies, batch.is_full)
     n_positions = n_training + n_held + 2 * SLACK
     n_open = max(2 * n_trees, _INITIAL_CANDIDATES // n_candidates)
     n_nodes = n_trees + _INITIAL_NODES
     n_levels = 16 * _INITIAL_NODES if columns.n_factor_bins else 0
 
+    rows, sides, new_positions = np.empty((3, n_positions), np.uint32)
+
     rules = Rules(
         weights=problem.weights,
         copies=copies,
         scales=batch.scales,
-        is_kept=batch.is_kept,
+        is_full=batch.is_full,
         seeds=batch.seeds.astype(np.int64, copy=False),
         # Folds stop early by a bound on what a split can gain, and a likelihood has none.
         lowest_cp=np.empty(0) if problem.is_likelihood else batch.lowest_cp,
@@ -227,16 +229,16 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers) -> Growth:
     )
     frontier = Frontier(
         columns=columns,
-        rows=np.empty(n_positions, np.uint32),
+        rows=rows,
         order=np.empty((n_sorted, n_training + SLACK), np.uint32),
-        sides=np.empty(n_positions, np.uint32),
+        sides=sides,
         nodes=np.empty(n_open, OPEN_NODE),
         candidates=np.empty((n_open, n_candidates), SPLIT),
         candidate_levels=np.empty(n_levels, np.int32),
         parms=batch.parms,
         minbucket=min(max(limits.minbucket, 1), n_positions),
         costs=problem.costs,
-        n_kept=np.where(batch.is_kept, min(1 + limits.maxcompete, n_candidates), 1),
+        max_kept=np.where(batch.is_full, min(1 + limits.maxcompete, n_candidates), 1),
         level_ranks=batch.level_ranks,
         workers=workers,
         halt=workers.halt,
@@ -249,7 +251,7 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers) -> Growth:
         new_nodes=np.empty(2 * n_open, OPEN_NODE),
         root_positions=np.empty((n_trees if n_sorted else 1, n_rows + 1), np.uint32),
         held_indexes=np.empty((n_trees if n_held else 0, n_rows), np.uint32),
-        new_positions=np.empty(n_positions, np.uint32),
+        new_positions=new_positions,
         scratch=np.empty(n_positions + MIN_SCRATCH, np.uint32),
         is_drawn=np.zeros(n_vars, np.bool_),
         sides_of_bins=np.empty(_MAX_TABLED_BINS, np.uint8),
@@ -257,7 +259,7 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers) -> Growth:
 
 
 @kernel
-def _count_rows(copies: np.ndarray, is_kept: np.ndarray) -> tuple[int, int]:
+def _count_rows(copies: np.ndarray, is_full: np.ndarray) -> tuple[int, int]:
     """How many training rows the trees have between them, and how many held-out rows."""
     n_training = 0
     n_held = 0
@@ -266,7 +268,7 @@ def _count_rows(copies: np.ndarray, is_kept: np.ndarray) -> tuple[int, int]:
         for row in range(copies.shape[1]):
             n_training += copies[tree, row]
             n_absent += copies[tree, row] == 0
-        if not is_kept[tree]:
+        if not is_full[tree]:
             n_held += n_absent
     return n_training, n_held
 
@@ -288,7 +290,7 @@ def reserve(growth: Growth) -> None:
         store.notes = _lengthened(store.notes, store.n_nodes, 2 * n_nodes)
         store.is_split = _lengthened(store.is_split, store.n_nodes, 2 * n_nodes)
 
-    splits_per_node = frontier.n_kept.item(0) + growth.rules.maxsurrogate
+    splits_per_node = frontier.max_kept.item(0) + growth.rules.maxsurrogate
     n_splits = store.n_splits + n_new * splits_per_node
     if n_splits > len(store.splits):
         store.splits = _lengthened(store.splits, store.n_splits, 2 * n_splits)

@@ -149,7 +149,7 @@ def _stop_folds_early(growth: Growth, lowest_cp: float) -> None:
         node = nodes[index]
         note = notes[index]
         if node.parent == NONE:
-            note.outlook = _MUST_GROW if growth.rules.is_kept[note.tree] else _MAY_SURVIVE
+            note.outlook = _MUST_GROW if growth.rules.is_full[note.tree] else _MAY_SURVIVE
         else:
             parent = nodes[node.parent]
             note.outlook = notes[node.parent].outlook
@@ -182,7 +182,7 @@ def _make_frontier(growth: Growth) -> None:
         candidates[:] = 0
         if len(candidates) < len(variables):
             seed = growth.rules.seeds[new.tree]
-            draw_predictors(seed, new.number, frontier.columns.x, rows, growth.is_drawn, candidates)
+            draw_predictors(seed, new, frontier.columns.x, rows, growth.is_drawn, candidates)
         else:
             for var in range(len(candidates)):
                 candidates[var].var = var

@@ -140,7 +140,7 @@ def surrogate_gains(
             parms=[parms],
             minbucket=1,
             costs=np.ones(len(ranks)),
-            n_kept=np.array([len(ranks)]),
+            max_kept=np.array([len(ranks)]),
             workers=workers,
             halt=workers.halt,
             n_nodes=len(open_nodes),

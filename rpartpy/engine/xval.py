@@ -40,7 +40,7 @@ _ROUNDING = 1e-13
 class HeldOutEnds(Struct):
     """Where the held-out rows of a batch end, at each threshold. Entries go tree by tree.
 
-    Entry i says that `rows[i]` ends at `nodes[i]`, for the thresholds `firsts[i]:ends[i]`.
+    Entry i says that `rows[i]` ends at `nodes[i]`, for the thresholds of one interval.
     """
 
     # What they are found from.
@@ -61,14 +61,6 @@ class HeldOutEnds(Struct):
         return self.interval_indexes // 2
 
     @property
-    def firsts(self) -> np.ndarray:
-        return self.intervals["start"][self.interval_indexes]
-
-    @property
-    def ends(self) -> np.ndarray:
-        return self.intervals["stop"][self.interval_indexes]
-
-    @property
     def trees(self) -> np.ndarray:
         return self.intervals["tree"][self.interval_indexes]
 
@@ -78,9 +70,10 @@ def find_held_out_ends(
 ) -> HeldOutEnds:
     """Follow a batch's held-out rows at each threshold.
 
-    `thresholds` are values of cp, descending. `scales` are as in `Batch`.
+    `thresholds` are values of cp, descending. A fold's risks are smaller than the
+    full tree's, so `scales` has the full root's risk times each tree's share of the weight.
     """
-    ends = HeldOutEnds(
+    held_out = HeldOutEnds(
         grown_nodes=grown.tree.nodes,
         is_split=grown.is_split,
         held_rows=grown.held_rows,
@@ -89,20 +82,20 @@ def find_held_out_ends(
         scales=scales,
         intervals=np.empty(2 * len(grown.is_split), _INTERVAL),
     )
-    n_entries = _find_intervals(ends)
-    ends.rows = np.empty(n_entries, np.int64)
-    ends.interval_indexes = np.empty(n_entries, np.int64)
-    _list_entries(ends)
-    return ends
+    n_entries = _find_intervals(held_out)
+    held_out.rows = np.empty(n_entries, np.int64)
+    held_out.interval_indexes = np.empty(n_entries, np.int64)
+    _list_entries(held_out)
+    return held_out
 
 
 @kernel
-def _find_intervals(ends: HeldOutEnds) -> int:
+def _find_intervals(held_out: HeldOutEnds) -> int:
     """Fill in each node's two intervals. Returns how many entries the held-out rows will need."""
-    intervals = ends.intervals
+    intervals = held_out.intervals
     n_roots = 0
-    for index in range(len(ends.grown_nodes)):
-        parent = ends.grown_nodes[index].parent
+    for index in range(len(held_out.grown_nodes)):
+        parent = held_out.grown_nodes[index].parent
         if parent == NONE:
             tree = n_roots
             n_roots += 1
@@ -115,8 +108,8 @@ def _find_intervals(ends: HeldOutEnds) -> int:
             start = parents.stop
             above = 2 * parent if parents.start < parents.stop else parents.above
             n_above = parents.n_on_path
-        intervals[2 * index].stop = _first_threshold_that_splits(ends, index, tree, start)
-        intervals[2 * index + 1].stop = len(ends.thresholds)
+        intervals[2 * index].stop = _first_threshold_that_splits(held_out, index, tree, start)
+        intervals[2 * index + 1].stop = len(held_out.thresholds)
         for own in range(2 * index, 2 * index + 2):
             interval = intervals[own]
             interval.tree = tree
@@ -124,22 +117,22 @@ def _find_intervals(ends: HeldOutEnds) -> int:
             interval.above = above
             interval.n_on_path = n_above + 1 if start < interval.stop else n_above
     n_entries = 0
-    for i in range(len(ends.held_nodes)):
-        n_entries += intervals[2 * ends.held_nodes[i] + 1].n_on_path
+    for i in range(len(held_out.held_nodes)):
+        n_entries += intervals[2 * held_out.held_nodes[i] + 1].n_on_path
     return n_entries
 
 
 @inlined
-def _first_threshold_that_splits(ends: HeldOutEnds, index: int, tree: int, low: int) -> int:
+def _first_threshold_that_splits(held_out: HeldOutEnds, index: int, tree: int, low: int) -> int:
     """The first threshold, from `low` on, at which a node keeps its split; or their number."""
-    node = ends.grown_nodes[index]
-    high = len(ends.thresholds)
-    if not ends.is_split[index]:
+    node = held_out.grown_nodes[index]
+    high = len(held_out.thresholds)
+    if not held_out.is_split[index]:
         return high
     tie = TOLERANCE * scale_of(node)
     while low < high:
         middle = (low + high) >> 1
-        if node.complexity > ends.thresholds[middle] * ends.scales[tree] + tie:
+        if node.complexity > held_out.thresholds[middle] * held_out.scales[tree] + tie:
             high = middle
         else:
             low = middle + 1
@@ -147,17 +140,17 @@ def _first_threshold_that_splits(ends: HeldOutEnds, index: int, tree: int, low: 
 
 
 @kernel
-def _list_entries(ends: HeldOutEnds) -> None:
+def _list_entries(held_out: HeldOutEnds) -> None:
     """Write an entry for each interval on each held-out row's path, from the bottom up."""
-    intervals = ends.intervals
+    intervals = held_out.intervals
     n_entries = 0
-    for i in range(len(ends.held_nodes)):
-        index = 2 * ends.held_nodes[i] + 1
+    for i in range(len(held_out.held_nodes)):
+        index = 2 * held_out.held_nodes[i] + 1
         if intervals[index].start == intervals[index].stop:
             index = intervals[index].above
         while index != NONE:
-            ends.rows[n_entries] = ends.held_rows[i]
-            ends.interval_indexes[n_entries] = index
+            held_out.rows[n_entries] = held_out.held_rows[i]
+            held_out.interval_indexes[n_entries] = index
             n_entries += 1
             index = intervals[index].above
 
@@ -178,16 +171,16 @@ class HeldOutErrors:
         # Losses are scaled so that their squares cannot overflow. A power of two does it exactly.
         self._unit = 2.0 ** math.frexp(scale)[1]
 
-    def add(self, ends: HeldOutEnds, losses: np.ndarray) -> None:
-        """Add the losses of a batch, which has one for each entry of `ends`."""
+    def add(self, held_out: HeldOutEnds, losses: np.ndarray) -> None:
+        """Add the losses of a batch, which has one for each entry of `held_out`."""
         _add_losses(
             _Losses(
-                ends=ends,
+                held_out=held_out,
                 losses=np.ascontiguousarray(losses, np.float64),
                 unit=self._unit,
                 weights=self._weights,
-                by_interval=np.zeros((len(ends.intervals), 2)),
-                segments=np.zeros((2 * len(self._totals) * len(ends.scales), 2)),
+                by_interval=np.zeros((len(held_out.intervals), 2)),
+                segments=np.zeros((2 * len(self._totals) * len(held_out.scales), 2)),
                 totals=self._totals,
             )
         )
@@ -209,7 +202,7 @@ class HeldOutErrors:
 class _Losses(Struct):
     """The arguments of `_add_losses`. Each table has the two columns of the totals."""
 
-    ends: HeldOutEnds
+    held_out: HeldOutEnds
     losses: Floats  # by entry
     unit: float
     weights: Floats  # by row
@@ -227,19 +220,19 @@ def _add_losses(task: _Losses) -> None:
     subtracts, and so one large loss could swamp the rest. Each fold has its own, so that no digit
     depends on which folds were grown together.
     """
-    ends = task.ends
+    held_out = task.held_out
     for entry in range(len(task.losses)):
-        weight = task.weights[ends.rows[entry]]
+        weight = task.weights[held_out.rows[entry]]
         if weight > 0:
             loss = task.losses[entry] / task.unit
-            sums = task.by_interval[ends.interval_indexes[entry]]
+            sums = task.by_interval[held_out.interval_indexes[entry]]
             sums[0] += weight * loss
             sums[1] += weight * loss * loss
 
     n = len(task.totals)
     for column in range(2):
-        for index in range(len(ends.intervals)):
-            interval = ends.intervals[index]
+        for index in range(len(held_out.intervals)):
+            interval = held_out.intervals[index]
             segments = task.segments[2 * n * interval.tree :]
             low = n + interval.start
             high = n + interval.stop
@@ -260,16 +253,12 @@ def _add_losses(task: _Losses) -> None:
 
 @kernel
 def spread_labels(
-    rows: np.ndarray,
-    nodes: np.ndarray,
-    firsts: np.ndarray,
-    ends: np.ndarray,
-    columns: np.ndarray,
-    labels: np.ndarray,
-    table: np.ndarray,
+    held_out: HeldOutEnds, labels: np.ndarray, columns: np.ndarray, table: np.ndarray
 ) -> None:
-    """Write each entry's label to `table[row, columns[threshold]]`, for each of its thresholds."""
-    for entry in range(len(rows)):
-        for threshold in range(firsts[entry], ends[entry]):
+    """Write each entry's label to `table[row, columns[threshold]]`, over its interval."""
+    for entry in range(len(held_out.rows)):
+        index = held_out.interval_indexes[entry]
+        interval = held_out.intervals[index]
+        for threshold in range(interval.start, interval.stop):
             for k in range(labels.shape[1]):
-                table[rows[entry], columns[threshold], k] = labels[nodes[entry], k]
+                table[held_out.rows[entry], columns[threshold], k] = labels[index // 2, k]

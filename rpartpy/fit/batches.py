@@ -99,6 +99,7 @@ class FoldTrees:
         n_rows = len(bound.weights)
         self.bound = bound
         self.weight = float(bound.weights.sum())
+        self.has_folds = folds is not None
         self._workers = workers
         self._control = control
         self._names = encoder.names
@@ -109,22 +110,21 @@ class FoldTrees:
 
         held_out_weights = np.empty(0) if folds is None else np.bincount(folds, bound.weights)
         # By tree: the fold that it leaves out, and its share of the weight.
-        self.omitted = np.arange(len(held_out_weights))
+        self._omitted = np.arange(_NO_FOLD if with_full else 0, len(held_out_weights))
         shares = 1 - held_out_weights / self.weight
         if with_full:
-            self.omitted = np.insert(self.omitted, 0, _NO_FOLD)
-            shares = np.insert(shares, 0, 1.0)
+            shares = np.concatenate([[1.0], shares])
         # A fold's risks are smaller than the full tree's, by about its share of the weight.
         self._scales = shares * self.scale
         # The narrowest integers are the quickest to compare.
-        self._narrow = np.min_scalar_type(-len(self.omitted) - 1)
+        self._narrow = np.min_scalar_type(-len(self._omitted) - 1)
         self._folds = (
             np.zeros(n_rows, self._narrow) if folds is None else folds.astype(self._narrow)
         )
 
     def grow(self, progress: bool | None) -> Iterator[GrownFolds]:
         """Grow the trees, and yield each batch in turn."""
-        batches, n_sharing = self._schedule()
+        batches, n_on_all_threads = self._schedule()
         lowest_cp = np.array([self._control.cp], np.float64)
         # A user's refit is not called from other threads, unless it says that it may be.
         parms_by_batch = {}
@@ -132,32 +132,32 @@ class FoldTrees:
             for trees in batches:
                 parms_by_batch[trees.start] = self._parms(trees, self._copies(trees))
 
-        with Progress(progress, len(self._folds) * max(len(self.omitted) - 1, 1)) as bar:
+        with Progress(progress, len(self._folds) * max(len(self._omitted) - 1, 1)) as bar:
 
             def grow_batch(trees: slice, workers: Workers) -> GrownFolds:
                 copies = self._copies(trees)
                 scales = self._scales[trees]
                 parms = parms_by_batch.get(trees.start) or self._parms(trees, copies)
-                is_full = self.omitted[trees] == _NO_FOLD
+                is_full = self._omitted[trees] == _NO_FOLD
                 batch = Batch(copies, scales, is_full, parms, lowest_cp=lowest_cp)
                 grown = grow(self._problem_for(parms), batch, workers, bar.advance)
                 return GrownFolds(grown, scales, parms)
 
-            for trees in batches[:n_sharing]:
+            for trees in batches[:n_on_all_threads]:
                 yield grow_batch(trees, self._workers)
             one_thread = self._workers.inline()
             yield from self._workers.map(
-                lambda trees: grow_batch(trees, one_thread), batches[n_sharing:]
+                lambda trees: grow_batch(trees, one_thread), batches[n_on_all_threads:]
             )
 
     def _copies(self, trees: slice) -> np.ndarray:
         """A table of (trees, rows), with 1 where the tree holds the row."""
-        omitted = self.omitted[trees].astype(self._narrow)
+        omitted = self._omitted[trees].astype(self._narrow)
         return (self._folds != omitted[:, None]).view(np.uint8)
 
     def _parms(self, trees: slice, copies: np.ndarray) -> list[Any]:
         """Each tree's parms: the full tree has those of `init`, and a fold those of `refit`."""
-        if self.omitted[trees.start] == _NO_FOLD:
+        if self._omitted[trees.start] == _NO_FOLD:
             return [self.bound.parms, *self.bound.parms_for(copies[1:])]
         return self.bound.parms_for(copies)
 
@@ -173,11 +173,12 @@ class FoldTrees:
         """Divide the trees into batches. Also returns how many of the first use all the threads.
 
         The others get a thread each, which is the more efficient. The full tree goes first, since
-        its table tells the folds where they may stop.
+        its table tells the folds where they may stop. On two threads, say, a small table's eleven
+        trees make the batches 0:5 and 5:11, and a large one's make 0:1, 1:2, 2:3 and so on.
         """
         columns = self._problem.columns
-        n_trees = len(self.omitted)
-        with_full = self.omitted[0] == _NO_FOLD
+        n_trees = len(self._omitted)
+        with_full = self._omitted[0] == _NO_FOLD
         batch_size = trees_per_batch(columns, self.bound)
         goes_first = with_full and columns.x.size >= _MIN_CELLS_TO_GO_FIRST
         if n_trees == 1 or (n_trees <= batch_size and not goes_first and not self._workers.threads):
@@ -188,7 +189,7 @@ class FoldTrees:
         n_threads = min(self._workers.threads or 1, max(2, work * n_trees // _MIN_WORK_PER_THREAD))
         if n_threads > 1 and self.bound.runs_compiled:
             batch_size = min(batch_size, 1 + _MAX_WORK_PER_BATCH // work)
-        n_sharing = 1 if with_full and columns.x.size >= _MIN_CELLS_TO_SHARE_A_TREE else 0
+        n_on_all_threads = 1 if with_full and columns.x.size >= _MIN_CELLS_TO_SHARE_A_TREE else 0
         n_others = n_trees - 1 if goes_first else n_trees
         n_batches = min(n_others, n_threads * math.ceil(n_others / (n_threads * batch_size)))
         start = n_trees - n_others
@@ -201,5 +202,5 @@ class FoldTrees:
         # Binding may call a user's Python, and huge trees cannot all be held at once.
         is_huge = bytes_per_tree(columns) * (n_threads - 2) > BYTES_FOR_TREES_AT_ONCE
         if is_huge or self.bound.needs_rebinding:
-            n_sharing = len(batches)
-        return batches, n_sharing
+            n_on_all_threads = len(batches)
+        return batches, n_on_all_threads

@@ -25,7 +25,7 @@ from ..base.checks import brief, float_array, require_all
 from ..engine.frontier import Evaluator
 from ..engine.search.categorical import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.search.scoring import Scoring
-from ..engine.search.statistics import weights_for_kernels
+from ..engine.search.statistics import store_statistics, sum_by_node
 from ..engine.tree import TOLERANCE
 from .compiled import CompiledError, CompiledEval, CompiledSplit, Describe
 from .gains import ROUNDING
@@ -208,8 +208,8 @@ class _ClassEvaluator:
 
     def __init__(self, y: np.ndarray, wt: np.ndarray, parms: Mapping[str, Any]) -> None:
         n_classes = len(parms["loss"])
-        self.codes = _class_codes(y, n_classes).astype(np.uint16)
-        self.wt = weights_for_kernels(wt)
+        stats = np.column_stack([_class_codes(y, n_classes), wt])
+        self.layout, self.table = store_statistics(stats, n_classes, one_hot=True)
         self.loss = np.array(parms["loss"], np.float64, order="C")
         self.risk_scale = np.array(parms["risk_scale"], np.float64)
         self.chances = np.array(parms["chances"], np.float64)
@@ -222,40 +222,35 @@ class _ClassEvaluator:
         self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
     ) -> tuple[np.ndarray, np.ndarray]:
         n_classes = len(self.loss)
-        labels = np.zeros((len(open_nodes), 2 * n_classes + 2))
+        labels = np.empty((len(open_nodes), 2 * n_classes + 2))
         risks = np.empty(len(open_nodes))
         costs = np.empty(n_classes)
-        by_class = (self.loss, self.risk_scale, self.chances)
-        _label_nodes(self.codes, self.wt, *by_class, rows, open_nodes, costs, labels, risks)
+        sums = sum_by_node(self.layout, self.table, rows, open_nodes)
+        _label_nodes(sums, self.loss, self.risk_scale, self.chances, costs, labels, risks)
         return labels, risks
 
 
 @kernel
 def _label_nodes(
-    codes: np.ndarray,
-    wt: np.ndarray,
+    sums: np.ndarray,
     loss: np.ndarray,
     risk_scale: np.ndarray,
     chances: np.ndarray,
-    rows: np.ndarray,
-    open_nodes: np.ndarray,
     costs: np.ndarray,
     labels: np.ndarray,
     risks: np.ndarray,
 ) -> None:
-    """Fill in each open node's label, which must start as zeros, and its risk.
+    """Fill in each open node's label and risk, from its weight in each class, which is in `sums`.
 
-    `wt` is empty if all weights are 1. `costs` is scratch, with a value for each class.
+    `costs` is scratch, with a value for each class.
     """
     n_classes = len(loss)
-    for index in range(len(open_nodes)):
-        node = open_nodes[index]
+    for index in range(len(sums)):
         label = labels[index]
         weights = label[1 : n_classes + 1]
         shares = label[n_classes + 1 : 2 * n_classes + 1]
-        for position in range(node.start, node.stop):
-            row = rows[position]
-            weights[codes[row]] += wt[row] if len(wt) else 1.0
+        for k in range(n_classes):
+            weights[k] = sums[index, k]
 
         best = _cheapest_class(weights, loss, risk_scale, costs)
         label[0] = best + 1

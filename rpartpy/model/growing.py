@@ -43,48 +43,47 @@ def grow_fit(
         else:
             threads = Workers(0, halt)
         with threads as workers:
-            plan = FoldTrees(training, encoder, control, scored_folds, workers, with_full=True)
-            tree, table = _grow_and_score(plan, control.cp, progress)
+            trees = FoldTrees(training, encoder, control, scored_folds, workers, with_full=True)
+            tree, table = _grow_and_score(trees, control.cp, progress)
         check_against_python(training.bound, tree, training.x, costs=training.costs)
     description = describe_model(inputs, training.bound.reading(tree.labels), control)
     return Fit(description, tree, table, training)
 
 
 def _grow_and_score(
-    plan: FoldTrees, cp: float, progress: bool | None
+    trees: FoldTrees, cp: float, progress: bool | None
 ) -> tuple[Tree, dict[str, np.ndarray]]:
     """Return the full tree and the columns of its cp table.
 
     The full tree comes first, since its table gives the values of cp at which to score the folds.
     """
-    batches = plan.grow(progress)
+    batches = trees.grow(progress)
     first_batch = next(batches)
-    first_trees = first_batch[0]
-    tree = first_trees.tree.subtree(first_trees.is_split)
+    tree = first_batch.grown.tree.subtree(first_batch.grown.is_split)
     subtrees = tabulate(tree, cp)
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
 
-    points = xval_thresholds(subtrees.cp)
-    errors = HeldOutErrors(len(points), plan.bound.weights, plan.root_risk, plan.scale)
+    thresholds = xval_thresholds(subtrees.cp)
+    errors = HeldOutErrors(len(thresholds), trees.bound.weights, trees.root_risk, trees.scale)
     for grown, scales, parms in chain([first_batch], batches):
-        if len(grown.held_rows) and plan.scale:
-            stops = find_held_out_ends(grown, points, scales)
-            errors.add(stops, _held_out_losses(plan.bound, stops, grown.tree.labels, parms))
-    if len(plan.omitted) > 1:
-        table["xerror"], table["xstd"] = errors.summarise(plan.weight)
+        if len(grown.held_rows) and trees.scale:
+            held_out = find_held_out_ends(grown, thresholds, scales)
+            errors.add(held_out, _held_out_losses(trees.bound, held_out, grown.tree.labels, parms))
+    if trees.has_folds:
+        table["xerror"], table["xstd"] = errors.summarise(trees.weight)
     return tree, table
 
 
 def _held_out_losses(
-    bound: BoundMethod, stops: HeldOutEnds, labels: np.ndarray, parms: Sequence[Any]
+    bound: BoundMethod, held_out: HeldOutEnds, labels: np.ndarray, parms: Sequence[Any]
 ) -> np.ndarray:
     """Return the loss of each held-out row at each node where it ends. `parms` are by tree."""
     if bound.is_loss_alike(parms):
-        return bound.losses(stops.rows, stops.nodes, labels, parms[0])
-    edges = np.searchsorted(stops.trees, np.arange(len(parms) + 1))
-    losses = np.empty(len(stops.rows))
+        return bound.losses(held_out.rows, held_out.nodes, labels, parms[0])
+    edges = np.searchsorted(held_out.trees, np.arange(len(parms) + 1))
+    losses = np.empty(len(held_out.rows))
     for tree_parms, start, stop in zip(parms, edges, edges[1:]):
         if stop > start:
             own = slice(start, stop)
-            losses[own] = bound.losses(stops.rows[own], stops.nodes[own], labels, tree_parms)
+            losses[own] = bound.losses(held_out.rows[own], held_out.nodes[own], labels, tree_parms)
     return losses

@@ -10,13 +10,13 @@ import pytest
 
 from rpartpy import load, rpart
 
-SETTINGS = {"subset": "is_kept", "cp": 0, "xval": 0}
+SETTINGS = {"subset": "is_full", "cp": 0, "xval": 0}
 
 
 @pytest.fixture
 def data():
     g = np.repeat(["ant", "bee", "wasp", "secret"], [20, 30, 40, 50])
-    frame = pd.DataFrame({"g": g, "f": pd.Categorical(g), "is_kept": g != "secret"})
+    frame = pd.DataFrame({"g": g, "f": pd.Categorical(g), "is_full": g != "secret"})
     return frame.assign(y=frame.g.map({"ant": 1.0, "bee": 2, "wasp": 4, "secret": 8}))
 
 
@@ -54,17 +54,17 @@ def test_the_levels_of_excluded_rows_are_left_out(data, term):
     pickled = pickle.dumps(fit)
     assert len(fit.frame) > 1 and b"secret" not in pickled.lower()
     for model in (fit, pickle.loads(pickled)):
-        assert model.predict(data[data.is_kept]).equals(fit.predict())
+        assert model.predict(data[data.is_full]).equals(fit.predict())
 
 
 def test_a_file_leaves_them_out_too(data, tmp_path):
     fit, path = rpart("y ~ frequency(g)", data, **SETTINGS), tmp_path / "model.json"
     fit.save(path)
     assert "wasp" in path.read_text() and "secret" not in path.read_text()
-    assert load(path, {"frequency": frequency}).predict(data[data.is_kept]).equals(fit.predict())
+    assert load(path, {"frequency": frequency}).predict(data[data.is_full]).equals(fit.predict())
 
 
-@pytest.mark.parametrize("subset", [None, "is_kept"])
+@pytest.mark.parametrize("subset", [None, "is_full"])
 def test_a_table_that_no_split_needs_is_not_saved(data, subset, tmp_path):
     data, path = data.assign(x=data.y), tmp_path / "model.json"
     alone = {"maxcompete": 0, "maxsurrogate": 0, "xval": 0}
@@ -90,6 +90,6 @@ def rank_among(values, levels):
 
 def test_a_term_that_needs_them_predicts_but_is_not_saved(data):
     fit = rpart("y ~ rank_among(g, g.unique())", data, **SETTINGS)
-    assert fit.predict(data[data.is_kept]).equals(fit.predict())
+    assert fit.predict(data[data.is_full]).equals(fit.predict())
     with pytest.raises(ValueError, match="levels that only excluded rows have"):
         pickle.dumps(fit)

@@ -69,7 +69,8 @@ def _make_load_and_store(size: int) -> tuple[Callable[..., Any], Callable[..., A
 
     def load(context: Any, array: Any, index: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-            address = element_pointer(context, builder, signature.args[0], *values, to=floats)
+            array, index = values
+            address = element_pointer(context, builder, signature.args[0], array, index, floats)
             return _resize(builder, builder.load(address, align=4), LANES)
 
         return lanes(array, types.intp), emit
@@ -160,7 +161,8 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
     """Start to fetch an element from memory. An index out of range does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = element_pointer(context, builder, signature.args[0], *values, to=ir.IntType(8))
+        array, index = values
+        address = element_pointer(context, builder, signature.args[0], array, index, ir.IntType(8))
         function_type = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], function_type)
         # For reading, into every cache, as data.

@@ -23,6 +23,7 @@ from ..._jit.simd.memory import aligned, load, load_four, store, store_four
 from ..._jit.simd.vector import LANES
 from ..._jit.structs import Bytes, Floats, FloatTable, Indexes, Integers, Struct
 from ..columns import Columns
+from ..frontier import is_known_constant
 from ..tree import NONE
 from .statistics import RowStatistics, make_reader, read_four_rows
 
@@ -75,13 +76,14 @@ def make_bin_workspace(columns: Columns, width: int, max_bins: int) -> BinWorksp
 @inlined
 def next_chunk(
     workspace: BinWorkspace,
+    node: Any,
     candidates: np.ndarray,
     slot: int,
     step: int,
     stored_vars: bool,
     in_stored: bool,
 ) -> tuple[np.ndarray, int]:
-    """Make a chunk of the next binned predictors among `candidates[slot::step]`.
+    """Make a chunk of the next binned predictors among an open node's `candidates[slot::step]`.
 
     `stored_vars` says whether to take the predictors that stored histograms cover, or the others.
     `in_stored` says whether their bins will be those of a stored histogram, or the workspace's.
@@ -93,7 +95,8 @@ def next_chunk(
     while slot < len(candidates) and n_vars < _MAX_CHUNK_VARS:
         var = candidates[slot].var
         variable = columns.variables[var]
-        if variable.bins and (variable.first_stored_bin != NONE) == stored_vars:
+        is_wanted = variable.bins > 0 and (variable.first_stored_bin != NONE) == stored_vars
+        if is_wanted and not is_known_constant(node, var):
             if n_bins + variable.bins > len(workspace.histograms):
                 break
             entry = workspace.chunk[n_vars]

@@ -39,7 +39,7 @@ class Scoring:
     noise, floor
         A gain of at most ``floor + noise @ sums`` is rounding error, and counts as 0.
     one_hot : bool
-        A row of `stats` is (k, value) instead, and adds the value to statistic k alone.
+        A row of `stats` is (k, weight) instead, and adds the weight to statistic k alone.
     full_search_levels : int
         Every subset of a factor's levels is tried while they are at most so many. It is 0 where
         the order of their means is known to hold the best split.

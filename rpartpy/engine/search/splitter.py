@@ -13,7 +13,7 @@ from ..._jit.compilation import helper, inlined, kernel
 from ..._jit.simd.memory import aligned, padded
 from ..._jit.simd.vector import LANES
 from ..._jit.structs import Floats, Indexes, Struct
-from ..frontier import Frontier, must_follow_ranks
+from ..frontier import Frontier, mark_constant, must_follow_ranks
 from ..tree import NONE, TOLERANCE
 from .categorical import VarWorkspace, best_cut_by_keys, best_subset, make_var_workspace
 from .histogram import (
@@ -28,7 +28,7 @@ from .histogram import (
 )
 from .scan import best_cut, compiled_cut_between, count_present, low_side, rounding_floor
 from .scoring import Scoring, as_floats
-from .statistics import Layout, RowStatistics, sum_statistics
+from .statistics import Layout, RowStatistics, store_statistics, sum_statistics, weights_for_kernels
 from .subtraction import PLAN, Search, clip_rounding, plan_search, stored_histogram, subtract_bins
 
 _MAX_STORED_PER_TREE = 32
@@ -59,7 +59,7 @@ def find_best_splits(
     columns = frontier.columns
     for turn in range(frontier.n_nodes):
         index = workspace.search.plans[turn].next_node
-        workspace.leaders[: frontier.n_kept[frontier.nodes[index].tree] + 1] = 0
+        workspace.leaders[: frontier.max_kept[frontier.nodes[index].tree] + 1] = 0
         if columns.n_stored_vars:
             _search_binned(workspace, index, task, n_tasks, True, many_levels)
         if columns.n_stored_vars + len(columns.sorted_vars) < len(columns.x):
@@ -100,7 +100,9 @@ def _search_binned(
 
     slot = task
     while slot < len(candidates) and not frontier.halt[0]:
-        chunk, slot = next_chunk(bin_workspace, candidates, slot, n_tasks, stored_vars, in_stored)
+        chunk, slot = next_chunk(
+            bin_workspace, node, candidates, slot, n_tasks, stored_vars, in_stored
+        )
         if len(chunk) == 0:
             break
         if not is_inherited:
@@ -122,6 +124,8 @@ def _search_binned(
                 clip_rounding(search, index, histogram, bins)
             if len(bins) > 1:
                 _search_histogram(workspace, index, histogram, bins, split, many_levels)
+            elif len(search.stats.weights) == 0:  # Rows that weigh nothing might differ.
+                mark_constant(node, split.var)
             if not in_stored:
                 clear_bins(histogram, bins)
 
@@ -229,7 +233,7 @@ def _score_to_beat(workspace: Workspace, index: int, split: Any) -> float:
     node's highest improvement before costs, which at a root sets the tree's `min_improve`.
     """
     frontier = workspace.search.frontier
-    last_kept = workspace.leaders[frontier.n_kept[frontier.nodes[index].tree]]
+    last_kept = workspace.leaders[frontier.max_kept[frontier.nodes[index].tree]]
     needed = min(last_kept * frontier.costs[split.var], workspace.leaders[0])
     needed = max(needed * (1 - 4 * TOLERANCE), rounding_floor(workspace.var.scanner))
     return needed * workspace.search.plans[index].unit
@@ -243,7 +247,7 @@ def _record_score(workspace: Workspace, index: int, split: Any, score: float) ->
     split.improve = score / workspace.search.plans[index].unit
     leaders[0] = max(leaders[0], split.improve)
     entrant = split.improve / frontier.costs[split.var]
-    for rank in range(1, frontier.n_kept[frontier.nodes[index].tree] + 1):
+    for rank in range(1, frontier.max_kept[frontier.nodes[index].tree] + 1):
         holder = leaders[rank]
         leaders[rank] = max(holder, entrant)
         entrant = min(holder, entrant)
@@ -255,37 +259,27 @@ class CompiledSearcher:
     def __init__(self, scoring: Scoring, weights: np.ndarray) -> None:
         self.scoring = scoring
         self.scorer = scoring.make_scorer()
-        self.layout = _choose_layout(scoring)
         self.weights_if_any_zero = np.empty(0) if weights.all() else as_floats(weights)
         self.response = np.empty(0)
         self.response_weights = np.empty(0)
-        if scoring.response is not None:
+        width = len(scoring.weights)
+        if scoring.restate:  # The statistics are made in each node.
+            self.layout = Layout(width, scoring.one_hot)
+            self.source = padded(0, scoring.stats.shape[1])
+        elif scoring.response is not None:  # So are these.
             self.response = as_floats(scoring.response)
-            if not self.layout.has_common_weight:
-                self.response_weights = as_floats(scoring.stats[:, 0])
-
-        stored = scoring.stats
-        if self.layout.has_common_weight:
-            stored = stored[:, :1] if scoring.one_hot else stored[:, 1:]
-        if scoring.restate or scoring.response is not None:
-            stored = stored[:0]  # They will be made in each node.
-        self.source = padded(*stored.shape)
-        self.source[:] = stored
+            self.response_weights = weights_for_kernels(scoring.stats[:, 0])
+            if len(self.response_weights):
+                self.layout = Layout(width)
+                self.source = padded(0, 2)
+            else:
+                self.layout = Layout(width, has_common_weight=True, common_weight=1.0)
+                self.source = padded(0, 1)
+        else:
+            self.layout, self.source = store_statistics(scoring.stats, width, scoring.one_hot)
 
     def start(self, frontier: Frontier) -> Callable[[], None]:
         return _BatchSearch(self, frontier).run
-
-
-def _choose_layout(scoring: Scoring) -> Layout:
-    """The layout that leaves out the rows' weight, if they all have the same."""
-    width = len(scoring.weights)
-    if scoring.restate or scoring.stats.shape[1] == 1:
-        return Layout(width, scoring.one_hot)
-    weights = scoring.stats[:, 1 if scoring.one_hot else 0]
-    common = weights[0] if scoring.response is None else 1.0
-    if np.any(weights != common):
-        return Layout(width, scoring.one_hot)
-    return Layout(width, scoring.one_hot, has_common_weight=True, common_weight=common)
 
 
 class _BatchSearch:

@@ -24,7 +24,7 @@ from ..._jit.simd.lanes import (
     where_equal,
     zero_lanes,
 )
-from ..._jit.simd.memory import load, only_first, store, values_from
+from ..._jit.simd.memory import load, load_four, only_first, padded, store, store_four, values_from
 from ..._jit.simd.vector import LANES
 from ..._jit.structs import Floats, FloatTable, Struct
 
@@ -39,6 +39,22 @@ class Layout(Struct):
     one_hot: bool = False
     has_common_weight: bool = False  # All rows weigh the same, and the table leaves that out.
     common_weight: float = 0.0  # 0 unless they do
+
+
+def store_statistics(stats: np.ndarray, width: int, one_hot: bool) -> tuple[Layout, np.ndarray]:
+    """Copy each row's statistics to a table, leaving out their weight if all have the same.
+
+    `stats` is (rows, `width`) or, if `one_hot`, has each row's class and weight.
+    """
+    layout = Layout(width, one_hot)
+    if stats.shape[1] > 1:
+        weights = stats[:, 1] if one_hot else stats[:, 0]
+        if np.all(weights == weights[0]):
+            layout = Layout(width, one_hot, has_common_weight=True, common_weight=weights[0])
+            stats = stats[:, :1] if one_hot else stats[:, 1:]
+    table = padded(*stats.shape)
+    table[:] = stats
+    return layout, table
 
 
 class RowStatistics(Struct):
@@ -110,31 +126,85 @@ def sum_statistics(
 
     Both need LANES spare places.
     """
-    if layout.one_hot and layout.width > LANES:
-        sums[: layout.width] = 0
-        for i in range(len(rows)):
-            weight = layout.common_weight if layout.has_common_weight else table[rows[i], 1]
-            sums[int(table[rows[i], 0])] += weight
-        abs_sums[: layout.width] = sums
+    if layout.one_hot:
+        _sum_one_hot(layout, table, rows, sums)
+        for k in range(layout.width):
+            abs_sums[k] = sums[k]
         return
-    last = len(rows) - 1
-    for first in range(0, layout.width, LANES):
-        reader = make_reader(layout, first)
+    n_left_out = layout.has_common_weight
+    for column in range(0, layout.width - n_left_out, 4):
+        total, abs_total = _sum_four_columns(table, rows, column)
+        n_wanted = layout.width - n_left_out - column
+        store_four(sums, n_left_out + column, only_first(n_wanted, total))
+        store_four(abs_sums, n_left_out + column, only_first(n_wanted, abs_total))
+    if layout.has_common_weight:
+        sums[0] = len(rows) * layout.common_weight
+        abs_sums[0] = abs(sums[0])
+
+
+@inlined
+def _sum_four_columns(table: np.ndarray, rows: np.ndarray, column: int) -> tuple[Lanes, Lanes]:
+    """The sums and absolute sums of four columns. Beyond the table's last column they are junk."""
+    width = table.shape[1]
+    total = zero_lanes()
+    abs_total = zero_lanes()
+    whole = len(rows) // 4 * 4
+    for i in range(0, whole, 4):  # Four at a time, since each sum waits for the last.
+        a = load_four(table, rows[i] * width + column)
+        b = load_four(table, rows[i + 1] * width + column)
+        c = load_four(table, rows[i + 2] * width + column)
+        d = load_four(table, rows[i + 3] * width + column)
+        total += (a + b) + (c + d)
+        abs_total += (absolute(a) + absolute(b)) + (absolute(c) + absolute(d))
+    for i in range(whole, len(rows)):
+        a = load_four(table, rows[i] * width + column)
+        total += a
+        abs_total += absolute(a)
+    return total, abs_total
+
+
+@inlined
+def _sum_one_hot(layout: Layout, table: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
+    """Write the weight of each class among some rows."""
+    n_in_lanes = 0
+    if layout.width <= LANES:  # A run of one class would otherwise wait on itself.
+        n_in_lanes = len(rows) // 4 * 4
+        reader = make_reader(layout, 0)
         total = zero_lanes()
-        abs_total = zero_lanes()
-        for i in range(0, len(rows), 4):  # Four at a time, since each sum waits for the last.
-            four = (rows[i], rows[min(i + 1, last)], rows[min(i + 2, last)], rows[min(i + 3, last)])
-            a, b, c, d = read_four_rows(reader, table, four)
-            if i + 3 > last:
-                d = zero_lanes()
-                if i + 2 > last:
-                    c = zero_lanes()
-                if i + 1 > last:
-                    b = zero_lanes()
+        for i in range(0, n_in_lanes, 4):
+            a, b, c, d = read_four_rows(
+                reader, table, (rows[i], rows[i + 1], rows[i + 2], rows[i + 3])
+            )
             total += (a + b) + (c + d)
-            abs_total += (absolute(a) + absolute(b)) + (absolute(c) + absolute(d))
-        store(sums, first, total)
-        store(abs_sums, first, abs_total)
+        store(sums, 0, total)
+    else:
+        for k in range(layout.width):
+            sums[k] = 0.0
+    for i in range(n_in_lanes, len(rows)):
+        weight = layout.common_weight if layout.has_common_weight else table[rows[i], 1]
+        sums[int(table[rows[i], 0])] += weight
+
+
+def sum_by_node(
+    layout: Layout, table: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray
+) -> np.ndarray:
+    """Sum a table from `store_statistics` over each open node's rows.
+
+    The result has a row for each node, which starts with its `layout.width` sums.
+    """
+    sums = np.empty((len(open_nodes) + 1, layout.width + LANES))
+    _sum_by_node(layout, table, rows, open_nodes, sums)
+    return sums[:-1]
+
+
+@kernel
+def _sum_by_node(
+    layout: Layout, table: np.ndarray, rows: np.ndarray, open_nodes: np.ndarray, sums: np.ndarray
+) -> None:
+    unused = sums[len(open_nodes)]
+    for index in range(len(open_nodes)):
+        node = open_nodes[index]
+        sum_statistics(layout, table, rows[node.start : node.stop], sums[index], unused)
 
 
 @helper

@@ -15,6 +15,9 @@ cut. Sending those rows left then agrees on `right + S`, and sending them right 
 A surrogate must agree on more than the majority rule does, which here is 3. Its `improve` is then
 R's `agree`, 4 / 5, and its `adj` is (4 - 3) / (5 - 3).
 
+R adds two rules. A cut needs two rows on each side whose signed weight is not 0. An unordered
+factor needs two rows that agree and two that disagree, so a perfect copy is rejected.
+
 For a binned predictor, the side is counted as a class in a histogram. A row whose signed weight is
 0 counts 1 in a third class, STAY: it agrees with neither side, but cuts are placed around it.
 """
@@ -49,7 +52,8 @@ from .scan import compiled_cut_between, count_present, is_tied
 from .statistics import Layout, RowStatistics
 from .subtraction import stored_histogram
 
-_MIN_ROWS = 2  # on each side of a cut; for a factor, that agree and that disagree
+_MIN_ROWS_PER_SIDE = 2  # of a cut, on a number or an ordered factor
+_MIN_ROWS_FOR_AND_AGAINST = 2  # that agree and that disagree, on an unordered factor
 _N_CLASSES = 3  # LEFT, RIGHT and STAY
 _COUNT_COLUMN = NARROW - 1
 _SIGNS = np.array([1.0, -1.0, 0.0])  # by side
@@ -153,7 +157,7 @@ def _write_rows_by_side(targets: _Targets, node: Any) -> None:
     table = targets.stats.table
     rows = frontier.rows[node.start : node.stop]
     sides = frontier.sides[node.start : node.stop]
-    majority = _majority_side(node)
+    majority = _side_with_more_rows(node)
     all_are_stored = columns.n_stored_vars + len(columns.sorted_vars) == len(columns.x)
     position = node.start
     for side in (np.int64(STAY), 1 - majority, majority):
@@ -174,9 +178,8 @@ def _write_rows_by_side(targets: _Targets, node: Any) -> None:
 
 
 @inlined
-def _majority_side(node: Any) -> int:
-    """The side to which the primary sends more rows."""
-    return np.int64(LEFT if node.n_left > node.n_right else RIGHT)
+def _side_with_more_rows(node: Any) -> int:
+    return LEFT if node.n_left > node.n_right else RIGHT
 
 
 @inlined
@@ -231,26 +234,31 @@ def _search_sorted(workspace: _Workspace, node: Any, split: Any) -> None:
     workspace.side_weights[RIGHT] = node.right_weight - (missing_weight - missing_signed) / 2
 
     allowed = _cuts_allowed_in_order(signed, order[:n_present])
-    cut = _best_cut(workspace, node, signed, order, allowed, node.max_weight, values, split)
+    cut, agreeing = _best_cut(
+        workspace, node, signed, order, allowed, node.max_weight, values, split
+    )
     if cut != NONE:
         low = values[frontier.rows[order[cut]]]
         high = values[frontier.rows[order[cut + 1]]]
         split.cut = compiled_cut_between(low, high, variable.is_ordered)
-        _set_agree_and_adj(workspace, node, split)
+        _set_agree_and_adj(workspace, node, split, agreeing)
 
 
 @inlined
 def _cuts_allowed_in_order(signed: np.ndarray, order: np.ndarray) -> tuple[int, int]:
-    """The first and last cuts that leave each side enough rows whose signed weight is not 0."""
+    """The first and last cuts that leave each side enough rows whose signed weight is not 0.
+
+    `histogram.cuts_allowed` does the same for a binned predictor.
+    """
     first = -1
     n_rows = 0
-    while n_rows < _MIN_ROWS and first < len(order) - 1:
+    while n_rows < _MIN_ROWS_PER_SIDE and first < len(order) - 1:
         first += 1
         if signed[order[first]] != 0:
             n_rows += 1
     last = len(order) - 1
     n_rows = 0
-    while n_rows < _MIN_ROWS and last >= 0:
+    while n_rows < _MIN_ROWS_PER_SIDE and last >= 0:
         if signed[order[last]] != 0:
             n_rows += 1
         last -= 1
@@ -277,7 +285,9 @@ def _search_binned(
 
     slot = task
     while slot < len(candidates):
-        chunk, slot = next_chunk(workspace.bins, candidates, slot, n_tasks, stored_vars, False)
+        chunk, slot = next_chunk(
+            workspace.bins, node, candidates, slot, n_tasks, stored_vars, False
+        )
         if len(chunk) == 0:
             break
         add_rows(frontier.columns, chunk, histograms, targets.stats, added, node.start, 1.0)
@@ -287,7 +297,7 @@ def _search_binned(
             histogram = histograms[chunk[j].first_bin : chunk[j].first_bin + variable.bins]
             if has_counts:
                 stored = stored_histogram(frontier, node.histogram)[variable.first_stored_bin :]
-                _add_majority(histogram, stored, _majority_side(node))
+                _add_majority(histogram, stored, _side_with_more_rows(node))
             bins = list_occupied(workspace.bins, histogram, split.var, rows)
             if len(bins) > 1 and split.var != node.primary:
                 _search_histogram(workspace, node, histogram, bins, split)
@@ -315,22 +325,22 @@ def _search_histogram(
     if must_follow_ranks(first_rank, split.var, n_rows, len(bins)):
         return
     if variable.levels:
-        _best_subset(workspace, node, histogram, bins, split)
+        agreeing = _best_subset(workspace, node, histogram, bins, split)
     else:
         signed = workspace.bins.keys
         for i in range(len(bins)):
             sums = histogram[bins[i]]
             signed[bins[i]] = sums[LEFT] - sums[RIGHT]
             sums[_COUNT_COLUMN] -= sums[STAY]  # Such rows do not count toward a side's minimum.
-        allowed = cuts_allowed(histogram, bins, _MIN_ROWS)
+        allowed = cuts_allowed(histogram, bins, _MIN_ROWS_PER_SIDE)
         values = columns.bin_values[variable.first_value :]
-        cut = _best_cut(workspace, node, signed, bins, allowed, np.inf, values[:0], split)
+        cut, agreeing = _best_cut(workspace, node, signed, bins, allowed, np.inf, values[:0], split)
         if cut != NONE:
             split.cut = compiled_cut_between(
                 values[bins[cut]], values[bins[cut + 1]], variable.is_ordered
             )
-    if split.improve > 0:
-        _set_agree_and_adj(workspace, node, split)
+    if agreeing > 0:
+        _set_agree_and_adj(workspace, node, split, agreeing)
 
 
 @helper
@@ -343,11 +353,13 @@ def _best_cut(
     max_weight: float,
     values: np.ndarray,
     split: Any,
-) -> int:
+) -> tuple[int, float]:
     """Find the cut of `signed[order]` that agrees on the most weight, or NONE.
 
-    It sets `split.low_side`, and `split.improve` to that weight. No signed weight is larger than
-    `max_weight`. `allowed` and `values` are as in `scan.best_cut`.
+    Returns that weight too, and sets `split.low_side`. No signed weight is larger than
+    `max_weight`, which lets runs of rows be skipped; if it is infinite, none is. `allowed` has the
+    first and the last cut that may be tried. `values` is the sorted predictor, whose equal values
+    no cut may part; for bins it is empty.
     """
     first, last = allowed
     rows = workspace.targets.frontier.rows
@@ -356,7 +368,7 @@ def _best_cut(
     _, majority = _total_and_majority(workspace, node)
     to_beat = majority * (1 + TOLERANCE)
     if left + right <= to_beat:
-        return NONE
+        return NONE, 0.0
     # A cut wins if the running sum is above `high`, or below `low`.
     high = to_beat - right
     low = left - to_beat
@@ -364,6 +376,7 @@ def _best_cut(
     running = 0.0
     weight_so_far = 0.0
     winner = NONE
+    agreeing = 0.0
     cut = -1
     while cut < last:
         # While neither is within reach, rows are added without a look at each.
@@ -376,7 +389,7 @@ def _best_cut(
             weight_so_far += sum_lanes(absolute(eight) + absolute(next_eight))
             # Any later cut gets wrong either all the lefts so far, or all the rights.
             if (weight_so_far - abs(running)) / 2 > left + right - to_beat:
-                return winner
+                return winner, agreeing
         if cut == last:
             break
         cut += 1
@@ -388,21 +401,21 @@ def _best_cut(
             continue
         winner = cut
         split.low_side = LEFT if running > high else RIGHT
-        split.improve = max(right + running, left - running)
-        to_beat = split.improve * (1 + TOLERANCE)
+        agreeing = max(right + running, left - running)
+        to_beat = agreeing * (1 + TOLERANCE)
         high = to_beat - right
         low = left - to_beat
-    return winner
+    return winner, agreeing
 
 
 @inlined
 def _best_subset(
     workspace: _Workspace, node: Any, histogram: np.ndarray, bins: np.ndarray, split: Any
-) -> None:
-    """Send each level of a factor where most of its weight went, or if that ties, the node's.
+) -> float:
+    """Send each level of a factor where most of its weight went, or, if that ties, the node's did.
 
-    It writes the split's levels, and sets `split.improve` to the weight that agrees, unless the
-    split is no surrogate. Levels without weight are left out, and moved to the end of `bins`.
+    It writes the split's levels, and returns the weight that agrees, or 0 if the split is no
+    surrogate. Levels without weight are left out, and moved to the end of `bins`.
     """
     totals = workspace.side_weights
     heavier = LEFT if totals[LEFT] * (1 - TOLERANCE) > totals[RIGHT] else RIGHT
@@ -422,17 +435,18 @@ def _best_subset(
         agreeing += max(left, right)
         n_levels += 1
     if agreeing * (1 - TOLERANCE) <= max(totals[LEFT], totals[RIGHT]):
-        return
+        return 0.0
     record_levels(
         workspace.bins, bins[:n_levels], split, workspace.targets.frontier.candidate_levels
     )
     if _both_agrees_and_disagrees(workspace.targets, node, split):
-        split.improve = agreeing
+        return agreeing
+    return 0.0
 
 
 @inlined
 def _both_agrees_and_disagrees(targets: _Targets, node: Any, split: Any) -> bool:
-    """Whether two rows agree with the primary and two disagree. So R drops a perfect copy."""
+    """Whether a factor's split agrees with the primary on two rows, and disagrees on two."""
     frontier = targets.frontier
     values = frontier.columns.x[split.var]
     n_agree = 0
@@ -447,7 +461,7 @@ def _both_agrees_and_disagrees(targets: _Targets, node: Any, split: Any) -> bool
             continue
         n_agree += side == primary_side
         n_disagree += side != primary_side
-        if min(n_agree, n_disagree) >= _MIN_ROWS:
+        if min(n_agree, n_disagree) >= _MIN_ROWS_FOR_AND_AGAINST:
             return True
     return False
 
@@ -469,12 +483,9 @@ def _total_and_majority(workspace: _Workspace, node: Any) -> tuple[float, float]
 
 
 @inlined
-def _set_agree_and_adj(workspace: _Workspace, node: Any, split: Any) -> None:
-    """Turn `split.improve` from a weight into a share, or into 0 if the majority does as well."""
+def _set_agree_and_adj(workspace: _Workspace, node: Any, split: Any, agreeing: float) -> None:
+    """Score a split that agrees on so much weight. It stays at 0 if the majority does as well."""
     total, majority = _total_and_majority(workspace, node)
-    agreeing = split.improve
     split.adj = (agreeing - majority) / (total - majority)
     if split.adj > TOLERANCE and agreeing * (1 - TOLERANCE) > majority:
         split.improve = agreeing / total
-    else:
-        split.improve = 0.0

@@ -14,8 +14,10 @@ import numpy as np
 from ..._jit.compilation import helper, kernel
 from ..._jit.criterion import Criterion
 from ..._jit.simd.lanes import Lanes
+from ..._jit.simd.memory import padded
 from ...base.checks import one_of, real_number
 from ...engine.search.scoring import Scoring
+from ...engine.search.statistics import Layout, sum_by_node
 from ..compiled import CompiledError, CompiledEval, CompiledRefit, CompiledSplit
 from ..gains import ROUNDING, log_likelihood_gain
 from ..parms import checking_parms, parm, read_parms
@@ -105,7 +107,9 @@ class _RateEvaluator:
         # Rates are measured against the overall one, so that their logarithms stay small.
         self.overall_rate = events.sum() / exposures.sum() if events.any() else 1.0
         logs = np.log(np.where(counts > 0, counts / (times * self.overall_rate), 1.0))
-        self.terms = np.column_stack([exposures, events, events * logs, logs])
+        self.layout = Layout(width=3)  # Only the first three columns are summed.
+        self.terms = padded(len(y), 4)
+        np.stack([exposures, events, events * logs, logs], axis=1, out=self.terms)
 
     def __call__(
         self, rows: np.ndarray, open_nodes: np.ndarray, parms: Sequence[Any]
@@ -114,12 +118,14 @@ class _RateEvaluator:
         priors = priors.reshape(len(parms), 2)
         labels = np.empty((len(open_nodes), 2))
         risks = np.empty(len(open_nodes))
-        _label_nodes(self.terms, self.overall_rate, priors, rows, open_nodes, labels, risks)
+        sums = sum_by_node(self.layout, self.terms, rows, open_nodes)
+        _label_nodes(sums, self.terms, self.overall_rate, priors, rows, open_nodes, labels, risks)
         return labels, risks
 
 
 @kernel
 def _label_nodes(
+    sums: np.ndarray,
     terms: np.ndarray,
     overall_rate: float,
     priors: np.ndarray,
@@ -132,13 +138,9 @@ def _label_nodes(
     for index in range(len(open_nodes)):
         node = open_nodes[index]
         node_rows = rows[node.start : node.stop]
-        exposure = 0.0
-        events = 0.0
-        events_times_logs = 0.0
-        for at in range(len(node_rows)):
-            exposure += terms[node_rows[at], _EXPOSURE]
-            events += terms[node_rows[at], _EVENTS]
-            events_times_logs += terms[node_rows[at], _EVENTS_TIMES_LOG]
+        exposure = sums[index, _EXPOSURE]
+        events = sums[index, _EVENTS]
+        events_times_logs = sums[index, _EVENTS_TIMES_LOG]
 
         rate = 0.0
         if exposure:
