@@ -70,8 +70,8 @@ def find_held_out_ends(
 ) -> HeldOutEnds:
     """Follow a batch's held-out rows at each threshold.
 
-    `thresholds` are values of cp, descending. A fold's risks are smaller than the
-    full tree's, so `scales` has the full root's risk times each tree's share of the weight.
+    `thresholds` are values of cp, descending. A fold's risks are smaller than the full tree's, so
+    `scales` has the full root's risk times each tree's share of the weight.
     """
     held_out = HeldOutEnds(
         grown_nodes=grown.tree.nodes,

@@ -108,11 +108,6 @@ def absolute(context: Any, a: Any) -> Any:
 
 
 @intrinsic
-def log(context: Any, a: Any) -> Any:
-    return lanes(lanes), _emitter(Vector.log)
-
-
-@intrinsic
 def log_ratio(context: Any, a: Any, b: Any) -> Any:
     """log(a / b), for positive numbers."""
     return lanes(lanes, lanes), _emitter(Vector.log_ratio)

@@ -1,6 +1,6 @@
 """Conditions under which the SQL gives NULL, since the database could score a row wrongly.
 
-They are the first WHENs of the CASE. A dialect that knows its database needs none.
+They are the first WHENs of the CASE. A named dialect that the tests run needs none.
 """
 
 from ...columns.levels import parse_cell

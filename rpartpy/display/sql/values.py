@@ -10,7 +10,8 @@ Splits and terms ask any `Value` the same few questions, and get SQL back:
 >>> dose.code(LevelIndex([5, 10]))
 'CASE CAST(dose AS REAL) WHEN 5 THEN 0 WHEN 10 THEN 1 END'
 
-The kinds that are text are in `texts`.
+A value's *code* is its level's place among some levels, from 0. A `Factor` holds SQL that gives a
+place in its own list of `labels`. The kinds that are text are in `texts`.
 """
 
 import datetime

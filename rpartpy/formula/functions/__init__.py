@@ -12,7 +12,12 @@ In either's signature the operands, which may have a value for each row, come be
 rest are options, which must be constants. A formula's call is matched to the learner's signature if
 there is one. The names of row functions and of their options are part of the model file's format.
 
-A new row function also needs its SQL, in `display/sql`, or `to_sql` will refuse it.
+To add a function of numbers, such as `cube(x)`:
+
+1. Enter `"cube": on_numbers(lambda x: x**3)` in `ROW_FUNCTIONS`.
+2. Enter its SQL in `display/sql/arithmetic.FUNCTIONS`, or `to_sql` will refuse it.
+3. If it only ever rises, list it in `display/sql/splits._INCREASING_FUNCTIONS`, so that a cut of it
+   is written as a cut of its argument.
 """
 
 import inspect
