@@ -171,7 +171,7 @@ def grow_block(
     batch = Batch(
         copies,
         scales=np.full(n_trees, np.nan),
-        is_kept=np.ones(n_trees, bool),
+        is_full=np.ones(n_trees, bool),
         parms=parms,
         mtry=settings.mtry if settings.mtry < len(x) else None,
         seeds=seeds,
