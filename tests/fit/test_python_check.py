@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import Method, anova, bagging, classification, cross_predict, rpart
+from rpartpy import Method, anova, bagging, classification, cross_predict, forest, rpart
 from rpartpy.sklearn import RpartRegressor
 
 from ..methods.examples import SQUARES, mean, moments, squared_error, squares
@@ -52,6 +52,8 @@ WRONG = {
 FITS = {
     "rpart": lambda method: rpart(ANOVA, DATA, method=method),
     "cross_predict": lambda method: cross_predict(ANOVA, DATA, 3, method=method),
+    "forest": lambda method: forest(ANOVA, DATA, 3, method=method),
+    "bagging": lambda method: bagging(ANOVA, DATA, 3, method=method),
     "estimator": lambda method: RpartRegressor(method=method).fit(DATA[["smooth"]], DATA.value),
 }
 

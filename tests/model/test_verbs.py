@@ -68,10 +68,12 @@ def test_why_the_root_was_not_split(iris, control, reason, capsys):
     assert f"not split: {reason}" in capsys.readouterr().out
 
 
-def test_a_constant_risk_is_not_said_to_be_below_a_negative_cp(iris):
+def test_a_constant_risk_is_not_said_to_be_below_a_negative_cp(iris, capsys):
     method = Method(anova.init, lambda y, wt, parms: {"label": 0, "deviance": 1}, anova.split)
     fit = rpart("Sepal.Length ~ .", iris, method=method, cp=-1)
     assert fit.frame.reason.tolist() == ["risk would rise"]
+    fit.summary(reasons=True)
+    assert "not split: risk would rise" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -247,7 +247,7 @@ class StandInArray(np.ndarray):
             super().__setitem__(_real_index(index), value[()])
 
     @property  # type: ignore[misc]
-    def real(self) -> "StandInArray":
+    def real(self) -> Any:
         """Itself. `np.var` asks for this, and numpy would ask each element."""
         return self
 

@@ -13,7 +13,7 @@ from ...engine.tree import LEFT, NONE, RIGHT
 from ...model.model_argument import read_tree
 from ...model.node_texts import node_texts
 from ...model.pruning import node_places, prune
-from ...model.single_tree import LEAF, REASONS, Fit
+from ...model.single_tree import LEAF, Fit, reasons_not_split
 from ...storage.files import write_safely
 from .formatting import LevelNames, read_digits, read_minlength, write_time
 
@@ -337,6 +337,7 @@ class _NodeSummaries:
         shown = np.flatnonzero(is_root | (nodes["complexity"][nodes["parent"]] > cp))
         shown = shown[np.argsort(nodes["number"][shown])]
         node_labels = node_texts(self._fit, "summary", self._digits, rows=shown)
+        why_not_split = reasons_not_split(nodes)
 
         lines = []
         for node, label in zip(shown.tolist(), node_labels):
@@ -353,7 +354,7 @@ class _NodeSummaries:
                 lines += self._primary_lines(node)
                 lines += self._surrogate_lines(node)
             if is_leaf and reasons:
-                lines.append(f"  not split: {REASONS[self._nodes['reason'][node]]}")
+                lines.append(f"  not split: {why_not_split[node]}")
         return lines
 
     def _children_line(self, node: int) -> str:
