@@ -113,7 +113,7 @@ class Struct:
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         values = self._defaults | dict(zip(self._names, arguments)) | keywords
-        if values.keys() != self._names.keys():
+        if values.keys() != self._names.keys() or len(arguments) > len(self._names):
             raise TypeError(f"{type(self).__name__} takes {list(self._names)}; got {list(values)}")
         words: list[Any] = []
         for name, field in self._numba_type_.fields.items():

@@ -7,7 +7,7 @@ a shape, and supports only:
     view[i], view[i, j]      an element; integers of any width are read as int64
     view[i]                  a row, of two dimensions
     view[a:b]                a range of the first dimension
-    view[a:b] = other        a copy of as much of `other` as fits, or a number in every place
+    view[a:b] = other        the start of `other`, which must be long enough; or a number, repeated
     records[a:b] = 0         zeros in every field
     len(view), view.shape, view.flat
 
@@ -188,6 +188,7 @@ def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> ir.Val
 
 @lower_builtin(operator.setitem, ViewType, types.Any, types.Any)
 def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    """Emit the store of one element, or else the copy or the fill of a row or a range."""
     address, shape = _locate(context, builder, signature, values)
     dtype = signature.args[0].dtype
     value_type = signature.args[2]

@@ -150,6 +150,7 @@ def xval_threshold(cp: float, previous_cp: float) -> float:
     It is the geometric mean of the row's cp and the previous row's, which lies in the range where
     the row's subtree is the best. The first row's range has no end: its `previous_cp` is infinite,
     and R takes ten times its cp. (`xpred` follows another rule of R's for that row.)
+    A negative cp has no geometric mean, and stands for itself.
     """
     if cp < 0:
         return cp

@@ -44,6 +44,7 @@ def _tally(
     weights: np.ndarray,
     tallies: Tallies,
 ) -> None:
+    """Walk each row down the tree, adding it to the `tallies`, which start at zero."""
     for row in range(x.shape[1]):
         index = 0
         while index != NONE:

@@ -32,8 +32,8 @@ class Workers:
     If `caller_helps`, the caller's thread is one of them, which saves starting and waking another.
     Leaving a `with` block stops the threads.
 
-    `halt` is an array of one boolean. It is set when the job is abandoned, and kernels that see it
-    return early.
+    `halt` is an array of one boolean. Kernels that see it set return early. Leaving the `with`
+    block sets it, so that no thread works on at a job that was abandoned.
 
     >>> with Workers(2) as workers:
     ...     list(workers.map(abs, [-1, 2, -3]))

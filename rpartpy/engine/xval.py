@@ -48,8 +48,8 @@ class HeldOutEnds(Struct):
     is_split: Flags
     held_rows: Integers
     held_nodes: Integers
-    thresholds: Floats
-    scales: Floats
+    thresholds: Floats  # descending
+    scales: Floats  # by tree
 
     intervals: Annotated[np.ndarray, _INTERVAL, 1]
     # By entry.
@@ -255,7 +255,10 @@ def _add_losses(task: _Losses) -> None:
 def spread_labels(
     held_out: HeldOutEnds, labels: np.ndarray, columns: np.ndarray, table: np.ndarray
 ) -> None:
-    """Write each entry's label to `table[row, columns[threshold]]`, over its interval."""
+    """Write each entry's label to `table[row, columns[threshold]]`, over its interval.
+
+    `labels` is (nodes, values), and `table` is (rows, a column for each threshold, values).
+    """
     for entry in range(len(held_out.rows)):
         index = held_out.interval_indexes[entry]
         interval = held_out.intervals[index]

@@ -192,6 +192,7 @@ class SumsSplit(CheckedSplit):
         self.user_functions = functions.as_given()
 
     def _describe(self, y: Any, wt: np.ndarray, parms: Any) -> CheckedScoring:
+        """Trace the user's functions into a `Scoring`: by least squares, if the risk is that."""
         functions = self.functions
         stats = call_stats(functions.stats, y, wt, parms)
         trace = Trace()

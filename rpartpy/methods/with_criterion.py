@@ -48,6 +48,7 @@ class CriterionSplit(CheckedSplit):
         self.user_functions = [goodness.function, stats]
 
     def _describe(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> FormulaScoring:
+        """Trace the user's criterion over the base method's statistics, or over the user's."""
         base = self.base.describe(y, wt, parms)
         if self.stats is None:
             user_stats = scanned = as_table(base.stats)

@@ -134,6 +134,7 @@ def _runs_python_code(tree: Node) -> bool:
 
 
 def _translate_builtin(node: Call, is_inside: bool) -> Node:
+    """Rewrite a call of one of our functions, so that it treats missing values as format 1 did."""
     name = node.function
     operands = node.operands
     if name == "c":

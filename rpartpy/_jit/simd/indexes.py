@@ -73,7 +73,8 @@ def partition(
 
     Any other values are dropped. `keys` may be `values` itself.
     """
-    next_values = load_four(values, len(values))  # Junk may reach them, and they are in use.
+    # Junk may reach the next eight indexes, which are in use. They are as wide as four floats.
+    next_values = load_four(values, len(values))
     n_low = 0
     n_high = 0
     for at in range(0, len(values), LANES):

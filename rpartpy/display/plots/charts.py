@@ -9,6 +9,7 @@ import pandas as pd
 from ...assessment.importance import importance
 from ...base import rformat
 from ...base.checks import one_of, whole_number
+from ...engine.complexity import xval_thresholds
 from ...ensemble.bag import Ensemble
 from ...model.model_argument import read_model, read_tree
 from ...model.pruning import best_row
@@ -100,7 +101,7 @@ def plotcp(
 
 def _cp_labels(cps: np.ndarray) -> list[str]:
     """Name each subtree by the geometric mean of its interval of cp, as R does."""
-    means = np.sqrt(np.maximum(cps[1:] * cps[:-1], 0))
+    means = xval_thresholds(cps)[1:].clip(0)
     for digits in (2, 3, 4):
         labels = [rformat.general(cp, digits) for cp in (np.inf, *means)]
         if len(set(labels)) == len(labels):

@@ -33,7 +33,8 @@ def lay_out(shapes: Sequence[Shape], gap: float, compress: bool, align: bool) ->
     Without `compress`, no subtree tucks under another, and leaves are evenly spaced. With `align`,
     all leaves start together.
     """
-    across, along = np.zeros(len(shapes)), np.zeros(len(shapes))
+    across = np.zeros(len(shapes))
+    along = np.zeros(len(shapes))
     for at, shape in enumerate(shapes):
         along[list(shape.children)] = along[at] + shape.step
     leaves = [at for at, shape in enumerate(shapes) if not shape.children]

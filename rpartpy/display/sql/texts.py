@@ -246,6 +246,7 @@ class NumberAsText(Value):
         return self.source.is_missing()
 
     def code(self, index: LevelIndex) -> str:
+        """Find the level by comparing the number with those that R would write as that text."""
         write = self.scope.dialect.number
         subject = self.source.reused().sql
         branches = []
@@ -297,6 +298,7 @@ class Interaction(Value):
         return f"({' OR '.join(operand.is_missing() for operand in self.operands)})"
 
     def code(self, index: LevelIndex) -> str:
+        """Find the level from the codes of the pieces that are pasted, without joining them."""
         codes_by_pieces = {}
         for text, code in index.by_text.items():
             for pieces in self._ways_to_cut(text):

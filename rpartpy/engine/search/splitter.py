@@ -58,7 +58,7 @@ def find_best_splits(
     frontier = workspace.search.frontier
     columns = frontier.columns
     for turn in range(frontier.n_nodes):
-        index = workspace.search.plans[turn].next_node
+        index = workspace.search.plans[turn].turn
         workspace.leaders[: frontier.max_kept[frontier.nodes[index].tree] + 1] = 0
         if columns.n_stored_vars:
             _search_binned(workspace, index, task, n_tasks, True, many_levels)

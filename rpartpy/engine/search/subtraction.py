@@ -39,7 +39,7 @@ _SMALLEST = 5e-324
 # How an open node is to be searched.
 PLAN = np.dtype(
     [
-        ("next_node", "i8"),  # the node to search at this point; one that inherits may have to wait
+        ("turn", "i8"),  # The k-th plan's is the node to search k-th: one that inherits may wait.
         ("inherits", "i8"),  # Its stored histogram is still its parent's.
         ("subtracts_rows", "i8"),  # It must itself take its sibling's rows out of that.
         ("siblings_histogram", "i8"),  # the stored histogram to subtract its own from, or 0
@@ -91,7 +91,7 @@ def plan_search(search: Search) -> None:
         search.is_in_use[node.histogram] = True
         search.plans[index : index + 1] = 0
         plan = search.plans[index]
-        plan.next_node = index
+        plan.turn = index
         plan.unit = 1.0
         plan.inherits = node.histogram != 0 and node.sibling_stop != 0
         if len(search.response):
@@ -169,8 +169,8 @@ def _plan_subtraction(search: Search, index: int) -> None:
     plan.subtracts_rows = not is_searched
     if plan.inherits and is_searched:
         plans[sibling].siblings_histogram = node.histogram
-        plans[min(index, sibling)].next_node = sibling
-        plans[max(index, sibling)].next_node = index
+        plans[min(index, sibling)].turn = sibling
+        plans[max(index, sibling)].turn = index
 
     if has_response:
         return

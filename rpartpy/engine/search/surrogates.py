@@ -159,10 +159,11 @@ def _write_rows_by_side(targets: _Targets, node: Any) -> None:
     sides = frontier.sides[node.start : node.stop]
     majority = _side_with_more_rows(node)
     all_are_stored = columns.n_stored_vars + len(columns.sorted_vars) == len(columns.x)
+    needs_majority = not (all_are_stored and _has_counts(targets, node))
     position = node.start
     for side in (np.int64(STAY), 1 - majority, majority):
-        if side == majority and all_are_stored and _has_counts(targets, node):
-            break
+        if side == majority and not needs_majority:
+            continue
         found = find_all(sides, side, targets.scratch)
         for i in range(len(found)):
             row = rows[found[i]]
@@ -367,7 +368,7 @@ def _best_cut(
     right = workspace.side_weights[RIGHT]
     _, majority = _total_and_majority(workspace, node)
     to_beat = majority * (1 + TOLERANCE)
-    if left + right <= to_beat:
+    if left + right <= to_beat:  # Even a perfect split could not beat the majority.
         return NONE, 0.0
     # A cut wins if the running sum is above `high`, or below `low`.
     high = to_beat - right
@@ -412,7 +413,7 @@ def _best_cut(
 def _best_subset(
     workspace: _Workspace, node: Any, histogram: np.ndarray, bins: np.ndarray, split: Any
 ) -> float:
-    """Send each level of a factor where most of its weight went, or, if that ties, the node's did.
+    """Send each level of a factor where most of its weight went; a tied one, to the heavier side.
 
     It writes the split's levels, and returns the weight that agrees, or 0 if the split is no
     surrogate. Levels without weight are left out, and moved to the end of `bins`.
@@ -435,7 +436,7 @@ def _best_subset(
         agreeing += max(left, right)
         n_levels += 1
     if agreeing * (1 - TOLERANCE) <= max(totals[LEFT], totals[RIGHT]):
-        return 0.0
+        return 0.0  # It is no better than sending all its levels one way.
     record_levels(
         workspace.bins, bins[:n_levels], split, workspace.targets.frontier.candidate_levels
     )
@@ -484,7 +485,7 @@ def _total_and_majority(workspace: _Workspace, node: Any) -> tuple[float, float]
 
 @inlined
 def _set_agree_and_adj(workspace: _Workspace, node: Any, split: Any, agreeing: float) -> None:
-    """Score a split that agrees on so much weight. It stays at 0 if the majority does as well."""
+    """Score a split that agrees on so much weight, if it beats the majority rule."""
     total, majority = _total_and_majority(workspace, node)
     split.adj = (agreeing - majority) / (total - majority)
     if split.adj > TOLERANCE and agreeing * (1 - TOLERANCE) > majority:

@@ -14,8 +14,10 @@ there is one. The names of row functions and of their options are part of the mo
 
 To add a function of numbers, such as `cube(x)`:
 
-1. Enter `"cube": on_numbers(lambda x: x**3)` in `ROW_FUNCTIONS`.
-2. Enter its SQL in `display/sql/arithmetic.FUNCTIONS`, or `to_sql` will refuse it.
+1. Enter `"cube": on_numbers(lambda x: x**3)` in `ROW_FUNCTIONS`. For a function of two numbers,
+   follow `arithmetic.power`.
+2. Enter its SQL in `display/sql/arithmetic.FUNCTIONS`, or `to_sql` will refuse it. That must give
+   NULL wherever Python gives NaN.
 3. If it only ever rises, list it in `display/sql/splits._INCREASING_FUNCTIONS`, so that a cut of it
    is written as a cut of its argument.
 """
