@@ -97,12 +97,15 @@ def grow_ensemble(
         shrinkage = 0.0 if loss is None else choose_shrinkage(out_of_bag, averaging, loss)
 
     corrections = Trees([])
-    if settings.tries_correction:
+    if settings.correction_control is not None:
         tables = node_values(trees, averaging, "whole", shrinkage)
         residuals = residuals_out_of_bag(out_of_bag, tables)
         on_residuals = replace(bound, y=residuals)
-        orderer = make_level_orderer(columns, on_residuals, label_kind, None)
-        residual_plan = plan._replace(bound=on_residuals, level_orderer=orderer)
+        residual_plan = plan._replace(
+            bound=on_residuals,
+            settings=settings._replace(control=settings.correction_control),
+            level_orderer=make_level_orderer(columns, on_residuals, label_kind, None),
+        )
         grown = _grow_trees(residual_plan, training, generator, n_jobs, progress)
         correction = scale_corrections(grown, residuals)
         if correction is not None:
@@ -176,7 +179,7 @@ def grow_block(
         mtry=settings.mtry if settings.mtry < len(x) else None,
         seeds=seeds,
         stops_at_pure=settings.is_forest,
-        has_maxdepth=True,
+        has_maxdepth=settings.has_maxdepth,
         min_rows_for_surrogates=settings.min_rows_for_surrogates,
         level_ranks=level_ranks,
     )

@@ -21,6 +21,7 @@ _MOST_TREES = 10**6
 # A smaller leaf would come close to giving away a row. Survival forests gain nothing under 10.
 _LEAF_SIZE = 5
 _SURVIVAL_LEAF_SIZE = 10
+_MOST_LEAVES_IN_A_CORRECTION = 5000
 # Complete data need surrogates only for gaps in new rows, and those matter little in small nodes.
 _SURROGATES_FOR_NEW_ROWS = 2
 _ROWS_WORTH_SURROGATES = 40
@@ -34,7 +35,7 @@ class Settings(NamedTuple):
     mtry: int
     is_forest: bool = False
     shrinkage: float | None = 0.0  # None for the strength that is best out of bag
-    tries_correction: bool = False
+    correction_control: Control | None = None  # None where no corrections are grown
     has_maxdepth: bool = True  # If not, `control.maxdepth` is ignored.
     min_rows_for_surrogates: int = 0  # A smaller node gets them only if one of its rows needs them.
 
@@ -79,16 +80,23 @@ def forest_settings(
     tries_correction = correction and can_be_corrected(training.bound, label_kind)
     if n_trees is None:
         n_trees = _TREES // 2 if tries_correction else _TREES
+    limits = bag_control(control, keywords, **defaults)
     return Settings(
-        bag_control(control, keywords, **defaults),
+        limits,
         n_trees,
         mtry or _default_mtry(training, tries_correction),
         is_forest=True,
         shrinkage=shrinkage,
-        tries_correction=tries_correction,
+        correction_control=_correction_control(limits, training) if tries_correction else None,
         has_maxdepth="maxdepth" in given,
         min_rows_for_surrogates=min_rows_for_surrogates,
     )
+
+
+def _correction_control(control: Control, training: TrainingRows) -> Control:
+    """Give the corrections larger leaves on long data, where small ones only take room."""
+    leaf_size = max(control.minbucket, training.x.shape[1] // _MOST_LEAVES_IN_A_CORRECTION)
+    return replace(control, minbucket=leaf_size)
 
 
 def read_tree_count(name: str, n_trees: int) -> int:

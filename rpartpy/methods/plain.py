@@ -5,7 +5,7 @@ Every array that such a function gets is its own copy, so it can harm nothing by
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from ..base.checks import brief
 from ..engine.frontier import Evaluator, Frontier, Searcher, root_node
 from ..engine.search.scan import cut_between
 from ..engine.stopping import describe_sound_risk
-from ..engine.tree import LEFT, RIGHT, TOLERANCE
+from ..engine.tree import LEFT, RIGHT, SPLIT, TOLERANCE
 from .parts import Error, Eval, FitData, Init, Parts, Refit, Split, declares
 from .validation import is_perfect_fit, mistake, read_keys, read_numbers
 
@@ -215,7 +215,12 @@ class PlainSearcher:
         question = _Question(rows[:n_present], x[:n_present], parms, frontier.minbucket, place)
         variable = frontier.columns.variables[var]
         if variable["levels"]:
-            self._split_levels(question, split, frontier.candidate_levels)
+            n_levels = 1 + int(np.count_nonzero(np.diff(question.x)))
+            ranks = frontier.ranks_to_follow(index, var, n_present, n_levels)
+            if ranks is None:
+                self._split_levels(question, split, frontier.candidate_levels)
+            else:
+                self._split_ranked_levels(question, ranks, split, frontier.candidate_levels)
         else:
             self._split_at_cut(question, split, bool(variable["is_ordered"]))
         if self.evaluate is None or n_present == len(rows):
@@ -278,6 +283,25 @@ class PlainSearcher:
         levels[split["first_level"] + order] = 2 * direction + sides
         split["improve"] = goodness[best]
         split["level_count"] = len(order)
+
+    def _split_ranked_levels(
+        self, question: _Question, ranks: np.ndarray, split: Any, levels: np.ndarray
+    ) -> None:
+        """As `_split_levels`, where a forest's tree has fixed their order: see `LevelRanks`.
+
+        The user's function sees the factor as an ordered one.
+        """
+        codes = question.x.astype(np.intp)
+        order = np.argsort(ranks[codes], kind="stable")
+        ranked = replace(question, rows=question.rows[order], x=ranks[codes[order]].astype(float))
+        cut = np.zeros(1, SPLIT)[0]
+        self._split_at_cut(ranked, cut, is_ordered=True)
+        if cut["improve"] > 0:
+            present = np.unique(codes)
+            sides = cut["low_side"] ^ (ranks[present] >= cut["cut"])
+            levels[split["first_level"] + np.arange(len(present))] = 2 * present + sides
+            split["improve"] = cut["improve"]
+            split["level_count"] = len(present)
 
 
 def _read_goodness(given: Any, place: str, n_cuts: int) -> np.ndarray:

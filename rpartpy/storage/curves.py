@@ -107,6 +107,8 @@ def _read_thinned(state: Any, tree: Tree, ends: np.ndarray) -> dict[int, Curve]:
     if state is None:
         return {}
     ends_by_number = dict(zip(tree.nodes["number"].tolist(), ends))
+    all_numbers = tree.nodes["number"]
+    parent_numbers = dict(zip(all_numbers.tolist(), all_numbers[tree.nodes["parent"]].tolist()))
     numbers = read_counts(state["numbers"], LARGEST_INT32).tolist()
     lengths = read_counts(state["lengths"], LARGEST_INT32, len(numbers))
     events = read_numbers(state["events"], len(numbers))
@@ -114,7 +116,7 @@ def _read_thinned(state: Any, tree: Tree, ends: np.ndarray) -> dict[int, Curve]:
     columns = {name: read_numbers(state[name], lengths.sum()) for name in _CURVE_COLUMNS}
     thinned: dict[int, Curve] = {}
     for number, own_events, length, stop in zip(numbers, events, lengths, lengths.cumsum()):
-        follows_parent = number == 1 or number // 2 in thinned
+        follows_parent = number == 1 or parent_numbers.get(number) in thinned
         require(number in ends_by_number and follows_parent, "a curve's node is out of order")
         own = {name: column[stop - length : stop] for name, column in columns.items()}
         thinned[number] = Curve(**own, events=own_events, end=ends_by_number[number])

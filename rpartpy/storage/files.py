@@ -46,18 +46,19 @@ def write_file(state: dict[str, Any], path: str | os.PathLike[str]) -> None:
             raise TypeError(
                 f"a model file can hold only {rule}; got {brief(value)}. Use pickle instead."
             )
-        columns.append(base64.b64encode(value))
+        columns.append(value)
         return marker
 
     text = json.dumps(state, allow_nan=False, separators=(",", ":"), default=set_aside)
     first, *others = text.split(marker)
-    pieces = [first.encode()]
+    content = bytearray(first.encode())  # It grows in place, so a large file is held only once.
     for column, following in zip(columns, others, strict=True):
-        pieces += [column, following.encode()]
-    write_safely(path, b"".join(pieces))
+        content += base64.b64encode(column)
+        content += following.encode()
+    write_safely(path, content)
 
 
-def write_safely(path: str | os.PathLike[str], content: bytes) -> None:
+def write_safely(path: str | os.PathLike[str], content: bytes | bytearray) -> None:
     """Write as ``open(path, "wb")`` would, but leave any old file whole if that fails.
 
     The safest way is to write a draft and rename it, which survives even a crash. Where the draft
@@ -85,7 +86,7 @@ def write_safely(path: str | os.PathLike[str], content: bytes) -> None:
             _overwrite(Path(path), content)
 
 
-def _replace(target: Path, content: bytes, old: os.stat_result | None) -> bool:
+def _replace(target: Path, content: bytes | bytearray, old: os.stat_result | None) -> bool:
     """Write a draft beside `target`, and rename it. `old` describes the file there, if any.
 
     Returns False, having changed nothing, if a draft cannot take the old file's place and owner.
@@ -112,7 +113,7 @@ def _replace(target: Path, content: bytes, old: os.stat_result | None) -> bool:
     return True
 
 
-def _overwrite(path: Path, content: bytes) -> None:
+def _overwrite(path: Path, content: bytes | bytearray) -> None:
     """Write into the file itself, and put its old content back on an error or an interrupt."""
     old_content = path.read_bytes()
     try:
@@ -122,7 +123,7 @@ def _overwrite(path: Path, content: bytes) -> None:
         raise
 
 
-def _write_from_start(path: Path, content: bytes) -> None:
+def _write_from_start(path: Path, content: bytes | bytearray) -> None:
     # The file is cut to length last, so that even a full disk keeps room for the old content.
     with path.open("r+b") as file:
         file.write(content)

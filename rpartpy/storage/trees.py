@@ -1,7 +1,7 @@
 """Saving the arrays of a tree, or of a block of a bag's trees, a column at a time.
 
-Kernels trust a tree. So no link or offset is saved: each is rebuilt from the node numbers and the
-counts, and can point neither out of bounds nor round a cycle.
+Kernels trust a tree. So no link or offset is saved: each is rebuilt from which nodes are split and
+from the counts, and can point neither out of bounds nor round a cycle.
 """
 
 import math
@@ -13,14 +13,13 @@ import pandas as pd
 
 from .._jit.compilation import kernel
 from ..columns.variables import Variable
-from ..engine.tree import NODE, NONE, SPLIT, STAY, Reason, Tree
+from ..engine.tree import NODE, NONE, SPLIT, STAY, Reason, Tree, number_nodes
 from ..ensemble.blocks import Block, as_block
 from .arrays import LARGEST_INT32, check_counts, pack, read_column, read_counts, write_numbers
 from .checks import expect, require
 
 # The fields that are saved. Those of whole numbers come with the largest value allowed.
 _NODE_COUNTS = {
-    "number": LARGEST_INT32,
     "n": LARGEST_INT32,
     "ncompete": LARGEST_INT32,
     "nsurrogate": LARGEST_INT32,
@@ -50,11 +49,13 @@ _LINK_FAULTS = {
 
 def write_tree(tree: Tree) -> dict[str, Any]:
     """Write a single tree. A small one is lists of numbers that anyone can read."""
-    return _write_columns(tree, write_numbers)
+    state = _write_columns(tree, write_numbers)
+    state["nodes"] = {"number": write_numbers(tree.nodes["number"])} | state["nodes"]
+    return state
 
 
 def write_block(block: Block) -> dict[str, Any]:
-    """Write a block of trees, with every column packed.
+    """Write a block of trees, with every column packed, and without the nodes' numbers.
 
     Small nodes often have the same class counts. So where a label has several values, each
     distinct label is written once, and "label_places" says which one each node has.
@@ -110,7 +111,7 @@ def read_block(
     """Read what `write_tree` or `write_block` wrote, and make it safe for kernels."""
     nodes = _read_nodes(state["nodes"])
     splits = _read_fields(state["splits"], _SPLIT_COUNTS, _SPLIT_FLOATS)
-    labels = _read_labels(state, len(nodes["number"]), n_classes)
+    labels = _read_labels(state, len(nodes["n"]), n_classes)
     levels = read_counts(state["levels"], LARGEST_INT32).astype(np.int32)
     for amounts in (nodes["weight"], splits["improve"], splits["adj"]):
         is_in_range = amounts.min(initial=0) >= 0 and amounts.max(initial=0) < np.inf
@@ -124,6 +125,13 @@ def read_block(
     fault = _link_nodes(tree.nodes, len(tree.splits), usesurrogate > 0)
     if fault != NONE:
         raise ValueError(_LINK_FAULTS[fault])
+    number_nodes(tree.nodes)
+    if "number" in state["nodes"]:
+        numbers = read_counts(state["nodes"]["number"], LARGEST_INT32, len(tree.nodes))
+        # A forest's deep tree is numbered in preorder, and keeps those numbers when it is pruned.
+        is_in_preorder = numbers[0] == 1 and (np.diff(numbers) > 0).all()
+        require(is_in_preorder or (numbers == tree.nodes["number"]).all(), _LINK_FAULTS[_DISORDER])
+        tree.nodes["number"] = numbers
 
     block = as_block(tree)
     roots = tree.nodes[block.roots]
@@ -224,16 +232,13 @@ def _link_nodes(nodes: np.ndarray, n_splits: int, surrogates_route: bool) -> int
     """Fill in each node's links and offsets, in place. Return a key of `_LINK_FAULTS`, or NONE.
 
     Nodes are in preorder, so a split node is followed by its left child, and a leaf by the nearest
-    right child that is still to come. When there is none, a new tree starts. Numbers and counts
-    must already be known to lie from 0 to `LARGEST_INT32`.
+    right child that is still to come. When there is none, a new tree starts. Counts must
+    already be known to lie from 0 to `LARGEST_INT32`.
     """
     parent = NONE
-    expected_number = 1
     first_split = 0
     for place in range(len(nodes)):
         node = nodes[place]
-        if node.number != expected_number:
-            return _DISORDER
         if parent != NONE:
             nodes[parent].right = place  # The right child comes second, and overwrites the left.
             if node.complexity > nodes[parent].complexity:
@@ -245,23 +250,20 @@ def _link_nodes(nodes: np.ndarray, n_splits: int, surrogates_route: bool) -> int
         node.first_surrogate = first_split
         node.nrouting = node.nsurrogate if surrogates_route else 0
 
-        is_split = place + 1 < len(nodes) and nodes[place + 1].number == 2 * expected_number
-        if is_split:
+        if node.reason == Reason.SPLIT.value:
             node.left = place + 1
             node.first_surrogate = first_split + 1 + node.ncompete
             first_split += 1 + np.int64(node.ncompete) + node.nsurrogate
             parent = place
-            expected_number *= 2
         elif node.ncompete > 0 or node.nsurrogate > 0:
             return _MISFIT
         else:
-            # Climb out of right children, whose numbers are odd, to a left child or the root.
-            while parent != NONE and expected_number % 2 == 1:
+            # Climb out of right children, to the parent of a left child or past the root.
+            child = place
+            while parent != NONE and nodes[parent].left != child:
+                child = parent
                 parent = nodes[parent].parent
-                expected_number //= 2
-            if parent != NONE:
-                expected_number += 1
-    if expected_number != 1:
+    if parent != NONE:
         return _DISORDER
     if first_split != n_splits or n_splits > LARGEST_INT32:
         return _MISFIT

@@ -2,6 +2,9 @@
 
 import json
 import pickle
+import re
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -125,6 +128,51 @@ def test_a_useful_factor_of_many_levels_is_used(random, signal):
     old, new = zoned(random, **signal)
     with_it, without = (squared_error(forest(f, old, 50), new) for f in ("y ~ .", "y ~ . - zone"))
     assert with_it < 0.6 * without
+
+
+@pytest.mark.filterwarnings("ignore:levels")
+def test_a_plain_split_function_follows_the_order_of_levels_too(random):
+    old, new = zoned(random, 300, effect=1)
+    ours, theirs = (
+        forest("y ~ .", old, 2, method=method, minbucket=20) for method in (wrapped(anova), anova)
+    )
+    assert "zone" in set(ours[0].frame["var"])
+    np.testing.assert_allclose(ours.predict(new), theirs.predict(new))
+
+
+@pytest.fixture
+def indicators(random):
+    group = random.integers(200, size=7000)
+    y = random.normal(size=200)[group] + random.normal(0, 0.1, 7000)
+    data = pd.DataFrame(np.eye(200)[group]).add_prefix("x").assign(y=y)
+    return data[:6000], data[6000:]
+
+
+def test_indicator_columns_are_not_cut_off_by_depth(indicators):
+    old, new = indicators
+    trees = forest("y ~ .", old, 10)
+    assert squared_error(trees, new) < 0.05 * new.y.var()
+    restored = pickle.loads(pickle.dumps(trees))
+    assert restored.predict(new, "node").equals(trees.predict(new, "node"))
+    assert forest("y ~ .", old, 1, maxdepth=30)[0].tree.depths().max() == 30
+
+
+def test_a_deep_tree_is_numbered_in_preorder_and_has_every_verb(indicators, capsys):
+    old, new = indicators
+    tree = forest("y ~ .", old, 1, correction=False)[0]
+    assert tree.frame.index.tolist() == list(range(1, len(tree.frame) + 1))
+    depths = pd.Series(tree.tree.depths(), tree.frame.index)
+    deepest = depths.idxmax()
+    assert len(tree.path_rpart([deepest], print_it=False)[deepest]) == depths.max() + 1 > 100
+    tree.summary()
+    left, right = depths.index[depths == 1]
+    assert re.search(rf"left son={left} \(\d+ obs\) right son={right} ", capsys.readouterr().out)
+    pruned = tree.prune(nsplit=3)
+    assert pickle.loads(pickle.dumps(pruned)).frame.equals(pruned.frame)
+    with closing(sqlite3.connect(":memory:")) as database:
+        new.to_sql("new", database)
+        got = database.execute(f"SELECT {tree.to_sql(dialect='sqlite')} FROM new").fetchall()
+    np.testing.assert_allclose(np.ravel(got), tree.predict(new))
 
 
 @pytest.mark.parametrize("n_signals", [1, 3])

@@ -254,8 +254,8 @@ def test_packing_keeps_every_bit(odd, repeats):
 @pytest.mark.parametrize(
     ("place", "change"),
     [
-        (("nodes", "number"), lambda values: pack(values[::-1])),
-        (("nodes", "number"), lambda values: pack(np.append(values[:-1], 1))),
+        (("nodes", "reason"), lambda values: pack(values[::-1])),
+        (("nodes", "reason"), lambda values: pack(np.append(values[:-1], 0))),
         (("nodes", "ncompete"), lambda values: pack(values + 2**31 - 1)),
         (("nodes", "n"), lambda values: pack(values[1:])),
         (("nodes", "n"), lambda values: pack(values) | {"type": "O"}),

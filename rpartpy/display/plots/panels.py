@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ...base import rformat
 from ...engine.routing import route
+from ...engine.tree import NONE
 from ...fit.inputs import TrainingRows
 from ...methods.plain import plain_labels
 from ...model.single_tree import Fit
@@ -356,14 +357,14 @@ class _MethodPanels(Panels):
 
 def _row_finder(fit: Fit, training: TrainingRows) -> Callable[[int], np.ndarray]:
     """Return a function from a node's index to the training rows that reach it."""
-    numbers = fit.tree.nodes["number"]
-    depths = fit.tree.depths()
+    right_children = fit.tree.nodes["right"]
     last_node_of_row = route(fit.tree, training.x)
 
     def rows_in(node: int) -> np.ndarray:
-        # Halving a node's number gives its parent's.
-        ancestors = numbers >> np.maximum(depths - depths[node], 0)
-        is_in_subtree = ancestors == numbers[node]
-        return np.flatnonzero(is_in_subtree[last_node_of_row])
+        # In preorder, a subtree runs from its root to its rightmost leaf.
+        last = node
+        while right_children[last] != NONE:
+            last = right_children[last]
+        return np.flatnonzero((last_node_of_row >= node) & (last_node_of_row <= last))
 
     return rows_in

@@ -214,13 +214,15 @@ def path_rpart(
     """
     fit = read_tree(fit, "path_rpart")
     numbers = fit.tree.nodes["number"].tolist()
-    conditions = dict(zip(numbers, labels(fit, pretty=pretty)))
+    parents = fit.tree.nodes["parent"].tolist()
+    conditions = labels(fit, pretty=pretty)
     paths = {}
     for node in node_places(fit, "nodes", nodes):
         number = numbers[node]
-        # The parent of node k is k // 2.
-        from_root = [number // 2**steps for steps in reversed(range(number.bit_length()))]
-        paths[number] = [conditions[each] for each in from_root]
+        to_root = [node]
+        while parents[to_root[-1]] != NONE:
+            to_root.append(parents[to_root[-1]])
+        paths[number] = [conditions[each] for each in reversed(to_root)]
         if print_it:
             print(f"\n node number: {number} ", *paths[number], sep="\n   ")
     return paths
@@ -359,11 +361,14 @@ class _NodeSummaries:
 
     def _children_line(self, node: int) -> str:
         """Say how many rows go to each child, and how many to neither."""
-        number = self._nodes["number"][node]
+        numbers = self._nodes["number"]
         sizes = self._nodes["n"]
-        n_left = sizes[self._nodes["left"][node]]
-        n_right = sizes[self._nodes["right"][node]]
-        line = f"  left son={2 * number} ({n_left} obs) right son={2 * number + 1} ({n_right} obs)"
+        left = self._nodes["left"][node]
+        right = self._nodes["right"][node]
+        n_left = sizes[left]
+        n_right = sizes[right]
+        line = f"  left son={numbers[left]} ({n_left} obs)"
+        line += f" right son={numbers[right]} ({n_right} obs)"
         remaining = sizes[node] - n_left - n_right
         if remaining == 0:
             return line
