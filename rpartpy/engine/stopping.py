@@ -124,7 +124,7 @@ def _total_weight(weights: np.ndarray, rows: np.ndarray) -> float:
 def _stop_folds_early(growth: Growth, lowest_cp: float) -> None:
     """Clear `may_split` in each new node of a fold that pruning at `lowest_cp` is sure to remove.
 
-    This changes no result, and saves up to a quarter of a default fit.
+    This changes no result. Where the signal is weak, it can save a third of a default fit.
 
     Charge each split `lowest_cp`, in units of risk. A node's surplus is the most that its subtree
     could gain beyond those charges, if one split were to remove all the risk of each new node.
