@@ -48,6 +48,8 @@ _OPERATIONS = {
 - "zoned time at most": like "time at most", for times with a zone.
 - "date": a date in microseconds from 1970.
 - "duration": a duration in microseconds.
+- "not a number", "not a boolean", "not a date": the condition that a column of that kind holds
+  other text. SQLite allows that, as for the '' or 'NA' of an imported file, and casts it to 0.
 """
 
 _NUMERAL = "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$'"
@@ -166,6 +168,11 @@ class _Standard(Dialect):
         "trim": "LTRIM(RTRIM({x}, {spaces}), {spaces})",
         # As text, since SQLite has no type for times, and DuckDB would round the bound.
         "time at most": "REPLACE(CAST({x} AS VARCHAR), 'T', ' ') <= {time}",
+        # The cast also changes a long integer, by rounding it.
+        "not a number": "CAST({x} AS DOUBLE PRECISION) <> {x}"
+        " AND ABS(CAST({x} AS DOUBLE PRECISION)) < 9e15",
+        "not a boolean": "CAST({x} AS INTEGER) = 0 AND {x} || '' NOT IN ('0', '0.0', 'false')",
+        "not a date": "{x} || '' NOT LIKE '____-__-__%'",
     }
 
 
@@ -188,6 +195,8 @@ class _SQLite(Dialect):
         "text": "CAST({x} AS TEXT) COLLATE BINARY",
         # The comparison converts the text only if all of it is a number.
         "parsed": "CASE WHEN CAST({x} AS REAL) = {x} THEN CAST({x} AS REAL) END",
+        "not a number": "CAST({x} AS NUMERIC) <> {x}",
+        "not a boolean": "CAST({x} AS NUMERIC) <> {x}",
         "time at most": f"{_IN_UTC} <= {{time}}",
         "zoned time at most": f"{_IN_UTC} <= {{time}}",
         "date": f"(STRFTIME('%s', {_WHOLE_SECONDS}) * 1e6"

@@ -1,7 +1,9 @@
 """Conditions under which the SQL gives NULL, since the database could score a row wrongly.
 
-They are the first WHENs of the CASE. A named dialect that the tests run needs none.
+They are the first WHENs of the CASE. DuckDB, PostgreSQL and MySQL need none in their own dialects.
 """
+
+import string
 
 from ...columns.levels import parse_cell
 from ...formula.nodes import Constant, walk
@@ -10,6 +12,8 @@ from ...model.single_tree import Fit
 from .scopes import Scope
 from .texts import ExactText
 
+_ASCII_CASE_SWAP = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
+
 
 def null_guards(fit: Fit, scope: Scope, plain: bool) -> list[str]:
     """Write the guards for the columns that the tree's conditions have read, in `scope.columns`."""
@@ -17,10 +21,13 @@ def null_guards(fit: Fit, scope: Scope, plain: bool) -> list[str]:
     guards = []
     for name, kind in scope.columns.items():
         may_be_text = kind in ("text", None)
+        if kind is not None and dialect.has(f"not a {kind}"):
+            is_misread = dialect.apply(f"not a {kind}", dialect.identifier(name))
+            guards.append(f"{is_misread} /* not a {kind} */")
         if dialect.name is None:
-            # A column that holds its own name cannot be told from a missing one.
-            if not (may_be_text and name in _known_texts(fit, name)):
-                guards.append(_is_not_a_column(scope, name))
+            # If a column of numbers is missing, the test above finds its name to be no number.
+            if not (kind == "number" and name[:1].isalpha()):
+                guards.append(_is_not_a_column(fit, scope, name))
             if may_be_text:
                 guards.append(_ignores_case(scope, name))
         elif may_be_text and not dialect.is_tested and not plain:
@@ -28,16 +35,35 @@ def null_guards(fit: Fit, scope: Scope, plain: bool) -> list[str]:
     return guards
 
 
-def _is_not_a_column(scope: Scope, name: str) -> str:
+def _is_not_a_column(fit: Fit, scope: Scope, name: str) -> str:
     """SQLite reads "name" as the string 'name' if there is no such column."""
     dialect = scope.dialect
-    column = dialect.identifier(name)
-    condition = f"{column} || '' = {dialect.text(name)}"
+    spelling = _spelling_that_is_no_level(fit, name)
+    column = dialect.identifier(spelling)
+    condition = f"{column} || '' = {dialect.text(spelling)}"
     # The column "1" may well hold 1. Unlike the string, that equals the number.
     number = parse_cell(name)
     if number is not None:
         condition += f" AND {column} <> {dialect.literal(number)}"
+    if spelling != name:
+        return f"{condition} /* no such column; if names heed case, pass dialect= */"
     return f"{condition} /* no such column */"
+
+
+def _spelling_that_is_no_level(fit: Fit, name: str) -> str:
+    """Return a column's name, in the other case if the column may hold that very text.
+
+    A row of "smoker" that holds 'smoker' looks like a missing column. SQLite and DuckDB find the
+    column as "SMOKER" too, and no row holds that.
+    """
+    texts = _known_texts(fit, name)
+    for spelling in (name, name.translate(_ASCII_CASE_SWAP)):
+        if spelling not in texts:
+            return spelling
+    raise ValueError(
+        f"standard SQL cannot tell whether the column {name!r} exists, since it holds its own "
+        "name; pass dialect="
+    )
 
 
 def _known_texts(fit: Fit, name: str) -> list[str]:

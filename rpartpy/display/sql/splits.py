@@ -1,6 +1,7 @@
 """The condition under which a split sends a row to one side, or a row is within a path's limit."""
 
 import math
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -193,9 +194,16 @@ def _check_for_untested_dialect(source: Source, kind: str, levels: Sequence[Any]
             "for a database that rpartpy's tests do not run, only columns of numbers or of text "
             "are compared, so make it one"
         )
-    texts = [tidy(level).casefold() for level in levels if isinstance(level, str)]
+    texts = [_without_case_or_accents(level) for level in levels if isinstance(level, str)]
     if len(set(texts)) < len(texts):
-        raise Inexpressible("its levels differ only by case, which the database may ignore")
+        raise Inexpressible(
+            "its levels differ only by case or by accents, which the database may ignore"
+        )
+
+
+def _without_case_or_accents(text: str) -> str:
+    decomposed = unicodedata.normalize("NFD", tidy(text).casefold())
+    return "".join(each for each in decomposed if not unicodedata.combining(each))
 
 
 def _last_microsecond_below(cut: float) -> int:

@@ -110,6 +110,11 @@ def _call_value(call: Call, operands: list[Value]) -> Value:
     """Apply a function of the formula language to the values of its operands."""
     if call.function in _WRITERS:
         return _WRITERS[call.function](call, *operands)
+    if call.function in ("%% of integers", "%/% of integers"):
+        raise Inexpressible(
+            "it divides integers beyond 2^53, which the SQL's double precision would round, so "
+            "make it a column of data"
+        )
     if call.function not in arithmetic.FUNCTIONS:
         raise Inexpressible
     function = arithmetic.FUNCTIONS[call.function]

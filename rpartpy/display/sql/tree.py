@@ -83,11 +83,13 @@ def to_sql(
     >>> fit = rpart("Species ~ Petal.Length", datasets.load("iris"), maxdepth=1)
     >>> print(to_sql(fit, dialect="sqlite"))
     CASE
+      WHEN CAST(`Petal.Length` AS NUMERIC) <> `Petal.Length` /* not a number */ THEN NULL
       WHEN CAST(`Petal.Length` AS REAL) < 2.45e0 THEN 'setosa'
       ELSE 'versicolor'
     END
     >>> print(to_sql(fit, dialect="sqlite", plain=True))
     CASE
+      WHEN CAST(`Petal.Length` AS NUMERIC) <> `Petal.Length` /* not a number */ THEN NULL
       WHEN CAST(`Petal.Length` AS REAL) < 2.45e0 THEN 'setosa'
       WHEN CAST(`Petal.Length` AS REAL) >= 2.45e0 THEN 'versicolor'
     END

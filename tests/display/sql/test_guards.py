@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -112,8 +113,49 @@ def test_an_untested_dialect_refuses_any_other_predictor_by_name(term):
 def test_an_untested_dialect_refuses_what_its_database_might_misread():
     with pytest.raises(ValueError, match="the term town; its levels differ only by case"):
         rpart("y ~ town", sql_cases.table(0), **IN_FULL).to_sql(dialect="tsql")
+    accented = {"g": ["peche", "p\u00eache"] * 10, "y": [0, 1] * 10}
+    with pytest.raises(ValueError, match="the term g; its levels differ only by case or by acc"):
+        rpart("y ~ g", accented).to_sql(dialect="tsql")
     with pytest.raises(ValueError, match="the term x; an infinite number"):
         rpart("y ~ x", {"x": [1e308, np.inf] * 10, "y": [0, 1] * 10}).to_sql(dialect="tsql")
+
+
+def test_a_missing_column_that_would_hold_its_own_name_gives_null():
+    data = pd.DataFrame({"smoker": ["smoker", "never"] * 10, "y": [3.0, 4.0] * 10})
+    with databases.opened("sqlite") as database:
+        database.store(data[["y"]])
+        assert database.select(rpart("y ~ smoker", data).to_sql()) == [None] * 20
+    data["smoker"] = data.smoker.replace("never", "SMOKER")
+    with pytest.raises(ValueError, match="'smoker' exists, since it holds its own name; pass"):
+        rpart("y ~ smoker", data).to_sql()
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("dialect", [None, "sqlite"])
+@pytest.mark.parametrize(
+    ("values", "stored", "junk"),
+    [
+        ([0.0, 2.5], ["0.0", "2.50"], ["", "NA", "1,200"]),
+        ([0, 2**60 + 1], [0, 2**60 + 1], ["", "NA"]),
+        ([False, True], ["0", "1"], ["", "NA", "True"]),
+        (pd.to_datetime(["2020-01-01", "2021-01-01"]), ["2020-01-01", "2021-01-01"], ["", "NA"]),
+    ],
+)
+def test_sqlite_does_not_score_the_text_of_an_imported_file(values, stored, junk, dialect, plain):
+    fit = rpart("y ~ x", {"x": list(values) * 10, "y": [3.0, 4.0] * 10}, usesurrogate=0)
+    query = fit.to_sql(dialect=dialect, plain=plain)
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE t (x)")
+        database.executemany("INSERT INTO t VALUES (?)", [[each] for each in stored + junk])
+        got = [value for (value,) in database.execute(f"SELECT {query} FROM t")]
+    assert got[:2] == [3.0, 4.0]
+    assert set(got[2:]) <= {None, 3.5}  # refused, or left at the root as missing
+
+
+def test_the_remainder_of_long_integers_is_refused_with_its_reason():
+    fit = rpart("y ~ I(k %% 2)", {"k": 2**60 + np.arange(20), "y": [0, 1] * 10})
+    with pytest.raises(ValueError, match=r"I\(k %% 2\); it divides integers beyond 2\^53"):
+        fit.to_sql(dialect="sqlite")
 
 
 def test_an_untested_dialect_names_no_value_however_long_it_grows():
