@@ -37,6 +37,7 @@ _NUMBER = re.compile(
 _NUMBER_WITH_UNIT = re.compile(
     rf"{_NUMBER.pattern}(?P<unit>[°+]|°?[^\W\d_]+([./ ]+[^\W\d_]+)*[23.]?)", re.IGNORECASE
 )
+_ORDINAL = re.compile(r"\d+(st|nd|rd|th)\b", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?\d+[.,]\d+")
 
@@ -159,14 +160,19 @@ def _example_if_most_match(pattern: re.Pattern[str], texts: Sequence[str]) -> st
 def _example_if_most_have_a_unit(texts: Sequence[str]) -> str | None:
     """If nearly all the texts are numbers with one of a few units, return one of them.
 
-    Codes such as the postcode "1012 AB" or the seat "12A" have the same form, but many endings.
+    Codes such as the postcode "1012 AB" or the seat "12A" have the same form, but many endings,
+    or few numbers. Ordinals such as "23rd Precinct" are names.
     """
     matches = [match for text in texts if (match := _NUMBER_WITH_UNIT.fullmatch(text))]
-    if not matches:
+    matches = [match for match in matches if not _ORDINAL.match(match[0])]
+    numbers = {match[0].removesuffix(match["unit"]) for match in matches}
+    numbers.update(text for text in texts if _NUMBER.fullmatch(text))
+    if not matches or len(numbers) <= _MOST_LEVELS_ON_PURPOSE:
         return None
     units = Counter(match["unit"].lower() for match in matches)
-    # Several single letters, as in "9A", "9B" and "9C", are likelier to be codes than units.
-    most_units = 1 if all(len(unit) == 1 for unit in units) else _MOST_UNITS
+    # Several letters or names, as in "9A" and "9B", or "2019 Spring" and "2019 Fall", are no units.
+    are_labels = all(len(match["unit"]) == 1 or match["unit"].istitle() for match in matches)
+    most_units = 1 if are_labels else _MOST_UNITS
     n_quantities = sum(count for _, count in units.most_common(most_units))
     n_quantities += sum(1 for text in texts if _NUMBER.fullmatch(text))  # Some may lack the unit.
     return matches[0][0] if n_quantities >= _LEAST_SHARE_MATCHING * len(texts) else None

@@ -62,6 +62,8 @@ def test_a_sample_with_gaps_and_a_few_repeated_rows(data):
         ("paid", ROWS),
         ("LIPID", ROWS),
         ("price_index", ROWS),
+        ("week_no", ROWS),
+        ("DayId", ROWS),
         ("index", ROWS / 8),
         ("store_id", ROWS // 10),
         ("id", pd.Timestamp("2020") + pd.to_timedelta(ROWS, "D")),
@@ -69,6 +71,19 @@ def test_a_sample_with_gaps_and_a_few_repeated_rows(data):
 )
 def test_other_columns_that_count_up_stay(data, name, values):
     assert root_of(rpart("y ~ .", data.assign(**{name: values}))) == name
+
+
+@pytest.mark.parametrize("name", ["index", "NO", "votes_no"])
+def test_a_quantity_that_is_named_like_a_row_number_stays(data, name):
+    rng = np.random.default_rng(0)
+    data[name] = rng.integers(0, 50_000, 400) + 50_000 * (data.y == "ill")
+    assert root_of(rpart("y ~ .", data)) == name
+
+
+def test_an_index_is_left_out_after_sampling(data):
+    for sample in (data.sample(300, random_state=0), data[::5]):
+        with pytest.warns(UserWarning, match="'index'"):
+            assert root_of(rpart("y ~ .", sample.reset_index())) == "x"
 
 
 def test_every_kind_of_model_leaves_it_out(data, tmp_path):

@@ -127,6 +127,8 @@ def test_new_data_of_the_wrong_kind(training, new, message):
     "forms",
     [
         ["{} bhp"],
+        ["{} Years"],
+        ["{} st"],
         ["{}kg", "{}KG", "{}"],
         ["{}.5 kmpl", "{}.5 km/kg"],
         ["-{}\u00b0C"],
@@ -160,6 +162,9 @@ def test_numbers_with_a_unit(forms):
         [f"{age}-{age + 2} years" for age in range(0, 90, 3)],
         [f"site {n}" for n in range(30)],
         [f"rs{n}" for n in range(30)],
+        [f"{year} {term}" for year in range(2000, 2025) for term in ("Spring", "Fall")],
+        [f"{band}{cup}" for band in range(28, 50, 2) for cup in ("B", "C", "DD")],
+        [f"{n}th Precinct" for n in range(4, 40)],
     ],
 )
 def test_codes_that_hold_digits_are_levels(levels):
