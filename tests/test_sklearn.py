@@ -211,14 +211,21 @@ def test_each_of_two_booleans_has_its_own_probability(estimator, dtype):
 
 GRADES = ["low", "mid", "high"]
 ENUM = pl.Series("y", np.repeat(GRADES, 30), pl.Enum(GRADES))
+ARROW = pa.array(ENUM.to_pandas())
 
 
 @pytest.mark.filterwarnings("ignore:A column-vector y")
 @pytest.mark.parametrize("estimator", CLASSIFIERS)
 @pytest.mark.parametrize(
     "y",
-    [ENUM, ENUM.to_frame(), ENUM.to_frame().to_pandas(), pa.array(ENUM.to_pandas())],
-    ids=["polars", "polars frame", "pandas frame", "arrow"],
+    [
+        ENUM,
+        ENUM.to_frame(),
+        ENUM.to_frame().to_pandas(),
+        ARROW,
+        pd.Series(ARROW, dtype=pd.ArrowDtype(ARROW.type)),
+    ],
+    ids=["polars", "polars frame", "pandas frame", "arrow", "pandas arrow"],
 )
 def test_the_declared_order_of_y_is_kept(estimator, y):
     estimator = clone(estimator).set_params(method="ordinal").fit(STEPS, y)

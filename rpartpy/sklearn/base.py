@@ -24,6 +24,7 @@ from sklearn.utils.validation import (
 from ..base.checks import brief
 from ..columns.frames import as_frame, keep_declared_order
 from ..columns.levels import NO_LEVEL, Factorized, LevelIndex, as_factor
+from ..columns.values import to_plain_dtype
 from ..fit.threads import user_code_lock
 from ..methods.bound import BoundMethod, initialise
 from ..methods.compiled import one_node
@@ -173,6 +174,8 @@ def _find_categorical(y: Any) -> pd.Categorical | None:
     if hasattr(y, "columns"):
         y = as_frame(y, "y").iloc[:, 0]
     y = keep_declared_order(y)
+    if isinstance(getattr(y, "dtype", None), pd.ArrowDtype):
+        y = to_plain_dtype(pd.array(y), "y")
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         return pd.Categorical(y)
     return None
