@@ -258,6 +258,8 @@ def _surviving_terms(operands: Iterable[_Run]) -> list[_Key]:
             runs[-1][1].extend(keys)
         else:
             runs.append((sign, list(keys)))
+    if [sign for sign, _ in runs] == ["+"]:  # as in `y ~ .`, which may stand for many thousands
+        return list(dict.fromkeys(runs[0][1]))
 
     terms: dict[_Key, None] = {}  # an ordered set
     for start in range(0, len(runs), _MOST_RUNS_FOR_PATSY):

@@ -299,12 +299,15 @@ def _learn(text: str, formula: Formula, table: Table) -> Design:
     offset = _read_offset(offsets, table)
     y = _read_response(response, table)
 
-    sources = []
-    values_by_name = {}
-    for source in formula.predictors:
+    sources = list(formula.predictors)
+    values_by_name: dict[str, Any] = {}
+    for var, source in enumerate(sources):
+        if isinstance(source, str):
+            values_by_name[source] = None
+            continue
         predictor = _learn_source(source, table)
-        sources.append(predictor.source)
-        values_by_name[name_of(source)] = _one_column(predictor)
+        sources[var] = predictor.source
+        values_by_name[source.text] = _one_column(predictor)
     x, variables = learn_variables(table, values_by_name)
 
     learnt = Formula(response.source, sources, [each.source for each in offsets])
@@ -351,11 +354,11 @@ def _without_identifiers(design: Design, table: Table, named_columns: Collection
     sources = encoder.formula.predictors
     identifiers = []
     kept = []
-    for var, source in enumerate(sources):
-        is_from_dot = isinstance(source, str) and source not in named_columns
-        name = name_of(source)
-        if is_from_dot and is_identifier(table, name, encoder.variables[var], design.x[var]):
-            identifiers.append(name)
+    for var, (source, variable, encoded) in enumerate(zip(sources, encoder.variables, design.x)):
+        if not isinstance(source, str) or source in named_columns:
+            kept.append(var)
+        elif is_identifier(table, source, variable, encoded):
+            identifiers.append(source)
         else:
             kept.append(var)
     if not identifiers:

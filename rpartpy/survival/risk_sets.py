@@ -85,10 +85,10 @@ def tally_follow_up(follow_up: FollowUp, nodes: np.ndarray) -> tuple[np.ndarray,
         times = np.append(times, follow_up.start)
         events = np.append(events, np.zeros_like(events))
         lost = np.append(lost, -follow_up.weights)
-    # A binary search is several times quicker for times that are distinct and in order.
-    codes, distinct_times = pd.factorize(times, sort=True)
-    steps = np.searchsorted(step_times - slack, distinct_times, "right") - 1
-    return step_times, add_tallies(nodes, steps[codes], events, lost)
+    order = times.argsort()  # A binary search is several times quicker for times in order.
+    steps = np.empty(len(times), np.intp)
+    steps[order] = np.searchsorted(step_times - slack, times[order], "right") - 1
+    return step_times, add_tallies(nodes, steps, events, lost)
 
 
 def add_tallies(
