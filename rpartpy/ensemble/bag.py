@@ -296,7 +296,7 @@ class Ensemble:
     def _tables_for(self, type: str) -> Iterable[np.ndarray]:
         """Give each block's values for a type of prediction. Curves' are too big to keep."""
         if type in CURVE_TYPES and isinstance(self.curves, PooledCurves):
-            return self.curves.tables(self.trees.blocks, self.shrinkage)
+            return self.curves.tables(self.trees.blocks)
         return self.values(self.averaging.columns_for(type))
 
     def _finish(self, means: np.ndarray, type: str, times: pd.Index | None) -> np.ndarray:

@@ -39,14 +39,6 @@ def as_block(joined: Tree) -> Block:
     return Block(joined, np.flatnonzero(joined.nodes["parent"] == NONE))
 
 
-def join(trees: Sequence[Tree]) -> Block:
-    """Copy separate trees into one block."""
-    sizes = np.array([(len(tree.nodes), len(tree.splits), len(tree.levels)) for tree in trees])
-    offsets = sizes.cumsum(axis=0) - sizes
-    moved = [_with_links_moved(tree, *offset) for tree, offset in zip(trees, offsets)]
-    return as_block(Tree(*map(np.concatenate, zip(*moved))))
-
-
 def _with_links_moved(tree: Tree, by_nodes: int, by_splits: int, by_levels: int) -> Tree:
     """Copy a tree, and add these offsets to its links to nodes, to splits and to levels."""
     tree = Tree(*map(np.copy, tree))

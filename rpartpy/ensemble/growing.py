@@ -89,8 +89,7 @@ def grow_ensemble(
     description = describe_model(inputs, bound, settings.control)
     averaging = Averaging(description, trees.some_labels.shape[1])
 
-    if settings.is_forest:
-        pool_root_labels(trees, averaging)
+    pool_root_labels(trees, averaging, only_unsplit=not settings.is_forest)
     loss = tuning_loss(inputs, bound, averaging)
     shrinkage = settings.shrinkage
     if shrinkage is None:

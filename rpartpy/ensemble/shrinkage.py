@@ -78,18 +78,24 @@ def with_shrunk_labels(tree: Tree, averaging: Averaging, strength: float) -> Tre
     return tree._replace(labels=labels)
 
 
-def pool_root_labels(trees: Trees, averaging: Averaging) -> None:
-    """Give every root the mean of the roots' estimates, in place.
+def pool_root_labels(trees: Trees, averaging: Averaging, only_unsplit: bool) -> None:
+    """Give the roots, or only those that are not split, the mean of their estimates, in place.
 
-    Where the signal is weak, values are shrunk almost to the root's. A row would then be predicted
-    out of bag by the mean of the other rows, which is lowest for the highest row: ranks would be
-    reversed. With one value for all the roots, rows differ only by the splits.
+    Where the signal is weak, a tree predicts little but its root's label. A row would then be
+    predicted out of bag by the mean of the other rows, which is lowest for the highest row: ranks
+    would be reversed. With one label for all the roots, rows differ only by the splits.
     """
-    roots = np.vstack([block.joined.labels[block.roots] for block in trees.blocks])
-    estimates = averaging.estimates(roots)
-    pooled = estimates[0] + (estimates - estimates[0]).mean(axis=0)  # A constant stays exact.
-    for block in trees.blocks:
-        averaging.estimates(block.joined.labels)[block.roots] = pooled
+    chosen = []
+    for joined, roots in trees.blocks:
+        if only_unsplit:
+            roots = roots[joined.nodes["left"][roots] == NONE]
+        chosen.append((averaging.estimates(joined.labels), roots))
+    own = np.vstack([estimates[roots] for estimates, roots in chosen])
+    if not len(own):
+        return
+    pooled = own[0] + (own - own[0]).mean(axis=0)  # A constant stays exact.
+    for estimates, roots in chosen:
+        estimates[roots] = pooled
 
 
 def choose_shrinkage(out_of_bag: OutOfBag, averaging: Averaging, loss: Loss) -> float:

@@ -4,6 +4,8 @@ The event times are divided into a few *intervals* with about as many events in 
 the weight that has an event, and that is lost to follow-up, in each interval, so no row's own time.
 A new row's means of those over the trees make a life table, which gives its survival at the end of
 each interval. Within an interval, its curve falls in step with that of all the training rows.
+
+Tallies are not shrunk. That did not lower the Brier score, and would flatten curves that cross.
 """
 
 import math
@@ -17,14 +19,10 @@ from ..engine.tallies import add_to_ancestors
 from ..survival.risk_sets import FollowUp, RiskSets, count_risk_sets, locate
 from .blocks import Block
 from .out_of_bag import OutOfBag
-from .shrinkage import shrink
 
 MOST_INTERVALS = 32
 _LEAST_EVENTS_PER_INTERVAL = 10
 _MOST_STEPS_PER_INTERVAL = 64  # of the curve of all the rows
-# The forest's own strength suits proportional hazards. Where curves cross, that may be so strong
-# as to flatten splits of thousands of rows.
-_MOST_SHRINKAGE = 30.0
 _ROUNDING = 1e-12  # of a leaf's weight, or of a probability
 
 
@@ -50,7 +48,7 @@ class PooledCurves(NamedTuple):
     origin: float  # when every curve starts
     end: float  # the last follow-up
 
-    def tables(self, blocks: Sequence[Block], shrinkage: float) -> Iterator[np.ndarray]:
+    def tables(self, blocks: Sequence[Block]) -> Iterator[np.ndarray]:
         """Yield each block's values: the tallies beneath each node, as shares of its weight."""
         for block, tallies in zip(blocks, self.tallies):
             nodes = block.joined.nodes
@@ -58,7 +56,7 @@ class PooledCurves(NamedTuple):
             table.ravel()[tallies.cells] = tallies.weights
             add_to_ancestors(nodes, table)
             table /= nodes["weight"][:, None]
-            yield shrink(nodes, table, min(shrinkage, _MOST_SHRINKAGE))
+            yield table
 
     def predict(self, means: np.ndarray, times: np.ndarray | None) -> np.ndarray:
         """Return survival at `times` or, without them, the median, from rows' means of `tables`."""

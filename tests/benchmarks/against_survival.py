@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
+from sksurv.datasets import load_aids, load_breast_cancer, load_veterans_lung_cancer, load_whas500
 from sksurv.ensemble import RandomSurvivalForest
 from sksurv.metrics import concordance_index_censored, integrated_brier_score
 from sksurv.util import Surv
@@ -18,24 +19,34 @@ from .peers import best_time
 from .tables import duration
 
 TREES, FOLDS = 100, 3
-# name: (time, status, predictors)
+# name: (time, status, predictors), or a function that loads it
 COHORTS = {
     "gbsg": ("rfstime", "status", "age meno size grade nodes pgr er hormon"),
     "rotterdam": ("dtime", "death", "year age meno size grade nodes pgr er hormon chemo"),
     "nwtco": ("edrel", "rel", "instit histol stage study age"),
     "flchain": ("futime", "death", "age sex sample.yr kappa lambda flc.grp creatinine mgus"),
+    # No default was chosen on these, which come with scikit-survival.
+    "whas500": load_whas500,
+    "aids": load_aids,
+    "veterans": load_veterans_lung_cancer,
+    "breast cancer": load_breast_cancer,
 }
 
 
 def _cohort(name):
     """Predictors as numbers, which scikit-survival needs, and the outcomes in its own form."""
+    if callable(COHORTS[name]):
+        x, y = COHORTS[name]()
+        status, time_name = y.dtype.names
+        return _as_numbers(x), Surv.from_arrays(y[status], y[time_name])
     time_name, status, predictors = COHORTS[name]
     data = datasets.load(name)
     data = data[data[time_name] > 0]
-    x = data[predictors.split()].apply(
-        lambda each: each.cat.codes if each.dtype == "category" else each
-    )
-    return x.astype(float), Surv.from_arrays(data[status], data[time_name])
+    return _as_numbers(data[predictors.split()]), Surv.from_arrays(data[status], data[time_name])
+
+
+def _as_numbers(x):
+    return x.apply(lambda each: each.cat.codes if each.dtype == "category" else each).astype(float)
 
 
 def _ours(x, y):

@@ -1,6 +1,7 @@
 """How well forests predict: python -m tests.benchmarks.forest_accuracy [table ...]
 
-The tables are `ordinal` and `others`, on held-out sets, and `tuning`, which chose the defaults.
+The tables are `ordinal`, `regression` and `classes`, on held-out sets, and `tuning`, on the sets
+that chose the defaults.
 """
 
 import sys
@@ -19,10 +20,9 @@ from .tables import print_table
 _FOLDS = 5
 _VARIANTS = {
     "The defaults": {},
-    "Nodes of under 5 rows not split": {"minbucket": 1, "minsplit": 5},
-    "Leaves of 5": {"minbucket": 5, "minsplit": 10},
+    "No corrections": {"correction": False},
+    "Leaves of 1": {"minbucket": 1, "minsplit": 2},
     "No shrinkage": {"shrinkage": 0},
-    "A third of the predictors": {"mtry": 1 / 3},
 }
 
 
@@ -85,19 +85,18 @@ def median_class(shares):
     return (shares.cumsum(axis=1) < 0.5 - 1e-10).sum(axis=1)
 
 
-def _with_mean_ratios(rows, references):
-    """The rows as text, and then the mean over them of each reference column over its peers'."""
+def _with_ratios(rows, references):
+    """The rows as text, and then the mean and the median of each reference column over a peer's."""
     kept = []
     for name, size, figures in rows:
         kept.append(figures)
         shown = {column: f"{float(f'{figure:.4g}'):g}" for column, figure in figures.items()}
         yield {"Set": name, "Rows x predictors": f"{size[0]} x {size[1] - 1}", **shown}
     table = pd.DataFrame(kept)
-    ratios = {
-        column: f"{(table[references[column]] / table[column]).mean():.3f}" for column in references
-    }
-    last = {"Set": "Mean of ours over theirs", "Rows x predictors": ""}
-    yield last | {column: ratios.get(column, "") for column in table}
+    ratios = pd.DataFrame({peer: table[own] / table[peer] for peer, own in references.items()})
+    for name, summary in (("Mean", ratios.mean()), ("Median", ratios.median())):
+        cells = {column: f"{summary[column]:.3f}" if column in summary else "" for column in table}
+        yield {"Set": f"{name} of ours over theirs", "Rows x predictors": "", **cells}
 
 
 def ordinal():
@@ -117,24 +116,32 @@ def ordinal():
         f"Distance, {key}": "Distance, ours" for key in ("odds", "sklearn", "sklearn's mode")
     }
     references |= {f"RPS, {key}": "RPS, ours" for key in ("odds", "sklearn")}
-    return _with_mean_ratios(map(row, names_of("ordinal", held_out=True)), references)
+    return _with_ratios(map(row, names_of("ordinal", held_out=True)), references)
 
 
-def others():
-    """Regression, by squared error, and classes, by Brier score"""
-
-    def row(method, name):
+def _against_scikit_learn(method):
+    def row(name):
         data, learners = read_set(method, name), {"Ours": ours, "sklearn": scikit_learn}
         predicted = {key: cross_validated(each, method, data) for key, each in learners.items()}
         figures = {key: score(method, data.y, each) for key, each in predicted.items()}
-        return f"{name} ({method})", data.shape, figures
+        return name, data.shape, figures
 
-    rows = (row(method, name) for method in ("anova", "class") for name in names_of(method, True))
-    return _with_mean_ratios(rows, {"sklearn": "Ours"})
+    rows = map(row, names_of(method, held_out=True))
+    return _with_ratios(rows, {"sklearn": "Ours"})
+
+
+def regression():
+    """Regression: squared error"""
+    return _against_scikit_learn("anova")
+
+
+def classes():
+    """Classes: Brier score"""
+    return _against_scikit_learn("class")
 
 
 def tuning():
-    """The tuning sets, with 100 trees: mean loss over that of scikit-learn's default forest"""
+    """The tuning sets: mean loss over that of scikit-learn's default forest"""
     tables = {
         method: [read_set(method, name) for name in names_of(method, held_out=False)]
         for method in SETS
@@ -150,12 +157,12 @@ def tuning():
 
     theirs = {method: scores(scikit_learn, method) for method in SETS}
     for name, settings in _VARIANTS.items():
-        learner = partial(ours, ntree=100, **settings)
+        learner = partial(ours, **settings)
         ratios = {method: (scores(learner, method) / theirs[method]).mean() for method in SETS}
         yield {"Settings": name} | {method: f"{each:.3f}" for method, each in ratios.items()}
 
 
 if __name__ == "__main__":
-    suites = {each.__name__: each for each in (ordinal, others, tuning)}
-    for name in sys.argv[1:] or ("ordinal", "others"):
+    suites = {each.__name__: each for each in (ordinal, regression, classes, tuning)}
+    for name in sys.argv[1:] or ("ordinal", "regression", "classes"):
         print_table(suites[name])

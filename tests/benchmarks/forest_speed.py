@@ -1,6 +1,6 @@
 """Forests against scikit-learn, ydf and ranger: python -m tests.benchmarks.forest_speed
 
-Everyone grows 100 trees on bootstrap samples, with the same `mtry` and smallest leaf, on every
+Everyone grows 100 trees, each on 63% of the rows, with the same `mtry` and smallest leaf, on every
 core. Ours also chooses its shrinkage and finds its out-of-bag error; the peers are spared theirs.
 A time is the best of a second's runs, so work that takes longer than that is run once.
 """
@@ -50,7 +50,8 @@ def workloads():
 
 
 def ours(data, mtry, **settings):
-    return forest("y ~ .", data, _TREES, mtry=mtry, minbucket=_LEAF, minsplit=2 * _LEAF, **settings)
+    like_peers = {"minbucket": _LEAF, "minsplit": 2 * _LEAF, "maxsurrogate": 0, "correction": False}
+    return forest("y ~ .", data, _TREES, mtry=mtry, **like_peers, **settings)
 
 
 def time_ours(data, mtry):

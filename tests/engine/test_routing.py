@@ -5,7 +5,6 @@ import pytest
 from rpartpy import rpart
 from rpartpy.engine.routing import route
 from rpartpy.engine.tree import LEFT, NONE, RIGHT
-from rpartpy.ensemble.blocks import Trees, join
 
 
 def fitted(levels, **settings):
@@ -46,9 +45,3 @@ def test_factors_on_either_side_of_the_size_that_is_tabled(levels, usesurrogate)
     x = np.random.default_rng(0).permuted(fit.training.x, axis=1)[:, :300].copy()
     x[1, :4] = np.inf, -np.inf, 1e300, -(2.0**52)
     assert route(fit.tree, x).tolist() == [end_by_hand(fit.tree, row) for row in x.T]
-
-
-def test_trees_come_out_of_blocks_as_they_went_in():
-    trees = [fitted(5, cp=cp).tree for cp in (1, 0.01, 1, 0.001, 0.1)]
-    for got, wanted in zip(Trees([join(trees[:4]), join(trees[4:])]), trees, strict=True):
-        assert [each.tobytes() for each in got] == [each.tobytes() for each in wanted]

@@ -89,6 +89,15 @@ def test_out_of_bag_ranks_on_noise_are_near_chance(kind):
     assert np.mean(areas) == pytest.approx(0.5, abs=0.06)
 
 
+def test_a_bags_unsplit_trees_do_not_reverse_ranks_out_of_bag():
+    areas = []
+    for seed in range(20):
+        data = normals(np.random.default_rng(seed), 200, 5).assign(y=np.arange(200) < 10)
+        shares = bagging("y ~ .", data, method="class").oob_predict("prob")
+        areas.append(roc_auc_score(data.y, shares.iloc[:, 1]))
+    assert np.mean(areas) == pytest.approx(0.5, abs=0.06)
+
+
 def zoned(random, n_levels, effect=0.0, slope=0.0):
     zone = random.integers(n_levels, size=4500)
     data = normals(random, 4500, 4).assign(zone=pd.Categorical(zone))

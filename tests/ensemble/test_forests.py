@@ -240,6 +240,15 @@ def test_tasks_and_threads_change_nothing(method, monkeypatch):
     assert all(ours.equals(theirs) for ours, theirs in zip(got, wanted))
 
 
+def test_trees_come_out_of_a_block_as_if_each_had_its_own(monkeypatch):
+    together = bagging(formula_for("anova"), DATA, 5).trees
+    monkeypatch.setattr(growing, "trees_per_batch", lambda *arguments: 1)
+    alone = bagging(formula_for("anova"), DATA, 5).trees.blocks
+    assert len(together.blocks) == 1
+    for got, wanted in zip(together, alone, strict=True):
+        assert [each.tobytes() for each in got] == [each.tobytes() for each in wanted.joined]
+
+
 def test_many_classes():
     data = pd.DataFrame({"x": np.arange(900) // 3, "y": pd.Categorical(np.arange(900) // 3)})
     bag = bagging("y ~ x", data, 3, minsplit=2)

@@ -35,8 +35,7 @@ def test_at_few_times_a_curve_is_kaplan_meier_under_the_share_of_leaves(grow, re
     data = mixed_data(0).dropna().reset_index(drop=True)
     data["time"] = np.ceil(data.time.rank(pct=True) * 5)
     data["entry"] = (data.time - 2).clip(0) * (data.fold == 0) * ("entry" in response)
-    settings = {"shrinkage": 0} if grow is forest else {}
-    bag = grow(f"{response} ~ smooth + colour + noise", data, 8, weights="weight", **settings)
+    bag = grow(f"{response} ~ smooth + colour + noise", data, 8, weights="weight")
     copies = (forest_samples if grow is forest else samples)(8, len(data))
     nodes, times = bag.predict(data, "node").to_numpy().T, [1, 2, 3, 4, 5]
     got, got_out_of_bag = (
