@@ -15,6 +15,7 @@ from .display.plots.charts import (
     rsq_rpart,
 )
 from .display.plots.pictures import plot, post, text
+from .display.plots.stability import Stability, stability
 from .display.sql.tree import to_sql
 from .display.text.leaf_tables import leaves, rules
 from .display.text.printouts import (
@@ -40,7 +41,7 @@ from .model.prediction import predict
 from .model.pruning import prune, snip_rpart
 from .model.reestimation import reestimate
 from .model.survival import survival_curves
-from .trees import rpart
+from .trees import ctree, rpart
 
 __all__ = [
     "Bag",
@@ -48,11 +49,13 @@ __all__ = [
     "Method",
     "MethodReport",
     "Rpart",
+    "Stability",
     "anova",
     "bagging",
     "check_method",
     "classification",
     "cross_predict",
+    "ctree",
     "datasets",
     "exp",
     "forest",
@@ -84,6 +87,7 @@ __all__ = [
     "rules",
     "save",
     "snip_rpart",
+    "stability",
     "summary",
     "survival_curves",
     "text",

@@ -169,6 +169,13 @@ def rpart_control(
     )
 
 
+def read_alpha(alpha: Any) -> float:
+    """Check the level of `ctree`'s test."""
+    if not 0 < real_number("alpha", alpha) <= 1:
+        raise ValueError(f"alpha must be above 0 and at most 1; got {brief(alpha)}")
+    return float(alpha)
+
+
 CONTROL_NAMES = tuple(signature(rpart_control).parameters)
 
 

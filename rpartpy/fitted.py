@@ -10,7 +10,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from .assessment import diagnostics, importance as variable_importance
-from .display.plots import charts, pictures
+from .display.plots import charts, pictures, stability as stability_chart
 from .display.sql import tree as sql
 from .display.text import leaf_tables, printouts
 from .ensemble.bag import Ensemble
@@ -136,7 +136,8 @@ class Rpart(_Stored, Fit):
     ----------
     frame : DataFrame
         A row for each node, by number: `var`, `n`, `wt`, `dev`, `yval`, `complexity`, `ncompete`,
-        `nsurrogate`, the method's own columns, and `reason`, why a leaf was not split.
+        `nsurrogate`, the method's own columns, and `reason`, why a leaf was not split. A tree from
+        `ctree` also has `p_value`.
     splits : DataFrame
         A row for each split: `node`, `kind`, `var`, `count`, `ncat`, `improve`, `index`, `adj`,
         and for factors the levels sent `left` and `right`.
@@ -157,6 +158,7 @@ class Rpart(_Stored, Fit):
     residuals = diagnostics.residuals
     xpred = diagnostics.xpred
     importance = variable_importance.importance
+    stability = stability_chart.stability
 
     print = printouts.print_rpart
     summary = printouts.summary

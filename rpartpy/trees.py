@@ -1,4 +1,4 @@
-"""`rpart`: one tree, and its cross-validated table of subtrees."""
+"""`rpart` and `ctree`: one tree, whose size is chosen by pruning or by tests."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -6,10 +6,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from .base.checks import warn
 from .base.types import ByRow, Data, FormulaLike, Seed
-from .control import ControlArguments, ControlLike, merge_control
+from .control import Control, ControlArguments, ControlLike, merge_control, read_alpha
 from .fit.arguments import NaAction, read_seed
-from .fit.inputs import read_call
+from .fit.inputs import FitCall, FitInputs, read_call
 from .fitted import Rpart, as_rpart
 from .formula.names import callers_namespace
 from .methods.protocol import Method, MethodName
@@ -58,10 +59,11 @@ def rpart(
         By default: "class" for a categorical or text response, "exp" for ``Surv``, "poisson" for
         ``cbind``, and otherwise "anova".
     parms : dict, optional
-        For "class": ``prior``, ``loss`` (rows are the truth), and ``split`` ("gini" or
-        "information"). For "poisson" and "exp": ``shrink``, and ``method`` ("deviance" or "sqrt").
-        For the ordinal methods: ``risk`` ("cost" or "misclassification"), and for
-        "generalized_gini" also ``loss``.
+        For "class": ``prior``, ``loss`` (rows are the truth), ``split`` ("gini" or "information"),
+        and ``risk`` ("cost" or "brier"). For "poisson" and "exp": ``shrink``, and ``method``
+        ("deviance" or "sqrt"). For the ordinal methods: ``risk`` ("cost", "misclassification" or
+        "rps"), and for "generalized_gini" also ``loss``. "brier" and "rps" prune by a score of the
+        probabilities, and so keep splits that leave the predicted class as it was.
     control : Control or dict, optional
         See `rpart_control`.
     cost : sequence or dict, optional
@@ -101,7 +103,6 @@ def rpart(
       3) Weight< 2567.5 15  186.9333 30.93333 *
     """
     settings = merge_control(control, control_arguments)
-    seed = read_seed(random_state)
     call = read_call(
         formula,
         data,
@@ -116,7 +117,126 @@ def rpart(
         counts=counts,
         folds={"xval": settings.xval},
     )
-    inputs = call.inputs.usable()
+    return _grow(call, call.inputs.usable(), settings, random_state, n_jobs, progress)
+
+
+def ctree(
+    formula: FormulaLike,
+    data: Data,
+    *,
+    alpha: float = 0.05,
+    weights: ByRow | None = None,
+    subset: ByRow | None = None,
+    na_action: NaAction | Callable[..., Any] | None = None,
+    method: MethodName | Method | Mapping[str, Any] | None = None,
+    parms: Any = None,
+    control: ControlLike = None,
+    cost: Any = None,
+    groups: ByRow | None = None,
+    counts: ByRow | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **control_arguments: Unpack[ControlArguments],
+) -> Rpart:
+    """Grow a conditional inference tree, in which a test chooses each split's predictor.
+
+    Each node tests whether the response is independent of each predictor, and adjusts the p-values
+    for the number of tests (Hothorn, Hornik and Zeileis, 2006). The predictor of least p-value is
+    split if that is at most `alpha`, at the best cut by the method's own criterion. If it has no
+    allowed cut, the next is tried. The test of a number looks for a trend, and can miss a U shape.
+
+    Parameters
+    ----------
+    formula, data
+        As for `rpart`.
+    alpha : float
+        The greatest adjusted p-value at which a node is split.
+    weights : str or sequence, optional
+        Sampling weights, given as for `rpart`. Their scale changes nothing. For frequencies, use
+        `counts`.
+    method : str, Method or dict, optional
+        As for `rpart`, so an ordered response needs "ordinal" to be tested by its ranks. A method
+        of your own needs `scores`, which one from `Method.from_scores` has.
+    control, **control_arguments
+        As for `rpart`, but `cp` defaults to -1, which keeps every split, and `xval` to 0. An
+        `rpart_control(...)` changes only the settings that it was given. Only the chosen
+        predictor is searched, so splits have no competitors.
+    cost : sequence or dict, optional
+        It divides `improve`, as in `rpart`, but has no say in the test.
+    groups
+        Refused, since the test takes rows to be independent.
+    subset, na_action, parms, counts, random_state, n_jobs, progress
+        As for `rpart`.
+
+    Returns
+    -------
+    Rpart
+        Its `frame` has `p_value`: that of each split or, for a leaf, of its best predictor.
+
+    Examples
+    --------
+    >>> from rpartpy import datasets
+    >>> fit = ctree("Kyphosis ~ .", datasets.load("kyphosis"))
+    >>> fit.frame[["var", "n", "p_value", "reason"]].round(4)
+    ... # doctest: +NORMALIZE_WHITESPACE
+             var   n  p_value           reason
+    node
+    1      Start  81   0.0002
+    2     <leaf>  62   0.1991  not significant
+    3     <leaf>  19      NaN     too few rows
+    """
+    if isinstance(control, Control):
+        control = control.choices()
+    settings = merge_control(control, control_arguments, cp=-1, xval=0, maxcompete=0)
+    alpha = read_alpha(alpha)
+    call = read_call(
+        formula,
+        data,
+        callers_namespace(),
+        weights=weights,
+        subset=subset,
+        na_action=na_action,
+        method=method,
+        parms=parms,
+        cost=cost,
+        groups=groups,
+        counts=counts,
+        folds={"xval": settings.xval},
+    )
+    inputs = replace(call.inputs, alpha=alpha).usable()
+    _check_testable(inputs)
+    return _grow(call, inputs, settings, random_state, n_jobs, progress)
+
+
+def _check_testable(inputs: FitInputs) -> None:
+    """Refuse inputs for which the test would be wrong, and warn of costs, which it ignores."""
+    if inputs.groups is not None:
+        raise ValueError(
+            "ctree takes no groups, since its test takes rows to be independent. Use rpart, which "
+            "keeps each group in one fold, or summarise each group in one row."
+        )
+    has_infinity = np.isinf(inputs.design.x).take(inputs.rows, axis=1).any(axis=1)
+    if has_infinity.any():
+        name = inputs.design.encoder.names[has_infinity.argmax()]
+        raise ValueError(
+            f"the predictor {name!r} must be finite or missing, since ctree tests it by its "
+            "values; got infinity. For the logarithm of a count, try log(x + 1)."
+        )
+    if np.ptp(inputs.costs):
+        warn("cost does not change a ctree, whose predictors are chosen by their p-values alone")
+
+
+def _grow(
+    call: FitCall,
+    inputs: FitInputs,
+    settings: Control,
+    random_state: Seed,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> Rpart:
+    """Draw the folds that the call asks for, and grow the tree on its usable `inputs`."""
+    seed = read_seed(random_state)
     folds = inputs.draw_folds("xval", call.folds["xval"], seed)
     if folds is not None and not isinstance(settings.xval, int):
         # A model's settings hold the number of folds, never a label for each row.

@@ -1,18 +1,20 @@
-"""`cross_predict`: each row's prediction from a tree that never saw it."""
+"""`cross_predict`: each row's prediction from a model that never saw it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple, Unpack
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..base.checks import one_of
+from ..base.checks import brief, one_of
+from ..base.progress import Progress
 from ..base.types import ByRow, Data, Folds, FormulaLike, Seed
-from ..control import Control, ControlArguments, ControlLike, merge_control
+from ..control import CONTROL_NAMES, Control, ControlLike, merge_control
 from ..engine.routing import route
 from ..fit.arguments import NaAction, read_generator
-from ..fit.inputs import FitInputs, read_call
+from ..fit.inputs import FitCall, FitInputs, read_call
 from ..fit.threads import run_tasks
 from ..formula.names import callers_namespace
 from ..methods.protocol import Method, MethodName
@@ -30,6 +32,7 @@ def cross_predict(
     data: Data,
     folds: Folds = 10,
     *,
+    learner: Callable[..., Any] | None = None,
     type: PredictionType | None = None,
     times: Times | None = None,
     prune: Literal["1se", "min"] | None = None,
@@ -45,12 +48,13 @@ def cross_predict(
     random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    **control_arguments: Unpack[ControlArguments],
+    **keywords: Any,
 ) -> pd.Series | pd.DataFrame:
-    """Predict each fold from a tree grown on the others.
+    """Predict each fold from a tree, or a forest, grown on the others.
 
-    The result equals a loop over `rpart` and `predict`: whatever is learnt from data, such as
-    centres, priors and the survival time scale, is learnt again for each fold. It runs through
+    The result equals a loop over the learner and `predict`: whatever is learnt from data, such as
+    centres, priors and the survival time scale, is learnt again for each fold. The folds do not
+    depend on the learner, so two results can be compared row by row. By default it runs through
     joblib, and so on a cluster under `parallel_config`.
 
     Parameters
@@ -60,18 +64,23 @@ def cross_predict(
     folds : int, str, sequence or splitter
         A number of random folds; "loo", which leaves out each row or group in turn; a label for
         each row, or the name of a column of them; or a scikit-learn splitter.
+    learner : {rpart, ctree, forest, bagging}, optional
+        The function that grows each fold's model; by default `rpart`. One that is given takes the
+        folds in turn, each with `n_jobs` threads.
     type : str, optional
         As for `predict`; by default the class, the value, or all of a label's named values.
     times : number or sequence, optional
         As for `predict`.
     prune : {"1se", "min"}, optional
         Prune each tree, by a cross-validation within its own training rows.
-    weights, subset, na_action, method, parms, control, cost, n_jobs, progress, **control_arguments
+    weights, subset, na_action, method, parms, control, cost, n_jobs, progress
         As for `rpart`.
     groups, counts
         As for `rpart`. A group's rows share a fold, and an inner fold too.
     random_state : int, Generator or None
-        Seeds the folds, and each tree's own.
+        Seeds the folds, and each model's own draws.
+    **keywords
+        The learner's others, such as `cp`, `alpha` or `ntree`.
 
     Returns
     -------
@@ -85,7 +94,14 @@ def cross_predict(
     >>> int((cross_predict("Species ~ .", iris, "loo") == iris.Species).sum())
     140
     """
-    settings = merge_control(control, control_arguments)
+    if learner is None:
+        settings = merge_control(control, keywords)
+    elif callable(learner):
+        # The learner has defaults of its own, and checks its own keywords. Only `xval` is for here.
+        shared = {name: keywords[name] for name in CONTROL_NAMES if name in keywords}
+        settings = merge_control(control, shared)
+    else:
+        raise TypeError(f"learner must be rpart, ctree, forest or bagging; got {brief(learner)}")
     generator = read_generator(random_state)
     if type is not None:
         one_of("type", type, TYPES)
@@ -128,6 +144,10 @@ def cross_predict(
         times=asked_times,
         seed=seed,
     )
+    if learner is not None:
+        keywords |= {"control": control, "random_state": seed, "n_jobs": n_jobs, "progress": False}
+        return _predict_with(partial(learner, **keywords), plan, call.frame, held_out, progress)
+
     tasks = [(plan, rows, fold == 0) for fold, rows in enumerate(held_out)]
     results = run_tasks(_predict_fold, tasks, inputs.design.x.size, n_jobs, progress)
     values = np.concatenate([each.values for each in results])
@@ -170,16 +190,44 @@ def _held_out_rows(
     return np.split(rows_by_fold, fold_ends[:-1])
 
 
-def _predict_fold(
-    plan: _FoldPlan, held_out: np.ndarray, is_first: bool, halt: np.ndarray
-) -> _FoldPredictions:
-    """Grow a tree without the rows at the positions `held_out`, and predict those rows."""
+def _inputs_without(plan: _FoldPlan, held_out: np.ndarray) -> FitInputs:
+    """Return the inputs of a fit that learns nothing from the rows at the positions `held_out`."""
     is_kept = np.ones(len(plan.inputs.index), bool)
     is_kept[held_out] = False
     rows = plan.inputs.rows
     inputs = replace(plan.inputs, rows=rows[is_kept[rows]])
-    if plan.frame is not None:
-        inputs = replace(inputs, design=inputs.design.relearnt(plan.frame, is_kept))
+    if plan.frame is None:
+        return inputs
+    return replace(inputs, design=inputs.design.relearnt(plan.frame, is_kept))
+
+
+def _predict_with(
+    learner: Callable[..., Any],
+    plan: _FoldPlan,
+    frame: pd.DataFrame,
+    held_out: list[np.ndarray],
+    progress: bool | None,
+) -> pd.Series | pd.DataFrame:
+    """Call a learner without each fold in turn, and gather its predictions of that fold."""
+    predictions = []
+    with Progress(progress, len(held_out)) as bar:
+        for rows in held_out:
+            call = FitCall(_inputs_without(plan, rows), frame, {"xval": plan.control.xval})
+            model = learner(call, frame)
+            if plan.prune is not None:
+                model = pruning.prune(model, plan.prune)
+            type = plan.type or model.description.point_type
+            predictions.append(model.predict(frame.take(rows), type, times=plan.times))
+            bar.advance(1)
+    by_position = pd.concat(predictions).set_axis(np.concatenate(held_out))
+    return by_position.reindex(range(len(frame))).set_axis(frame.index)
+
+
+def _predict_fold(
+    plan: _FoldPlan, held_out: np.ndarray, is_first: bool, halt: np.ndarray
+) -> _FoldPredictions:
+    """Grow a tree without the rows at the positions `held_out`, and predict those rows."""
+    inputs = _inputs_without(plan, held_out)
     held_out_x = inputs.design.x.take(held_out, axis=1)
 
     inputs = inputs.usable()

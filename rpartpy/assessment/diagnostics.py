@@ -148,13 +148,14 @@ def _held_out_labels(
     """
     encoder = fit.description.encoder
     control = replace(fit.control, cp=min(fit.control.cp, cps.min()))
+    alpha = fit.description.alpha
     descending = np.argsort(-cps, kind="stable")
     values = np.empty((len(folds), len(cps), width))
     with (
         user_code_lock(training.bound.method),
         start_workers(training, encoder, folds.max() + 1, n_jobs) as workers,
     ):
-        plan = FoldTrees(training, encoder, control, folds, workers, with_full=False)
+        plan = FoldTrees(training, encoder, control, folds, workers, with_full=False, alpha=alpha)
         for grown, scales, _ in plan.grow(progress):
             held_out = find_held_out_ends(grown, cps[descending], scales)
             labels = np.ascontiguousarray(grown.tree.labels[:, :width])

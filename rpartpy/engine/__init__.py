@@ -7,6 +7,7 @@ columns, sorting  the predictors, sorted or binned once for all trees
 frontier          the nodes that are still growing, and what the engine asks a method about them
 state             the arrays of a batch of trees while it grows
 stopping          which nodes become leaves; `sampling` draws a forest's predictors for the rest
+selection         choosing a node's predictor by a test, which is in `independence`
 search/           each node's best split, and best surrogate, on each predictor
 primaries         choosing the best of those splits
 partition         moving rows into roots and children

@@ -13,7 +13,8 @@ from .complexity import prune_trees, record_stayed_risks
 from .partition import OrderKeeper, divide, make_roots
 from .primaries import keep_primaries
 from .search.surrogates import SurrogateSearcher
-from .state import Batch, Problem, reserve, start_growth
+from .selection import Selector
+from .state import Batch, Growth, Problem, reserve, start_growth
 from .stopping import apply_stopping_rules
 from .tree import Tree
 from .workers import Workers
@@ -30,6 +31,7 @@ class GrownBatch(NamedTuple):
     is_split: np.ndarray  # by node; False also where pruning at `cp` cuts a split away
     held_rows: np.ndarray  # tree by tree
     held_nodes: np.ndarray  # where each of those ended
+    p_values: dict[int, float]  # of the first tree's nodes that were tested, by number
 
 
 def grow(
@@ -39,7 +41,11 @@ def grow(
     growth = start_growth(problem, batch, workers)
     frontier = growth.frontier
     orders = OrderKeeper(growth)
-    search = problem.searcher.start(frontier)
+    selector = None
+    if problem.test is None:
+        search = problem.searcher.start(frontier)
+    else:
+        selector = Selector(problem.test, frontier, problem.searcher, problem.weights)
     surrogates = SurrogateSearcher(frontier, problem.weights, problem.limits.surrogatestyle)
     all_labels = []
 
@@ -61,8 +67,12 @@ def grow(
             break
 
         # Search: the method finds the best split on each predictor, and the best one is chosen.
+        # Where there is a test, only the predictor that it selects is searched.
         orders.update()
-        search()
+        if selector is None:
+            search()
+        else:
+            _select_and_search(growth, selector, labels)
         if keep_primaries(growth):
             surrogates.search()
 
@@ -80,4 +90,12 @@ def grow(
         store.splits[: store.n_splits],
         store.levels[: store.n_levels],
     )
-    return GrownBatch(tree, store.is_split[: store.n_nodes], store.held_rows, store.held_nodes)
+    is_split = store.is_split[: store.n_nodes]
+    p_values = {} if selector is None else selector.p_values
+    return GrownBatch(tree, is_split, store.held_rows, store.held_nodes, p_values)
+
+
+def _select_and_search(growth: Growth, selector: Selector, new_labels: np.ndarray) -> None:
+    """Hand the selector what it needs of the open nodes, which are some of the new ones."""
+    places = growth.frontier.open_nodes["node"] - growth.new_nodes["node"][0]
+    selector.search(new_labels[places], growth.trees["min_improve"], growth.store.nodes["reason"])

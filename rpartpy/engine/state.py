@@ -22,6 +22,7 @@ from .frontier import (
     OpenNodes,
     Searcher,
 )
+from .selection import SignificanceTest
 from .tree import NODE, NONE, SPLIT
 from .workers import Workers
 
@@ -63,6 +64,7 @@ class Problem(NamedTuple):
     evaluate: Evaluator
     searcher: Searcher
     is_likelihood: bool = False  # Risks are known only up to a constant for each row.
+    test: SignificanceTest | None = None  # It chooses the predictor that each node may split on.
 
 
 class Batch(NamedTuple):

@@ -37,6 +37,8 @@ class Reason(IntEnum):
     NO_VALID_SPLIT = 4
     BELOW_CP = 5
     SNIPPED = 6
+    NOT_SIGNIFICANT = 7
+    NO_GAIN = 8  # a root below cp, whose own split took nothing off the risk
 
 
 NODE = np.dtype(

@@ -1,7 +1,6 @@
 """The losses by which a bag is judged on the rows that its trees did not draw."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from ..fit.inputs import FitInputs
 from ..fit.threads import user_code_lock
 from ..methods.bound import BoundMethod
+from ..methods.proper_scores import brier_scores, ranked_probability_scores
 from ..methods.styles import ClassStyle, ProbabilityStyle
 from .averaging import Averaging, LabelColumns
 
@@ -64,9 +64,9 @@ def tuning_loss(inputs: FitInputs, bound: BoundMethod, averaging: Averaging) -> 
     if prior_scales is not None:  # The probabilities are under the priors, so the loss is too.
         weights = weights * prior_scales[truths]
     description = averaging.description
-    if description.is_ordered or description.style.is_ordinal:
-        return Loss("shares", weights, partial(_ranked_probability_scores, truths))
-    return Loss("shares", weights, partial(_brier_scores, truths))
+    is_ordinal = description.is_ordered or description.style.is_ordinal
+    score = ranked_probability_scores if is_ordinal else brier_scores
+    return Loss("shares", weights, lambda rows, picks, shares: score(truths[rows], picks, shares))
 
 
 def true_classes(inputs: FitInputs, bound: BoundMethod) -> np.ndarray | None:
@@ -87,24 +87,3 @@ def true_classes(inputs: FitInputs, bound: BoundMethod) -> np.ndarray | None:
     if places.min() < 0 or places.max() >= len(bound.ylevels):
         return None
     return places
-
-
-def _brier_scores(
-    truths: np.ndarray, rows: np.ndarray, picks: np.ndarray, shares: np.ndarray
-) -> np.ndarray:
-    """Sum (probability - outcome)^2 over the classes."""
-    sums_of_squares = np.einsum("ij,ij->i", shares, shares)
-    return sums_of_squares[picks] - 2 * shares[picks, truths[rows]] + 1
-
-
-def _ranked_probability_scores(
-    truths: np.ndarray, rows: np.ndarray, picks: np.ndarray, shares: np.ndarray
-) -> np.ndarray:
-    """Sum (cumulative probability - cumulative outcome)^2 over the classes."""
-    cumulative = np.cumsum(shares, axis=1)
-    # If the truth is the first class, every cumulative outcome is 1.
-    if_first = np.einsum("ij,ij->i", 1 - cumulative, 1 - cumulative)
-    # Each step up of the true class turns one of them to 0.
-    steps = 2 * cumulative - 1
-    rises = np.cumsum(steps, axis=1) - steps
-    return if_first[picks] + rises[picks, truths[rows]]

@@ -12,6 +12,7 @@ from ..control import Control
 from ..engine.columns import Columns, prepare_columns
 from ..engine.grower import GrownBatch, grow
 from ..engine.search.statistics import weights_for_kernels
+from ..engine.selection import SignificanceTest
 from ..engine.state import Batch, Problem
 from ..engine.workers import Workers
 from ..formula.design import Encoder
@@ -46,15 +47,21 @@ def build_problem(
     control: Control,
     names: Sequence[str],
     parms: Sequence[Any] = (),
+    alpha: float | None = None,
 ) -> Problem:
-    """Gather what the engine needs to grow a batch. `parms` are those of the batch's trees."""
+    """Gather what the engine needs to grow a batch. `parms` are those of the batch's trees.
+
+    With an `alpha`, a test at that level chooses each node's predictor.
+    """
     if bound.needs_rebinding and parms:
         (own,) = parms  # `trees_per_batch` is 1.
         bound = bound.with_parms(own)
     weights = weights_for_kernels(bound.weights)
     evaluate = bound.evaluator()
-    searcher = bound.searcher(names)
-    return Problem(columns, weights, costs, control, evaluate, searcher, bound.method.likelihood)
+    searcher = bound.searcher(names, tries_subsets=alpha is not None)
+    test = None if alpha is None else SignificanceTest(alpha, bound.scorer())
+    is_likelihood = bound.method.likelihood
+    return Problem(columns, weights, costs, control, evaluate, searcher, is_likelihood, test)
 
 
 def bytes_per_tree(columns: Columns, mtry: int | None = None) -> int:
@@ -83,7 +90,7 @@ class FoldTrees:
     """The trees of a cross-validated fit. Each leaves out one fold.
 
     `folds` numbers each row's fold from 0, or is None for no folds. If `with_full`, the tree of all
-    the rows comes before them.
+    the rows comes before them. `alpha` is as for `build_problem`.
     """
 
     def __init__(
@@ -94,6 +101,7 @@ class FoldTrees:
         folds: np.ndarray | None,
         workers: Workers,
         with_full: bool,
+        alpha: float | None,
     ) -> None:
         bound = training.bound
         n_rows = len(bound.weights)
@@ -102,9 +110,12 @@ class FoldTrees:
         self.has_folds = folds is not None
         self._workers = workers
         self._control = control
+        self._alpha = alpha
         self._names = encoder.names
         columns = presort(training, encoder, workers)
-        self._problem = build_problem(columns, bound, training.costs, control, encoder.names)
+        self._problem = build_problem(
+            columns, bound, training.costs, control, encoder.names, alpha=alpha
+        )
         self.root_risk = risk_of(self._problem.evaluate, np.arange(n_rows), bound.parms)
         self.scale = self.weight if bound.method.likelihood else self.root_risk  # see `scale_of`
 
@@ -166,7 +177,13 @@ class FoldTrees:
         if not self.bound.needs_rebinding:
             return problem
         return build_problem(
-            problem.columns, self.bound, problem.costs, self._control, self._names, parms
+            problem.columns,
+            self.bound,
+            problem.costs,
+            self._control,
+            self._names,
+            parms,
+            self._alpha,
         )
 
     def _schedule(self) -> tuple[list[slice], int]:

@@ -1,6 +1,6 @@
 """From the arguments of a call to the rows that trees are grown on.
 
-`rpart`, `cross_predict`, `bagging` and `forest` all take these steps:
+`rpart`, `ctree`, `cross_predict`, `bagging` and `forest` all take these steps:
 
     call = read_call(formula, data, ...)    encode the data, and read the other arguments
     inputs = call.inputs.usable()           drop the rows that `na_action` rules out
@@ -75,6 +75,7 @@ class FitInputs:
     groups: Any = None  # a label for each row of the data
     given: dict[str, Any] = field(default_factory=dict)  # the arguments as the caller wrote them
     deleted: int = 0  # how many rows `na_action` dropped
+    alpha: float | None = None  # the level of `ctree`'s test, if that is to choose the predictors
 
     @cached_property
     def is_whole(self) -> bool:
@@ -161,8 +162,11 @@ def read_call(
     `namespace` holds the caller's variables. If it is None, no text can run Python code.
     `folds` holds the arguments that ask for folds, by name, as in `{"xval": 10}`.
     `formula` may be an existing fit's `Encoder`, to encode the data as that fit did. `is_training`
-    then says whether this is the data that it was fitted to.
+    then says whether this is the data that it was fitted to. It may also be a `FitCall`,
+    which is returned as it is: so `cross_predict` hands a fold's rows to any learner.
     """
+    if isinstance(formula, FitCall):
+        return formula
     frame = as_frame(data, "data")
     folds = folds or {}
     given = {

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..base.checks import brief
 from ..engine.frontier import Evaluator, Searcher
+from ..engine.selection import Scorer
 from ..engine.tree import TOLERANCE
 from .parms import parm
 from .parts import FitData, declares
@@ -64,7 +65,7 @@ class BoundMethod:
     def error_reads_first_value(self) -> bool:
         """Whether `error` needs only the first value of each label."""
         error = self.method.parts.error
-        return error is not None and error.reads_first_value
+        return error is not None and error.reads_first_value(self.parms)
 
     @property
     def is_refit_thread_safe(self) -> bool:
@@ -86,6 +87,20 @@ class BoundMethod:
     def with_parms(self, parms: Any) -> "BoundMethod":
         return replace(self, parms=parms)
 
+    def on_rows(self, rows: np.ndarray) -> "BoundMethod":
+        """Return this for some of its rows, given in ascending order, with `refit`'s parms."""
+        copies = np.zeros((1, len(self.weights)), np.uint8)
+        copies[0, rows] = 1
+        return replace(
+            self,
+            y=self.y.take(rows, axis=0),
+            weights=self.weights[rows],
+            positions=self.positions[rows],
+            parms=self.parms_for(copies)[0],
+            survival=None if self.survival is None else self.survival[rows],
+            class_numbers=None if self.class_numbers is None else self.class_numbers[rows],
+        )
+
     def evaluator(self, is_strict: bool = True) -> Evaluator:
         """Return the function that labels open nodes.
 
@@ -97,9 +112,27 @@ class BoundMethod:
             return partial(_evaluate_with_likeliest_class, evaluate, self.ylevels)
         return evaluate
 
-    def searcher(self, names: Sequence[str]) -> Searcher:
+    def searcher(self, names: Sequence[str], tries_subsets: bool = False) -> Searcher:
         """Return the search of open nodes. `names` are the predictors', for messages."""
-        return self.method.parts.split.bind(self._data, names)
+        return self.method.parts.split.bind(replace(self._data, tries_subsets=tries_subsets), names)
+
+    def scorer(self) -> Scorer:
+        """Return the function that scores the rows of open nodes, for a test."""
+        scores = self.method.parts.scores
+        if scores is None:
+            raise ValueError(
+                f"ctree needs a method with scores, which it tests against each predictor; method "
+                f"{self.method.name!r} has none. Give it scores=, a function of (y, wt, label, "
+                "parms) that returns each row's residuals, or make it with Method.from_scores."
+            )
+        score = scores.bind(self._data)
+
+        def score_as_evaluated(
+            rows: np.ndarray, open_nodes: np.ndarray, labels: np.ndarray, parms: Sequence[Any]
+        ) -> np.ndarray:
+            return score(rows, open_nodes, self.style.as_evaluated(labels), parms)
+
+        return score_as_evaluated
 
     def reading(self, labels: np.ndarray) -> "BoundMethod":
         """Return this, checked against the labels of a grown tree.

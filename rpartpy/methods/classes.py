@@ -6,6 +6,7 @@
 
 The parms that such an `init` returns hold these, with a value for each class:
 
+    risk          if it names one of `PROPER_SCORES`, that is the risk, in place of the loss
     loss          the loss matrix: truths by row, and predictions by column
     risk_scale    what a unit of the class's weight counts for in a risk: its prior over its share
     split_scale   and in a split, where the priors are altered by the losses
@@ -27,12 +28,13 @@ from ..engine.search.categorical import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.search.scoring import Scoring
 from ..engine.search.statistics import store_statistics, sum_by_node
 from ..engine.tree import TOLERANCE
-from .compiled import CompiledError, CompiledEval, CompiledSplit, Describe
+from .compiled import CompiledEval, CompiledScores, CompiledSplit, Describe
 from .gains import ROUNDING
 from .parms import parm
-from .parts import Init
+from .parts import Error, Init
+from .proper_scores import PROPER_SCORES, ProperScore
 from .protocol import Method
-from .styles import Style
+from .styles import ClassStyle, Style
 
 MOST_CLASSES = 1000
 
@@ -152,10 +154,25 @@ def class_method(
         Init(init, thread_safe=True),
         CompiledEval(functions.make_evaluator, style),
         CompiledSplit(functions.describe),
-        CompiledError(functions.held_out_loss),
+        _ClassError(functions),
+        scores=CompiledScores(_ranks if style.is_ordinal else _indicators),
         name=name,
         doc=doc,
     )
+
+
+def _ranks(y: np.ndarray, wt: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    return y[:, None]
+
+
+def _indicators(y: np.ndarray, wt: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Return (rows, classes up to the last that they have), true in each row's own class."""
+    return y[:, None] == np.arange(1, y.max() + 1)
+
+
+def _proper_score(parms: Any) -> ProperScore | None:
+    """Return the score that is the risk, or None if the loss matrix gives that."""
+    return PROPER_SCORES.get(parm(parms, "risk", None))
 
 
 @dataclass(frozen=True)
@@ -175,17 +192,42 @@ class _ClassFunctions:
     def describe(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> Scoring:
         return self.describe_prepared(y, wt, self._prepare(y, wt, parms))
 
-    def held_out_loss(self, y: np.ndarray, predicted: np.ndarray, parms: Any) -> np.ndarray:
-        if not _is_prepared(parms):
-            # Priors act through the classes' shares of the training rows, which are not here.
-            if parm(parms, "prior", None) is not None:
-                raise ValueError("parms['prior'] needs the built-in init; got an init of your own")
-            both = np.concatenate([y, predicted])
-            parms = self._prepare(both, np.ones(len(both)), parms)
+    def held_out_loss(
+        self, y: np.ndarray, labels: np.ndarray, nodes: np.ndarray, parms: Any
+    ) -> np.ndarray:
+        """Return the loss of each row i of `y` under the label `labels[nodes[i]]`."""
+        score = _proper_score(parms)
+        if score is not None:
+            return self._held_out_score(score, y, labels, nodes, parms)
+        predicted = labels[:, 0].take(nodes)
+        parms = self._prepare_for_losses(np.concatenate([y, predicted]), parms)
         losses = parms["loss"] * parms["risk_scale"][:, None]
         n_classes = len(losses)
         cells = _class_codes(y, n_classes) * n_classes + _class_codes(predicted, n_classes)
         return losses.take(cells)
+
+    def _held_out_score(
+        self, score: ProperScore, y: np.ndarray, labels: np.ndarray, nodes: np.ndarray, parms: Any
+    ) -> np.ndarray:
+        n_classes = (labels.shape[1] - 2) // 2
+        shares = ClassStyle().shares(labels, n_classes)
+        if shares is None or n_classes < 1:
+            raise ValueError(
+                f"parms['risk'] = {parms['risk']!r} needs the labels of the built-in eval, which "
+                f"hold probabilities; got labels of {labels.shape[1]} values"
+            )
+        risk_scale = self._prepare_for_losses(np.arange(1, n_classes + 1), parms)["risk_scale"]
+        truths = _class_codes(y, n_classes)
+        return risk_scale[truths] * score.of_rows(truths, nodes, shares)
+
+    def _prepare_for_losses(self, classes: np.ndarray, parms: Any) -> Mapping[str, Any]:
+        """Prepare the parms without the training rows, given the class numbers that are in use."""
+        if not _is_prepared(parms):
+            # Priors act through the classes' shares of the training rows, which are not here.
+            if parm(parms, "prior", None) is not None:
+                raise ValueError("parms['prior'] needs the built-in init; got an init of your own")
+            parms = self._prepare(classes, np.ones(len(classes)), parms)
+        return parms
 
     def _prepare(self, y: np.ndarray, wt: np.ndarray, parms: Any) -> Mapping[str, Any]:
         """Return the parms as the method's own `init` leaves them."""
@@ -203,8 +245,27 @@ def _is_prepared(parms: Any) -> bool:
     return parm(parms, "risk_scale", None) is not None
 
 
+class _ClassError(Error):
+    """A class method's `error`: the loss of the predicted class, or else a proper score."""
+
+    thread_safe = True
+
+    def __init__(self, functions: _ClassFunctions) -> None:
+        self.functions = functions
+
+    def reads_first_value(self, parms: Any) -> bool:
+        return _proper_score(parms) is None
+
+    def losses(self, y: Any, labels: np.ndarray, nodes: np.ndarray, parms: Any) -> np.ndarray:
+        return self.functions.held_out_loss(np.asarray(y), labels, nodes, parms)
+
+    def __call__(self, y: Any, label: Any, parms: Any) -> np.ndarray:
+        labels = np.asarray(label).reshape(len(label), -1)
+        return self.losses(y, labels, np.arange(len(labels)), parms)
+
+
 class _ClassEvaluator:
-    """Labels open nodes by their class of least loss, which is their risk."""
+    """Labels open nodes by their class of least loss. Their risk is that, or a proper score."""
 
     def __init__(self, y: np.ndarray, wt: np.ndarray, parms: Mapping[str, Any]) -> None:
         n_classes = len(parms["loss"])
@@ -212,6 +273,7 @@ class _ClassEvaluator:
         self.layout, self.table = store_statistics(stats, n_classes, one_hot=True)
         self.loss = np.array(parms["loss"], np.float64, order="C")
         self.risk_scale = np.array(parms["risk_scale"], np.float64)
+        self.proper_score = _proper_score(parms)
         self.chances = np.array(parms["chances"], np.float64)
         shapes = (self.loss.shape, self.risk_scale.shape, self.chances.shape)
         if shapes != ((n_classes, n_classes), (n_classes,), (n_classes,)):
@@ -227,6 +289,9 @@ class _ClassEvaluator:
         costs = np.empty(n_classes)
         sums = sum_by_node(self.layout, self.table, rows, open_nodes)
         _label_nodes(sums, self.loss, self.risk_scale, self.chances, costs, labels, risks)
+        if self.proper_score is not None:
+            weights = np.sum(labels[:, 1 : n_classes + 1] * self.risk_scale, axis=1)
+            risks = weights * self.proper_score.expected(labels[:, n_classes + 1 : -1])
         return labels, risks
 
 

@@ -5,6 +5,7 @@ different methods, or wrap them.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,14 @@ from ..base.checks import float_array, require_all, whole_number
 from ..engine.frontier import Evaluator, Searcher, root_node
 from ..engine.search.scoring import Scoring
 from ..engine.search.splitter import CompiledSearcher
-from .parts import Error, Eval, FitData, Refit, Split
+from ..engine.selection import Scorer
+from .parts import Error, Eval, FitData, Refit, Scores, Split
 from .styles import Style, first_column
 
 Describe = Callable[[Any, np.ndarray, Any], Scoring]
 """A function of `(y, wt, parms)` that gives each row's statistics and the criterion."""
+
+_MOST_LEVELS_FOR_SUBSETS = 16
 
 
 def one_node(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -43,6 +47,17 @@ def evaluate_one_node(part: Eval, y: Any, wt: Any, parms: Any) -> dict[str, Any]
     labels, risks = evaluate(*one_node(len(data.wt)), [parms])
     label = labels[0] if labels.shape[1] > 1 else labels[0, 0]
     return {"label": label, "deviance": risks[0]}
+
+
+def make_searcher(scoring: Scoring, data: FitData) -> Searcher:
+    """Return the compiled search that a scoring describes.
+
+    For one output, R cuts a factor in the order of its levels' means. That holds the best subset,
+    but may miss the best that `minbucket` allows, which `ctree` finds as partykit does.
+    """
+    if data.tries_subsets and not scoring.full_search_levels:
+        scoring = replace(scoring, full_search_levels=_MOST_LEVELS_FOR_SUBSETS)
+    return CompiledSearcher(scoring, data.wt)
 
 
 class CompiledEval(Eval):
@@ -82,7 +97,7 @@ class CompiledSplit(Split):
         self.follows_refit = follows_refit
 
     def bind(self, data: FitData, names: Sequence[str]) -> Searcher:
-        return CompiledSearcher(self.describe(data.y, data.wt, data.parms), data.wt)
+        return make_searcher(self.describe(data.y, data.wt, data.parms), data)
 
     def __call__(
         self, y: Any, wt: Any, x: Any, parms: Any, continuous: bool, minbucket: int = 1
@@ -110,7 +125,6 @@ class CompiledError(Error):
     """An `error`, from a function of `(y, the first value of each row's label, parms)`."""
 
     thread_safe = True
-    reads_first_value = True
 
     def __init__(
         self,
@@ -119,6 +133,9 @@ class CompiledError(Error):
     ) -> None:
         self.function = function
         self.parms_read = parms_read
+
+    def reads_first_value(self, parms: Any) -> bool:
+        return True
 
     def losses(self, y: Any, labels: np.ndarray, nodes: np.ndarray, parms: Any) -> np.ndarray:
         return self(y, labels[:, 0].take(nodes), parms)
@@ -144,3 +161,28 @@ class CompiledRefit(Refit):
         data = read_node(y, wt, parms)
         each_row_once = np.ones((1, len(data.wt)), np.uint8)
         return self.parms_for(data, each_row_once)[0]
+
+
+class CompiledScores(Scores):
+    """A `scores`, from a function of `(y, wt, nodes)` that takes the rows of many nodes at once.
+
+    `nodes` numbers each row's node from 0. The function returns (rows, scores), and needs no label.
+    """
+
+    thread_safe = True
+
+    def __init__(self, function: Callable[[Any, np.ndarray, np.ndarray], np.ndarray]) -> None:
+        self.function = function
+
+    def bind(self, data: FitData) -> Scorer:
+        def score(rows: np.ndarray, open_nodes: np.ndarray, labels: Any, parms: Any) -> np.ndarray:
+            ranges = open_nodes[["start", "stop"]].tolist()
+            own_rows = np.concatenate([rows[start:stop] for start, stop in ranges], dtype=np.intp)
+            nodes = np.arange(len(ranges)).repeat(open_nodes["stop"] - open_nodes["start"])
+            return self.function(data.y.take(own_rows, axis=0), data.wt.take(own_rows), nodes)
+
+        return score
+
+    def __call__(self, y: Any, wt: Any, label: Any, parms: Any) -> np.ndarray:
+        data = read_node(y, wt, parms)
+        return self.function(data.y, data.wt, np.zeros(len(data.wt), np.intp))

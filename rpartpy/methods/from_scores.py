@@ -3,6 +3,8 @@
 Before each search, the user's `scores` gives the residuals of every open node's rows. These are
 standardised, and become the statistics of a search by least squares. The scans may run in
 threads, while the user's functions take turns.
+
+`PlainScores` gives the same residuals to the test of `ctree`, for this or any other method.
 """
 
 import threading
@@ -19,11 +21,11 @@ from threadpoolctl import ThreadpoolController
 from ..base.checks import brief
 from ..engine.frontier import Evaluator, Searcher
 from ..engine.search.scoring import Scoring
-from ..engine.search.splitter import CompiledSearcher
 from ..engine.search.statistics import standardise
-from .compiled import CompiledSplit, one_node
+from ..engine.selection import Scorer
+from .compiled import CompiledSplit, make_searcher, one_node
 from .least_squares import scoring_by_node
-from .parts import Eval, FitData, Split, declares
+from .parts import Eval, FitData, Scores, Split, declares
 from .plain import PlainEvaluator
 from .styles import Style
 from .validation import mistake
@@ -131,7 +133,7 @@ class ScoresSplit(Split):
         self.user_functions = [eval, scores]
 
     def bind(self, data: FitData, names: Sequence[str]) -> Searcher:
-        return CompiledSearcher(self._describe(data), data.wt)
+        return make_searcher(self._describe(data), data)
 
     def __call__(
         self,
@@ -161,9 +163,8 @@ class _NodeScorer:
         # Only labels are wanted here. Whether a risk may be negative is for the `eval` to check.
         any_risk = replace(data, label_width=None, likelihood=True)
         self.evaluator = _RememberingEvaluator(eval, any_risk, is_strict=True)
-        self.scores = scores
+        self.caller = _ScoresCaller(scores, data)
         self.data = data
-        self.takes_rows = declares(scores, "rows")
         # The scan must know in advance how many scores a row has, so the root is scored once now.
         with _users_turn():
             self.n_outputs = len(self._score(np.arange(len(data.wt)), number=1, label=None))
@@ -176,9 +177,6 @@ class _NodeScorer:
                 label = self._known_label(fitted.get((start, stop)), rows[start:stop])
                 node_rows = rows[start:stop].astype(np.intp)
                 scores = self._score(node_rows, number, label)
-                if len(scores) != self.n_outputs:
-                    rule = f"{self.n_outputs} scores for each row, as at the root"
-                    raise mistake(f"scores, at node {number}", rule, len(scores))
                 wt = self.data.wt.take(node_rows)
                 standardise(scores, wt, *one_node(len(node_rows)), stats[start:stop])
 
@@ -190,14 +188,58 @@ class _NodeScorer:
 
     def _score(self, rows: np.ndarray, number: int, label: np.ndarray | None) -> np.ndarray:
         """Return a node's scores, as (outputs, rows). Without a `label`, it is fitted first."""
-        data = self.data
         if label is None:
-            label, _ = self.evaluator.evaluate(rows, data.parms, number)
+            label, _ = self.evaluator.evaluate(rows, self.data.parms, number)
+        return self.caller.score(rows, label, self.data.parms, number)
+
+
+class PlainScores(Scores):
+    """A user's `scores(y, wt, label, parms)`, for a test."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.user_functions = [function]
+
+    def bind(self, data: FitData) -> Scorer:
+        caller = _ScoresCaller(self.function, data)
+
+        def score(
+            rows: np.ndarray, open_nodes: np.ndarray, labels: np.ndarray, parms: Sequence[Any]
+        ) -> np.ndarray:
+            nodes = open_nodes[["number", "tree", "start", "stop"]].tolist()
+            with _users_turn():
+                by_node = [
+                    caller.score(rows[start:stop].astype(np.intp), label, parms[tree], number)
+                    for (number, tree, start, stop), label in zip(nodes, labels)
+                ]
+            return np.concatenate(by_node, axis=1).T
+
+        return score
+
+
+class _ScoresCaller:
+    """Calls the user's `scores` on one node at a time, and checks what it returns."""
+
+    def __init__(self, function: Callable[..., Any], data: FitData) -> None:
+        self.function = function
+        self.data = data
+        self.takes_rows = declares(function, "rows")
+        self.n_outputs: int | None = None  # The first node sets it.
+
+    def score(self, rows: np.ndarray, label: np.ndarray, parms: Any, number: int) -> np.ndarray:
+        """Return, as (outputs, rows), the scores of the node that has this number."""
+        data = self.data
+        place = f"scores, at node {number}"
         plain_label = label.copy() if len(label) > 1 else label[0]
         extras = {"rows": data.positions[rows]} if self.takes_rows else {}
         wt = data.wt.take(rows)
-        given = self.scores(data.y.take(rows, axis=0), wt.copy(), plain_label, data.parms, **extras)
-        return _read_scores(given, wt, plain_label, f"scores, at node {number}")
+        given = self.function(data.y.take(rows, axis=0), wt.copy(), plain_label, parms, **extras)
+        scores = _read_scores(given, wt, plain_label, place)
+        if self.n_outputs not in (None, len(scores)):
+            rule = f"{self.n_outputs} scores for each row, as at the root"
+            raise mistake(place, rule, len(scores))
+        self.n_outputs = len(scores)
+        return scores
 
 
 def _read_scores(given: Any, wt: np.ndarray, label: Any, place: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The five parts of a method, and all that each may declare about itself.
+"""The parts of a method, and all that each may declare about itself.
 
 To a user, a part is a function that works on one node, as in R. The engine would rather ask about
 all the open nodes at once, and wants to know what it may do in threads. So inside the package,
@@ -18,6 +18,7 @@ import numpy as np
 
 from .._jit.tracing.function_copies import texts_in
 from ..engine.frontier import Evaluator, Searcher
+from ..engine.selection import Scorer
 from .parms import UnknownParm
 from .styles import Style
 
@@ -37,6 +38,8 @@ class FitData:
     positions: np.ndarray  # of the rows, in the caller's data
     label_width: int | None = None  # if `init` said what it would be
     likelihood: bool = False  # as the method declares: a risk may then be negative
+    # A `split` should try a factor's subsets even where R tries only an order of its levels.
+    tries_subsets: bool = False
 
 
 class Part:
@@ -124,12 +127,13 @@ class Split(GrowingPart, ABC):
 class Error(Part, ABC):
     """An `error`, which gives the loss of held-out rows."""
 
-    reads_first_value: bool = False
-    """It needs only the first value of each label, so that a forest need average no more."""
-
     parms_read: tuple[str, ...] | None = None
     """The only keys of `parms` that it reads, if those are known. Folds that agree in them are
     scored in one call."""
+
+    def reads_first_value(self, parms: Any) -> bool:
+        """Whether it needs only each label's first value, so that a forest need average no more."""
+        return False
 
     @abstractmethod
     def losses(self, y: Any, labels: np.ndarray, nodes: np.ndarray, parms: Any) -> np.ndarray:
@@ -144,6 +148,14 @@ class Refit(Part, ABC):
         """Return each tree's parms. `copies[tree, row]` is how often the tree holds the row."""
 
 
+class Scores(Part, ABC):
+    """A `scores`, which gives the numbers of each row that `ctree` tests against the predictors."""
+
+    @abstractmethod
+    def bind(self, data: FitData) -> Scorer:
+        """Return the function that scores open nodes' rows. Several threads may call it at once."""
+
+
 class Parts(NamedTuple):
     """A method's parts, as the package uses them."""
 
@@ -152,3 +164,4 @@ class Parts(NamedTuple):
     split: Split
     error: Error | None
     refit: Refit | None
+    scores: Scores | None = None

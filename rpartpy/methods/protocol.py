@@ -1,4 +1,4 @@
-"""What a method is: R's init, eval and split, and the two functions that cross-validation needs.
+"""What a method is: R's init, eval and split, and what cross-validation and tests need besides.
 
 A `Method` holds its functions as they were given. `Method.parts` has them as the classes of
 `parts.py`, and `bound.py` joins those to a fit's rows. Pickles name this module.
@@ -11,9 +11,9 @@ from functools import cached_property, partial
 from typing import Any, Literal, NoReturn
 
 from ..base.checks import brief, one_of
-from .from_scores import ScoresEval, ScoresSplit, TakingTurns
+from .from_scores import PlainScores, ScoresEval, ScoresSplit, TakingTurns
 from .from_sums import SumsEval, SumsFunctions, SumsSplit
-from .parts import Init, Parts, Split
+from .parts import Init, Parts, Scores, Split
 from .plain import as_parts
 from .styles import ProbabilityStyle, Style
 from .validation import read_names
@@ -25,7 +25,7 @@ MethodName = Literal[
 
 _BUILT_IN: dict[str, "Method"] = {}
 _REQUIRED = ("init", "eval", "split")
-_OPTIONAL = ("error", "refit")
+_OPTIONAL = ("error", "refit", "scores")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,6 +70,8 @@ class Method:
     relative : bool
         Whether ``goodness`` is a share of the deviance of the rows that `split` was given. A
         built-in or compiled `split` says this for itself.
+    scores : callable, optional
+        ``scores(y, wt, label, parms)``, as for `from_scores`. It lets `ctree` use the method.
     likelihood : bool
         Whether the deviance is known only up to a constant for each row, as -2 log-likelihood is,
         and so may be negative. `cp`, `rel error`, `xerror` and a relative ``goodness`` are then
@@ -98,6 +100,7 @@ class Method:
     refit: Callable[..., Any] | None = None
     relative: bool = False
     _: KW_ONLY
+    scores: Callable[..., Any] | None = None
     likelihood: bool = False
     name: str = "user"
     doc: str = ""
@@ -133,7 +136,11 @@ class Method:
     @cached_property
     def parts(self) -> Parts:
         """The functions, as objects that say how the engine may use them."""
-        return as_parts(self.init, self.eval, self.split, self.error, self.refit, self.relative)
+        parts = as_parts(self.init, self.eval, self.split, self.error, self.refit, self.relative)
+        if self.scores is None:
+            return parts
+        scores = self.scores if isinstance(self.scores, Scores) else PlainScores(self.scores)
+        return parts._replace(init=parts.init.with_readers(scores.user_functions), scores=scores)
 
     @property
     def is_built_in(self) -> bool:
@@ -160,6 +167,7 @@ class Method:
         *,
         goodness: Callable[..., Any] | None = None,
         error: Callable[..., Any] | None = None,
+        scores: Callable[..., Any] | None = None,
         init: Callable[..., Any] | None = None,
         names: Sequence[str] | None = None,
         probabilities: bool = False,
@@ -184,8 +192,8 @@ class Method:
             a node. A risk within rounding of 0 is 0.
         goodness : callable, optional
             ``goodness(left, right, parms)`` scores a split. By default it is the drop in risk.
-        error, init : callable, optional
-            As for `Method`. `error` gives the method `xerror`.
+        error, scores, init : callable, optional
+            As for `Method`. `error` gives the method `xerror`, and `scores` lets `ctree` use it.
         names : sequence of str, optional
             One for each value of a label.
         probabilities : bool
@@ -214,6 +222,7 @@ class Method:
             SumsEval(functions, _choose_style(names, probabilities)),
             SumsSplit(functions),
             error,
+            scores=scores,
             likelihood=likelihood,
             name=name,
         )
@@ -233,7 +242,8 @@ class Method:
         """A method for labels that are not sums, such as quantiles or a model fitted in each node.
 
         Python fits each node, and compiled code splits its residuals by weighted least squares. A
-        split's `improve` is the share of their sum of squares that it explains.
+        split's `improve` is the share of their sum of squares that it explains. `ctree` tests the
+        same residuals.
 
         Parameters
         ----------
@@ -270,6 +280,7 @@ class Method:
             ScoresEval(eval, _choose_style(names, probabilities=False)),
             ScoresSplit(eval, scores),
             TakingTurns(error) if callable(error) else error,
+            scores=scores,
             likelihood=likelihood,
             name=name,
         )
@@ -368,6 +379,7 @@ def as_method(method: Any) -> Method:
         raise TypeError(f"method must be a name, a Method or a dict; got {brief(method)}")
     allowed = {*_REQUIRED, *_OPTIONAL, "relative", "likelihood", "name"}
     if not set(_REQUIRED) <= method.keys() <= allowed:
-        rule = "init, eval and split, and may hold error, refit, relative, likelihood and name"
+        optional = "error, refit, scores, relative, likelihood and name"
+        rule = f"init, eval and split, and may hold {optional}"
         raise ValueError(f"a method's dict must hold {rule}; got {brief(list(method))}")
     return Method(**method)

@@ -40,6 +40,7 @@ class Description:
     forgotten: tuple[str, ...] = ()  # the names of those that are not kept, such as arrays
     response_levels: pd.Index | None = None  # of a factor response, whatever the labels are
     excluded_classes: tuple[int, ...] = ()  # the places in `ylevels` that only unused rows have
+    alpha: float | None = None  # the level of the test, if `ctree` grew it
 
     @cached_property
     def class_names(self) -> list[str] | None:
@@ -117,6 +118,7 @@ def describe_model(inputs: FitInputs, bound: BoundMethod, control: Control) -> D
         forgotten=forgotten,
         response_levels=getattr(inputs.design.y, "categories", None),
         excluded_classes=_excluded_classes(inputs, bound.ylevels),
+        alpha=inputs.alpha,
     )
 
 

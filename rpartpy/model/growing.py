@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,16 @@ from ..fit.python_check import check_against_python
 from ..fit.threads import start_workers, user_code_lock
 from ..methods.bound import BoundMethod
 from .description import describe_model
+from .pruning import note_gainless_root
 from .single_tree import Fit
+
+
+class GrownTree(NamedTuple):
+    """The full tree of a fit, pruned at its `cp`."""
+
+    tree: Tree
+    table: dict[str, np.ndarray]  # the cp table's columns
+    p_values: dict[int, float]  # of the nodes that were tested, by number
 
 
 def grow_fit(
@@ -43,23 +52,30 @@ def grow_fit(
         else:
             threads = Workers(0, halt)
         with threads as workers:
-            trees = FoldTrees(training, encoder, control, scored_folds, workers, with_full=True)
-            tree, table = _grow_and_score(trees, control.cp, progress)
+            trees = FoldTrees(
+                training,
+                encoder,
+                control,
+                scored_folds,
+                workers,
+                with_full=True,
+                alpha=inputs.alpha,
+            )
+            tree, table, p_values = grow_and_score(trees, control.cp, progress)
         check_against_python(training.bound, tree, training.x, costs=training.costs)
     description = describe_model(inputs, training.bound.reading(tree.labels), control)
-    return Fit(description, tree, table, training)
+    return Fit(description, tree, table, training, p_values=p_values)
 
 
-def _grow_and_score(
-    trees: FoldTrees, cp: float, progress: bool | None
-) -> tuple[Tree, dict[str, np.ndarray]]:
-    """Return the full tree and the columns of its cp table.
+def grow_and_score(trees: FoldTrees, cp: float, progress: bool | None) -> GrownTree:
+    """Grow the full tree, make its cp table, and add the errors of any folds to that.
 
     The full tree comes first, since its table gives the values of cp at which to score the folds.
     """
     batches = trees.grow(progress)
     first_batch = next(batches)
     tree = first_batch.grown.tree.subtree(first_batch.grown.is_split)
+    note_gainless_root(first_batch.grown.tree, tree)
     subtrees = tabulate(tree, cp)
     table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
 
@@ -71,7 +87,7 @@ def _grow_and_score(
             errors.add(held_out, _held_out_losses(trees.bound, held_out, grown.tree.labels, parms))
     if trees.has_folds:
         table["xerror"], table["xstd"] = errors.summarise(trees.weight)
-    return tree, table
+    return GrownTree(tree, table, first_batch.grown.p_values)
 
 
 def _held_out_losses(

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..base.checks import brief, one_of, real_number, whole_number
 from ..engine.complexity import tabulate
-from ..engine.tree import TOLERANCE, Reason, Tree
+from ..engine.tree import NONE, TOLERANCE, Reason, Tree
 from .model_argument import read_tree
 from .single_tree import Fit
 
@@ -44,6 +44,7 @@ def prune(
     if (cp is None) == (nsplit is None):
         raise TypeError(f"prune takes either cp or nsplit; got cp={cp!r} and nsplit={nsplit!r}")
     table = fit.table
+    rule_chose = isinstance(cp, str)
     if nsplit is not None:
         cp = table["CP"][table["nsplit"] <= whole_number("nsplit", nsplit)][-1]
     elif isinstance(cp, str):
@@ -56,9 +57,21 @@ def prune(
     if last_row == len(table["CP"]) - 1:
         return replace(fit)
     tree = fit.tree.subtree(fit.tree.nodes["complexity"] > table["CP"][last_row])
+    if rule_chose:
+        note_gainless_root(fit.as_grown, tree)
     shorter = {name: column[: last_row + 1].copy() for name, column in table.items()}
     shorter["CP"][last_row] = max(cp, table["CP"][last_row])
     return replace(fit, tree=tree, table=shorter)
+
+
+def note_gainless_root(whole: Tree, pruned: Tree) -> None:
+    """If pruning left only the root, and its split had removed no risk, make that its reason."""
+    root = whole.nodes[0]
+    if len(pruned.nodes) > 1 or root["left"] == NONE:
+        return
+    gain = root["risk"] - whole.nodes["risk"][[root["left"], root["right"]]].sum()
+    if abs(gain) <= TOLERANCE * root["risk"]:
+        pruned.nodes["reason"][0] = Reason.NO_GAIN
 
 
 def best_row(fit: Fit, rule: str) -> int:

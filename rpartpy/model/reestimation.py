@@ -37,8 +37,8 @@ def reestimate(fit: AnyFit, data: Data, weights: ByRow | None = None, **argument
 
     The method's `init` runs on the new rows, with the fit's classes and `parms`. So default priors
     and the survival time scale are the new data's. A node that gets no rows, or no finite label or
-    risk, takes its parent's label. Complexities, the cp table and importance stay those that chose
-    the tree.
+    risk, takes its parent's label. Complexities, the cp table, importance and any p-values stay
+    those that chose the tree.
 
     Parameters
     ----------
@@ -99,6 +99,7 @@ def reestimate_in(
     description = replace(
         new,
         encoder=old.encoder,
+        alpha=old.alpha,
         excluded_classes=_still_excluded(old, inputs),
         forgotten=new.forgotten + _lost_partitions(old, inputs),
     )

@@ -29,16 +29,10 @@ REASONS = {
     Reason.NO_VALID_SPLIT: "no valid split",
     Reason.BELOW_CP: "below cp",
     Reason.SNIPPED: "snipped",
+    Reason.NOT_SIGNIFICANT: "not significant",
+    Reason.NO_GAIN: "below cp",
 }
 LEAF = "<leaf>"
-
-
-def reasons_not_split(nodes: np.ndarray) -> np.ndarray:
-    """Say in words why each node is a leaf. The text is empty for a node that is split."""
-    reasons = np.array(list(REASONS.values()), object)[nodes["reason"]]
-    # A negative cp prunes only such splits, as those of a risk that is the same in every node.
-    reasons[(nodes["reason"] == Reason.BELOW_CP) & (nodes["complexity"] < 0)] = "risk would rise"
-    return reasons
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +59,8 @@ class Fit:
     remembered: Remembered = Remembered()
     # After `reestimate`: number, n, weight and risk, on the rows that chose the splits.
     grown_nodes: np.ndarray | None = None
+    # By number, of the nodes that `ctree` tested. Some may since have been pruned away.
+    p_values: Mapping[int, float] = field(default_factory=dict)
 
     @property
     def as_grown(self) -> Tree:
@@ -118,6 +114,38 @@ class Fit:
         return MultiRouter([self.tree])
 
     @property
+    def node_p_values(self) -> np.ndarray:
+        """Each node's p-value, in the tree's order. It is NaN where nothing was tested."""
+        numbers = self.tree.nodes["number"].tolist()
+        return np.array([self.p_values.get(number, np.nan) for number in numbers])
+
+    @property
+    def reasons(self) -> np.ndarray:
+        """Why each node is a leaf, in words. The text is empty for a node that is split."""
+        nodes = self.tree.nodes
+        reasons = np.array(list(REASONS.values()), object)[nodes["reason"]]
+        # A negative cp prunes only such splits, as those of a risk that is the same in every node.
+        is_below_cp = nodes["reason"] == Reason.BELOW_CP
+        reasons[is_below_cp & (nodes["complexity"] < 0)] = "risk would rise"
+        if self.remedies_for_lone_root:
+            reasons[0] = f"no split changes the class: try {self.remedies_for_lone_root}"
+        return reasons
+
+    @property
+    def remedies_for_lone_root(self) -> str:
+        """What to try if the tree is a lone root only because no split changes the class, or "".
+
+        Its best split then took nothing off the loss, and those beneath could not make up for that.
+        """
+        if self.tree.nodes["reason"][0] != Reason.NO_GAIN or self.description.loss is None:
+            return ""
+        if self.description.shares(self.tree.labels) is None:  # The risk is a user's own.
+            return ""
+        score = "rps" if self.description.style.is_ordinal else "brier"
+        grower = "ctree" if self.description.alpha is None else "ctree without cp"
+        return f'parms={{"risk": "{score}"}}, or {grower}'
+
+    @property
     def frame(self) -> pd.DataFrame:
         """A row for each node, by its number: the children of k are 2k and 2k + 1."""
         return self._frame.copy()
@@ -140,8 +168,10 @@ class Fit:
             "ncompete": nodes["ncompete"].astype(np.int64),
             "nsurrogate": nodes["nsurrogate"].astype(np.int64),
             **dict(zip(self.description.label_names(labels.shape[1]), labels.T)),
-            "reason": reasons_not_split(nodes),
+            "reason": self.reasons,
         }
+        if self.description.alpha is not None:
+            columns["p_value"] = self.node_p_values
         return pd.DataFrame(columns, pd.Index(nodes["number"].copy(), name="node"), copy=True)
 
     @property

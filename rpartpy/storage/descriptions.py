@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..control import CONTROL_NAMES, rpart_control
+from ..control import CONTROL_NAMES, read_alpha, rpart_control
 from ..engine.tree import Tree
 from ..ensemble.blocks import Block
 from ..fit.inputs import DATA_ARGUMENTS
@@ -74,6 +74,7 @@ def write_state(description: Description, **others: Any) -> dict[str, Any]:
         "is_ordered": description.is_ordered,
         "loss": None if description.loss is None else np.ravel(description.loss).tolist(),
         "span": None if description.span is None else encode(list(description.span)),
+        "alpha": description.alpha,
         "deleted": description.deleted,
         "arguments": {name: encode(value) for name, value in description.arguments.items()},
         "forgotten": list(description.forgotten),
@@ -131,6 +132,7 @@ def read_state(
         deleted=int(read_counts([state["deleted"]], 2**62)[0]),
         arguments=arguments,
         forgotten=forgotten,
+        alpha=None if state["alpha"] is None else read_alpha(state["alpha"]),
     )
     for tree in trees:
         shares = description.shares(tree.labels)

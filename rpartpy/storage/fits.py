@@ -42,6 +42,7 @@ def write_fit(fit: Fit) -> dict[str, Any]:
         curves=write_curves(fit.curves),
         statistics=_write_statistics(fit),
         grown_nodes=_write_grown_nodes(fit),
+        p_values=write_numbers(fit.node_p_values) if fit.p_values else None,
     )
 
 
@@ -53,6 +54,7 @@ def read_fit(state: Any, description: Description, tree: Tree) -> Fit:
     }
     table = _read_cp_table(state["cptable"], tree)
     grown_nodes = _read_grown_nodes(state["grown_nodes"], tree)
+    p_values = _read_p_values(state["p_values"], tree)
     n_classes = 0 if description.ylevels is None else len(description.ylevels)
     remembered = Remembered(
         checksums=checksums,
@@ -60,7 +62,7 @@ def read_fit(state: Any, description: Description, tree: Tree) -> Fit:
         statistics=_read_statistics(state["statistics"], tree, n_classes),
         curves=read_curves(state["curves"], tree),
     )
-    fit = Fit(description, tree, table, None, remembered, grown_nodes)
+    fit = Fit(description, tree, table, None, remembered, grown_nodes, p_values)
     nodes = fit.as_grown.nodes
     require(nodes["n"].all() and (nodes["weight"] > 0).all(), "a node is empty")
     require((fit.as_grown.scales() >= 0).all(), "a risk is negative")
@@ -116,6 +118,16 @@ def _read_grown_nodes(state: Any, tree: Tree) -> np.ndarray | None:
     nodes["weight"] = read_finite_numbers(weights, len(nodes))
     nodes["risk"] = read_finite_numbers(risks, len(nodes))
     return nodes
+
+
+def _read_p_values(state: Any, tree: Tree) -> dict[int, float]:
+    """Read a p-value for each node, which is NaN where nothing was tested."""
+    if state is None:
+        return {}
+    p_values = read_numbers(state, len(tree.nodes))
+    require(not ((p_values < 0) | (p_values > 1)).any(), "a p-value is out of range")
+    is_tested = ~np.isnan(p_values)
+    return dict(zip(tree.nodes["number"][is_tested].tolist(), p_values[is_tested].tolist()))
 
 
 def _write_cuts(cuts: Mapping[int, Cut], tree: Tree) -> list[list[Any]]:

@@ -57,9 +57,9 @@ def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
 def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
     """Format 3 did not say whether a model is of survival, and thinned no node's curve.
 
-    Nor did a term hold a check that its function is unchanged.
+    Nor did a term hold a check that its function is unchanged, and no tree was grown by tests.
     """
-    state = dict(state)
+    state = state | {"alpha": None, "p_values": None}
     terms = convert_terms(state["formula"], lambda term: term | {"stability": None})
     state["formula"] = state["formula"] | terms
     has_curves = state.get("curves") is not None or state.get("baseline") is not None

@@ -193,7 +193,8 @@ class _Painter:
             lines.append(branch.points)
             widths.append(self.em * (0.08 + 0.25 * share))
             is_answered = answers_all or branch.parent == 0
-            if branch.answer_at and parent.condition_beneath.text and is_answered:
+            asks_question = parent.condition_beneath.text and not options.fancy
+            if branch.answer_at and asks_question and is_answered:
                 x, y, align = branch.answer_at
                 is_left = branch.child == parent.text.children[0]
                 self._write(x, y, yes if is_left else no, align, is_faint=True)

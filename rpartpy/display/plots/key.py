@@ -15,8 +15,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import Locator, LogLocator, MaxNLocator
 
 from ...base import rformat
+from ...engine.tree import Reason
 from ...model.single_tree import Fit
-from ..text.formatting import shorten
+from ..text.formatting import format_p_value, shorten
 from .colours import Fill, Theme
 from .node_text import (
     NodeText,
@@ -95,6 +96,13 @@ def make_key(
         key.notes.append("n: rows.")
     if fate := _fate_of_missing_values(fit, [text.node for text in texts if text.children]):
         key.notes.append(f"Rows that lack a split's predictor {fate}.")
+    if any(text.p_value for text in texts):
+        key.notes.append("p: the test that chose the split, adjusted for the number of predictors.")
+    if fit.remedies_for_lone_root:
+        key.cautions.append(f"No split changes the class. Try {fit.remedies_for_lone_root}.")
+    elif fit.tree.nodes["reason"][0] == Reason.NOT_SIGNIFICANT:
+        p_value = format_p_value(fit.node_p_values[0])
+        key.cautions.append(f"No predictor is significant: the best has {p_value}.")
     if options.node_numbers:
         key.notes.append("Nodes are numbered in the small frames.")
     if is_weighted(fit):

@@ -62,7 +62,7 @@ class NodeBox:
     bar_top: float | None = None  # None if it has no bar
     number: TextBlock = _NO_TEXT  # in a frame: on a tall box's edge, or in a wide one's corner
     number_top: float = 0  # in a wide box
-    condition_beneath: TextBlock = _NO_TEXT  # for going left, under a tall box
+    condition_beneath: TextBlock = _NO_TEXT  # under a tall box: for going left, and any p-value
     condition_above: TextBlock = _NO_TEXT  # on the branch into a tall box, if `fancy`
     is_ellipse: bool = False
     has_wrapped_details: bool = False  # A list of details did not fit at one to a line.
@@ -181,13 +181,17 @@ def tall_boxes(
     # Conditions lie outside the boxes, so they can be wider.
     for box in inner:
         children = [boxes[child] for child in box.text.children]
+        p_value = font.wrap([box.text.p_value], math.inf)
         if options.fancy:
+            box.condition_beneath = p_value
             for child in children:
                 max_width = leaf_width if child.is_leaf else inner_width
                 child.condition_above = font.wrap(child.text.condition, 1.2 * max_width)
             _make_ellipse(box)
         else:
             box.condition_beneath = font.wrap(children[0].text.condition, 1.5 * inner_width)
+            if p_value.text:
+                box.condition_beneath = font.join([box.condition_beneath, p_value])
     return boxes
 
 
@@ -254,7 +258,7 @@ def wide_boxes(
     for text in texts:
         box, condition, indent = _start_wide_box(text, options, font, max_width, 0.7 * BOX_PADDING)
         if leaves_only and not box.is_leaf:
-            box.add_row([condition], _NO_TEXT, max_width, em, indent)
+            box.add_row([condition], _split_p_value(text, font, max_width), max_width, em, indent)
         else:
             box.add_row([condition], font.wrap(text.size, max_width), max_width, em, indent)
             quantity = font.wrap([text.label.quantity], max_width)
@@ -263,6 +267,7 @@ def wide_boxes(
             details = font.wrap(phrases, max_width)
             box.add_row([quantity, headline], details, max_width, em, is_first_faint=True)
             box.add_text(font.wrap([text.folded], max_width, "italic"), "left", is_faint=True)
+            box.add_text(_split_p_value(text, font, max_width), "left", is_faint=True)
             box.add_bar(em)
         box.add_padding(em, bottom=0.6 * BOX_PADDING)
         boxes.append(box)
@@ -286,7 +291,7 @@ def one_line_boxes(
             condition = condition._replace(width=condition.width + (_COLUMN_GAP - _WORD_GAP) * em)
             box.add_row([condition, headline], details, max_width, em, indent)
         else:
-            box.add_row([condition], _NO_TEXT, max_width, em, indent)
+            box.add_row([condition], _split_p_value(text, font, max_width), max_width, em, indent)
         box.add_padding(em, bottom=_ONE_LINE_PADDING)
         boxes.append(box)
     return boxes
@@ -308,6 +313,11 @@ def _start_wide_box(
         indent = frame_width + BOX_PADDING * font.em
     phrases = text.condition if text.depth else ["All rows"]
     return box, font.wrap(phrases, max_width - indent), indent
+
+
+def _split_p_value(text: NodeText, font: Font, max_width: float) -> TextBlock:
+    """Say that a p-value is of the node's own split, and not of the condition that leads in."""
+    return font.wrap(["split:", text.p_value], max_width) if text.p_value else _NO_TEXT
 
 
 def _with_commas(phrases: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from ...methods.styles import STYLES
 from ...model.node_texts import node_texts
 from ...model.single_tree import Fit
 from ..text.conditions import Conditions
-from ..text.formatting import shorten
+from ..text.formatting import format_p_value, shorten
 from .options import LONGEST_TEXT, DisplayNames, Options
 
 _MOST_LEAVES = 500
@@ -44,6 +44,7 @@ class NodeText(NamedTuple):
     label: LabelText
     size: Phrases  # ["n = 61", "(42%)"]
     folded: str  # what `max_depth` hides beneath it: "… 3 more splits"
+    p_value: str  # of its split, if a test chose that: "p = 0.003"
 
 
 def describe_nodes(fit: Fit, options: Options, names: DisplayNames) -> list[NodeText]:
@@ -69,10 +70,12 @@ def describe_nodes(fit: Fit, options: Options, names: DisplayNames) -> list[Node
     sizes = _describe_sizes(fit, shown)
     # In preorder, the nodes between two that are shown are all hidden beneath the first.
     hidden_splits = np.diff(shown, append=len(nodes)) // 2
+    p_values = np.where(fit.tree.is_split, fit.node_p_values, np.nan)
     index_of = {node: index for index, node in enumerate(shown.tolist())}
     texts = []
     for node, index in index_of.items():
         children = (nodes["left"][node], nodes["right"][node])
+        shows_split = options.splits and children[0] in index_of
         has_condition = node > 0 and options.splits
         texts.append(
             NodeText(
@@ -84,6 +87,7 @@ def describe_nodes(fit: Fit, options: Options, names: DisplayNames) -> list[Node
                 label=labels[index],
                 size=sizes[index],
                 folded=_describe_folded(hidden_splits[index]),
+                p_value=format_p_value(p_values[node]) if shows_split else "",
             )
         )
     return texts

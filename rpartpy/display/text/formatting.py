@@ -39,6 +39,17 @@ def read_minlength(minlength: int | None, pretty: Any, default: int) -> int:
     return 4 if pretty is True else 0
 
 
+def format_p_value(p_value: float) -> str:
+    """Write a p-value as journals do. NaN gives no text.
+
+    >>> [format_p_value(p) for p in (0.0009, 0.0034, math.nan)]
+    ['p < 0.001', 'p = 0.003', '']
+    """
+    if math.isnan(p_value):
+        return ""
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
 def shorten(text: str, length: int) -> str:
     """Put a text on one line, and leave out its middle if it is longer than `length`.
 

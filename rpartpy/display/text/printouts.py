@@ -13,9 +13,9 @@ from ...engine.tree import LEFT, NONE, RIGHT
 from ...model.model_argument import read_tree
 from ...model.node_texts import node_texts
 from ...model.pruning import node_places, prune
-from ...model.single_tree import LEAF, Fit, reasons_not_split
+from ...model.single_tree import LEAF, Fit
 from ...storage.files import write_safely
-from .formatting import LevelNames, read_digits, read_minlength, write_time
+from .formatting import LevelNames, format_p_value, read_digits, read_minlength, write_time
 
 Destination = str | PathLike[str] | TextIO | None
 
@@ -63,7 +63,8 @@ def tree_text(fit: Fit, minlength: int = 0, spaces: int = 2, digits: int = 7) ->
     sizes = nodes["n"].tolist()
     risks = rformat.rounded_column(nodes["risk"], digits)
     node_labels = node_texts(fit, "print", digits)
-    marks = np.where(fit.tree.is_split, " ", "*").tolist()
+    p_values = [format_p_value(p_value) or " " for p_value in fit.node_p_values.tolist()]
+    marks = np.where(fit.tree.is_split, p_values, "*").tolist()
 
     lines = [_count_line(fit, sizes[0]), ""]
     lines += [fit.description.style.heading, "      * denotes terminal node", ""]
@@ -246,7 +247,10 @@ def _count_line(fit: Fit, n: int) -> str:
 
 def _call_line(fit: Fit) -> str:
     formula = " ".join(fit.formula.split())
-    return f"rpart(formula = {formula}, method = {fit.description.method_name})"
+    arguments = f"formula = {formula}, method = {fit.description.method_name}"
+    if fit.description.alpha is None:
+        return f"rpart({arguments})"
+    return f"ctree({arguments}, alpha = {fit.description.alpha:g})"
 
 
 def _cp_table_lines(fit: Fit, digits: int) -> list[str]:
@@ -339,7 +343,7 @@ class _NodeSummaries:
         shown = np.flatnonzero(is_root | (nodes["complexity"][nodes["parent"]] > cp))
         shown = shown[np.argsort(nodes["number"][shown])]
         node_labels = node_texts(self._fit, "summary", self._digits, rows=shown)
-        why_not_split = reasons_not_split(nodes)
+        why_not_split = self._fit.reasons
 
         lines = []
         for node, label in zip(shown.tolist(), node_labels):
@@ -355,6 +359,9 @@ class _NodeSummaries:
                 lines.append(self._children_line(node))
                 lines += self._primary_lines(node)
                 lines += self._surrogate_lines(node)
+            if number in self._fit.p_values:
+                p_value = rformat.general(self._fit.p_values[number], self._digits)
+                lines.append(f"  adjusted p-value={p_value}")
             if is_leaf and reasons:
                 lines.append(f"  not split: {why_not_split[node]}")
         return lines

@@ -9,7 +9,7 @@ from ..._jit.compilation import kernel
 from ...base.checks import require_all
 from ...engine.search.scoring import Scoring
 from ...engine.search.statistics import moments, weights_for_kernels
-from ..compiled import CompiledError, CompiledEval, CompiledSplit
+from ..compiled import CompiledError, CompiledEval, CompiledScores, CompiledSplit
 from ..least_squares import scoring_of_response
 from ..parms import read_parms
 from ..parts import Init
@@ -74,11 +74,16 @@ def _squared_error(y: np.ndarray, mean: np.ndarray, parms: Any) -> np.ndarray:
     return (first_column(y) - mean) ** 2
 
 
+def _scores(y: np.ndarray, wt: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    return _one_column(y)[:, None]
+
+
 anova = Method(
     Init(_init, thread_safe=True),
     CompiledEval(_MeanEvaluator, AnovaStyle(), follows_refit=True),
     CompiledSplit(_describe, relative=True, follows_refit=True),
     CompiledError(_squared_error),
+    scores=CompiledScores(_scores),
     name="anova",
     doc="""Regression: a node's label is its weighted mean, and its risk the sum of squares.
 

@@ -43,7 +43,7 @@ _CRITERIA = {"gini": gini, "information": information}
 def _init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) -> dict[str, Any]:
     """Number the classes, and prepare the parms that `classes.py` describes."""
     refuse_offset(offset, "class")
-    given = read_parms(parms, "class", "prior", "loss", "split")
+    given = read_parms(parms, "class", "prior", "loss", "split", "risk")
     y, classes = number_classes(y, classes, "class")
     weights = np.bincount(y - 1, wt, len(classes))
     shares = weights / weights.sum()
@@ -51,6 +51,7 @@ def _init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) 
         prior = _read_prior(given["prior"], classes, shares) if "prior" in given else shares
         loss = read_loss(given["loss"], classes) if "loss" in given else 1 - np.eye(len(classes))
         criterion = one_of("parms['split']", given.get("split", "gini"), _CRITERIA)
+        risk = one_of("parms['risk']", given.get("risk", "cost"), ("cost", "brier"))
 
     # A split knows of the losses only through Breiman's altered priors. By default those are the
     # shares to the last bit, which lets the search take all rows to weigh the same.
@@ -63,6 +64,7 @@ def _init(y: Any, offset: Any, parms: Any, wt: np.ndarray, classes: Any = None) 
         "prior": prior,
         "loss": loss,
         "split": criterion,
+        "risk": risk,
         "risk_scale": _divide_or_zero(prior, shares),
         "split_scale": _divide_or_zero(altered_prior, shares),
         "chances": _divide_or_zero(prior, weights),
@@ -105,5 +107,7 @@ classification = class_method(
     loss : matrix or DataFrame, in `parms`
         Truths by row and predictions by column. Splits know of it only through its row sums.
     split : {"gini", "information"}, in `parms`
+    risk : {"cost", "brier"}, in `parms`
+        "brier" prunes by the Brier score of the probabilities, and not by the loss of the class.
     """,
 )

@@ -121,6 +121,7 @@ exp = Method(
     poisson.split,
     poisson.error,
     poisson.refit,
+    scores=poisson.scores,
     name="exp",
     doc="""Survival: labels are relative hazards, and every node has a Kaplan-Meier curve.
 

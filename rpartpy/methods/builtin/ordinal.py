@@ -20,6 +20,8 @@ from ..parms import checking_parms, read_parms, refuse_offset
 from ..protocol import Method
 from ..styles import OrdinalStyle
 
+_RISKS = ("cost", "misclassification", "rps")
+
 
 @Criterion
 def cumulative_gini(left: np.ndarray, total: np.ndarray, weight: float, parms: Any) -> Lanes:
@@ -74,12 +76,12 @@ def _init(
     distances = abs(ranks[:, None] - ranks)
     with checking_parms():
         costs = read_loss(given["loss"], classes) if "loss" in given else distances
-        risk = one_of("parms['risk']", given.get("risk", "cost"), ("cost", "misclassification"))
+        risk = one_of("parms['risk']", given.get("risk", "cost"), _RISKS)
     ones = np.ones(len(classes))
     parms = {
         "risk": risk,
         "costs": costs,
-        "loss": costs if risk == "cost" else 1 - np.eye(len(classes)),
+        "loss": 1 - np.eye(len(classes)) if risk == "misclassification" else costs,
         "risk_scale": ones,
         "split_scale": ones,
         "chances": ones / np.sum(wt),
@@ -111,8 +113,9 @@ _SHARED_DOC = """
 
     Parameters
     ----------
-    risk : {"cost", "misclassification"}, in `parms`
+    risk : {"cost", "misclassification", "rps"}, in `parms`
         "misclassification" labels a node by its mode, and prunes by the count of mistakes.
+        "rps" labels it as "cost" does, and prunes by the ranked probability score.
     """
 
 

@@ -18,7 +18,8 @@ from ..._jit.simd.memory import padded
 from ...base.checks import one_of, real_number
 from ...engine.search.scoring import Scoring
 from ...engine.search.statistics import Layout, sum_by_node
-from ..compiled import CompiledError, CompiledEval, CompiledRefit, CompiledSplit
+from ...engine.tree import TOLERANCE
+from ..compiled import CompiledError, CompiledEval, CompiledRefit, CompiledScores, CompiledSplit
 from ..gains import ROUNDING, log_likelihood_gain
 from ..parms import checking_parms, parm, read_parms
 from ..parts import Init
@@ -191,12 +192,25 @@ def _held_out_loss(y: np.ndarray, rate: np.ndarray, parms: Any) -> np.ndarray:
     return poisson_deviances(y, rate)
 
 
+def _excess_events(y: np.ndarray, wt: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Return each row's events, less those expected at its node's rate.
+
+    That rate is not shrunk, or else whatever predicts the exposure would seem to predict the rate.
+    """
+    exposures, events = _two_columns(y).T
+    rates = np.bincount(nodes, wt * events) / np.bincount(nodes, wt * exposures)
+    excess = events - rates[nodes] * exposures
+    excess[abs(excess) <= TOLERANCE * events] = 0  # A test would take rounding for a signal.
+    return excess[:, None]
+
+
 poisson = Method(
     Init(_init, thread_safe=True),
     CompiledEval(_RateEvaluator, RateStyle(), follows_refit=True),
     CompiledSplit(_describe, follows_refit=True),
     CompiledError(_held_out_loss, parms_read=("method",)),
     _refit,
+    scores=CompiledScores(_excess_events),
     name="poisson",
     doc="""Rates: the response is events, or ``cbind(exposure, events)``. An offset is log exposure.
 
