@@ -21,13 +21,16 @@ from ..methods.plain import risk_of
 from .inputs import TrainingRows
 from .threads import BYTES_FOR_TREES_AT_ONCE, work_per_tree
 
-_BYTES_PER_BATCH = 1 << 23  # Trees are batched up to this size, to share Python's overhead.
+# Trees are batched up to this size, to share Python's overhead. A forest's batches are smaller, so
+# that they divide evenly among threads.
+_BYTES_PER_BATCH = 1 << 25
+_BYTES_PER_FOREST_BATCH = 1 << 23
 _BYTES_PER_ROW = 60
 _BYTES_PER_PREDICTOR = 500
-_MIN_CELLS_TO_GO_FIRST = 1 << 16  # A full tree of so many is a batch of its own,
-_MIN_CELLS_TO_SHARE_A_TREE = 1 << 21  # and one of so many grows on all the threads.
+# A full tree of so many cells grows before its folds: without threads, and on all the threads.
+_MIN_CELLS_TO_GO_FIRST = 1 << 14
+_MIN_CELLS_TO_SHARE_A_TREE = 1 << 21
 _MIN_WORK_PER_THREAD = 1 << 18
-_MAX_WORK_PER_BATCH = 1 << 19  # Smaller batches divide more evenly among threads.
 _NO_FOLD = -1
 
 
@@ -72,10 +75,11 @@ def bytes_per_tree(columns: Columns, mtry: int | None = None) -> int:
 
 
 def trees_per_batch(columns: Columns, bound: BoundMethod, mtry: int | None = None) -> int:
-    """The most trees that one batch should have."""
+    """The most trees that one batch should have. `mtry` is None unless they are a bag's."""
     if bound.needs_rebinding:
         return 1
-    return max(1, _BYTES_PER_BATCH // bytes_per_tree(columns, mtry))
+    n_bytes = _BYTES_PER_BATCH if mtry is None else _BYTES_PER_FOREST_BATCH
+    return max(1, n_bytes // bytes_per_tree(columns, mtry))
 
 
 class GrownFolds(NamedTuple):
@@ -189,28 +193,26 @@ class FoldTrees:
     def _schedule(self) -> tuple[list[slice], int]:
         """Divide the trees into batches. Also returns how many of the first use all the threads.
 
-        The others get a thread each, which is the more efficient. The full tree goes first, since
-        its table tells the folds where they may stop. On two threads, say, a small table's eleven
-        trees make the batches 0:5 and 5:11, and a large one's make 0:1, 1:2, 2:3 and so on.
+        The others get a thread each, which is the more efficient. A large full tree goes first,
+        since its table tells the folds where they may stop. On two threads, say, a small table's
+        eleven trees make the batches 0:5 and 5:11, and a large one's 0:1, 1:2, 2:3 and so on.
         """
         columns = self._problem.columns
         n_trees = len(self._omitted)
+        if n_trees == 1:
+            return [slice(0, 1)], 1
         with_full = self._omitted[0] == _NO_FOLD
-        batch_size = trees_per_batch(columns, self.bound)
-        goes_first = with_full and columns.x.size >= _MIN_CELLS_TO_GO_FIRST
-        if n_trees == 1 or (n_trees <= batch_size and not goes_first and not self._workers.threads):
-            return [slice(0, n_trees)], 1
-
         # Each batch adds Python's overhead, which threads cannot share.
-        work = work_per_tree(columns.x)
-        n_threads = min(self._workers.threads or 1, max(2, work * n_trees // _MIN_WORK_PER_THREAD))
-        if n_threads > 1 and self.bound.runs_compiled:
-            batch_size = min(batch_size, 1 + _MAX_WORK_PER_BATCH // work)
-        n_on_all_threads = 1 if with_full and columns.x.size >= _MIN_CELLS_TO_SHARE_A_TREE else 0
-        n_others = n_trees - 1 if goes_first else n_trees
+        n_useful = max(2, work_per_tree(columns.x) * n_trees // _MIN_WORK_PER_THREAD)
+        n_threads = min(self._workers.threads or 1, n_useful)
+        min_cells = _MIN_CELLS_TO_SHARE_A_TREE if n_threads > 1 else _MIN_CELLS_TO_GO_FIRST
+        n_on_all_threads = 1 if with_full and columns.x.size >= min_cells else 0
+
+        batch_size = trees_per_batch(columns, self.bound)
+        n_others = n_trees - n_on_all_threads
         n_batches = min(n_others, n_threads * math.ceil(n_others / (n_threads * batch_size)))
-        start = n_trees - n_others
-        if with_full and not goes_first and batch_size > 1:
+        start = n_on_all_threads
+        if with_full and not n_on_all_threads and batch_size > 1:
             start = -1  # With its surrogates, the full tree is the work of two.
         edges = [start + (n_trees - start) * i // n_batches for i in range(n_batches + 1)]
         edges = sorted({0, *(edge for edge in edges if edge > 0)})
