@@ -1,4 +1,4 @@
-"""Draw the images in this folder afresh, from the code in the README and the page on pictures."""
+"""Draw the images in this folder afresh, from the code of the pages that show them."""
 
 import contextlib
 import re
@@ -12,18 +12,21 @@ FOLDER = Path(__file__).resolve().parent
 PIXELS_PER_INCH = 125
 
 
-def run_examples(page):
-    names = {"__name__": "manual"}
-    for code in re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M):
-        exec(code, names)
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+def save_first_picture(page, name):
+    exec(examples(page)[0], {})
+    plt.savefig(name)
 
 
 plt.switch_backend("Agg")
 plt.rcParams["savefig.dpi"] = 300
 with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-    run_examples(FOLDER.parent.parent / "README.md")
-    plt.figure(plt.get_fignums()[0]).savefig("lowbwt.png")
-    run_examples(FOLDER.parent / "pictures.md")
+    save_first_picture(FOLDER.parent.parent / "README.md", "cars.png")
+    save_first_picture(FOLDER.parent / "ordinal_trees.md", "lowbwt.png")
+    exec("\n".join(examples(FOLDER.parent / "pictures.md")), {"__name__": "manual"})
     for path in Path().glob("*.png"):
         with Image.open(path) as image:
             size = [round(side * PIXELS_PER_INCH / image.info["dpi"][0]) for side in image.size]
