@@ -203,7 +203,7 @@ class _TreeCheck:
             f"{function.role}, at node {number}: compiled code gives {_show(compiled)}, but Python "
             f"{in_python}, from the sums {' and '.join(map(show_sums, sums))}. So the tree cannot "
             "be trusted. Give such sums a branch of their own, and make sure that the function "
-            "depends only on its arguments."
+            'depends only on its arguments. If it calls argsort, pass kind="stable".'
         ) from cause
 
 

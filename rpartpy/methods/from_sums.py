@@ -98,8 +98,8 @@ class SumsEvaluator:
 
         trace = Trace()
         total = _column_totals(self.stats)
-        label = functions.label.follow(trace, total, data.parms)
-        risk = functions.risk.follow_number(trace, total, data.parms)
+        label = functions.label.trace(trace, total, data.parms)
+        risk = functions.risk.trace_number(trace, total, data.parms)
         risk = _without_empty_node_guards(risk, self.stats, data.wt)
         self.constants = np.array(trace.constants, np.float64)
         self.label_width = len(label)
@@ -197,9 +197,9 @@ class SumsSplit(CheckedSplit):
         stats = call_stats(functions.stats, y, wt, parms)
         trace = Trace()
         total = _column_totals(stats)
-        first_label = functions.label.follow(trace, total, parms)[0]
+        first_label = functions.label.trace(trace, total, parms)[0]
         first_label = _without_empty_node_guards(first_label, stats, wt)
-        risk = functions.risk.follow_number(trace, total, parms)
+        risk = functions.risk.trace_number(trace, total, parms)
         risk = _without_empty_node_guards(risk, stats, wt)
 
         if functions.goodness is None:
@@ -208,7 +208,7 @@ class SumsSplit(CheckedSplit):
                 return squares.scoring()
             goodness = None
         else:
-            goodness = functions.goodness.follow_number(trace, total, parms)
+            goodness = functions.goodness.trace_number(trace, total, parms)
         risk = _without_additive_terms(risk)
 
         # The scan sums only the statistics that these formulas read.

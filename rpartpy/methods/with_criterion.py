@@ -68,7 +68,7 @@ class CriterionSplit(CheckedSplit):
             total = user_stats.sum(axis=0)
             least, least_positive = least_values(user_stats, wt)
         trace = Trace()
-        goodness = self.goodness.follow_number(trace, total, parms)
+        goodness = self.goodness.trace_number(trace, total, parms)
         sides = Sides(trace, least, least_positive, range(len(total)))
         return FormulaScoring.of(
             sides.apply(goodness, sides.left, sides.right),

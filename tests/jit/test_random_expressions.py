@@ -72,6 +72,8 @@ OUTERMOST = [
     *("special.xlogy({v}, {v})", "special.xlog1py({v}, {v})", "special.rel_entr({v}, {v})"),
     *("special.expit({v})", "special.logit({v})", "special.logsumexp({v})"),
     *("special.gammaln({v})", "np.argsort({v}[:3], kind='stable')"),
+    *("{x} ** 0.5", "({x} + 0) ** -0.5", "{v} ** 0.5", "special.betaln(abs({v}), abs({v}[::-1]))"),
+    "special.logsumexp({v}, b=abs(s[4:]))",
 ]
 FINITE = [0.0, 0.0, 1.0, 1.0, -1.0, 2.0, 0.5, -2.5, 3.0]
 

@@ -28,7 +28,7 @@ SUMS = np.vstack([np.random.default_rng(0).gamma(2, 3, (40, 4)), [[1, 0, 2, 2], 
 def compile_and_run(function, sums=SUMS, parms=PARMS):
     """The results for each row of sums, and whether they came from lanes alone."""
     trace = Trace()
-    results = UserFunction("label", function, "sums").follow(trace, sums[0], parms)
+    results = UserFunction("label", function, "sums").trace(trace, sums[0], parms)
     listing = trace.listing(each.place for each in results)
     nodes = NodeSums(sums, np.zeros_like(sums))
     values = nodes.values(
@@ -293,9 +293,10 @@ def test_a_handler_that_would_never_run_is_refused():
         compile_and_run(ratio)
 
 
-def test_an_order_of_ties_that_depends_on_the_processor_is_refused():
-    with pytest.raises(TypeError, match='label must pass kind="stable" to argsort'):
-        compile_and_run(lambda s, parms: np.argsort(s))
+def test_argsort_keeps_ties_in_order_without_being_asked():
+    got, is_traced = compile_and_run(lambda s, parms: np.argsort(s))
+    assert is_traced
+    np.testing.assert_array_equal(got, np.argsort(SUMS, kind="stable"))
 
 
 def test_powers_and_exponentials_at_their_edges():
@@ -415,6 +416,6 @@ def test_a_mistake_is_raised_from_the_users_own_line(function, error):
 )
 def test_which_statistics_only_add_to_a_risk(risk, columns):
     trace = Trace()
-    formula = UserFunction("risk", risk, "sums").follow_number(trace, SUMS[0], PARMS)
+    formula = UserFunction("risk", risk, "sums").trace_number(trace, SUMS[0], PARMS)
     listing = trace.listing([formula.place])
     assert [k for k in sorted(listing.columns()) if is_additive_in(listing, k)] == columns

@@ -18,7 +18,7 @@ results. A number in `parms` becomes a constant, which can change without compil
 
 >>> trace = Trace()
 >>> function = UserFunction("label", rate, "sums")
->>> result = function.follow_number(trace, total=np.array([10.0, 4.0]), parms={"prior": 0.5})
+>>> result = function.trace_number(trace, total=np.array([10.0, 4.0]), parms={"prior": 0.5})
 >>> listing = trace.listing([result.place])
 >>> print(listing)
 0: left 0

@@ -274,12 +274,18 @@ def _searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
 
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
     a = _array(a, float)
-    if b is not None:
-        a = where(np.equal(b, 0), -math.inf, a)
-    largest = np.max(a, axis=axis, keepdims=True)
+    counted = a if b is None else where(np.equal(b, 0), -math.inf, a)
+    largest = np.max(counted, axis=axis, keepdims=True)
     shift = where(np.isfinite(largest), largest, 0.0)
-    terms = np.exp(a - shift) if b is None else np.multiply(b, np.exp(a - shift))
-    result = np.log(np.sum(terms, axis=axis, keepdims=True)) + shift
+
+    def log_of_sum(exponents: Any) -> Any:
+        terms = np.exp(exponents) if b is None else np.multiply(b, np.exp(exponents))
+        return np.log(np.sum(terms, axis=axis, keepdims=True))
+
+    result = log_of_sum(counted - shift) + shift
+    if b is not None:
+        # Where that is not finite, scipy takes the plain formula, and so counts every term.
+        result = where(np.isfinite(result), result, log_of_sum(a))
     return result if keepdims else np.squeeze(result, axis)
 
 

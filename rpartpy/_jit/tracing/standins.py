@@ -38,10 +38,6 @@ class CannotTrace(BaseException):
     """A function does what stand-ins cannot. Its own `except Exception` must not hide that."""
 
 
-class UnstableSort(BaseException):
-    """A function calls `argsort`, and leaves the order of ties to the processor."""
-
-
 class Trace(Graph):
     """A graph that runs a function down each of its paths, and selects among their results.
 
@@ -137,6 +133,9 @@ def _array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **option
     dtype = options.pop("dtype", None)
     if mask is not True and (out is None or method != "__call__"):
         raise CannotTrace
+    if ufunc is np.power and method == "__call__" and _is_one_half(inputs[1]):
+        ufunc = np.sqrt  # as numpy does, though the two differ at -inf
+        inputs = inputs[:1]
 
     arrays = [np.asarray(each, object) for each in inputs]
     if method in ("reduce", "accumulate"):
@@ -160,6 +159,10 @@ def _array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **option
         return result
     np.asarray(out)[...] = where(mask, result, out)
     return out
+
+
+def _is_one_half(value: Any) -> bool:
+    return type(value) in (float, np.float64) and value == 0.5
 
 
 class StandIn:
@@ -271,8 +274,7 @@ class StandInArray(np.ndarray):
         np.asarray(self)[...] = _along_axis(_sorted, self, axis)
 
     def argsort(self, axis: Any = -1, kind: Any = None, order: Any = None, **options: Any) -> Any:
-        if kind not in ("stable", "mergesort") and not options.get("stable"):
-            raise UnstableSort
+        """Keep ties in order, whatever the `kind`: numpy's default leaves their order open."""
         if options.get("descending"):
             raise CannotTrace
         return _along_axis(_stable_order, self, axis)

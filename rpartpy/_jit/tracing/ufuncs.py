@@ -45,7 +45,7 @@ def _power(base: Any, exponent: Any) -> Any:
     if number < 0:
         return 1 / base**-number
     if number == 0.5:
-        return np.sqrt(base)
+        return (base == -math.inf).select(math.inf, np.sqrt(base))
     if number == 1:
         return base
     if number % 2 == 0:
@@ -94,7 +94,9 @@ def _log_gamma(a: Any) -> Any:
 
 def _log_beta(a: Any, b: Any) -> Any:
     has_zero = (a == 0) | (b == 0)
-    return has_zero.select(math.inf, _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b))
+    has_one_infinity = ((a == math.inf) ^ (b == math.inf)) & (a > 0) & (b > 0)
+    by_gammas = _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b)
+    return has_zero.select(math.inf, has_one_infinity.select(-math.inf, by_gammas))
 
 
 FORMULAS: dict[str, Callable[..., Any]] = {

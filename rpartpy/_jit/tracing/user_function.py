@@ -16,7 +16,7 @@ from .graph import LEFT, RIGHT
 from .machine_code import compile_listing
 from .node_sums import NodeSums
 from .replacements import MathDomainError, MathRangeError, replacement_for
-from .standins import CannotTrace, StandIn, StandInArray, Trace, UnstableSort, as_traced
+from .standins import CannotTrace, StandIn, StandInArray, Trace, as_traced
 
 _MOST_CONSTANTS = 10_000  # in one parm
 _NEVER_RAISED = {"ArithmeticError", "FloatingPointError", "ZeroDivisionError"}
@@ -66,7 +66,7 @@ class UserFunction:
                 return np.array(result, np.float64)
         raise TypeError(f"{self.role} must return a number or a vector; got {result!r:.80}")
 
-    def follow(self, trace: Trace, total: np.ndarray, parms: Any) -> list[StandIn]:
+    def trace(self, trace: Trace, total: np.ndarray, parms: Any) -> list[StandIn]:
         """Record the function in `trace`, and return its results as formulas of LEFT and RIGHT.
 
         `total` holds each statistic's sum over all the rows, as a sample on which to try it.
@@ -98,11 +98,6 @@ class UserFunction:
             try:
                 with np.errstate(all="ignore"):
                     results = trace.run_all_paths(partial(self._run_path, copy, sums, make_parms))
-            except UnstableSort:
-                raise TypeError(
-                    f'{self.role} must pass kind="stable" to argsort. Without it, the order of '
-                    "tied values differs from one processor to another."
-                ) from None
             except (Exception, CannotTrace) as error:
                 obstacle = error
                 continue
@@ -111,9 +106,9 @@ class UserFunction:
                 return results
         return self._record_fallback(trace, sums, total, parms, obstacle)
 
-    def follow_number(self, trace: Trace, total: np.ndarray, parms: Any) -> StandIn:
-        """Do as `follow` does, for a function that must return one number."""
-        results = self.follow(trace, total, parms)
+    def trace_number(self, trace: Trace, total: np.ndarray, parms: Any) -> StandIn:
+        """Do as `trace` does, for a function that must return one number."""
+        results = self.trace(trace, total, parms)
         if len(results) > 1:
             raise TypeError(f"{self.role} must return one number; got {len(results)}")
         return results[0]
