@@ -14,6 +14,7 @@ from ..base.progress import Progress
 from ..engine.search.categorical import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.workers import Workers
 from ..formula.design import Encoder
+from ..methods.locks import CALL_LOCK, FIT_LOCK
 from ..methods.protocol import Method
 from .inputs import TrainingRows
 
@@ -27,12 +28,12 @@ _MAX_COST_OF_A_CHEAP_CELL = 16
 _ROWS_IN_A_SMALL_NODE = 20
 BYTES_FOR_TREES_AT_ONCE = 1 << 30
 
-_USERS_PYTHON = threading.RLock()
-
 
 def user_code_lock(method: Method) -> AbstractContextManager[Any]:
     """Hold this while fitting, so that a user's functions never run in two threads at once."""
-    return nullcontext() if method.is_thread_safe else _USERS_PYTHON
+    if method.is_thread_safe or CALL_LOCK.is_held_here:
+        return nullcontext()
+    return FIT_LOCK.hold()
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -80,7 +81,8 @@ def start_workers(
 ) -> Workers:
     """Choose the threads on which to grow so many trees.
 
-    A small job stays in the caller's thread, as does one that calls a user's Python.
+    A small job stays in the caller's thread, as does one that calls a user's Python, or one that a
+    function of a method from scores has started.
     """
     n_subsets = sum(
         2 ** min(len(variable.levels), MOST_LEVELS_TRIED_IN_FULL)
@@ -89,7 +91,7 @@ def start_workers(
     )
     n_classes = 1 if training.bound.ylevels is None else len(training.bound.ylevels)
     work = (work_per_tree(training.x) + n_subsets) * n_trees * (1 + n_classes // 8)
-    if work < _MIN_WORK_FOR_THREADS or not training.bound.runs_compiled:
+    if work < _MIN_WORK_FOR_THREADS or not training.bound.runs_compiled or CALL_LOCK.is_held_here:
         if n_jobs is not None:
             count_threads(n_jobs)  # A bad value is refused all the same.
         return Workers(0)
@@ -133,6 +135,11 @@ def _results(
     import joblib
 
     n_workers = count_threads(n_jobs)
+    if FIT_LOCK.is_held_here or CALL_LOCK.is_held_here:  # A user's function started these tasks.
+        for each in arguments:
+            yield task(*each, np.zeros(1, np.bool_))
+        return
+
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
     if type(backend) is joblib.parallel.ThreadingBackend:
         n_that_fit_in_memory = 2 + BYTES_FOR_TREES_AT_ONCE // (16 * max(cells, 1))

@@ -25,12 +25,12 @@ from ..engine.search.statistics import standardise
 from ..engine.selection import Scorer
 from .compiled import CompiledSplit, make_searcher, one_node
 from .least_squares import scoring_by_node
+from .locks import CALL_LOCK
 from .parts import Eval, FitData, Scores, Split, declares
 from .plain import PlainEvaluator
 from .styles import Style
 from .validation import mistake
 
-_TURN = threading.RLock()
 _thread_pools = cache(ThreadpoolController)  # Finding them takes milliseconds.
 
 
@@ -40,7 +40,7 @@ def _users_turn() -> Iterator[None]:
 
     Threads woken by the user's `@` would spin afterwards, and starve the scans.
     """
-    with _TURN, _thread_pools().limit(limits=1, user_api="blas"):
+    with CALL_LOCK.hold(), _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
 

@@ -1,6 +1,7 @@
 """Growing a `Fit` from checked inputs: the full tree, and its cross-validated cp table."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -72,19 +73,21 @@ def grow_and_score(trees: FoldTrees, cp: float, progress: bool | None) -> GrownT
 
     The full tree comes first, since its table gives the values of cp at which to score the folds.
     """
-    batches = trees.grow(progress)
-    first_batch = next(batches)
-    tree = first_batch.grown.tree.subtree(first_batch.grown.is_split)
-    note_gainless_root(first_batch.grown.tree, tree)
-    subtrees = tabulate(tree, cp)
-    table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
+    # Closing the batches takes down their progress bar, even if the user's `error` raises.
+    with closing(trees.grow(progress)) as batches:
+        first_batch = next(batches)
+        tree = first_batch.grown.tree.subtree(first_batch.grown.is_split)
+        note_gainless_root(first_batch.grown.tree, tree)
+        subtrees = tabulate(tree, cp)
+        table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
 
-    thresholds = xval_thresholds(subtrees.cp)
-    errors = HeldOutErrors(len(thresholds), trees.bound.weights, trees.root_risk, trees.scale)
-    for grown, scales, parms in chain([first_batch], batches):
-        if len(grown.held_rows) and trees.scale:
-            held_out = find_held_out_ends(grown, thresholds, scales)
-            errors.add(held_out, _held_out_losses(trees.bound, held_out, grown.tree.labels, parms))
+        thresholds = xval_thresholds(subtrees.cp)
+        errors = HeldOutErrors(len(thresholds), trees.bound.weights, trees.root_risk, trees.scale)
+        for grown, scales, parms in chain([first_batch], batches):
+            if len(grown.held_rows) and trees.scale:
+                held_out = find_held_out_ends(grown, thresholds, scales)
+                losses = _held_out_losses(trees.bound, held_out, grown.tree.labels, parms)
+                errors.add(held_out, losses)
     if trees.has_folds:
         table["xerror"], table["xstd"] = errors.summarise(trees.weight)
     return GrownTree(tree, table, first_batch.grown.p_values)

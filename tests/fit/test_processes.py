@@ -4,10 +4,11 @@ import io
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
-from rpartpy import rpart
+from rpartpy import Method, anova, rpart
 from rpartpy.base import progress
 
 from ..support import METHODS, formula_for, mixed_data, run_python
@@ -78,3 +79,17 @@ def test_a_progress_bar_shows_only_where_it_is_seen(iris, monkeypatch, is_termin
     monkeypatch.setattr(progress, "_SECONDS_BEFORE_SHOWING", 0)
     rpart("Species ~ .", iris, progress=wanted)
     assert ("%|" in stream.getvalue()) == shows
+
+
+def test_a_progress_bar_is_closed_if_the_error_function_raises(monkeypatch):
+    def error(y, label, parms):
+        raise RuntimeError("no loss")
+
+    bar = Mock(n=0)
+    monkeypatch.setattr(progress.Progress, "_open_bar", lambda self: bar)
+    method = Method(anova.init, anova.eval, anova.split, error)
+    # The traceback is kept, as a notebook keeps it, so garbage collection closes nothing.
+    with pytest.raises(RuntimeError) as raised:
+        rpart(formula_for("anova"), mixed_data(0, rows=100), method=method, progress=True)
+    bar.close.assert_called_once()
+    assert raised.match("no loss")

@@ -111,6 +111,25 @@ def test_booleans_that_add_otherwise_one_cut_at_a_time_are_caught():
         rpart(ANOVA, DATA, method=from_sums(label=label))
 
 
+def test_a_criterion_may_sort_tied_classes_by_argsort():
+    def outside_top_two(weights):
+        return weights[np.argsort(weights)[:-2]].sum()
+
+    def drop(left, right):
+        return outside_top_two(left + right) - outside_top_two(left) - outside_top_two(right)
+
+    def drop_by_sort(left, right):
+        return (np.sort(left) + np.sort(right) - np.sort(left + right))[-2:].sum()
+
+    data = DATA.assign(quarter=pd.qcut(DATA.value, 4, labels=list("abcd")))
+    first, second = (
+        rpart("quarter ~ smooth + noise", data, method=classification.with_criterion(each), xval=0)
+        for each in (drop, drop_by_sort)
+    )
+    assert len(first.frame) > 1
+    assert str(first) == str(second)
+
+
 def lopsided(left, right, parms):
     return between(left, right, parms) * (1 + left[0] / (left[0] + right[0]))
 
