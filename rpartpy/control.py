@@ -33,7 +33,10 @@ class ControlArguments(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Control:
-    """Checked settings. Make them with `rpart_control`, which describes each."""
+    """The settings of a fit, as `rpart_control` returns them.
+
+    There is an attribute for each argument. See `rpart_control` for their meanings.
+    """
 
     # Pickles hold these attributes by name, so none may be renamed.
     minsplit: int
@@ -108,9 +111,9 @@ def rpart_control(
     Parameters
     ----------
     minsplit : int, optional
-        The fewest rows in a node that may be split: 20, or three times `minbucket` if given.
+        The fewest rows in a node that may be split. By default 20, or three times `minbucket`.
     minbucket : int, optional
-        The fewest rows in a leaf: a third of `minsplit`.
+        The fewest rows in a leaf. By default a third of `minsplit`.
     cp : float
         A split is kept if it lowers the risk by more than this share of the root's, on average
         over the splits beneath it. A negative value keeps every split.
@@ -125,7 +128,9 @@ def rpart_control(
         The number of cross-validation folds, or 0 for none; a fold's label for each row, or the
         name of a column of them; or a scikit-learn splitter that tests each row once.
     surrogatestyle : {0, 1}
-        Agreement is a share of the rows that have the primary (0), or that have both (1).
+        Surrogates are ranked by the share of rows that they send the same way as the primary
+        split. It is a share of the rows that have the primary's predictor (0), or that have both
+        predictors (1). So 0 counts a surrogate's own missing values against it.
     maxdepth : int
         The greatest depth of any node, at most 30. The root has depth 0.
 

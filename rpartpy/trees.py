@@ -50,10 +50,10 @@ def rpart(
     subset : str, boolean mask or row positions, optional
         The rows to use. Text is a condition, written as in a formula.
     na_action : {None, "omit", "fail"} or callable
-        R's names, such as "na.omit", work too.
-        By default a row is dropped only if it lacks the response or every predictor. A function
-        gets a frame of the response and the terms, indexed by position, and returns the rows to
-        keep; it may fill gaps.
+        By default a row is dropped only if it lacks the response or every predictor. "omit" drops
+        every row with a gap, and "fail" raises an error; R's "na.omit" and "na.fail" work too.
+        A function gets a frame of the response and the terms, indexed by position, and returns
+        the rows to keep; it may fill gaps.
     method : str, Method or dict, optional
         "anova", "class", "poisson", "exp", "twoing", "ordinal", "generalized_gini", or your own.
         By default: "class" for a categorical or text response, "exp" for ``Surv``, "poisson" for

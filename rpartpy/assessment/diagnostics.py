@@ -100,7 +100,7 @@ def xpred(
     fit : Rpart
     xval : int, str, sequence or splitter, optional
         As for `rpart_control`; new folds keep the fit's `groups` whole. By default the fit's own
-        folds, or 10 if it had none. A restored model that cannot find its folds again asks.
+        folds, or 10 if it had none. A restored model that has lost its folds needs `xval`.
     cp : float or sequence, optional
         In any order. By default, one within each row's interval of the cp table.
     return_all : bool

@@ -67,7 +67,7 @@ def check_method(
 ) -> MethodReport:
     """Try a method on a sample of the data, and say what is wrong or doubtful.
 
-    Wrong shapes and exceptions are wrong. These are doubtful:
+    An exception or a result of the wrong shape is reported as a problem. These are doubts:
 
     - a method that never splits, or whose splits raise the deviance;
     - a deviance that is the same in every node, or a label that is NaN;

@@ -34,6 +34,8 @@ class Method:
 
     Most methods are shorter and far faster when made by `from_sums` or `from_scores`.
 
+    Below, a function "declares" an optional argument by having a parameter of that name.
+
     Parameters
     ----------
     init : callable
@@ -46,7 +48,7 @@ class Method:
         - ``ylevels``, the classes, if a label starts with a class number from 1.
         - ``probabilities``: True if a label holds a probability for each class.
         - ``survival``: each row's time and status, or start, stop and status, for curves.
-        - ``print``, ``summary`` and ``text``, R's formats of a node.
+        - ``print``, ``summary`` and ``text``, functions that word a node as in R.
         - ``panel``, the chart under a leaf: "shares", "box", "curve", or a function
           ``panel(ax, y, wt, label)``.
         - ``estimate``, a function ``estimate(y, wt, label, parms, confidence)`` of one leaf's
@@ -177,7 +179,7 @@ class Method:
         """A compiled method, for labels and risks that follow from sums over a node's rows.
 
         `label`, `risk` and `goodness` are compiled. They may use `math`, numpy and your other plain
-        functions, and read `parms` by key. Outside values are those at the time of each fit.
+        functions, and read `parms` by key. Outside variables are read again at each fit.
 
         Parameters
         ----------

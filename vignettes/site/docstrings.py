@@ -70,4 +70,7 @@ def tidy_entries(entries):
         first.value = None
         if first.annotation:
             first.annotation = first.annotation.replace("`", "")
+        if first.annotation and not first.description:  # The entry would end in a dash.
+            first.description = first.annotation
+            first.annotation = None
         yield first

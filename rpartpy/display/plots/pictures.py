@@ -58,9 +58,10 @@ def plot(
 ) -> "Axes":
     """Draw the tree, with a key that says what each number is.
 
-    To fit `width` or `ax`, text shrinks as far as 7 points and wraps, then the tree turns to run
-    right, and then only the leaves keep their figures, in an `ax` at last on one line each. If
-    that is not enough, a ValueError names a `max_depth` and a `fontsize` that fit.
+    Until the tree fits `width` or `ax`, these steps are taken in turn: text shrinks as far as 7
+    points and wraps; the tree turns to run right; only the leaves show numbers; and, in an `ax`,
+    each leaf becomes one line. If that is not enough, a ValueError names a `max_depth` and a
+    `fontsize` that fit.
 
     Parameters
     ----------
@@ -89,7 +90,7 @@ def plot(
     palette : "grey", colour map or its name, list of colours, or dict by class, optional
         By default, colours follow matplotlib's style in force.
     width : float, optional
-        The figure's, in inches.
+        The figure's width, in inches.
     fontsize : float, optional
         In points, for all text but the title. By default from 9 down to 7.
     title : str, optional
@@ -159,14 +160,14 @@ def text(
     pretty : bool or 0, optional
         Spell levels in full, whatever `minlength` the picture had.
     digits : int, optional
-        Significant digits, 4 at first. Whole units are never rounded away. A cut gets more if it
-        needs them to part its neighbours, and so do estimates that would all read alike.
+        Significant digits; a new picture has 4. Whole units are never rounded away. A cut gets
+        more if rounding would pass a training value, and estimates if they would all read alike.
     use_n : bool, optional
         Add each class's count.
     fancy : bool, optional
         Draw inner nodes as ellipses, with a condition on each branch.
     minlength : int, optional
-        Levels are spelt in full (0, at first), by letter (1), or abbreviated to this length.
+        Spell levels in full (0, as in a new picture), by letter (1), or cut to this length.
     ax : Axes, optional
         By default, where this tree was last drawn.
     **unknown

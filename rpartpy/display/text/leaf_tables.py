@@ -86,15 +86,16 @@ def leaves(
     """Each leaf's rule, size and estimate, with a confidence interval.
 
     Figures from the rows of the fit are optimistic, since those rows chose the splits: leaves
-    differ more than they will in new data, and intervals cover too seldom. For honest figures,
+    differ more than they will in new data, and intervals miss too often. For honest figures,
     pass other rows as `data`.
 
     Parameters
     ----------
     fit : Rpart
     data : DataFrame, dict of columns, or anything with ``to_pandas()``, optional
-        Report on these rows, as `reestimate` reads them. One tree of a bag needs it. So does a
-        restored model that was saved in format 1, or whose method has an `estimate` of its own.
+        Report on these rows, in place of the fit's; `reestimate` says how they are read. It is
+        required for one tree of a bag. A restored model needs it if it was saved in format 1,
+        or if its method has an `estimate` of its own.
     confidence : float
     times : number or sequence, optional
         For a survival tree: add `survival_<time>`, `lower_<time>` and `upper_<time>` for each.
@@ -104,8 +105,8 @@ def leaves(
     Returns
     -------
     DataFrame
-        Indexed by node number: `rule`, `n`, the columns below, and `indirect`, which counts the
-        rows that a surrogate or the majority sent to the leaf, and so the rule does not describe.
+        Indexed by node number: `rule`, `n`, the columns below, and `indirect`. That counts the
+        rows that lacked a predictor of the rule, and were placed by a surrogate or the majority.
 
         - anova: `mean`, with Student's t interval as `lower` and `upper`.
         - Classes: `prediction`, and `accuracy`, its share of the leaf, with `lower` and `upper`.

@@ -105,8 +105,9 @@ classification = class_method(
     prior : sequence, dict or Series, in `parms`
         The classes' probabilities; by default their shares of the weight.
     loss : matrix or DataFrame, in `parms`
-        Truths by row and predictions by column. Splits know of it only through its row sums.
+        Each mistake's cost: truths by row, predictions by column. Splits use only its row sums.
     split : {"gini", "information"}, in `parms`
+        The impurity that a split lowers. The default is "gini".
     risk : {"cost", "brier"}, in `parms`
         "brier" prunes by the Brier score of the probabilities, and not by the loss of the class.
     """,

@@ -124,11 +124,15 @@ def _ordinal_method(name: str, describe: Describe, summary: str) -> Method:
 
 
 ordinal = _ordinal_method(
-    "ordinal", _by_cumulative_gini, "Ordinal impurity: the sum of F(1 - F) over cumulative shares."
+    "ordinal",
+    _by_cumulative_gini,
+    "Ordinal impurity: the sum of F(1 - F), where F is each cumulative class share.",
 )
 twoing = _ordinal_method(
     "twoing", _by_twoing, "Ordered twoing: the best Gini split of low classes against high ones."
 )
 generalized_gini = _ordinal_method(
-    "generalized_gini", _by_costed_gini, "Gini weighted by the costs in parms['loss'], or linear."
+    "generalized_gini",
+    _by_costed_gini,
+    "Gini impurity with costs: those in ``parms['loss']``, or else the distances in rank.",
 )

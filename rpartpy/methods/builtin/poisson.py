@@ -219,7 +219,7 @@ poisson = Method(
     method : {"deviance", "sqrt"}, in `parms`
         The loss of a held-out row.
     shrink : float, in `parms`
-        The coefficient of variation of the prior on rates: 1 for "deviance", and otherwise 0,
-        which is no shrinkage.
+        The coefficient of variation of a prior that pulls each rate toward the overall one. 0
+        turns that off. The default is 1 for "deviance", and 0 for "sqrt".
     """,
 )
