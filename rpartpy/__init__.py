@@ -25,6 +25,7 @@ from .display.text.printouts import (
     printcp,
     summary,
 )
+from .explanation.contributions import contributions
 from .fitted import Bag, Rpart, load, save
 from .forests import bagging, forest
 from .methods.builtin.anova import anova
@@ -54,6 +55,7 @@ __all__ = [
     "bagging",
     "check_method",
     "classification",
+    "contributions",
     "cross_predict",
     "ctree",
     "datasets",

@@ -14,6 +14,7 @@ from .display.plots import charts, pictures, stability as stability_chart
 from .display.sql import tree as sql
 from .display.text import leaf_tables, printouts
 from .ensemble.bag import Ensemble
+from .explanation.contributions import contributions
 from .model import prediction, pruning, reestimation, survival
 from .model.model_argument import read_model
 from .model.single_tree import Fit
@@ -158,6 +159,7 @@ class Rpart(_Stored, Fit):
     residuals = diagnostics.residuals
     xpred = diagnostics.xpred
     importance = variable_importance.importance
+    contributions = contributions
     stability = stability_chart.stability
 
     print = printouts.print_rpart
@@ -210,6 +212,7 @@ class Bag(_Stored, Ensemble):
         R's importance, averaged over the trees.
     """
 
+    contributions = contributions
     plot_importance = charts.plot_importance
 
     @property

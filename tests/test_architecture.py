@@ -18,7 +18,7 @@ LAYERS = [
     ["survival"],
     ["model"],
     ["ensemble"],
-    ["assessment", "storage"],
+    ["assessment", "explanation", "storage"],
     ["display"],
     ["fitted"],
     ["trees", "forests"],

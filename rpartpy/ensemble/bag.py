@@ -1,31 +1,36 @@
 """`Ensemble`: a grown bag. It predicts new rows and those out of bag, and gives importance."""
 
 import operator
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from ..base.checks import brief, one_of, whole_number
 from ..base.types import Data
 from ..columns.frames import Table, as_frame
 from ..engine.complexity import tabulate
 from ..engine.tree import Tree
+from ..formula.names import callers_namespace
 from ..model.description import Description
 from ..model.importance import importance_by_predictor
 from ..model.new_rows import MultiRouter, encode_new_rows, map_chunks
 from ..model.prediction import PredictionType, label_rows, read_type, spread_over_data
-from ..model.single_tree import Fit
+from ..model.quantiles import Probs, read_probs, refuse_quantile_arguments
+from ..model.single_tree import Fit, Remembered
 from ..model.survival import CURVE_TYPES, Times, lack_of_curves, times_as_numbers, times_for_type
+from ..model.training_data import OfferedData, checksums_of, find_training_rows
 from .averaging import Averaging, LabelColumns, add_trees
 from .blocks import Block, Trees
 from .importance import PermutationImportance, Scores, improvement_scores
 from .out_of_bag import OutOfBag
 from .shrinkage import node_values, with_shrunk_labels
 from .survival_curves import Baseline, PooledCurves, pool_curves
+from .weights import Weigher
 
 ImportanceKind = Literal["permutation", "rpart"]
 
@@ -51,9 +56,10 @@ class Ensemble:
     # These two need the training rows, and so are None once it has been saved or pickled.
     out_of_bag: OutOfBag | None = None
     permutation_importance: PermutationImportance | None = None
-    # These two are what was worked out from them on saving.
+    # These three are what was worked out from them on saving.
     saved_permutation: Scores | None = None
     saved_curves: PooledCurves | Baseline | None = None
+    saved_checksums: Mapping[str, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.trees)
@@ -114,26 +120,28 @@ class Ensemble:
         type: PredictionType | None = None,
         *,
         times: Times | None = None,
+        probs: Probs | None = None,
+        data: Data | None = None,
         n_jobs: int | None = None,
+        **arguments: Any,
     ) -> pd.Series | pd.DataFrame:
         """Average the trees' values. A class is the one of least loss under the mean probabilities.
 
         Parameters
         ----------
-        newdata, type, times, n_jobs
+        newdata, type, times, probs, data, n_jobs, **arguments
             As for a tree. Type "node" gives a column for each tree.
 
         Returns
         -------
         Series or DataFrame
         """
+        if type == "quantile":
+            offered = OfferedData(data, callers_namespace(), arguments)
+            return self.quantiles_for(newdata, read_probs(probs, times), offered, n_jobs)
+        refuse_quantile_arguments(type, arguments, probs=probs, data=data)
         chosen, asked = self._read_type(type, times)
-        if newdata is None:
-            raise TypeError(
-                "newdata must be given for a bag; got None. For the rows of the fit, use "
-                "bag.oob_predict()."
-            )
-        table = Table(as_frame(newdata, "newdata"), "newdata")
+        table = _read_newdata(newdata)
         columns = self.encode(table)
         if chosen == "node":
             chunk_rows = _rows_per_chunk(len(columns))
@@ -161,13 +169,17 @@ class Ensemble:
         return encode_new_rows(self.description.encoder, every_tree, self.router.variables, table)
 
     def oob_predict(
-        self, type: PredictionType | None = None, *, times: Times | None = None
+        self,
+        type: PredictionType | None = None,
+        *,
+        times: Times | None = None,
+        probs: Probs | None = None,
     ) -> pd.Series | pd.DataFrame:
         """Predict each row of the fit from the trees that did not draw it.
 
         Parameters
         ----------
-        type, times
+        type, times, probs
             As for `predict`.
 
         Returns
@@ -176,19 +188,20 @@ class Ensemble:
             Indexed like the data. It is missing for a row that every tree drew, or that the fit
             left out; for type "node", wherever the column's tree drew the row.
         """
+        out_of_bag = self._require_out_of_bag("predictions")
+        positions = out_of_bag.training.bound.positions
+        index = out_of_bag.training.data_index
+        if type == "quantile":
+            columns = read_probs(probs, times)
+            quantiles = self._own_weigher.quantiles_out_of_bag(out_of_bag, columns)
+            return pd.DataFrame(quantiles, index, columns, copy=False)
+        refuse_quantile_arguments(type, {}, probs=probs)
         chosen, asked = self._read_type(type, times)
-        if self.out_of_bag is None:
-            raise ValueError(
-                "out-of-bag predictions are by training row, and a restored bag holds none: ask "
-                "for them before saving it"
-            )
-        positions = self.out_of_bag.training.bound.positions
-        index = self.out_of_bag.training.data_index
         if chosen == "node":
             numbers = np.full((len(index), len(self)), np.nan)
-            numbers[positions] = self.out_of_bag.node_numbers()
+            numbers[positions] = out_of_bag.node_numbers()
             return self._by_tree(numbers, index)
-        rows, means = self.out_of_bag.corrected_means(self._tables_for(chosen))
+        rows, means = out_of_bag.corrected_means(self._tables_for(chosen))
         values = self._finish(means, chosen, asked)
         return spread_over_data(self.description, values, chosen, positions[rows], index, asked)
 
@@ -197,6 +210,80 @@ class Ensemble:
         """Each row's class, value or named values, from the trees that did not draw it."""
         point_type: Any = self.description.point_type
         return self.oob_predict(point_type)
+
+    def _require_out_of_bag(self, wanted: str) -> OutOfBag:
+        if self.out_of_bag is None:
+            raise ValueError(
+                f"out-of-bag {wanted} are by training row, and a restored bag holds none: ask "
+                "for them before saving it"
+            )
+        return self.out_of_bag
+
+    def forest_weights(
+        self, newdata: Data | None = None, *, data: Data | None = None, **arguments: Any
+    ) -> csr_array:
+        """The weight of each training row in each new row's leaves, averaged over the trees.
+
+        A tree divides a weight of 1 among all the training rows in the leaf, in proportion to
+        their `weights`. ``weights @ y`` need not equal `predict`, which is shrunk or corrected.
+
+        Parameters
+        ----------
+        newdata : DataFrame, optional
+            By default the rows of the fit, out of bag: only the trees that did not draw a row
+            count for it, and it gives no weight to itself, or to its own group.
+        data : DataFrame, optional
+            The training data, which a restored bag needs.
+        **arguments
+            With `data`, as for `residuals`.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            A row for each new row, which adds up to 1, and a column for each row of the data, in
+            order. With `counts`, a row has a column for each of its copies. A row that the fit
+            left out has no weights, and nor, out of bag, has one that every tree drew.
+        """
+        offered = OfferedData(data, callers_namespace(), arguments)
+        if newdata is None:
+            out_of_bag = self._require_out_of_bag("weights")
+            if data is not None or arguments:
+                raise TypeError("forest_weights takes other arguments only along with newdata")
+            return self._own_weigher.weights_out_of_bag(out_of_bag)
+        weigher = self._weigher("forest_weights", offered)
+        table = _read_newdata(newdata)
+        return weigher.weights(self.encode(table), table.length)
+
+    def quantiles_for(
+        self, newdata: Data | None, probs: pd.Index, offered: OfferedData, n_jobs: int | None
+    ) -> pd.DataFrame:
+        """Do the work of `predict` for type "quantile"."""
+        table = _read_newdata(newdata)
+        weigher = self._weigher('type="quantile"', offered)
+        quantiles = weigher.quantiles(self.encode(table), table.length, probs, n_jobs)
+        return pd.DataFrame(quantiles, table.frame.index, probs, copy=False)
+
+    def _weigher(self, verb: str, offered: OfferedData) -> Weigher:
+        """Pair the trees with the rows in memory, or with those offered, if they are the same."""
+        if self.out_of_bag is not None and offered.data is None and not offered.arguments:
+            return self._own_weigher
+        training = find_training_rows(self._tree_with_rows(), verb, offered, grew_on_sample=True)
+        return Weigher(self.description, self.trees, self.router, training)
+
+    @cached_property
+    def _own_weigher(self) -> Weigher:
+        assert self.out_of_bag is not None
+        return Weigher(self.description, self.trees, self.router, self.out_of_bag.training)
+
+    @property
+    def checksums(self) -> dict[str, int]:
+        """The checksums of the training rows. A bag saved before format 4 has none."""
+        return checksums_of(self._tree_with_rows())
+
+    def _tree_with_rows(self) -> Fit:
+        """Return the first tree, with the whole bag's training rows, or else their checksums."""
+        training = None if self.out_of_bag is None else self.out_of_bag.training
+        return Fit(self.description, self.trees[0], {}, training, Remembered(self.saved_checksums))
 
     def importance(self, kind: ImportanceKind | None = None, by_node: bool = False) -> pd.Series:
         """How much each predictor matters, largest first.
@@ -324,7 +411,8 @@ class Ensemble:
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(
             "for what only a single tree can do, take one, such as bag[0]. A bag has predict, "
-            f"oob_predict, importance, plot_importance and save, but no {name!r}"
+            "oob_predict, contributions, forest_weights, importance, plot_importance and save, "
+            f"but no {name!r}"
         )
 
     def __repr__(self) -> str:
@@ -342,6 +430,15 @@ class Ensemble:
         if self.oob_error is not None:
             lines.append(f"Out-of-bag error: {self.oob_error:.4g}")
         return "\n".join(lines)
+
+
+def _read_newdata(newdata: Data | None) -> Table:
+    if newdata is None:
+        raise TypeError(
+            "newdata must be given for a bag; got None. For the rows of the fit, use "
+            "bag.oob_predict()."
+        )
+    return Table(as_frame(newdata, "newdata"), "newdata")
 
 
 def _rows_per_chunk(cells_per_row: int) -> int:

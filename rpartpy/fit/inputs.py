@@ -53,6 +53,7 @@ class TrainingRows:
     data_index: pd.Index  # of all the data, including rows that were not used
     groups: np.ndarray | None = None  # each row's group, numbered from 0
     folds: np.ndarray | None = None  # each row's fold, numbered from 0
+    response: np.ndarray | None = None  # as it was before `init`, if it is one column of numbers
 
     @property
     def index(self) -> pd.Index:
@@ -130,7 +131,8 @@ class FitInputs:
         if bound.ylevels is None and isinstance(y, np.ndarray) and y.dtype.kind in "iuO":
             # Long integers were kept whole in case they were classes. They are not, so refuse them.
             as_distinct_floats(design.response, response_name)
-        return TrainingRows(x, bound, self.costs, self.index, self.group_numbers, folds)
+        response = np.array(y, np.float64) if isinstance(y, np.ndarray) and y.ndim == 1 else None
+        return TrainingRows(x, bound, self.costs, self.index, self.group_numbers, folds, response)
 
 
 class FitCall(NamedTuple):

@@ -11,10 +11,12 @@ from ..base.types import Data
 from ..columns.frames import Table, as_frame
 from ..engine.routing import route
 from ..engine.tree import Tree
+from ..formula.names import callers_namespace
 from ..formula.terms import name_of
 from .description import Description
 from .model_argument import read_model
 from .new_rows import encode_new_rows
+from .quantiles import Probs, leaf_quantiles, read_probs, refuse_quantile_arguments
 from .single_tree import Fit
 from .survival import (
     CURVE_TYPES,
@@ -23,8 +25,11 @@ from .survival import (
     predict_from_curves,
     times_for_type,
 )
+from .training_data import OfferedData, find_training_rows
 
-PredictionType = Literal["vector", "class", "prob", "matrix", "node", "survival", "median"]
+PredictionType = Literal[
+    "vector", "class", "prob", "matrix", "node", "survival", "median", "quantile"
+]
 TYPES = get_args(PredictionType)
 
 
@@ -35,6 +40,8 @@ class Combined(Protocol):
     def trees(self) -> Sequence[Tree]: ...
     @property
     def predict(self) -> Callable[..., Any]: ...
+    @property
+    def quantiles_for(self) -> Callable[..., pd.DataFrame]: ...
     @property
     def importance(self) -> Callable[..., Any]: ...
 
@@ -52,10 +59,13 @@ def predict(
 def predict(
     fit: Fit | Combined,
     newdata: Data | None,
-    type: Literal["prob", "matrix", "survival"],
+    type: Literal["prob", "matrix", "survival", "quantile"],
     *,
     times: Times | None = None,
+    probs: Probs | None = None,
+    data: Data | None = None,
     n_jobs: int | None = None,
+    **arguments: Any,
 ) -> pd.DataFrame: ...
 @overload
 def predict(
@@ -64,7 +74,10 @@ def predict(
     type: PredictionType | None = None,
     *,
     times: Times | None = None,
+    probs: Probs | None = None,
+    data: Data | None = None,
     n_jobs: int | None = None,
+    **arguments: Any,
 ) -> pd.Series | pd.DataFrame: ...
 def predict(
     fit: Fit | Combined,
@@ -72,7 +85,10 @@ def predict(
     type: PredictionType | None = None,
     *,
     times: Times | None = None,
+    probs: Probs | None = None,
+    data: Data | None = None,
     n_jobs: int | None = None,
+    **arguments: Any,
 ) -> pd.Series | pd.DataFrame:
     """Send rows down the tree.
 
@@ -82,17 +98,25 @@ def predict(
     newdata : DataFrame, dict of columns, or anything with ``to_pandas()``, optional
         It needs the columns of the primary splits, and a surrogate's only if some row has to
         consult that. A dict of scalars is one row. By default, the rows of the fit.
-    type : {"vector", "class", "prob", "matrix", "node", "survival", "median"}, optional
+    type : {"vector", "class", "prob", "matrix", "node", "survival", "median", "quantile"}, optional
         The node's `yval` (for classes, their number); its class; its class probabilities; its
         whole label; or its number. The default is "prob" for method "class", "class" for the
         ordinal methods, "matrix" for a label of several named values, and otherwise "vector".
         A survival model also gives the chance of surviving past each of `times`, which is missing
         after the node's last follow-up unless it has reached 0; and the median time, which is
-        missing if the curve never falls to a half.
+        missing if the curve never falls to a half. Type "quantile" gives quantiles of a numeric
+        response among the node's training rows; for a bag, under its `forest_weights`.
     times : number or sequence, optional
         For type "survival", in the response's unit. Each becomes a column.
+    probs : number or sequence, optional
+        For type "quantile": by default 0.05, 0.5 and 0.95. Each becomes a column, which holds the
+        least response at which the rows' weight reaches that share.
+    data : DataFrame, optional
+        For type "quantile": the training data, which a restored model needs.
     n_jobs : int, optional
         Threads. By default, all cores when there are many rows.
+    **arguments
+        With `data`, as for `residuals`.
 
     Returns
     -------
@@ -107,22 +131,43 @@ def predict(
     ['setosa', 'virginica']
     """
     fit = read_model(fit, "predict")
+    if type == "quantile":
+        offered = OfferedData(data, callers_namespace(), arguments)
+        if isinstance(fit, Fit):
+            return _tree_quantiles(fit, newdata, read_probs(probs, times), offered, n_jobs)
+        return fit.quantiles_for(newdata, read_probs(probs, times), offered, n_jobs)
+    refuse_quantile_arguments(type, arguments, probs=probs, data=data)
     if not isinstance(fit, Fit):
         return fit.predict(newdata, type, times=times, n_jobs=n_jobs)
     description = fit.description
     chosen = read_type(description, fit.tree.labels, type, with_curves=True)
     asked = times_for_type(times, chosen)
+    ends, index = _find_ends(fit, newdata, n_jobs)
+    values = row_values(fit, ends, chosen, asked)
+    return label_rows(description, values, chosen, index, asked)
+
+
+def _find_ends(fit: Fit, newdata: Data | None, n_jobs: int | None) -> tuple[np.ndarray, pd.Index]:
+    """Return the place of the node where each row ends, and the rows' labels."""
     if newdata is None:
         training = fit.rows_in_memory("predict", "pass newdata=")
+        return route(fit.tree, training.x), training.index
+    table = Table(as_frame(newdata, "newdata"), "newdata")
+    columns = encode_new_rows(fit.description.encoder, [fit.tree], fit.router.variables, table)
+    ends = fit.router.gather(columns, table.length, next, n_jobs)  # of the only tree
+    return ends, table.frame.index
+
+
+def _tree_quantiles(
+    fit: Fit, newdata: Data | None, probs: pd.Index, offered: OfferedData, n_jobs: int | None
+) -> pd.DataFrame:
+    training = find_training_rows(fit, 'type="quantile"', offered)
+    if newdata is None:
         ends = route(fit.tree, training.x)
         index = training.index
     else:
-        table = Table(as_frame(newdata, "newdata"), "newdata")
-        columns = encode_new_rows(description.encoder, [fit.tree], fit.router.variables, table)
-        ends = fit.router.gather(columns, table.length, next, n_jobs)  # of the only tree
-        index = table.frame.index
-    values = row_values(fit, ends, chosen, asked)
-    return label_rows(description, values, chosen, index, asked)
+        ends, index = _find_ends(fit, newdata, n_jobs)
+    return pd.DataFrame(leaf_quantiles(fit, training, ends, probs), index, probs, copy=False)
 
 
 def read_type(
@@ -130,11 +175,12 @@ def read_type(
 ) -> str:
     """Check the type of prediction asked for, or choose the method's default for None.
 
-    `with_curves` says whether the caller can predict from survival curves.
+    `with_curves` says whether the caller can predict from survival curves. Quantiles come
+    from the training rows and not from nodes, so a caller that gives them does so before this.
     """
     if with_curves and type in CURVE_TYPES:
         return str(type)  # A model without curves says why when it is asked for them.
-    lacking: set[str] = set()
+    lacking = {"quantile"}
     if description.ylevels is None:
         lacking.add("class")
     if description.shares(labels) is None:
@@ -152,6 +198,8 @@ def read_type(
     except ValueError as error:
         if type in ("class", "prob"):
             raise ValueError(f"{error}. {_advice_on_classes(description)}") from None
+        if str(type).startswith("quant"):
+            raise ValueError(f'{error}. For quantiles, use predict(type="quantile").') from None
         raise
 
 

@@ -6,7 +6,7 @@ nodes' sizes, risks and labels, they show whether the data offered is the data t
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,22 @@ def training_rows(
     that the user called. `arguments` are those of the fit that the user has given again, and
     `namespace` holds the user's variables, which `subset` and `weights` may name.
     """
+    return find_training_rows(fit, verb, OfferedData(data, namespace or {}, arguments))
+
+
+class OfferedData(NamedTuple):
+    """What a user passed so that a fit's rows can be found: see `training_rows`."""
+
+    data: Any
+    namespace: Mapping[str, Any]
+    arguments: dict[str, Any]
+
+
+def find_training_rows(
+    fit: Fit, verb: str, offered: OfferedData, grew_on_sample: bool = False
+) -> TrainingRows:
+    """As `training_rows`. A tree that `grew_on_sample` of them is checked only by checksums."""
+    data, namespace, arguments = offered
     check_data_arguments(verb, arguments)
     if data is None:
         if arguments:
@@ -40,12 +56,12 @@ def training_rows(
 
     frame = as_frame(data, "data")
     arguments = with_method(fit.description, verb, _kept_arguments(fit, frame) | arguments)
-    call = _repeat_call(fit, frame, arguments, namespace or {})
+    call = _repeat_call(fit, frame, arguments, namespace)
     known = checksums_of(fit)
     with user_code_lock(call.inputs.method):
         training = call.inputs.train()
         hashes = _hash_predictors(fit, training)
-        difference = _difference_in_nodes(fit, training)
+        difference = "" if grew_on_sample else _difference_in_nodes(fit, training)
     difference = difference or _difference_in_checksums(_checksums(hashes, training), known)
     if difference:
         advice = _advice_on_lost_arguments(fit, arguments)

@@ -16,8 +16,15 @@ from ..fitted import Bag, Rpart
 from ..forests import forest
 from ..trees import rpart
 from .base import Classifier, Estimator, Regressor
+from .fitted_models import as_estimator
 
-__all__ = ["RpartClassifier", "RpartForestClassifier", "RpartForestRegressor", "RpartRegressor"]
+__all__ = [
+    "RpartClassifier",
+    "RpartForestClassifier",
+    "RpartForestRegressor",
+    "RpartRegressor",
+    "as_estimator",
+]
 
 # Pickles name the four classes as members of this module, and hold their attributes by name.
 # Each is a dataclass, to get an `__init__` that only stores its arguments, as scikit-learn asks.

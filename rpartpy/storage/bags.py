@@ -16,6 +16,7 @@ from .checks import expect, require
 from .curves import read_step_times, read_time
 from .descriptions import write_state
 from .disclosure import without_secrets
+from .fits import read_checksums
 from .trees import read_block, write_block
 from .values import decode, encode
 
@@ -32,6 +33,7 @@ def write_bag(bag: Ensemble) -> dict[str, Any]:
         kind="bag",
         trees=[write_block(block) for block in bag.trees.blocks],
         corrections=[write_block(block) for block in bag.correction_trees.blocks],
+        checksums=bag.checksums,
         mtry=bag.mtry,
         shrinkage=bag.shrinkage,
         oob_error=encode(bag.oob_error),
@@ -67,6 +69,7 @@ def read_bag(state: Any, description: Description, blocks: Sequence[Block]) -> E
         oob_error=expect(decode(state["oob_error"]), float | None),
         saved_permutation=_read_scores(state["permutation"], len(trees), n_vars),
         saved_curves=curves,
+        saved_checksums=read_checksums(state["checksums"]),
     )
 
 

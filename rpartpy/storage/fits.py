@@ -46,18 +46,18 @@ def write_fit(fit: Fit) -> dict[str, Any]:
     )
 
 
+def read_checksums(state: Any) -> dict[str, int]:
+    return {expect(name, str): expect(value, int) for name, value in expect(state, dict).items()}
+
+
 def read_fit(state: Any, description: Description, tree: Tree) -> Fit:
     """Read the rest of a tree's state, given what `read_state` returned."""
-    checksums = {
-        expect(name, str): expect(value, int)
-        for name, value in expect(state["checksums"], dict).items()
-    }
     table = _read_cp_table(state["cptable"], tree)
     grown_nodes = _read_grown_nodes(state["grown_nodes"], tree)
     p_values = _read_p_values(state["p_values"], tree)
     n_classes = 0 if description.ylevels is None else len(description.ylevels)
     remembered = Remembered(
-        checksums=checksums,
+        checksums=read_checksums(state["checksums"]),
         cuts=_read_cuts(state["cuts"], tree, description.encoder.variables),
         statistics=_read_statistics(state["statistics"], tree, n_classes),
         curves=read_curves(state["curves"], tree),

@@ -68,7 +68,7 @@ def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
     if state.get("curves") is not None:
         state["curves"] = state["curves"] | {"thinned": None}
     if state["kind"] == "bag":
-        state |= {"corrections": [], "pooled_curves": None}
+        state |= {"checksums": {}, "corrections": [], "pooled_curves": None}
     return state
 
 

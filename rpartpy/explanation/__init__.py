@@ -1,0 +1,1 @@
+"""Dividing a prediction among the predictors, by Shapley's values."""
