@@ -14,7 +14,7 @@ import numpy as np
 
 from ..engine.routing import route
 from ..engine.tallies import add_to_ancestors, find_largest
-from ..engine.tree import MAX_DEPTH, NONE, Tree
+from ..engine.tree import NONE, Tree
 from ..fit.inputs import TrainingRows
 from .kaplan_meier import Curve, kaplan_meier, thin_curve
 from .risk_sets import FollowUp, add_tallies, pool_tallies, tally_follow_up
@@ -57,9 +57,11 @@ class Curves:
 
     def for_prediction(self, number: int) -> Curve:
         """As `of`, but a node without rows borrows its parent's curve, as it does its label."""
-        while number > 1 and np.isnan(self.ends[self._places[number]]):
-            number //= 2
-        return self.of(number)
+        nodes = self.tree.nodes
+        place = self._places[number]
+        while place > 0 and np.isnan(self.ends[place]):
+            place = nodes["parent"][place]
+        return self.of(int(nodes["number"][place]))
 
     def at_risk(self, number: int) -> np.ndarray:
         """Return the weight at risk in the node with this number, at each of `round_times`."""
@@ -90,12 +92,12 @@ class Curves:
     @cached_property
     def _tally_ranges(self) -> list[list[int]]:
         """By place, the start and the stop of the tallies of a node and its descendants."""
-        # Shifted to the greatest depth, the numbers of nodes in preorder ascend, and those of
-        # node k's descendants fall short of node k + 1's.
-        numbers = self.tree.nodes["number"]
-        shifts = MAX_DEPTH - self.tree.depths()
-        after_descendants = np.searchsorted(numbers << shifts, (numbers + 1) << shifts)
-        node_ranges = np.column_stack([np.arange(len(numbers)), after_descendants])
+        # In preorder, a node's descendants follow it.
+        nodes = self.tree.nodes
+        subtree_sizes = np.ones((len(nodes), 1))
+        add_to_ancestors(nodes, subtree_sizes)
+        places = np.arange(len(nodes))
+        node_ranges = np.column_stack([places, places + subtree_sizes[:, 0].astype(np.intp)])
         return np.searchsorted(self.tallies["node"], node_ranges).tolist()
 
 
@@ -126,8 +128,9 @@ def estimate_curves(tree: Tree, training: TrainingRows, is_duration: bool) -> Cu
 def _thin_long_curves(curves: Curves) -> dict[int, Curve]:
     """Thin the curve of each node that has many event times. They are returned in preorder."""
     thinned: dict[int, Curve] = {}
-    for number, parent in curves.tree.nodes[["number", "parent"]].tolist():
-        if parent == NONE or number // 2 in thinned:  # A child has no more times than its parent.
+    numbers = curves.tree.nodes["number"].tolist()
+    for number, parent in zip(numbers, curves.tree.nodes["parent"].tolist()):
+        if parent == NONE or numbers[parent] in thinned:  # A child has no more times than that.
             curve = curves.of(number)
             if len(curve.time) > _MOST_TIMES_OF_WHOLE_CURVE:
                 thinned[number] = thin_curve(curve)

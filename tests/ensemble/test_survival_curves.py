@@ -96,6 +96,16 @@ def test_without_splits_it_is_kaplan_meier_however_many_ties(days, last_status):
     np.testing.assert_array_equal(got[20], [0 if last_status else np.nan])
 
 
+def test_a_tree_deeper_than_30_gets_its_leaves_curves_from_reestimate():
+    random, group = np.random.default_rng(0), np.arange(2400) % 80
+    data = pd.DataFrame(np.eye(80)[group]).add_prefix("x")
+    data = data.assign(time=random.exponential(1 + group), died=1)
+    tree = forest("Surv(time, died) ~ .", data, 1)[0].reestimate(data)
+    assert tree.tree.depths().max() > 30
+    wanted = (data.time > 20).groupby(tree.predict(data, "node")).transform("mean")
+    np.testing.assert_allclose(tree.predict(data, "survival", times=20)[20], wanted, atol=1e-12)
+
+
 def test_without_events_everyone_survives(tmp_path):
     data = mixed_data(0).assign(died=0)
     forest(FORMULA, data, 3).save(tmp_path / "bag.json")
