@@ -68,13 +68,13 @@ plugins:
             docstring_section_style: list
             heading_level: 3
             members: false
-            inherited_members: true
             merge_init_into_class: true
             separate_signature: true
             line_length: 80
             show_attribute_values: false
             show_bases: false
             show_labels: false
+            show_overloads: false
             show_root_heading: true
             show_root_full_path: false
             show_source: false

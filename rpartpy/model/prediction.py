@@ -96,16 +96,23 @@ def predict(
     ----------
     fit : Rpart or Bag
     newdata : DataFrame, dict of columns, or anything with ``to_pandas()``, optional
-        It needs the columns of the primary splits, and a surrogate's only if some row has to
-        consult that. A dict of scalars is one row. By default, the rows of the fit.
+        It needs the columns of the primary splits. A surrogate's column is needed only if some row
+        uses it. A dict of scalars is one row. By default, the rows of the fit.
     type : {"vector", "class", "prob", "matrix", "node", "survival", "median", "quantile"}, optional
-        The node's `yval` (for classes, their number); its class; its class probabilities; its
-        whole label; or its number. The default is "prob" for method "class", "class" for the
-        ordinal methods, "matrix" for a label of several named values, and otherwise "vector".
-        A survival model also gives the chance of surviving past each of `times`, which is missing
-        after the node's last follow-up unless it has reached 0; and the median time, which is
-        missing if the curve never falls to a half. Type "quantile" gives quantiles of a numeric
-        response among the node's training rows; for a bag, under its `forest_weights`.
+        What to give for each row:
+
+        - "vector": the node's `yval`. For classes, that is the class's number.
+        - "class", "prob": the node's class, or its class probabilities.
+        - "matrix": its whole label.
+        - "node": its number.
+        - "survival": the chance of surviving past each of `times`. It is missing after the node's
+          last follow-up, unless it has reached 0.
+        - "median": the median survival time. It is missing if the curve never falls to a half.
+        - "quantile": quantiles of a numeric response among the node's training rows. A bag weighs
+          the training rows by its `forest_weights`.
+
+        The default is "prob" for method "class", "class" for the ordinal methods, "matrix" for a
+        label of several named values, and otherwise "vector".
     times : number or sequence, optional
         For type "survival", in the response's unit. Each becomes a column.
     probs : number or sequence, optional

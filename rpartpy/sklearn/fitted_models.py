@@ -25,8 +25,9 @@ def as_estimator(model: Rpart | Bag) -> "FittedClassifier | FittedRegressor":
 
     Returns
     -------
-    A fitted classifier if the model gives classes, and otherwise a fitted regressor. It cannot be
-    fitted again. To calibrate it, wrap it in scikit-learn's `FrozenEstimator`.
+    estimator
+        A fitted classifier if the model gives classes, and otherwise a fitted regressor. It cannot
+        be fitted again. To calibrate it, wrap it in scikit-learn's `FrozenEstimator`.
 
     Examples
     --------
