@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.checks import brief
+from .from_r import is_from_r, state_from_r
 from .migration import FORMAT
 
 # What a system says where a file may be written but not replaced: its folder is write-protected,
@@ -19,9 +20,12 @@ _CANNOT_REPLACE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY)
 
 
 def read_file(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Return the state that a file holds. Only its "format" is checked."""
+    """Return the state that a file holds, ours or R's. Only its "format" is checked."""
+    content = Path(path).read_bytes()
+    if is_from_r(content):
+        return state_from_r(content, path)
     try:
-        state = json.loads(Path(path).read_bytes())
+        state = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise ValueError(
             f"{path} is damaged, or is not a model file: it is not JSON ({error})"
