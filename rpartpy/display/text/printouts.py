@@ -1,5 +1,6 @@
 """R's printouts, character for character: `print`, `printcp`, `summary`, `labels` and paths."""
 
+import unicodedata
 from collections.abc import Sequence
 from os import PathLike, linesep
 from typing import Any, TextIO
@@ -10,6 +11,7 @@ import pandas as pd
 from ...base import rformat
 from ...base.checks import real_number, whole_number
 from ...engine.tree import LEFT, NONE, RIGHT
+from ...formula.functions.arithmetic import round_as_r
 from ...model.model_argument import read_tree
 from ...model.node_texts import node_texts
 from ...model.pruning import node_places, prune
@@ -91,7 +93,7 @@ def printcp(fit: Fit, digits: int = 5, file: Destination = None) -> None:
     tree = fit.tree
     primary_splits = tree.nodes["first_split"][tree.is_split]
     used = np.unique(tree.splits["var"][primary_splits])
-    names = sorted((fit.description.encoder.names[var] for var in used), key=str.casefold)
+    names = sorted((fit.description.encoder.names[var] for var in used), key=_alphabetical)
     root = fit.as_grown.nodes[0]
     risk = rformat.number(root["risk"], digits)
     mean_risk = rformat.number(root["risk"] / root["n"], digits)
@@ -236,6 +238,11 @@ def _write(text: str, file: Destination) -> None:
         print(text, file=file)
 
 
+def _alphabetical(name: str) -> str:
+    """Return a key that sorts as R does in most locales, whatever the case and the accents."""
+    return unicodedata.normalize("NFD", name).casefold()
+
+
 def _count_line(fit: Fit, n: int) -> str:
     """Say how many rows were used, and how many were deleted."""
     deleted = fit.description.deleted
@@ -333,8 +340,8 @@ class _NodeSummaries:
         self._counts = splits["count"].tolist()
         self._improvements = rformat.signif(splits["improve"].tolist(), digits)
         # A surrogate keeps its agreement in the field "improve".
-        self._agreements = np.round(splits["improve"], 3).tolist()
-        self._adjusted_agreements = np.round(splits["adj"], 3).tolist()
+        self._agreements = round_as_r(splits["improve"], 3).tolist()
+        self._adjusted_agreements = round_as_r(splits["adj"], 3).tolist()
 
     def lines(self, cp: float, reasons: bool) -> list[str]:
         """Describe the root and each node whose parent's complexity exceeds `cp`, by number."""
