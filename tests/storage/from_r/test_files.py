@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import Rpart, load, rpart
+from rpartpy import Rpart, contributions, load, rpart
 
 from .comparison import (
     FILES,
@@ -46,6 +46,18 @@ def test_sql_and_rules_describe_the_tree(name):
     fit = load(FILES / name)
     assert_sql_finds_the_same_nodes(fit, NEW)
     assert fit.rules().index.tolist() == fit.frame.index[fit.frame["var"] == "<leaf>"].tolist()
+
+
+@pytest.mark.parametrize("name", ["anova.rds", "poisson.rds", "exp.rds", "terms.rds", "dates.rds"])
+def test_contributions_add_up_to_rs_prediction(name):
+    totals = contributions(load(FILES / name), NEW).sum(axis=1)
+    np.testing.assert_allclose(totals, ANSWERS[name]["vector"], atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["class.rds", "root.rds"])
+def test_contributions_add_up_to_rs_probability(name):
+    totals = contributions(load(FILES / name), NEW, level="moyen").sum(axis=1)
+    np.testing.assert_allclose(totals, np.array(ANSWERS[name]["prob"])[:, 1], atol=1e-12)
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")  # One level is in Japanese, which the font lacks.
