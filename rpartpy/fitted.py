@@ -49,7 +49,11 @@ def save(fit: "Rpart | Bag", path: str | os.PathLike[str]) -> None:
     fit : Rpart or Bag
     path : path
     """
-    fit = read_model(fit, "save")
+    if read_model(fit, "save") is not fit:
+        raise TypeError(
+            f"save needs a tree or a bag; got a {type(fit).__name__}, which load could not give "
+            "back. Pickle it, or save its tree_ or forest_."
+        )
     for term in fit.description.encoder.terms:
         require_safe_for_file(term)
     write_file(_state_of(fit), path)

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rpartpy import Method, anova, classification, forest, rpart
+from rpartpy import Method, anova, classification, forest, rpart, save
 from rpartpy.sklearn import (
     RpartClassifier,
     RpartForestClassifier,
@@ -207,6 +207,13 @@ def test_each_of_two_booleans_has_its_own_probability(estimator, dtype):
     estimator = clone(estimator).fit(STEPS, pd.Series(STEPS[:, 0] > 44, dtype=dtype))
     assert estimator.classes_.tolist() == [False, True]
     assert estimator.predict_proba([[0], [89]]).round().tolist() == [[1, 0], [0, 1]]
+
+
+def test_save_refuses_an_estimator_that_would_come_back_as_a_tree(tmp_path):
+    estimator = RpartClassifier().fit(STEPS, STEPS[:, 0] > 44)
+    with pytest.raises(TypeError, match=r"got a RpartClassifier, .* Pickle it, or save its tree_"):
+        save(estimator, tmp_path / "model.json")
+    assert not list(tmp_path.iterdir())
 
 
 GRADES = ["low", "mid", "high"]

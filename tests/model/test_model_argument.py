@@ -62,7 +62,7 @@ def test_the_verbs_are_found():
     assert {"plot", "prune", "to_sql", *FOR_BAGS_TOO} < set(VERBS)
 
 
-@pytest.mark.parametrize("verb", VERBS)
+@pytest.mark.parametrize("verb", [verb for verb in VERBS if verb != "save"])
 def test_an_estimator_stands_for_its_tree(call, estimator, verb):
     if "survival" in verb:
         events = STAGEC[["pgtime", "pgstat"]]
@@ -70,7 +70,7 @@ def test_an_estimator_stands_for_its_tree(call, estimator, verb):
     assert call(verb, estimator) == call(verb, estimator.tree_)
 
 
-@pytest.mark.parametrize("verb", FOR_BAGS_TOO)
+@pytest.mark.parametrize("verb", [verb for verb in FOR_BAGS_TOO if verb != "save"])
 def test_an_estimator_stands_for_its_forest(call, forest_estimator, verb):
     assert call(verb, forest_estimator) == call(verb, forest_estimator.forest_)
 
