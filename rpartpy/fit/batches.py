@@ -60,8 +60,7 @@ def build_problem(
         (own,) = parms  # `trees_per_batch` is 1.
         bound = bound.with_parms(own)
     weights = weights_for_kernels(bound.weights)
-    evaluate = bound.evaluator()
-    searcher = bound.searcher(names, tries_subsets=alpha is not None)
+    evaluate, searcher = bound.evaluator_and_searcher(names, tries_subsets=alpha is not None)
     test = None if alpha is None else SignificanceTest(alpha, bound.scorer())
     is_likelihood = bound.method.likelihood
     return Problem(columns, weights, costs, control, evaluate, searcher, is_likelihood, test)

@@ -106,15 +106,25 @@ class BoundMethod:
 
         Unless it is strict, it returns a risk that is not finite, and does not raise.
         """
-        evaluate = self.method.parts.eval.bind(self._data, is_strict)
+        return self._bind_eval(self._data, is_strict)
+
+    def _bind_eval(self, data: FitData, is_strict: bool) -> Evaluator:
+        evaluate = self.method.parts.eval.bind(data, is_strict)
         if isinstance(self.style, ProbabilityStyle):
             assert self.ylevels is not None
             return partial(_evaluate_with_likeliest_class, evaluate, self.ylevels)
         return evaluate
 
-    def searcher(self, names: Sequence[str], tries_subsets: bool = False) -> Searcher:
+    def searcher(self, names: Sequence[str]) -> Searcher:
         """Return the search of open nodes. `names` are the predictors', for messages."""
-        return self.method.parts.split.bind(replace(self._data, tries_subsets=tries_subsets), names)
+        return self.method.parts.split.bind(self._data, names)
+
+    def evaluator_and_searcher(
+        self, names: Sequence[str], tries_subsets: bool
+    ) -> tuple[Evaluator, Searcher]:
+        """Return both, bound to one `FitData`, so that they prepare their common work once."""
+        data = replace(self._data, tries_subsets=tries_subsets)
+        return self._bind_eval(data, is_strict=True), self.method.parts.split.bind(data, names)
 
     def scorer(self) -> Scorer:
         """Return the function that scores the rows of open nodes, for a test."""

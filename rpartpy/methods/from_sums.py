@@ -20,15 +20,16 @@ from .._jit.tracing.machine_code import compile_listing
 from .._jit.tracing.node_sums import NodeSums, as_table, risks_and_errors, sum_nodes
 from .._jit.tracing.standins import StandIn, Trace, select
 from .._jit.tracing.user_function import UserFunction, takes_parms
-from ..engine.frontier import Evaluator
+from ..engine.frontier import Evaluator, Searcher
 from ..engine.stopping import describe_sound_risk
 from ..engine.tree import PROHIBITIVE_RISK
-from .compiled import evaluate_one_node, one_node
+from .compiled import evaluate_one_node, make_searcher, one_node
 from .parts import Eval, FitData
 from .styles import Style
 from .sums_of_squares import recognise_squares
 from .user_scoring import (
     CheckedScoring,
+    CheckedSearcher,
     CheckedSplit,
     FormulaScoring,
     Sides,
@@ -70,6 +71,31 @@ class SumsFunctions:
         return [self.stats, *(each.function for each in traced if each is not None)]
 
 
+class TracedSums:
+    """Every row's statistics, with the user's `label` and `risk` as formulas of their sums."""
+
+    def __init__(self, functions: SumsFunctions, y: Any, wt: np.ndarray, parms: Any) -> None:
+        self.stats = call_stats(functions.stats, y, wt, parms)
+        self.trace = Trace()
+        self.total = _column_totals(self.stats)
+        self.label = functions.label.trace(self.trace, self.total, parms)
+        risk = functions.risk.trace_number(self.trace, self.total, parms)
+
+        # A node always has weight, so branches for one that has none are dropped. What is left of
+        # `s[2] - s[1] ** 2 / s[0] if s[0] > 0 else 0` is then recognised as a sum of squares.
+        weight_columns = _weight_columns(self.stats, wt)
+        self.first_label = _assume_positive(self.label[0], weight_columns)
+        self.risk = _assume_positive(risk, weight_columns)
+        self.squares = recognise_squares(self.risk, self.first_label, self.stats, wt)
+
+    @classmethod
+    def of(cls, functions: SumsFunctions, data: FitData) -> "TracedSums":
+        """Trace the functions, unless the method's other part has done so for these data."""
+        if id(functions) not in data.prepared:
+            data.prepared[id(functions)] = cls(functions, data.y, data.wt, data.parms)
+        return data.prepared[id(functions)]
+
+
 class SumsEval(Eval):
     """The `eval` of a method from sums."""
 
@@ -94,20 +120,16 @@ class SumsEvaluator:
         self.functions = functions
         self.data = data
         self.is_strict = is_strict
-        self.stats = call_stats(functions.stats, data.y, data.wt, data.parms)
+        traced = TracedSums.of(functions, data)
+        self.stats = traced.stats
+        self.squares = traced.squares
 
-        trace = Trace()
-        total = _column_totals(self.stats)
-        label = functions.label.trace(trace, total, data.parms)
-        risk = functions.risk.trace_number(trace, total, data.parms)
-        risk = _without_empty_node_guards(risk, self.stats, data.wt)
+        trace = traced.trace
         self.constants = np.array(trace.constants, np.float64)
-        self.label_width = len(label)
-        self.label_address = compile_listing(trace.listing(each.place for each in label))
-
-        self.squares = recognise_squares(risk, label[0], self.stats, data.wt)
+        self.label_width = len(traced.label)
+        self.label_address = compile_listing(trace.listing(each.place for each in traced.label))
         if self.squares is None:
-            self.risk_address = compile_listing(trace.listing([risk.place]))
+            self.risk_address = compile_listing(trace.listing([traced.risk.place]))
             if _has_huge_mean(data.y):
                 self._warn_if_risk_is_lost()
 
@@ -191,25 +213,26 @@ class SumsSplit(CheckedSplit):
         self.functions = functions
         self.user_functions = functions.as_given()
 
-    def _describe(self, y: Any, wt: np.ndarray, parms: Any) -> CheckedScoring:
-        """Trace the user's functions into a `Scoring`: by least squares, if the risk is that."""
-        functions = self.functions
-        stats = call_stats(functions.stats, y, wt, parms)
-        trace = Trace()
-        total = _column_totals(stats)
-        first_label = functions.label.trace(trace, total, parms)[0]
-        first_label = _without_empty_node_guards(first_label, stats, wt)
-        risk = functions.risk.trace_number(trace, total, parms)
-        risk = _without_empty_node_guards(risk, stats, wt)
+    def bind(self, data: FitData, names: Sequence[str]) -> Searcher:
+        scoring = self._scoring(TracedSums.of(self.functions, data), data.wt, data.parms)
+        return CheckedSearcher(make_searcher(scoring, data), scoring, names)
 
+    def _describe(self, y: Any, wt: np.ndarray, parms: Any) -> CheckedScoring:
+        return self._scoring(TracedSums(self.functions, y, wt, parms), wt, parms)
+
+    def _scoring(self, traced: TracedSums, wt: np.ndarray, parms: Any) -> CheckedScoring:
+        """Describe the search: by least squares, if the risk is that, or else by the formulas."""
+        functions = self.functions
+        stats = traced.stats
+        trace = traced.trace
+        first_label = traced.first_label
         if functions.goodness is None:
-            squares = recognise_squares(risk, first_label, stats, wt)
-            if squares is not None and squares.is_label_first_mean:
-                return squares.scoring()
+            if traced.squares is not None and traced.squares.is_label_first_mean:
+                return traced.squares.scoring()
             goodness = None
         else:
-            goodness = functions.goodness.trace_number(trace, total, parms)
-        risk = _without_additive_terms(risk)
+            goodness = functions.goodness.trace_number(trace, traced.total, parms)
+        risk = _without_additive_terms(traced.risk)
 
         # The scan sums only the statistics that these formulas read.
         formulas = [each for each in (first_label, risk, goodness) if each is not None]
@@ -266,17 +289,18 @@ def _column_totals(stats: np.ndarray) -> np.ndarray:
     return np.einsum("ij->j", stats)
 
 
-def _without_empty_node_guards(formula: StandIn, stats: np.ndarray, wt: np.ndarray) -> StandIn:
-    """Drop from a formula its branches for a node of no weight, since every node has some.
+def _weight_columns(stats: np.ndarray, wt: np.ndarray) -> list[int]:
+    """Find the statistics that are the rows' weights."""
+    if not wt.any():
+        return []
+    heaviest = wt.argmax()
+    likely = np.flatnonzero(stats[heaviest] == wt[heaviest]).tolist()
+    return [column for column in likely if np.array_equal(stats[:, column], wt)]
 
-    What is left of `s[2] - s[1] ** 2 / s[0] if s[0] > 0 else 0` is recognised as a sum of squares.
-    """
-    weight_columns = []
-    if wt.any():
-        heaviest = wt.argmax()
-        likely = np.flatnonzero(stats[heaviest] == wt[heaviest]).tolist()
-        weight_columns = [column for column in likely if np.array_equal(stats[:, column], wt)]
-    return StandIn(formula.trace, formula.trace.assume_positive(formula.place, weight_columns))
+
+def _assume_positive(formula: StandIn, columns: list[int]) -> StandIn:
+    """Drop from a formula its branches for a sum of 0 or less in any of these columns."""
+    return StandIn(formula.trace, formula.trace.assume_positive(formula.place, columns))
 
 
 def _without_additive_terms(risk: StandIn) -> StandIn:

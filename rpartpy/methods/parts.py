@@ -11,7 +11,7 @@ built-in part, which is therefore called, whatever attributes it has copied.
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,8 @@ class FitData:
     likelihood: bool = False  # as the method declares: a risk may then be negative
     # A `split` should try a factor's subsets even where R tries only an order of its levels.
     tries_subsets: bool = False
+    # Work that an `eval` and a `split` both need, left here by whichever is bound first.
+    prepared: dict[Any, Any] = field(default_factory=dict)
 
 
 class Part:

@@ -31,8 +31,7 @@ from ..engine.frontier import Frontier, Searcher, root_node
 from ..engine.routing import side_of
 from ..engine.search.categorical import MOST_LEVELS_TRIED_IN_FULL
 from ..engine.search.scoring import Scoring
-from ..engine.search.splitter import CompiledSearcher
-from .compiled import CompiledSplit, one_node
+from .compiled import CompiledSplit, make_searcher, one_node
 from .parts import FitData
 from .validation import mistake
 
@@ -220,7 +219,7 @@ class CheckedSplit(CompiledSplit):
     def bind(self, data: FitData, names: Sequence[str]) -> Searcher:
         scoring = self.describe(data.y, data.wt, data.parms)
         assert isinstance(scoring, CheckedScoring)
-        return _CheckedSearcher(CompiledSearcher(scoring, data.wt), scoring, names)
+        return CheckedSearcher(make_searcher(scoring, data), scoring, names)
 
     def score_cuts(
         self, scoring: Scoring, x: np.ndarray, continuous: bool, minbucket: int
@@ -237,7 +236,7 @@ class CheckedSplit(CompiledSplit):
 
 
 @dataclass(frozen=True)
-class _CheckedSearcher:
+class CheckedSearcher:
     """Runs the compiled search, and then lets the scoring look over its gains."""
 
     searcher: Searcher

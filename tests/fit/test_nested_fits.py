@@ -13,7 +13,7 @@ from tests.methods.examples import RESIDUALS, plain_eval, residuals, squared_err
 from tests.support import formula_for, mixed_data
 
 formula = formula_for("anova")
-data = mixed_data(0, 6000)
+data = mixed_data(0, 7000)
 plain = Method(anova.init, plain_eval, anova.split, squared_error)
 settings = dict(n_jobs=2, maxdepth=1)
 threads = set()

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rpartpy import Method, anova, rpart
+from rpartpy import Method, anova, ctree, rpart
 from rpartpy.methods.from_sums import SumsEvaluator
 
 from ..support import assert_same_tree, formula_for, mixed_data, shape_of, wrapped
-from .examples import SQUARES, assert_same_splits, mean, moments, squares
+from .examples import SQUARES, assert_same_splits, mean, moments, residuals, squares
 
 ANOVA = formula_for("anova")
 
@@ -380,3 +380,12 @@ def test_a_pickled_fit_keeps_its_method(data):
     fit = rpart(ANOVA, data, method=method, parms={"scale": 2})
     again = rpart(ANOVA, data, method=pickle.loads(pickle.dumps(method)), parms={"scale": 2})
     assert str(again) == str(fit)
+
+
+def test_least_squares_in_ctree_finds_the_best_subset_that_minbucket_allows():
+    # No cut in the order of the levels' means leaves 10 rows on each side.
+    levels = np.repeat(["low", "middle", "high"], [6, 30, 6])
+    values = np.repeat([-1.0, 0.0, 10.0], [6, 30, 6])
+    data = pd.DataFrame({"level": levels, "y": values})
+    fit = ctree("y ~ level", data, method=replace(SQUARES, scores=residuals), minbucket=10)
+    assert sorted(fit.frame.n) == [12, 30, 42]
