@@ -1,7 +1,7 @@
 """Handing a fit's trees to the engine, in batches that suit the threads and the memory."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -136,7 +136,7 @@ class FoldTrees:
             np.zeros(n_rows, self._narrow) if folds is None else folds.astype(self._narrow)
         )
 
-    def grow(self, progress: bool | None) -> Iterator[GrownFolds]:
+    def grow(self, progress: bool | None) -> Generator[GrownFolds, None, None]:
         """Grow the trees, and yield each batch in turn."""
         batches, n_on_all_threads = self._schedule()
         lowest_cp = np.array([self._control.cp], np.float64)
