@@ -67,41 +67,36 @@ class Selector:
         scores = self._test.score(frontier.rows, nodes, labels, frontier.parms)
         logs = self._tester.log_p_values(scores)
         n_tested = np.count_nonzero(logs < np.inf, axis=1)
-        tested = np.flatnonzero(n_tested)
-        p_values = np.full(len(nodes), np.nan)
-        p_values[tested] = adjust_p_values(logs.min(axis=1)[tested], n_tested[tested])
+        p_values = adjust_p_values(logs.min(axis=1), n_tested)
         reasons[nodes["node"][p_values > self._test.alpha]] = Reason.NOT_SIGNIFICANT
 
         has_room = nodes["stop"] - nodes["start"] >= 2 * frontier.minbucket
         waiting = np.flatnonzero(has_room & (p_values <= self._test.alpha))
+        p_values_tried = p_values[waiting]
         while len(waiting):
             variables = _first_least(logs[waiting])
             improvements = self._search_one_each(waiting, variables)
             is_found = improvements > min_improves[nodes["tree"][waiting]]
-            split = waiting[is_found]
-            p_values[split] = adjust_p_values(logs[split, variables[is_found]], n_tested[split])
+            p_values[waiting[is_found]] = p_values_tried[is_found]
+            if is_found.all():
+                break
+            # The others go on to their next predictors, if those pass too.
             logs[waiting, variables] = np.inf
-            waiting = self._with_another_to_try(waiting[~is_found], logs, n_tested)
+            p_values_tried = adjust_p_values(logs[waiting].min(axis=1), n_tested[waiting])
+            goes_on = ~is_found & (p_values_tried <= self._test.alpha)
+            waiting = waiting[goes_on]
+            p_values_tried = p_values_tried[goes_on]
 
-        recorded = tested[nodes["tree"][tested] == 0]
+        recorded = (nodes["tree"] == 0) & (n_tested > 0)
         self.p_values.update(zip(nodes["number"][recorded].tolist(), p_values[recorded].tolist()))
-
-    def _with_another_to_try(
-        self, indexes: np.ndarray, logs: np.ndarray, n_tested: np.ndarray
-    ) -> np.ndarray:
-        """Return those of some open nodes whose least remaining p-value still passes."""
-        least = logs[indexes].min(axis=1)
-        has_any = least < np.inf
-        indexes = indexes[has_any]
-        return indexes[adjust_p_values(least[has_any], n_tested[indexes]) <= self._test.alpha]
 
     def _search_one_each(self, indexes: np.ndarray, variables: np.ndarray) -> np.ndarray:
         """Fill in one candidate of each of some open nodes. Returns their improvements."""
         frontier = self._frontier
         chosen = self._chosen
-        chosen.nodes = frontier.nodes[indexes]
+        chosen.nodes = frontier.nodes.take(indexes)
         chosen.n_nodes = len(indexes)
-        chosen.n_rows = int(np.sum(chosen.nodes["stop"] - chosen.nodes["start"]))
+        chosen.n_rows = (chosen.nodes["stop"] - chosen.nodes["start"]).sum()
         chosen.candidates = frontier.candidates[indexes, variables].reshape(-1, 1)
         chosen.candidate_levels = frontier.candidate_levels
         self._search()
@@ -112,10 +107,12 @@ class Selector:
 def adjust_p_values(logs: np.ndarray, n_tests: np.ndarray) -> np.ndarray:
     """Return 1 - (1 - p) ** n_tests, from the logs of p: Šidák's adjustment for several tests.
 
-    >>> adjust_p_values(np.log([0.5, 1e-30]), np.array([2, 3]))
-    array([7.5e-01, 3.0e-30])
+    A log of infinity stands for no test, and gives NaN.
+
+    >>> adjust_p_values(np.log([0.5, 1e-30, np.inf]), np.array([2, 3, 0]))
+    array([7.5e-01, 3.0e-30,     nan])
     """
-    with np.errstate(divide="ignore"):  # p may be 1.
+    with np.errstate(divide="ignore", invalid="ignore"):
         return -np.expm1(n_tests * np.log1p(-np.exp(logs)))
 
 

@@ -176,9 +176,9 @@ class CompiledScores(Scores):
 
     def bind(self, data: FitData) -> Scorer:
         def score(rows: np.ndarray, open_nodes: np.ndarray, labels: Any, parms: Any) -> np.ndarray:
-            ranges = open_nodes[["start", "stop"]].tolist()
+            ranges = zip(open_nodes["start"].tolist(), open_nodes["stop"].tolist())
             own_rows = np.concatenate([rows[start:stop] for start, stop in ranges], dtype=np.intp)
-            nodes = np.arange(len(ranges)).repeat(open_nodes["stop"] - open_nodes["start"])
+            nodes = np.arange(len(open_nodes)).repeat(open_nodes["stop"] - open_nodes["start"])
             return self.function(data.y.take(own_rows, axis=0), data.wt.take(own_rows), nodes)
 
         return score

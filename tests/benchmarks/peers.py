@@ -45,6 +45,12 @@ def time_in_r(data, work, setup=""):
 def times_in_r(data, works, setup=""):
     """Seconds for each of the `works`, in turn and in one session of R."""
     timings = "\n".join(f"best_time(function() {{ {work} }})" for work in works)
+    printed = run_r_on(data, f"{_TIMER}\n{setup}\n{timings}")
+    return list(map(float, printed.split()))
+
+
+def run_r_on(data, code):
+    """What R prints when it runs `code`, with the frame as `d`."""
     factors = {
         name: [list(map(str, column.cat.categories)), column.cat.ordered]
         for name, column in data.select_dtypes("category").items()
@@ -52,13 +58,11 @@ def times_in_r(data, works, setup=""):
     with tempfile.TemporaryDirectory() as folder:
         data.to_csv(Path(folder, "d.csv"), index=False)
         Path(folder, "factors.json").write_text(json.dumps(factors))
-        printed = run_r(f"""{_TIMER}
+        return run_r(f"""
 setwd("{Path(folder).as_posix()}")
 factors <- jsonlite::read_json("factors.json")
 d <- read.csv("d.csv", na.strings = "", check.names = FALSE)
 for (name in names(factors))
   d[[name]] <- factor(d[[name]], unlist(factors[[name]][[1]]), ordered = factors[[name]][[2]])
-{setup}
-{timings}
+{code}
 """)
-    return list(map(float, printed.split()))

@@ -263,8 +263,8 @@ def _draw_cuts(
         ranks = np.arange(1, len(variable.levels) + 1, step)
         _write_ticks(ax, ranks, [level_name(level) for level in variable.levels[::step]])
     elif variable.kind in ("date", "duration"):
-        ends = np.unique([cuts.min(), cuts.max()])
-        _write_ticks(ax, ends, [write_time(variable, end) for end in ends])
+        marked = np.unique(np.quantile(cuts, [0.1, 0.9], method="nearest"))
+        _write_ticks(ax, marked, [write_time(variable, cut) for cut in marked])
 
 
 def _bar_edges(cuts: np.ndarray) -> np.ndarray:
@@ -310,4 +310,5 @@ def _write_ticks(ax: "Axes", places: np.ndarray, texts: list[str]) -> None:
     look = dict(LITERAL_TEXT)
     if len(texts) * max(map(len, texts)) > _LONGEST_LEVEL:
         look |= {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+        ax.tick_params(axis="x", pad=5)  # Otherwise the first can touch the y axis's 0.
     ax.set_xticks(places, texts, **look)
