@@ -151,3 +151,17 @@ def test_a_function_that_takes_only_real_values_is_still_saved(data, path):
     fit = rpart("y ~ rate(code)", data)
     fit.save(path)
     assert load(path, [rate]).predict(data).equals(fit.predict())
+
+
+def test_a_function_that_renames_its_levels_is_refused():
+    class Settings:
+        prefix = "band"
+
+    def band(x):
+        return np.where(x > 20, f"{Settings.prefix} 2", f"{Settings.prefix} 1")
+
+    data = pd.DataFrame({"x": np.arange(40.0), "y": np.arange(40.0)})
+    fit = rpart("y ~ band(x)", data)
+    Settings.prefix = "group"
+    with pytest.raises(ValueError, match="band"):
+        fit.predict(data)

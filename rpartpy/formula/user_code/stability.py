@@ -22,6 +22,7 @@ True
 """
 
 import decimal
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -108,10 +109,11 @@ def _compute_outputs(tree: Node, columns: Mapping[str, Any]) -> list[np.ndarray]
 
 
 def _comparable(vector: Any) -> np.ndarray:
-    """Convert a result to a flat array of floats. Levels become their ranks, which name none."""
+    """Convert a result to a flat array of floats. Levels become checksums of their text."""
     if kind_of(vector) in ("text", "factor"):
-        ranks, _ = pd.factorize(as_character(vector), sort=True)
-        return np.where(ranks < 0, np.nan, ranks)
+        codes, texts = pd.factorize(as_character(vector))
+        checksums = [zlib.crc32(text.encode(errors="surrogatepass")) for text in texts]
+        return np.append(checksums, np.nan)[codes]  # A missing value's code is -1.
     return as_floats(vector).ravel()
 
 
