@@ -279,7 +279,14 @@ class _RowlessLearner(Learner):
             else:
                 example = examples.get(name, "1" if name in known else 1.0)
                 columns[name] = vector_of([example] * _MADE_UP_ROWS)
+        self.untyped = columns.keys() - known.keys() - examples.keys()
         super().__init__(columns, _MADE_UP_ROWS)
+
+    def visit_column(self, node: Column) -> Computed:
+        """Record no kind for a column that is only assumed to hold numbers. SQL would cast it."""
+        if node.name in self.untyped:
+            return Computed(node, self.columns[node.name])
+        return super().visit_column(node)
 
     def visit_call(self, node: Call, arguments: Sequence[Computed]) -> Computed:
         operands = self.operands_of(node, arguments)
@@ -308,13 +315,13 @@ class _RowlessLearner(Learner):
                 kind = vector_kind(operand.values)
                 if kind in FACTOR_KINDS and not self._has_fixed_levels(operand.node):
                     return "the levels of the training rows"
-                if function in _TO_NUMBERS:
-                    # A factor gives its codes, and a date its days.
-                    may_be_either = kind == "number" or isinstance(operand.node, Column)
-                else:
-                    # Text is ordered by R's locale, or by a factor's levels, or read as a date.
-                    may_be_either = kind == "text"
-                if may_be_either and not self.known.keys() >= set(columns_in(operand.node)):
+                if function in ORDERINGS and kind == "text" and not operand.is_constant:
+                    # It may be a date, an ordered factor, or text in the order of R's locale.
+                    return "the order of its column's values"
+                # A factor would give its codes, and a date its days.
+                may_be_either = kind == "number" or isinstance(operand.node, Column)
+                is_known = self.known.keys() >= set(columns_in(operand.node))
+                if function in _TO_NUMBERS and may_be_either and not is_known:
                     return "the class of its column"
         return ""
 

@@ -118,6 +118,7 @@ fit_the_kept <- function() {
   ))
   keep("exp.rds", prune(rpart(Surv(time, status) ~ x + size + flag + group, d), 0.03))
   keep("terms.rds", rpart(reformulate(TERMS, "y", env = globalenv()), d, cp = 0.02, maxcompete = 30))
+  keep("untyped.rds", rpart(y ~ ifelse(flag, "a", town) + I(group == town) + is.na(grade), d, cp = 0))
   keep("root.rds", rpart(kind ~ x, d, cp = 1), compress = FALSE)
   keep("text.rds", rpart(flag ~ town + y, d, method = "class", na.action = na.omit), ascii = TRUE)
   keep("workspace.RData", rpart(y ~ x, d), write = function(fit, file) save(TERMS, fit, file = file))

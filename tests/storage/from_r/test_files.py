@@ -164,7 +164,7 @@ REFUSALS = {
     "inner_scale.rds": r"term I\(2 \* scale\(x\)\) .* 'scale' needs the centre",
     "quantile.rds": "'quantile' needs the training rows",
     "codes.rds": r"term as.numeric\(group\) .* needs the class of its column",
-    "order.rds": "'>' needs the class of its column",
+    "order.rds": "'>' needs the order of its column's values",
     "labels.rds": "'factor' needs the levels",
     "poly.rds": "there is no function 'poly'",
     "own.rds": "there is no function 'halve'",
