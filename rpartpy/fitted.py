@@ -19,23 +19,12 @@ from .model import prediction, pruning, reestimation, survival
 from .model.model_argument import read_model
 from .model.single_tree import Fit
 from .storage.bags import read_bag, write_bag
-from .storage.checks import require
+from .storage.checks import reporting_damage, require
 from .storage.descriptions import read_state
 from .storage.files import read_file, write_file
 from .storage.fits import read_fit, write_fit
-from .storage.formulas import MissingFunction, functions_of, require_safe_for_file
+from .storage.formulas import functions_of, require_safe_for_file
 from .storage.migration import check_version, migrate
-
-# What a file with parts missing, or of the wrong type or size, makes Python raise.
-_SIGNS_OF_DAMAGE = (
-    ValueError,
-    TypeError,
-    LookupError,
-    AttributeError,
-    ArithmeticError,
-    RecursionError,
-    OSError,
-)
 
 
 def save(fit: "Rpart | Bag", path: str | os.PathLike[str]) -> None:
@@ -63,7 +52,9 @@ def load(
     path: str | os.PathLike[str],
     functions: Mapping[str, Any] | Iterable[Callable[..., Any]] | None = None,
 ) -> "Rpart | Bag":
-    """Read a model that `save` wrote. No code in the file is run, then or later.
+    """Read a model that `save` wrote, or a tree from R. No code in the file is run, then or later.
+
+    R's file is one that `saveRDS` wrote of an rpart object, and needs the `r` extra.
 
     Parameters
     ----------
@@ -103,7 +94,7 @@ def restore(
     Pickles call this by name, so it must keep its name, its place and its arguments.
     """
     check_version(state, source)
-    try:
+    with reporting_damage(source):
         state = migrate(state)
         description, blocks = read_state(state, functions, is_trusted)
         if state["kind"] == "bag":
@@ -111,11 +102,6 @@ def restore(
         is_tree = state["kind"] == "tree" and [len(block.roots) for block in blocks] == [1]
         require(is_tree, "it holds neither a tree nor a bag")
         return as_rpart(read_fit(state, description, blocks[0].joined))
-    except MissingFunction:
-        raise
-    except _SIGNS_OF_DAMAGE as error:
-        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise ValueError(f"{source} is damaged: {fault[:400]}") from error
 
 
 class _Stored:

@@ -39,7 +39,7 @@ from ..formula.user_code.independence import RowIndependenceCheck
 from ..formula.user_code.stability import StabilityCheck
 from ..formula.user_code.user_function import UserFunction, user_functions_in
 from .arrays import read_numbers, write_numbers
-from .checks import expect, require
+from .checks import Refusal, expect, require
 from .values import decode, encode
 from .variables import read_variable, write_variable
 
@@ -49,7 +49,7 @@ _FORMS = (*_SAFE_FORMS, "method", "attribute")
 _ARRAY_DTYPES = {"b": np.bool_, "i": np.int64, "u": np.uint64, "f": np.float64}
 
 
-class MissingFunction(ValueError):
+class MissingFunction(Refusal):
     """The file is sound, but the caller has not handed over a function that it names."""
 
 
