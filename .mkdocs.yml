@@ -21,6 +21,7 @@ nav:
       - missing_values.md
       - pictures.md
       - ordinal_trees.md
+      - ordinal_study.md
       - survival.md
       - forests.md
       - screening.md

@@ -27,6 +27,7 @@ with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
     save_first_picture(FOLDER.parent.parent / "README.md", "cars.png")
     save_first_picture(FOLDER.parent / "ordinal_trees.md", "lowbwt.png")
     exec("\n".join(examples(FOLDER.parent / "pictures.md")), {"__name__": "manual"})
+    exec("\n".join(examples(FOLDER.parent / "ordinal_study.md")), {"__name__": "manual"})
     for path in Path().glob("*.png"):
         with Image.open(path) as image:
             size = [round(side * PIXELS_PER_INCH / image.info["dpi"][0]) for side in image.size]
