@@ -121,23 +121,34 @@ class _Stored:
 
 
 class Rpart(_Stored, Fit):
-    """A fitted tree. Every verb that takes one is also a method of it.
+    """A fitted tree. Every function whose first argument is a tree is also a method of it.
+
+    Its tables are copies, so editing one does not change the tree.
 
     Attributes
     ----------
     frame : DataFrame
-        A row for each node, by number: `var`, `n`, `wt`, `dev`, `yval`, `complexity`, `ncompete`,
-        `nsurrogate`, the method's own columns, and `reason`, why a leaf was not split. A tree from
-        `ctree` also has `p_value`.
+        A row for each node, by number; the children of node k are 2k and 2k + 1. As in R, it has
+        the split's predictor `var`, the rows `n`, their weight `wt`, the risk `dev`, the label
+        `yval`, `complexity`, `ncompete` and `nsurrogate`. Then come the method's own columns,
+        and `reason`, why a leaf was not split. A tree from `ctree` also has `p_value`.
     splits : DataFrame
-        A row for each split: `node`, `kind`, `var`, `count`, `ncat`, `improve`, `index`, `adj`,
-        and for factors the levels sent `left` and `right`.
+        A row for each split, with its `node`, and its `kind`: primary, competitor or surrogate.
+        `var`, `count`, `ncat`, `improve`, the cut `index` and `adj` are as in R. For a factor,
+        `left` and `right` list the levels that go each way.
     cptable : DataFrame
         A row for each nested subtree: `CP`, `nsplit`, `rel error`, `xerror`, `xstd`.
+        Its index starts at 1, so R's ``which.min`` is ``idxmin``.
     where : Series
         The node of each row used.
     variable_importance : Series
-    formula, control, ylevels
+        R's importance, largest first.
+    formula : str
+        The formula, as it was given.
+    control : Control
+        The settings of the fit.
+    ylevels : Index or None
+        The classes. A `yval` of 1 is the first.
     """
 
     predict = prediction.predict
