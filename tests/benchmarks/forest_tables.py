@@ -57,7 +57,9 @@ def _with_factors(data, method):
     names = [name for name in data if data[name].dtype.kind not in "if"]
     if method == "class":
         names.append("y")
-    return data.astype(dict.fromkeys(names, "string")).astype(dict.fromkeys(names, "category"))
+    # With a mark before them, R cannot take the levels for numbers.
+    factors = {name: ("_" + data[name].astype("string")).astype("category") for name in names}
+    return data.assign(**factors)
 
 
 def time_ours(data, method, mtry):
