@@ -18,7 +18,10 @@ from typing import Any
 
 import numpy as np
 
-from .._jit.compilation import helper, inlined, kernel
+from .._jit.compilation import helper, inlined, kernel, unrolled
+from .._jit.simd.lanes import sum_lanes, zero_lanes
+from .._jit.simd.memory import load, store
+from .._jit.simd.vector import LANES
 from .._jit.structs import Floats, FloatTable, Indexes, Integers, MutableInt, Struct
 from .frontier import Frontier
 from .tree import NONE
@@ -37,6 +40,7 @@ class _Sample(Struct):
     rows: Indexes
     places: Indexes  # of those rows in `_Tests.scores`
     weights: Floats  # of those rows; not written if weights are equal
+    ones: Floats
     # (rank, size). With unequal weights, it spans the centred scores times the weights.
     basis: FloatTable
     size: MutableInt = 0
@@ -50,7 +54,7 @@ class _Tests(Struct):
     weights: Floats  # by row, and at most 1; empty if all are 1
     are_unequal: bool  # apart from any that are 0
     scales: Floats  # by predictor: a factor that keeps the squares of its values in range
-    scores: FloatTable  # (rows of the open nodes, node after node; scores)
+    scores: FloatTable  # (scores; rows of the open nodes, node after node)
     statistics: FloatTable  # (open nodes, predictors)
     degrees: FloatTable  # of freedom, likewise
 
@@ -64,6 +68,7 @@ class _Workspace(Struct):
     codes: Floats  # of a sample's rows, for a number
 
     # For a factor. Each level that a sample has gets a slot, in the order that they are met.
+    row_slots: Indexes  # of a sample's rows
     slots: Integers  # by level; all are NONE between tests
     levels: Integers  # by slot
     level_weights: Floats  # by slot
@@ -106,7 +111,7 @@ class IndependenceTester:
         tests = self._tests
         frontier = tests.frontier
         n_vars = len(frontier.columns.x)
-        tests.scores = np.ascontiguousarray(scores, np.float64)
+        tests.scores = np.ascontiguousarray(scores.T, np.float64)
         tests.statistics = np.zeros((frontier.n_nodes, n_vars))
         tests.degrees = np.zeros((frontier.n_nodes, n_vars))
         n_tasks = min(frontier.workers.count_tasks(frontier.n_rows * n_vars), n_vars)
@@ -143,17 +148,19 @@ def log_upper_tail(statistics: np.ndarray, degrees: np.ndarray) -> np.ndarray:
 
 def _make_workspace(tests: _Tests) -> _Workspace:
     columns = tests.frontier.columns
-    width = tests.scores.shape[1]
+    width = len(tests.scores)
     nodes = tests.frontier.open_nodes
     most_rows = np.max(nodes["stop"] - nodes["start"])  # Later nodes are smaller.
     n_slots = max(columns.max_levels, 1)
     n_products = width * width if tests.are_unequal else 0
+    ones = np.ones(most_rows)
 
     def make_sample() -> _Sample:
         return _Sample(
             rows=np.empty(most_rows, np.uint32),
             places=np.empty(most_rows, np.uint32),
             weights=np.empty(most_rows),
+            ones=ones,
             basis=np.empty((width, most_rows)),
         )
 
@@ -162,6 +169,7 @@ def _make_workspace(tests: _Tests) -> _Workspace:
         whole=make_sample(),
         present=make_sample(),
         codes=np.empty(most_rows),
+        row_slots=np.empty(most_rows, np.uint32),
         slots=np.full(columns.variables["levels"].max(), NONE, np.int64),
         levels=np.empty(n_slots, np.int64),
         level_weights=np.empty(n_slots),
@@ -193,7 +201,7 @@ def _test_nodes(workspace: _Workspace, task: int, n_tasks: int) -> None:
                 sample = _take_present(workspace, values)
             if sample.rank == 0:
                 continue
-            if columns.variables[var].levels:
+            if columns.variables[var].levels > 2:  # The code of two levels is an indicator.
                 statistic, code_rank = _test_factor(workspace, sample, values)
             else:
                 statistic, code_rank = _test_number(workspace, sample, values, tests.scales[var])
@@ -218,11 +226,15 @@ def _take_present(workspace: _Workspace, values: np.ndarray) -> Any:
     """Return the sample of the node's rows that have a value."""
     whole = workspace.whole
     present = workspace.present
+    all_rows = whole.rows[: whole.size]
+    all_places = whole.places
+    rows = present.rows
+    places = present.places
     size = 0
-    for i in range(whole.size):
-        present.rows[size] = whole.rows[i]
-        present.places[size] = whole.places[i]
-        size += not np.isnan(values[whole.rows[i]])
+    for i in range(len(all_rows)):
+        rows[size] = all_rows[i]
+        places[size] = all_places[i]
+        size += not np.isnan(values[all_rows[i]])
     if size == whole.size:
         return whole
     present.size = size
@@ -234,16 +246,16 @@ def _take_present(workspace: _Workspace, values: np.ndarray) -> Any:
 def _find_basis(tests: _Tests, sample: _Sample) -> None:
     """Fill in a sample's weights, basis and rank, by the method of Gram and Schmidt."""
     size = sample.size
+    if size == 0:
+        sample.rank = 0
+        return
     if tests.are_unequal:
         for i in range(size):
             sample.weights[i] = tests.weights[sample.rows[i]]
     rank = 0
-    for score in range(tests.scores.shape[1] if size else 0):
+    for score in range(len(tests.scores)):
         column = sample.basis[rank][:size]
-        first = tests.scores[sample.places[0], score]
-        for i in range(size):
-            # Differences from one row are exactly 0 where the score is constant.
-            column[i] = tests.scores[sample.places[i], score] - first
+        _gather_differences(tests.scores[score], sample.places, 1.0, column)
         _centre(tests, sample, column)
         if tests.are_unequal:
             for i in range(size):
@@ -252,9 +264,7 @@ def _find_basis(tests: _Tests, sample: _Sample) -> None:
         squares = _dot(column, column)
         for earlier in range(rank):
             other = sample.basis[earlier]
-            overlap = _dot(column, other)
-            for i in range(size):
-                column[i] -= overlap * other[i]
+            _add_multiple(column, -_dot(column, other), other)
         remaining = _dot(column, column)
         if remaining > _NEGLIGIBLE * squares:
             scale = 1 / math.sqrt(remaining)
@@ -265,26 +275,48 @@ def _find_basis(tests: _Tests, sample: _Sample) -> None:
 
 
 @helper
+@unrolled
+def _gather_differences(
+    values: np.ndarray, indexes: np.ndarray, scale: float, target: np.ndarray
+) -> None:
+    """Fill `target` with `scale * values[indexes]`, less its first: exactly 0 for a constant."""
+    first = values[indexes[0]] * scale
+    for i in range(len(target)):
+        target[i] = values[indexes[i]] * scale - first
+
+
+@helper
 def _centre(tests: _Tests, sample: _Sample, values: np.ndarray) -> None:
     """Subtract from a sample's values their weighted mean."""
-    total = 0.0
-    weight = 0.0
-    for i in range(len(values)):
-        own_weight = sample.weights[i] if tests.are_unequal else 1.0
-        total += own_weight * values[i]
-        weight += own_weight
-    mean = total / weight
-    for i in range(len(values)):
-        values[i] -= mean
+    ones = sample.ones[: len(values)]
+    if tests.are_unequal:
+        mean = _dot(values, sample.weights) / _dot(ones, sample.weights)
+    else:
+        mean = _dot(values, ones) / len(values)
+    _add_multiple(values, -mean, ones)
 
 
 @helper
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     """The sum of products, over the length of `first`."""
-    total = 0.0
-    for i in range(len(first)):
+    n_in_lanes = len(first) - len(first) % LANES
+    totals = zero_lanes()
+    for i in range(0, n_in_lanes, LANES):
+        totals += load(first, i) * load(second, i)
+    total = sum_lanes(totals)
+    for i in range(n_in_lanes, len(first)):
         total += first[i] * second[i]
     return total
+
+
+@helper
+def _add_multiple(target: np.ndarray, factor: float, other: np.ndarray) -> None:
+    """`target += factor * other`, over the length of `target`."""
+    n_in_lanes = len(target) - len(target) % LANES
+    for i in range(0, n_in_lanes, LANES):
+        store(target, i, load(target, i) + load(other, i) * factor)
+    for i in range(n_in_lanes, len(target)):
+        target[i] += other[i] * factor
 
 
 @helper
@@ -293,9 +325,7 @@ def _test_number(
 ) -> tuple[float, int]:
     """Return the statistic of a number or an ordered factor, and the rank of its codes."""
     codes = workspace.codes[: sample.size]
-    first = values[sample.rows[0]] * scale
-    for i in range(len(codes)):
-        codes[i] = values[sample.rows[i]] * scale - first
+    _gather_differences(values, sample.rows, scale, codes)
     _centre(workspace.tests, sample, codes)
     squares = _dot(codes, codes)
     if squares == 0:
@@ -332,26 +362,38 @@ def _test_factor(workspace: _Workspace, sample: _Sample, values: np.ndarray) -> 
 @inlined
 def _sum_by_level(workspace: _Workspace, sample: _Sample, values: np.ndarray) -> int:
     """Fill in a slot of the workspace for each level that a sample has. Returns how many."""
-    are_unequal = workspace.tests.are_unequal
+    rows = sample.rows[: sample.size]
+    row_slots = workspace.row_slots
+    slots = workspace.slots
     n_levels = 0
-    for i in range(sample.size):
-        level = int(values[sample.rows[i]])
-        slot = workspace.slots[level]
-        if slot == NONE:
-            slot = n_levels
+    for i in range(len(rows)):
+        level = int(values[rows[i]])
+        if slots[level] == NONE:
+            slots[level] = n_levels
+            workspace.levels[n_levels] = level
             n_levels += 1
-            workspace.slots[level] = slot
-            workspace.levels[slot] = level
-            workspace.level_weights[slot] = 0.0
-            workspace.sums[slot][:] = 0
-            workspace.products[slot][:] = 0
-        workspace.level_weights[slot] += sample.weights[i] if are_unequal else 1.0
-        for k in range(sample.rank):
-            workspace.sums[slot, k] += sample.basis[k, i]
-        if are_unequal:
-            _add_outer_product(workspace.products[slot], sample, i, 1.0)
+        row_slots[i] = slots[level]
     for slot in range(n_levels):
-        workspace.slots[workspace.levels[slot]] = NONE
+        slots[workspace.levels[slot]] = NONE
+
+    level_weights = workspace.level_weights
+    sums = workspace.sums
+    basis = sample.basis
+    rank = sample.rank
+    are_unequal = workspace.tests.are_unequal
+    weights = sample.weights if are_unequal else sample.ones
+    level_weights[:n_levels] = 0
+    sums.flat[: n_levels * sums.shape[1]] = 0
+    for i in range(len(rows)):
+        slot = row_slots[i]
+        level_weights[slot] += weights[i]
+        for k in range(rank):
+            sums[slot, k] += basis[k, i]
+    if are_unequal:
+        products = workspace.products
+        products.flat[: n_levels * products.shape[1]] = 0
+        for i in range(len(rows)):
+            _add_outer_product(products[row_slots[i]], sample, i, 1.0)
     return n_levels
 
 

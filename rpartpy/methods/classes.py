@@ -167,7 +167,7 @@ def _ranks(y: np.ndarray, wt: np.ndarray, nodes: np.ndarray) -> np.ndarray:
 
 def _indicators(y: np.ndarray, wt: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """Return (rows, classes up to the last that they have), true in each row's own class."""
-    return y[:, None] == np.arange(1, y.max() + 1)
+    return (np.arange(1, y.max() + 1)[:, None] == y).T  # The test reads a column at a time.
 
 
 def _proper_score(parms: Any) -> ProperScore | None:
