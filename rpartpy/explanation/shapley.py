@@ -39,7 +39,7 @@ from .._jit.simd.lanes import sum_lanes, where_at_least, where_equal
 from .._jit.simd.memory import aligned, load, store
 from .._jit.simd.vector import LANES
 from ..engine.routing import Router, choose_side
-from ..engine.tree import LEFT, NONE, RIGHT
+from ..engine.tree import LEFT, NONE, RIGHT, STAY
 
 ROWS_PER_WALK = 64
 
@@ -265,7 +265,7 @@ def _open_split(
     agrees = scratch.agrees[earlier]
     left_agrees = scratch.agrees[_child_slot(depth, LEFT)]
     right_agrees = scratch.agrees[_child_slot(depth, RIGHT)]
-    _mark_sides(explainer, node, x, first_row, n_rows, left_agrees, right_agrees)
+    _divide_rows(explainer, node, x, first_row, agrees[:n_rows], left_agrees, right_agrees)
     for side in (LEFT, RIGHT):
         slot = _child_slot(depth, side)
         child = explainer.nodes[node.left if side == LEFT else node.right]
@@ -274,35 +274,37 @@ def _open_split(
         scratch.share[slot] = share
         scratch.cover[slot] = cover * share
         for row in range(0, n_rows, LANES):
-            child_agrees = load(scratch.agrees[slot], row) * load(agrees, row)
-            store(scratch.agrees[slot], row, child_agrees)
-            store(scratch.pull[slot], row, child_agrees - share * load(agrees, row))
+            pull = load(scratch.agrees[slot], row) - share * load(agrees, row)
+            store(scratch.pull[slot], row, pull)
 
 
 @inlined
-def _mark_sides(
+def _divide_rows(
     explainer: Explainer,
     node: Any,
     x: np.ndarray,
     first_row: int,
-    n_rows: int,
-    goes_left: np.ndarray,
-    goes_right: np.ndarray,
+    agrees: np.ndarray,
+    left_agrees: np.ndarray,
+    right_agrees: np.ndarray,
 ) -> None:
-    """Write 1 for each row that a node sends to each side, and 0 for the others."""
+    """Fill each child's `agrees`: 1 for a row that agrees so far, and that the node sends there."""
     split = explainer.splits[node.first_split]
-    for start in range(0, n_rows, LANES):
+    for start in range(0, len(agrees), LANES):
         values = load(x[split.var], first_row + start)
         if split.level_count == 0 and sum_lanes(where_equal(values, values, 1.0)) == LANES:
-            is_high = where_at_least(values, split.cut, 1.0)
-            is_right = is_high if split.low_side == LEFT else 1.0 - is_high
-            store(goes_left, start, 1.0 - is_right)
-            store(goes_right, start, is_right)
+            high = where_at_least(values, split.cut, load(agrees, start))
+            low = load(agrees, start) - high
+            store(left_agrees, start, low if split.low_side == LEFT else high)
+            store(right_agrees, start, high if split.low_side == LEFT else low)
             continue
+        # A factor, or a missing value, needs the whole rule.
         for row in range(start, start + LANES):
-            side, _ = choose_side(node, explainer.splits, explainer.levels, x, first_row + row)
-            goes_left[row] = side == LEFT
-            goes_right[row] = side == RIGHT
+            side = STAY
+            if agrees[row]:
+                side, _ = choose_side(node, explainer.splits, explainer.levels, x, first_row + row)
+            left_agrees[row] = side == LEFT
+            right_agrees[row] = side == RIGHT
 
 
 @inlined

@@ -166,10 +166,10 @@ def intervals():
             "Time to predict": f"{result['predict']:.2f}",
         }
 
-    judge(our_quantiles, read_table("Ecdat/Computers"))  # to load the kernels
     results = []
     for name in UNTUNED:
         data = read_table(name)
+        judge(our_quantiles, data[:500])  # to load the kernels
         ours = judge(our_quantiles, data)
         theirs = judge(peers_quantiles, data)
         results.append({**(ours / theirs), "ours": ours["covered"], "theirs": theirs["covered"]})
