@@ -24,6 +24,7 @@ nav:
       - ordinal_study.md
       - survival.md
       - forests.md
+      - explaining.md
       - screening.md
       - writing_a_method.md
       - gallery.md

@@ -17,7 +17,7 @@ from rpartpy import forest
 
 from .tables import duration, print_table
 
-# These were listed before any quantile was computed, and none chose a default of the forest's.
+# These were listed before any quantile was computed, and nothing was tuned to their quantiles.
 # name: (response, columns that name a row or restate the response)
 UNTUNED = {
     "AER/CPS1988": ("wage", ""),

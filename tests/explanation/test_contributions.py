@@ -7,6 +7,8 @@ from math import comb
 import numpy as np
 import pandas as pd
 import pytest
+import shap
+from sklearn.tree import DecisionTreeRegressor
 
 from rpartpy import Method, anova, bagging, contributions, forest, load, rpart
 from rpartpy.engine.tree import LEFT, NONE, STAY
@@ -161,9 +163,6 @@ def test_each_value_is_exact_on_a_path_of_many_predictors():
 
 
 def test_shap_agrees_where_the_tree_is_the_same():
-    shap = pytest.importorskip("shap")
-    from sklearn.tree import DecisionTreeRegressor
-
     random = np.random.default_rng(0)
     x = pd.DataFrame(random.integers(1000, size=(2000, 6)).astype(float)).add_prefix("x")
     y = x["x0"] * x["x1"] / 1e6 + np.sin(x["x2"] / 200) + random.normal(size=2000)
@@ -217,6 +216,17 @@ def test_a_users_label_of_several_values(grow):
     assert_close(found.sum(axis=1), model.predict(NEW)["second"])
     with pytest.raises(ValueError, match=r"label must be one of \['first', 'second'\]; got None"):
         model.contributions(NEW)
+
+
+def test_a_value_that_is_not_finite_is_refused():
+    log_share = Method.from_sums(
+        lambda y, wt, parms: np.column_stack([wt, wt * y]),
+        lambda s, parms: np.log(s[1] / s[0]),
+        lambda s, parms: s[1] * (1 - s[1] / s[0]),
+    )
+    fit = rpart("I(1 * (noise > 0.5)) ~ noise", DATA, method=log_share, xval=0)
+    with pytest.raises(ValueError, match="some node's value is not finite"):
+        fit.contributions(NEW)
 
 
 def test_a_users_plain_functions():
