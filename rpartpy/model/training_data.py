@@ -56,15 +56,18 @@ def find_training_rows(
 
     frame = as_frame(data, "data")
     arguments = with_method(fit.description, verb, _kept_arguments(fit, frame) | arguments)
-    call = _repeat_call(fit, frame, arguments, namespace)
     known = checksums_of(fit)
+    advice = _advice_on_lost_arguments(fit, arguments)
+    if advice and grew_on_sample and not known:
+        # A bag from before format 4 has no checksums, so nothing below would notice the lack.
+        raise ValueError(f"{verb} cannot find the fit's rows from data= alone.{advice}")
+    call = _repeat_call(fit, frame, arguments, namespace)
     with user_code_lock(call.inputs.method):
         training = call.inputs.train()
         hashes = _hash_predictors(fit, training)
         difference = "" if grew_on_sample else _difference_in_nodes(fit, training)
     difference = difference or _difference_in_checksums(_checksums(hashes, training), known)
     if difference:
-        advice = _advice_on_lost_arguments(fit, arguments)
         raise ValueError(f"data must be that of the fit; got {difference}.{advice}")
 
     groups = training.groups

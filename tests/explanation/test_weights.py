@@ -178,6 +178,26 @@ def test_a_restored_bags_weights():
         without_checksums.forest_weights(NEW, data=NEW)
 
 
+@pytest.mark.parametrize("argument", [{"subset": DATA["fold"] > 1}, {"weights": DATA["time"] + 1}])
+def test_a_bag_without_checksums_asks_for_the_arguments_that_it_did_not_keep(argument):
+    bag = forest(FORMULA, DATA, 5, **argument)
+    old = replace(restored(bag), saved_checksums={})  # as in formats 1 to 3
+    [name] = argument
+    with pytest.raises(ValueError, match=f"also had {name}=, which you must pass again"):
+        old.predict(NEW, "quantile", data=DATA)
+    assert old.predict(NEW, "quantile", data=DATA, **argument).equals(bag.predict(NEW, "quantile"))
+
+
+def test_counts_stand_for_copies_of_rows():
+    data = DATA.assign(copies=DATA.index % 3)
+    copied = data.loc[data.index.repeat(data["copies"])].reset_index()
+    bag = forest(FORMULA, data, 5, counts="copies")
+    wanted = weights_by_definition(bag.predict(NEW, "node"), bag.predict(copied, "node"), 1.0)
+    np.testing.assert_allclose(bag.forest_weights(NEW).toarray(), scaled(wanted), atol=1e-14)
+    found = restored(bag).predict(NEW, "quantile", probs=PROBS, data=data)
+    np.testing.assert_array_equal(found, quantiles_by_definition(wanted, copied["value"]))
+
+
 def test_intervals_follow_the_noise():
     random = np.random.default_rng(0)
     x = random.random((6000, 3))
