@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from inspect import isfunction
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -25,6 +26,9 @@ from ..model.prediction import TYPES, PredictionType, read_type, row_values, spr
 from ..model.survival import Times, times_for_type
 
 _LEAVE_ONE_OUT = 2**31  # more folds than rows, so that each row or group gets its own
+# By full name, since their modules import this one.
+_TREE_LEARNERS = ("rpartpy.trees.rpart", "rpartpy.trees.ctree")
+_BAG_LEARNERS = ("rpartpy.forests.forest", "rpartpy.forests.bagging")
 
 
 def cross_predict(
@@ -72,7 +76,7 @@ def cross_predict(
     times : number or sequence, optional
         As for `predict`.
     prune : {"1se", "min"}, optional
-        Prune each tree, by a cross-validation within its own training rows.
+        Prune each tree of `rpart` or `ctree`, by a cross-validation within its own training rows.
     weights, subset, na_action, method, parms, control, cost, n_jobs, progress
         As for `rpart`.
     groups, counts
@@ -96,12 +100,11 @@ def cross_predict(
     """
     if learner is None:
         settings = merge_control(control, keywords)
-    elif callable(learner):
+    else:
+        _check_learner(learner, prune)
         # The learner has defaults of its own, and checks its own keywords. Only `xval` is for here.
         shared = {name: keywords[name] for name in CONTROL_NAMES if name in keywords}
         settings = merge_control(control, shared)
-    else:
-        raise TypeError(f"learner must be rpart, ctree, forest or bagging; got {brief(learner)}")
     generator = read_generator(random_state)
     if type is not None:
         one_of("type", type, TYPES)
@@ -175,6 +178,22 @@ class _FoldPredictions(NamedTuple):
     values: np.ndarray  # for each held-out row
     type: str
     description: Description | None  # only from the first fold, since it may be large to send
+
+
+def _check_learner(learner: Any, prune: str | None) -> None:
+    """Refuse any function but our four, and `prune` for those that grow many trees.
+
+    A learner is handed rows that are already encoded, so a wrapper's own `method`, `weights` or
+    data would be ignored.
+    """
+    name = f"{learner.__module__}.{learner.__name__}" if isfunction(learner) else None
+    if name not in _TREE_LEARNERS + _BAG_LEARNERS:
+        raise TypeError(
+            "learner must be the function rpart, ctree, forest or bagging itself, with its "
+            f"arguments given to cross_predict; got {brief(learner)}"
+        )
+    if prune is not None and name in _BAG_LEARNERS:
+        raise TypeError(f"prune is for rpart and ctree; got learner={learner.__name__}")
 
 
 def _held_out_rows(

@@ -1,5 +1,7 @@
 """`cross_predict(learner=)` against a loop over the learner and `predict`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,10 +65,12 @@ def test_a_ctree_can_be_pruned_within_each_fold():
     ("arguments", "error", "message"),
     [
         ({"learner": "ctree"}, TypeError, "learner must be"),
+        ({"learner": partial(ctree, weights="weight")}, TypeError, "learner must be"),
+        ({"learner": lambda *given, **named: rpart(*given, **named)}, TypeError, "learner must be"),
         ({"learner": ctree, "ntree": 5}, TypeError, "ntree"),
         ({"alpha": 0.1}, TypeError, "alpha"),
         ({"learner": ctree, "groups": "fold"}, ValueError, "takes no groups"),
-        ({"learner": bagging, "nbagg": 2, "prune": "min"}, TypeError, "prune"),
+        ({"learner": bagging, "nbagg": 2, "prune": "min"}, TypeError, "prune is for rpart"),
     ],
 )
 def test_refusals(arguments, error, message):
