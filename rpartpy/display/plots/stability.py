@@ -65,7 +65,7 @@ def stability(
         The number of samples.
     prune : {"1se", "min"}, optional
         Prune each tree, by a cross-validation within its own sample. Otherwise, if `fit` has been
-        pruned, each is pruned at the same `cp`.
+        pruned, each is pruned at the same `cp`. Snipping is not repeated.
     data, **arguments
         As for `residuals`.
     random_state : int, Generator or None
