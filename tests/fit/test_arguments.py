@@ -34,7 +34,7 @@ ONES = np.ones(150)
         ({"method": "gini"}, "method must be one of 'anova'"),
         ({"method": "anova"}, "one numeric column; got a factor"),
         ({"method": 3}, "method must be a name"),
-        ({"parms": {"los": 1}}, "takes only prior, loss, split; got 'los'"),
+        ({"parms": {"los": 1}}, "takes only prior, loss, split, risk; got 'los'"),
         ({"parms": {"prior": [0.5, 0.5]}}, r"shape \(3,\)"),
         ({"parms": {"prior": [0.5, 0.5, 0.5]}}, "sum to 1"),
         ({"parms": {"prior": {"a": 0.5, "b": 0.2, "c": 0.3}}}, "labelled by the classes"),
