@@ -7,7 +7,6 @@ codes, with gaps left as NaN, and ranger with gaps filled, since it would refuse
 
 import os
 import statistics
-import time
 import warnings
 import zlib
 
@@ -20,7 +19,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from rpartpy import forest
 
 from .against_r_on_tables import draw_tables, prepare_table
-from .peers import time_in_r
+from .peers import best_time, time_in_r
 from .tables import duration, print_table
 
 _TREES = 50
@@ -48,9 +47,7 @@ def real_tables():
 
 
 def _seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    return best_time(work, warm_up=False)
 
 
 def _with_factors(data, method):
