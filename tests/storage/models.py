@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rpartpy import Method, forest, rpart
+from rpartpy import Method, ctree, forest, rpart
 
 from ..support import METHODS, formula_for, mixed_data
 
@@ -30,4 +30,15 @@ def models_of_every_kind():
     models["probabilities"] = rpart(formula_for("class"), data, method=shares, **small)
     for name in ("ordinal", "exp"):
         models[f"{name}_forest"] = forest(formula_for(name), data, 3, method=name, maxdepth=2)
+    models["corrected_forest"] = forest(formula_for("anova"), data, 8, maxdepth=3)
+    models["ctree"] = ctree(formula_for("ordinal"), data, method="ordinal", maxdepth=2)
+    gaussian = Method.from_sums(
+        lambda y, wt, parms: wt[:, None] * np.column_stack([np.ones(len(y)), y, y**2]),
+        lambda s, parms: s[1] / s[0],
+        lambda s, parms: s[0] * np.log(s[2] / s[0] - (s[1] / s[0]) ** 2),
+        likelihood=True,
+    )
+    models["likelihood"] = rpart(
+        formula_for("anova"), data, method=gaussian, usesurrogate=0, **small
+    )
     return models

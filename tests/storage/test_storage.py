@@ -59,7 +59,7 @@ def test_pickled_estimators_and_bags_of_format_1_still_open():
         models["subset"].xpred(data=data)
 
 
-@pytest.mark.parametrize("name", ["format_2", "format_3"])
+@pytest.mark.parametrize("name", ["format_2", "format_3", "format_4"])
 def test_files_and_pickles_of_later_formats_still_open(name, path):
     rows = json.loads((MODELS / "expected.json").read_text())["rows"]
     for recorded in json.loads(lzma.decompress((MODELS / f"{name}.json.xz").read_bytes())).values():
