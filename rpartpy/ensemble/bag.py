@@ -201,7 +201,10 @@ class Ensemble:
             numbers = np.full((len(index), len(self)), np.nan)
             numbers[positions] = out_of_bag.node_numbers()
             return self._by_tree(numbers, index)
-        rows, means = out_of_bag.corrected_means(self._tables_for(chosen))
+        if chosen in CURVE_TYPES:  # Corrections belong to the labels, which curves do not use.
+            rows, means = out_of_bag.means(self._tables_for(chosen))
+        else:
+            rows, means = out_of_bag.corrected_means(self._tables_for(chosen))
         values = self._finish(means, chosen, asked)
         return spread_over_data(self.description, values, chosen, positions[rows], index, asked)
 

@@ -16,9 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.tallies import add_to_ancestors
+from ..engine.tree import NONE
 from ..survival.risk_sets import FollowUp, RiskSets, count_risk_sets, locate
 from .blocks import Block
 from .out_of_bag import OutOfBag
+from .samples import RowEnds
 
 MOST_INTERVALS = 32
 _LEAST_EVENTS_PER_INTERVAL = 10
@@ -95,6 +97,22 @@ def _at_risk_throughout(events: np.ndarray, lost: np.ndarray) -> np.ndarray:
     return leaving_from_here - lost
 
 
+class _Timing(NamedTuple):
+    """When rows enter or leave the risk set in one way: by an event, by censoring or by entry."""
+
+    intervals: np.ndarray  # by row; NONE if that never happens to it, or precedes every event
+    share_before: np.ndarray  # by interval: how much of it has gone by then, on average
+
+    def tally(self, ends: RowEnds, weights: np.ndarray, n_nodes: int) -> np.ndarray:
+        """Add up the `weights` of the entries of `ends`, as (nodes, intervals)."""
+        table = np.zeros((n_nodes, len(self.share_before)))
+        intervals = self.intervals[ends.rows]
+        counts = intervals != NONE
+        cells = ends.nodes[counts].astype(np.intp) * table.shape[1] + intervals[counts]
+        np.add.at(table.ravel(), cells, weights[counts])
+        return table
+
+
 def pool_curves(out_of_bag: OutOfBag) -> PooledCurves:
     """Tally each tree's sample by leaf, for a method whose `init` returned "survival"."""
     bound = out_of_bag.training.bound
@@ -105,43 +123,59 @@ def pool_curves(out_of_bag: OutOfBag) -> PooledCurves:
     end = float(follow_up.stop.max())
     intervals = _choose_intervals(risk_sets, int(follow_up.is_event.sum()))
     n_intervals = intervals.max(initial=0) + 1
+    chances, progress = _fall_by_interval(risk_sets, intervals, n_intervals)
+    shares_gone = _shares_gone(progress - intervals, chances[intervals])
 
-    def interval_at(times: np.ndarray) -> np.ndarray:
-        """The interval of the last event up to each time, or -1 before the first."""
+    def find_timing(times: np.ndarray, counts: np.ndarray) -> _Timing:
         steps_taken, _ = locate(times, risk_sets.time, end)
-        return np.append(-1, intervals)[steps_taken]
+        counts = counts & (steps_taken > 0)
+        steps = steps_taken[counts] - 1
+        by_row = np.full(len(bound.weights), NONE)
+        by_row[rows[counts]] = intervals[steps]
+        weights = follow_up.weights[counts]
+        totals = np.bincount(intervals[steps], weights, n_intervals)
+        gone = np.bincount(intervals[steps], weights * shares_gone[steps], n_intervals)
+        means = np.divide(gone, totals, out=np.ones(n_intervals), where=totals > 0)
+        return _Timing(by_row, means)
 
-    # By training row: the column of the tallies that it adds to as it leaves, and the one that it
-    # takes from as it enters. It is -1 where that falls before any event, and so does not count.
-    exits = np.full(len(bound.weights), -1)
-    last = interval_at(follow_up.stop)
-    exits[rows] = np.where(follow_up.is_event | (last < 0), last, n_intervals + last)
-    entries = np.full(len(bound.weights), -1)
+    events = find_timing(follow_up.stop, follow_up.is_event)
+    censorings = find_timing(follow_up.stop, ~follow_up.is_event)
+    entries = None
+    lost_at_risk = censorings.share_before
     if follow_up.start is not None:
-        first = interval_at(follow_up.start)
-        entries[rows] = np.where(first < 0, first, n_intervals + first)
-
-    def tally(rows: np.ndarray, nodes: np.ndarray, weights: np.ndarray, n_nodes: int) -> np.ndarray:
-        table = np.zeros(n_nodes * 2 * n_intervals)
-        first_cells = nodes.astype(np.intp) * 2 * n_intervals
-        for columns, sign in ((exits[rows], 1), (entries[rows], -1)):
-            counts = columns >= 0
-            np.add.at(table, first_cells[counts] + columns[counts], sign * weights[counts])
-        return table
+        entries = find_timing(follow_up.start, np.ones(len(rows), bool))
+        lost_at_risk = np.ones(n_intervals)
 
     tallies = []
     for index, block in enumerate(out_of_bag.trees.blocks):
         ends, weights = out_of_bag.drawn_ends(index)
-        table = tally(ends.rows, ends.nodes, weights, len(block.joined.nodes))
+        n_nodes = len(block.joined.nodes)
+        lost = censorings.tally(ends, weights, n_nodes)
+        if entries is not None:
+            entered = entries.tally(ends, weights, n_nodes)
+            lost = _move_to_ends(lost, censorings.share_before)
+            lost -= _move_to_ends(entered, entries.share_before)
+        table = np.hstack([events.tally(ends, weights, n_nodes), lost]).ravel()
         cells = np.flatnonzero(table)
         tallies.append(LeafTallies(cells, table[cells]))
 
-    chances, progress = _fall_by_interval(risk_sets, intervals, n_intervals)
-    events, lost = np.split(tally(rows, np.zeros_like(rows), follow_up.weights, 1), 2)
-    lost_at_risk = _match_kaplan_meier(events, lost, chances)
     is_kept = np.diff(np.floor(progress * _MOST_STEPS_PER_INTERVAL), prepend=-1) > 0
     time = np.minimum(risk_sets.time[is_kept], end)
     return PooledCurves(time, progress[is_kept], lost_at_risk, tallies, follow_up.origin, end)
+
+
+def _move_to_ends(table: np.ndarray, share_before: np.ndarray) -> np.ndarray:
+    """Divide the weight in each interval between that interval's end and the previous one's.
+
+    Entries and censorings are tallied as one difference, which one `lost_at_risk` cannot serve: a
+    row that enters and is censored in the same interval would never count as at risk.
+
+    >>> _move_to_ends(np.array([[0.0, 4.0]]), np.array([0.5, 0.25]))
+    array([[3., 1.]])
+    """
+    moved = table * share_before
+    moved[:, :-1] += (table - moved)[:, 1:]
+    return moved
 
 
 def _choose_intervals(risk_sets: RiskSets, n_events: int) -> np.ndarray:
@@ -172,14 +206,17 @@ def _fall_by_interval(
     return chances, progress
 
 
-def _match_kaplan_meier(events: np.ndarray, lost: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Find the `lost_at_risk` under which the life table of all the rows has these `chances`.
+def _shares_gone(fallen: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Return, by step, how much of its interval counts as gone for a row that is lost just after.
 
-    An actuary takes it to be a half, which is far out where most rows are censored at one time.
+    `fallen` is the share of the interval's fall so far, and `chances` the interval's chance of an
+    event. What remains is the chance that the row still runs, as a share of that. With these, the
+    life table of all the rows is Kaplan and Meier's curve. An actuary takes a half for every row,
+    which is far out where most rows are censored at one time.
     """
-    with np.errstate(divide="ignore", invalid="ignore"):
-        shares = (events / chances - _at_risk_throughout(events, lost)) / lost
-    return np.where(np.isfinite(shares), shares.clip(0, 1), 1.0)
+    survival = 1 - fallen * chances
+    remaining = np.divide(1 - fallen, survival, out=np.zeros(len(fallen)), where=survival > 0)
+    return 1 - remaining
 
 
 class Baseline(NamedTuple):

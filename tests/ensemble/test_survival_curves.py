@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from rpartpy import bagging, datasets, exp, forest, load, rpart, survival_curves
+from rpartpy import Method, anova, bagging, datasets, exp, forest, load, rpart, survival_curves
 from rpartpy.storage.files import write_file
 
 from ..support import formula_for, mixed_data, wrapped
@@ -175,3 +175,43 @@ def test_bad_input_names_its_cause():
         bagging(FORMULA, data, 3).predict(data, "survival")
     with pytest.raises(TypeError, match="needs a single tree"):
         survival_curves(bagging(FORMULA, data, 3))
+
+
+def brief_follow_up(rows, years):
+    """Age is the time scale, and few rows are at risk at both ends of an interval."""
+    random = np.random.default_rng(0)
+    arm = random.integers(2, size=rows)
+    entry = random.normal(60, 8, rows)
+    wait = random.exponential(np.where(arm, 25, 100))
+    return pd.DataFrame(
+        {"arm": arm, "entry": entry, "time": entry + wait.clip(max=years), "died": wait < years}
+    )
+
+
+@pytest.mark.parametrize("rows", [600, 1500, 6000])
+def test_without_splits_it_is_kaplan_meier_however_brief_the_follow_up(rows):
+    data, formula, times = brief_follow_up(rows, 1), "Surv(entry, time, died) ~ arm", [55, 60, 70]
+    got = forest(formula, data, 2000, cp=1).predict(data[:1], "survival", times=times)
+    wanted = rpart(formula, data, cp=1).predict(data[:1], "survival", times=times)
+    assert_frame_equal(got, wanted, atol=0.01)
+
+
+def test_corrections_of_a_users_labels_leave_the_curves_alone():
+    def init(y, offset, parms, wt):
+        exposures, events = exp.init(y, offset, parms, wt)["y"].T
+        return {"y": events - exposures, "survival": y}
+
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(1000, 4))).add_prefix("x")
+    data = data.assign(time=random.exponential(np.exp(data.sum(axis=1))), died=1)
+    method = Method(init, anova.eval, anova.split, anova.error)
+    corrected, plain = (
+        forest("Surv(time, died) ~ .", data, 40, method=method, correction=each)
+        for each in (True, False)
+    )
+    assert corrected.corrections
+    for type, times in (("survival", TIMES), ("median", None)):
+        assert corrected.oob_predict(type, times=times).equals(plain.oob_predict(type, times=times))
+        assert corrected.predict(data, type, times=times).equals(
+            plain.predict(data, type, times=times)
+        )
