@@ -4,6 +4,7 @@ Such labels are recognised by what the method makes of the root, and not by its 
 own method for means or rates gets the same forest as the built-in one.
 """
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -94,9 +95,14 @@ def can_be_corrected(bound: BoundMethod, kind: LabelKind) -> bool:
     """
     if kind != "mean":
         return False
-    y = bound.y[bound.weights > 0]
+    has_weight = bound.weights > 0
+    y = bound.y[has_weight]
     is_between = (y > y.min(axis=0)) & (y < y.max(axis=0))
-    return bool(is_between.any())
+    if not is_between.any():
+        return False
+    # Labels that are pulled toward the response's mean would add a part of it to every correction.
+    centred = bound.y - np.average(y, axis=0, weights=bound.weights[has_weight])
+    return find_label_kind(replace(bound, y=centred)) == "mean"
 
 
 def residuals_out_of_bag(out_of_bag: OutOfBag, tables: list[np.ndarray]) -> np.ndarray:

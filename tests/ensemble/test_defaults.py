@@ -166,7 +166,7 @@ def test_indicator_columns_are_not_cut_off_by_depth(indicators):
     assert forest("y ~ .", old, 1, maxdepth=30)[0].tree.depths().max() == 30
 
 
-def test_a_deep_tree_is_numbered_in_preorder_and_has_every_verb(indicators, capsys):
+def test_a_deep_tree_is_numbered_in_preorder_for_paths_summaries_and_sql(indicators, capsys):
     old, new = indicators
     tree = forest("y ~ .", old, 1, correction=False)[0]
     assert tree.frame.index.tolist() == list(range(1, len(tree.frame) + 1))
@@ -182,6 +182,18 @@ def test_a_deep_tree_is_numbered_in_preorder_and_has_every_verb(indicators, caps
         new.to_sql("new", database)
         got = database.execute(f"SELECT {tree.to_sql(dialect='sqlite')} FROM new").fetchall()
     np.testing.assert_allclose(np.ravel(got), tree.predict(new))
+
+
+def test_a_deep_tree_can_be_snipped_saved_and_explained(indicators, tmp_path):
+    old, new = indicators
+    whole = forest("y ~ .", old, 1, correction=False)[0]
+    depths = pd.Series(whole.tree.depths(), whole.frame.index)
+    whole.snip_rpart(depths.index[depths == 40]).save(tmp_path / "tree.json")
+    tree = load(tmp_path / "tree.json")
+    assert tree.frame.index.equals(depths.index[depths <= 40])
+    leaves = tree.frame.index[tree.frame["var"] == "<leaf>"]
+    assert set(tree.rules().index) == set(tree.leaves(new).index) == set(leaves)
+    np.testing.assert_allclose(tree.contributions(new[:5]).sum(axis=1), tree.predict(new[:5]))
 
 
 @pytest.mark.parametrize("n_signals", [1, 3])
@@ -208,6 +220,7 @@ def test_no_leaf_of_a_stored_forest_has_under_five_rows(random, settings):
     used = data[data.paid] if settings else data
     assert model.corrections
     for tree in [*model, *model.corrections]:
+        assert tree.frame.n.min() >= 5
         assert tree.predict(used, "node").value_counts().min() >= 5
         assert not np.isin(data.salary.round(5), tree.frame.yval.round(5)).any()
 
@@ -262,6 +275,19 @@ def test_medians_and_probabilities_are_not_corrected(additive):
 
     assert not forest("y ~ .", old, 10, method=Method(anova.init, median, anova.split)).corrections
     assert not forest("I(1 * (y > 0)) ~ .", old, method="anova").corrections
+
+
+def test_labels_under_a_prior_at_the_overall_mean_get_no_bias_from_corrections(additive):
+    def init(y, offset, parms, wt):
+        return {"y": y, "parms": np.average(y, weights=wt)}
+
+    def credible_mean(y, wt, parms):
+        label = (wt @ y + 2 * parms) / (wt.sum() + 2)
+        return {"label": label, "deviance": wt @ (y - label) ** 2}
+
+    old, new = (part.assign(y=part.y + 3) for part in additive)
+    trees = forest("y ~ .", old, 20, method=Method(init, credible_mean, anova.split, anova.error))
+    assert (trees.predict(new) - new.y).mean() == pytest.approx(0, abs=0.2)
 
 
 def test_corrections_cost_little_on_noise():
