@@ -195,7 +195,7 @@ def grow_block(
             own = bound.with_parms(parms[0])
             check_against_python(own, block.extract(0), x, costs=plan.costs, copies=copies[0])
     if plan.label_kind == "rate":
-        balance_rates(block, x, copies, bound)
+        balance_rates(block, x, copies, bound, settings.control.usesurrogate)
     if 3 * copies.size > joined.nodes.nbytes:  # 37% of the rows, at 8 bytes each
         return block, None
     return block, find_ends(block, x, copies == 0)

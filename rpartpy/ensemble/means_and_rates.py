@@ -58,7 +58,9 @@ def find_label_kind(bound: BoundMethod) -> LabelKind:
     return "other"
 
 
-def balance_rates(block: Block, x: np.ndarray, copies: np.ndarray, bound: BoundMethod) -> None:
+def balance_rates(
+    block: Block, x: np.ndarray, copies: np.ndarray, bound: BoundMethod, usesurrogate: int
+) -> None:
     """Scale the rates in the labels, in place, so that no split changes the expected events.
 
     A prior pulls a small node's rate toward the overall one. It takes more from the few nodes that
@@ -69,13 +71,25 @@ def balance_rates(block: Block, x: np.ndarray, copies: np.ndarray, bound: BoundM
     ends, n_copies = find_drawn_ends(block, x, copies)
     row_exposures = bound.weights * bound.y[:, 0]
     exposures = np.bincount(ends.nodes, n_copies * row_exposures[ends.rows], len(nodes))
+    # Rows that stay at a parent for lack of a value may have a rate of their own, which must not
+    # pass to the children. Under a `usesurrogate` of 2, only the odd tie leaves a row there.
+    stayed = np.zeros((len(nodes), 2))
+    if usesurrogate < 2:
+        row_events = bound.weights * bound.y[:, 1]
+        stayed[:, 0] = exposures
+        stayed[:, 1] = np.bincount(ends.nodes, n_copies * row_events[ends.rows], len(nodes))
     add_to_ancestors(nodes, exposures.reshape(-1, 1))
-    _balance(nodes, exposures, block.joined.labels)
+    _balance(nodes, exposures, stayed, block.joined.labels)
 
 
 @kernel
-def _balance(nodes: np.ndarray, exposures: np.ndarray, labels: np.ndarray) -> None:
-    """From the roots down, scale two children's rates so that their mean is their parent's."""
+def _balance(
+    nodes: np.ndarray, exposures: np.ndarray, stayed: np.ndarray, labels: np.ndarray
+) -> None:
+    """From the roots down, scale two children's rates so that their mean is their parent's.
+
+    That mean includes `stayed[node]`: the exposure and the events of rows that reach neither child.
+    """
     for index in range(len(nodes)):
         left = nodes[index].left
         right = nodes[index].right
@@ -83,7 +97,8 @@ def _balance(nodes: np.ndarray, exposures: np.ndarray, labels: np.ndarray) -> No
             continue
         expected = exposures[left] * labels[left, 0] + exposures[right] * labels[right, 0]
         if expected > 0:
-            scale = labels[index, 0] * (exposures[left] + exposures[right]) / expected
+            exposure = exposures[left] + exposures[right] + stayed[index, 0]
+            scale = labels[index, 0] * exposure / (expected + stayed[index, 1])
             labels[left, 0] *= scale
             labels[right, 0] *= scale
 

@@ -73,6 +73,16 @@ def test_rates_add_up_to_the_events(random, grow, settings):
     assert model.predict(new) @ new.years / data.claims.sum() == pytest.approx(1, abs=0.04)
 
 
+@pytest.mark.parametrize("grow", [bagging, forest])
+def test_rows_that_stay_at_a_parent_do_not_raise_its_childrens_rates(random, grow):
+    data, has_gap = normals(random, 6000, 2), random.random(6000) < 0.3
+    data["claims"] = random.poisson(np.where(has_gap, 4, 1) * np.exp(data.x0 / 2))
+    data["x0"] = data.x0.mask(has_gap)
+    model = grow("claims ~ .", data, 20, method="poisson", usesurrogate=0)
+    complete = data[~has_gap]
+    assert model.predict(complete).sum() / complete.claims.sum() == pytest.approx(1, abs=0.05)
+
+
 @pytest.mark.parametrize("kind", ["class", "ordinal", "anova", "poisson", "exp"])
 def test_out_of_bag_ranks_on_noise_are_near_chance(kind):
     areas = []
