@@ -187,11 +187,13 @@ CONTROL_NAMES = tuple(signature(rpart_control).parameters)
 def merge_control(control: Any, keywords: Mapping[str, Any], **defaults: Any) -> Control:
     """Combine a call's settings. Its keywords win over its `control=`, and that over `defaults`.
 
+    A learner with `defaults` of its own takes from an `rpart_control(...)` only what it was given.
+
     >>> merge_control({"cp": 0.1, "maxdepth": 3}, {"cp": 0.2}).cp
     0.2
     """
     if isinstance(control, Control):
-        control = control.settings()
+        control = control.choices() if defaults else control.settings()
     elif not isinstance(control, Mapping | None):
         raise TypeError(f"control must be rpart_control(...) or a dict; got {brief(control)}")
     settings = {**defaults, **(control or {}), **keywords}

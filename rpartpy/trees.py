@@ -186,8 +186,6 @@ def ctree(
     2     <leaf>  62   0.1991  not significant
     3     <leaf>  19      NaN     too few rows
     """
-    if isinstance(control, Control):
-        control = control.choices()
     settings = merge_control(control, control_arguments, cp=-1, xval=0, maxcompete=0)
     alpha = read_alpha(alpha)
     call = read_call(

@@ -16,7 +16,7 @@ from .independence import IndependenceTester
 from .tree import TOLERANCE, Reason
 
 
-class Scorer(Protocol):
+class RowScorer(Protocol):
     """How the engine asks a method for the scores that a test compares with the predictors."""
 
     def __call__(
@@ -32,7 +32,7 @@ class SignificanceTest(NamedTuple):
     """What a fit needs to choose its predictors by a test."""
 
     alpha: float
-    score: Scorer
+    score: RowScorer
 
 
 class Selector:

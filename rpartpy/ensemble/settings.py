@@ -42,8 +42,6 @@ class Settings(NamedTuple):
 
 def bag_control(control: ControlLike, keywords: Mapping[str, Any], **defaults: Any) -> Control:
     """Put the caller's settings over a bag's defaults: no pruning, and no cross-validation."""
-    if isinstance(control, Control):
-        control = control.choices()
     settings = merge_control(control, keywords, **{"cp": 0, "maxcompete": 0, **defaults})
     if "xval" in keywords and not (isinstance(settings.xval, int) and settings.xval == 0):
         raise ValueError(

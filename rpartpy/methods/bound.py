@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..base.checks import brief
 from ..engine.frontier import Evaluator, Searcher
-from ..engine.selection import Scorer
+from ..engine.selection import RowScorer
 from ..engine.tree import TOLERANCE
 from .parms import parm
 from .parts import FitData, declares
@@ -126,7 +126,7 @@ class BoundMethod:
         data = replace(self._data, tries_subsets=tries_subsets)
         return self._bind_eval(data, is_strict=True), self.method.parts.split.bind(data, names)
 
-    def scorer(self) -> Scorer:
+    def scorer(self) -> RowScorer:
         """Return the function that scores the rows of open nodes, for a test."""
         scores = self.method.parts.scores
         if scores is None:

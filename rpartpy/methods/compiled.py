@@ -15,7 +15,7 @@ from ..base.checks import float_array, require_all, whole_number
 from ..engine.frontier import Evaluator, Searcher, root_node
 from ..engine.search.scoring import Scoring
 from ..engine.search.splitter import CompiledSearcher
-from ..engine.selection import Scorer
+from ..engine.selection import RowScorer
 from .parts import Error, Eval, FitData, Refit, Scores, Split
 from .styles import Style, first_column
 
@@ -174,7 +174,7 @@ class CompiledScores(Scores):
     def __init__(self, function: Callable[[Any, np.ndarray, np.ndarray], np.ndarray]) -> None:
         self.function = function
 
-    def bind(self, data: FitData) -> Scorer:
+    def bind(self, data: FitData) -> RowScorer:
         def score(rows: np.ndarray, open_nodes: np.ndarray, labels: Any, parms: Any) -> np.ndarray:
             ranges = zip(open_nodes["start"].tolist(), open_nodes["stop"].tolist())
             own_rows = np.concatenate([rows[start:stop] for start, stop in ranges], dtype=np.intp)

@@ -22,7 +22,7 @@ from ..base.checks import brief
 from ..engine.frontier import Evaluator, Searcher
 from ..engine.search.scoring import Scoring
 from ..engine.search.statistics import standardise
-from ..engine.selection import Scorer
+from ..engine.selection import RowScorer
 from .compiled import CompiledSplit, make_searcher, one_node
 from .least_squares import scoring_by_node
 from .locks import CALL_LOCK
@@ -200,7 +200,7 @@ class PlainScores(Scores):
         self.function = function
         self.user_functions = [function]
 
-    def bind(self, data: FitData) -> Scorer:
+    def bind(self, data: FitData) -> RowScorer:
         caller = _ScoresCaller(self.function, data)
 
         def score(

@@ -18,7 +18,7 @@ import numpy as np
 
 from .._jit.tracing.function_copies import texts_in
 from ..engine.frontier import Evaluator, Searcher
-from ..engine.selection import Scorer
+from ..engine.selection import RowScorer
 from .parms import UnknownParm
 from .styles import Style
 
@@ -154,7 +154,7 @@ class Scores(Part, ABC):
     """A `scores`, which gives the numbers of each row that `ctree` tests against the predictors."""
 
     @abstractmethod
-    def bind(self, data: FitData) -> Scorer:
+    def bind(self, data: FitData) -> RowScorer:
         """Return the function that scores open nodes' rows. Several threads may call it at once."""
 
 
