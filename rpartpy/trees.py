@@ -174,6 +174,17 @@ def ctree(
     Rpart
         Its `frame` has `p_value`: that of each split or, for a leaf, of its best predictor.
 
+    Notes
+    -----
+    The response is tested by its value under "anova", by an indicator of each class under "class",
+    and by its rank under the ordinal methods. For rates and survival, it is a row's events less
+    those expected at the node's rate.
+
+    A numeric predictor is tested by its value, which must be finite; an ordered factor by its rank;
+    and any other factor by an indicator of each level. Each test uses the rows that have its
+    predictor. Among m tests, a p-value of p is adjusted to 1 - (1 - p)^m. It is reported for the
+    predictor that was split, where R's partykit reports the least, even if that had no allowed cut.
+
     Examples
     --------
     >>> from rpartpy import datasets

@@ -36,6 +36,10 @@ class Method:
 
     Below, a function "declares" an optional argument by having a parameter of that name.
 
+    Your functions get copies of the arrays, and are never called from two threads at once. They may
+    fit trees of their own. A built-in `init` accepts any key of `parms` that your functions name,
+    as in ``parms["power"]``, and refuses other unknown keys.
+
     Parameters
     ----------
     init : callable
@@ -48,7 +52,10 @@ class Method:
         - ``ylevels``, the classes, if a label starts with a class number from 1.
         - ``probabilities``: True if a label holds a probability for each class.
         - ``survival``: each row's time and status, or start, stop and status, for curves.
-        - ``print``, ``summary`` and ``text``, functions that word a node as in R.
+        - ``print``, ``summary`` and ``text``, functions that return each node's text for a printed
+          tree, a summary and a picture. As in R, they are ``print(yval, ylevel, digits)``,
+          ``summary(yval, dev, wt, ylevel, digits)`` and
+          ``text(yval, dev, wt, ylevel, digits, n, use_n)``.
         - ``panel``, the chart under a leaf: "shares", "box", "curve", or a function
           ``panel(ax, y, wt, label)``.
         - ``estimate``, a function ``estimate(y, wt, label, parms, confidence)`` of one leaf's
@@ -70,14 +77,18 @@ class Method:
     refit : callable, optional
         ``refit(y, wt, parms)`` returns the `parms` for a fold, given its training rows.
     relative : bool
-        Whether ``goodness`` is a share of the deviance of the rows that `split` was given. A
-        built-in or compiled `split` says this for itself.
+        Whether ``goodness`` is a share of the deviance of the rows that `split` was given. It is
+        then converted to a share of the whole node's, so that predictors with gaps compare fairly.
+        A built-in or compiled `split` says this for itself.
     scores : callable, optional
         ``scores(y, wt, label, parms)``, as for `from_scores`. It lets `ctree` use the method.
     likelihood : bool
         Whether the deviance is known only up to a constant for each row, as -2 log-likelihood is,
         and so may be negative. `cp`, `rel error`, `xerror` and a relative ``goodness`` are then
-        shares of the weight, and not of the deviance.
+        shares of the weight, and not of the deviance. So `rel error` is 1 + (the tree's deviance -
+        the root's) / the root's weight, and `xerror` is the same with the held-out loss. A term of
+        `error` that differs by row, such as a Poisson's log y!, affects `xstd`: keep it if it makes
+        the rows' losses more alike.
     name : str
         What printouts call the method.
     doc : str
@@ -193,7 +204,8 @@ class Method:
             ``risk(sums, parms)`` is its deviance. Infinity rules out any split that would make such
             a node. A risk within rounding of 0 is 0.
         goodness : callable, optional
-            ``goodness(left, right, parms)`` scores a split. By default it is the drop in risk.
+            ``goodness(left, right, parms)`` scores a split, from the sums on each side. A split
+            must score above 0. By default it is the drop in risk.
         error, scores, init : callable, optional
             As for `Method`. `error` gives the method `xerror`, and `scores` lets `ctree` use it.
         names : sequence of str, optional
@@ -205,6 +217,35 @@ class Method:
             As for `Method`: the risk may be negative, and `cp` is a share of the weight.
         name : str
             What printouts call the method.
+
+        Notes
+        -----
+        A function compiles in a fraction of a second, and scores eight cuts at a time, if it uses
+        only these:
+
+        - arithmetic, `math`, most of numpy, and scratch arrays;
+        - loops of a fixed length, and branches that make at most 64 paths through the function
+          (`np.where`, `min` and `max` add no paths);
+        - `solve`, `inv`, `det`, `slogdet`, `cholesky` and `norm` from `np.linalg`;
+        - `logsumexp`, `gammaln`, `betaln`, `xlogy`, `entr`, `rel_entr`, `expit` and `logit` from
+          `scipy.special`.
+
+        With anything else that numba compiles, it takes seconds, and scores one cut at a time.
+        Every subset of a factor's levels is then tried up to 12 levels, and not 20.
+
+        Arithmetic that fails gives inf or NaN, so catching `ZeroDivisionError` is refused. When
+        cuts are scored one at a time, the only handler allowed is ``except Exception``. `argsort`
+        keeps ties in order; pass ``kind="stable"`` so that it does in plain Python too. Printing,
+        or changing an outside variable, does not happen for each cut.
+
+        A method is compiled once in each process. It is compiled again only for a value of `parms`
+        that shapes the code, such as the length of a loop, or sometimes a boolean.
+
+        Rounding needs no guards. A statistic that is never negative has sums that are never
+        negative, and one that is 0 on one side of a cut sums to exactly 0 there. A negative risk
+        counts as 0 if it is within a billionth of the root's. The sum of squares
+        ``s[2] - s[1] ** 2 / s[0]`` is recognised and computed from residuals, so it is safe at any
+        mean.
 
         Examples
         --------
@@ -245,7 +286,8 @@ class Method:
 
         Python fits each node, and compiled code splits its residuals by weighted least squares. A
         split's `improve` is the share of their sum of squares that it explains. `ctree` tests the
-        same residuals.
+        same residuals. While your functions run, numpy's linear algebra is held to one thread, so
+        that it does not compete with the search.
 
         Parameters
         ----------
@@ -291,6 +333,10 @@ class Method:
         self, goodness: Callable[..., float], stats: Callable[..., Any] | None = None
     ) -> "Method":
         """This method's labels, risk and display, with a new split criterion that runs compiled.
+
+        Under `classification`, each class's weight is multiplied by its altered prior, and divided
+        by its share of the data. The altered priors are the priors times the row sums of the loss
+        matrix, scaled to add up to 1. For the plain weights, pass `stats`.
 
         Parameters
         ----------

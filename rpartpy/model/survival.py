@@ -29,7 +29,11 @@ def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.
     `reestimate` the tree on other rows.
 
     In a cohort of over 5,000 events, a leaf with over 1,000 event times keeps only a few hundred
-    of them. Its curve is then within 0.002 of Kaplan-Meier. All other curves are exact.
+    of them. Its curve is then within 0.002 of Kaplan-Meier, as are its 95% limits, and its median
+    is exact. All other curves are exact.
+
+    `at_risk` counts the rows at risk at that very time. With delayed entry R may give more, since
+    it includes some rows that enter later.
 
     Parameters
     ----------

@@ -63,6 +63,9 @@ def plot(
     each leaf becomes one line. If that is not enough, a ValueError names a `max_depth` and a
     `fontsize` that fit.
 
+    Beyond 32 leaves, nodes say less, and show one probability. A bar for a rate or a hazard is on a
+    log scale, centred on the root's. Times are shown in their column's zone.
+
     Parameters
     ----------
     fit : Rpart
@@ -88,7 +91,9 @@ def plot(
         Each leaf at its own depth; all on one line; or on one line, each with the method's chart:
         class shares, a box plot or a survival curve.
     palette : "grey", colour map or its name, list of colours, or dict by class, optional
-        By default, colours follow matplotlib's style in force.
+        By default, colours follow matplotlib's style in force. Those listed for classes are used
+        exactly. Those of a colour map are skipped or strengthened if they would vanish against the
+        background.
     width : float, optional
         The figure's width, in inches.
     fontsize : float, optional

@@ -77,6 +77,27 @@ def to_sql(
     ValueError
         If the dialect cannot express a term that the tree consults. The message names the term.
 
+    Notes
+    -----
+    Standard SQL guards against the quirks of several databases. It gives NULL if a column's
+    collation ignores case in DuckDB, or if a column is absent in SQLite, which would read its name
+    as a string. So a row whose text equals its column's name gets NULL too. If a level equals its
+    column's name, that guard raises an error in PostgreSQL, so pass its dialect. Standard SQL also
+    refuses times with a zone, durations, arithmetic on dates, comparisons of two dates, and
+    `as.numeric` of text.
+
+    The SQL for sqlglot's other databases holds no function and no cast. It keeps out NaN, which
+    some rank above every number, by writing ``x >= 2 AND -x <= -2``. The classes True and False are
+    1 and 0. Levels that differ only by case or by accents are refused.
+
+    Every dialect refuses Python functions and methods, terms that read other rows, a multiple of a
+    duration, `as.character` of a date, `as.Date` of text or of a time with a zone, and ``%%`` or
+    ``%/%`` of integers beyond 2^53. Only PostgreSQL and DuckDB can compare two text columns.
+
+    In MySQL, the largest double stands for infinity. An accent may be part of its letter, or a
+    character of its own. Outside PostgreSQL and DuckDB, a level of over four accents is matched
+    only if they are all in the same form.
+
     Examples
     --------
     >>> from rpartpy import datasets, rpart
