@@ -158,6 +158,9 @@ class Text(Value):
             for numeral in (str(int(number)), f"{int(number)}.0"):
                 if numeral != text and index.find([numeral]) == [code]:
                     forms.append(numeral)
+        if isinstance(number, bool) and index.find([number]) == [code]:
+            # A level such as R's "TRUE" may be stored as a boolean, which is cast to one of these.
+            forms += [str(int(number)), str(number).lower()]
         return [dialect.text(form) for form in forms]
 
 

@@ -174,6 +174,13 @@ def test_codes_stored_as_numbers_match_levels_of_text(database):
         assert_routes_alike(database, rpart("y ~ c", training), pd.DataFrame({"c": codes}))
 
 
+@pytest.mark.parametrize("levels", [["FALSE", "TRUE"], ["False", "True"], ["false", "true"]])
+def test_booleans_match_the_levels_that_spell_them(database, levels):
+    fit = rpart("y ~ flag", {"flag": pd.Categorical(levels * 10), "y": [0, 1] * 10})
+    new = pd.DataFrame({"flag": pd.array([True, False, None], "boolean")})
+    assert run(database, fit, new) == fit.predict(new).tolist() == [1, 0, 0.5]
+
+
 @pytest.mark.parametrize("new", [[3, 40, 7, 5], ["003", "040 ", "3", "007"]])
 def test_codes_with_leading_zeros(database, new):
     codes = pd.Categorical(["003", "007", "040", "100", "100"] * 4)
