@@ -74,6 +74,7 @@ class Method:
         rows in the data, if they declare it.
     error : callable, optional
         ``error(y, label, parms)`` returns each held-out row's loss. It gives the method `xerror`.
+        `label` has an entry for each row of `y`, so labels of several values are (rows, values).
     refit : callable, optional
         ``refit(y, wt, parms)`` returns the `parms` for a fold, given its training rows.
     relative : bool

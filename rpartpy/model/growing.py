@@ -19,7 +19,7 @@ from ..fit.threads import start_workers, user_code_lock
 from ..methods.bound import BoundMethod
 from .description import describe_model
 from .pruning import note_gainless_root
-from .single_tree import Fit
+from .single_tree import Fit, cp_table_of
 
 
 class GrownTree(NamedTuple):
@@ -79,7 +79,7 @@ def grow_and_score(trees: FoldTrees, cp: float, progress: bool | None) -> GrownT
         tree = first_batch.grown.tree.subtree(first_batch.grown.is_split)
         note_gainless_root(first_batch.grown.tree, tree)
         subtrees = tabulate(tree, cp)
-        table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
+        table = cp_table_of(subtrees)
 
         thresholds = xval_thresholds(subtrees.cp)
         errors = HeldOutErrors(len(thresholds), trees.bound.weights, trees.root_risk, trees.scale)

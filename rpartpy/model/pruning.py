@@ -10,7 +10,7 @@ from ..base.checks import brief, one_of, real_number, whole_number
 from ..engine.complexity import tabulate
 from ..engine.tree import NONE, TOLERANCE, Reason, Tree
 from .model_argument import read_tree
-from .single_tree import Fit
+from .single_tree import Fit, cp_table_of
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
 
@@ -77,16 +77,19 @@ def note_gainless_root(whole: Tree, pruned: Tree) -> None:
 def best_row(fit: Fit, rule: str) -> int:
     """Return the row of the cp table, from 0, that the rule "min" or "1se" picks."""
     one_of("cp, if not a number,", rule, ("min", "1se"))
-    if "xerror" not in fit.table or np.isnan(fit.table["xerror"]).all():
-        raise ValueError(
-            f"cp={rule!r} needs xerror: fit with xval above 0, by a method with an error"
-        )
+    require_xerror(fit, f"cp={rule!r}")
     errors = fit.table["xerror"]
     least = int(np.argmax(errors <= np.nanmin(errors) * (1 + TOLERANCE)))
     limit = errors[least]
     if rule == "1se":
         limit += fit.table["xstd"][least]
     return int(np.argmax(errors <= limit * (1 + TOLERANCE)))
+
+
+def require_xerror(fit: Fit, verb: str) -> None:
+    """Raise an error that names `verb`, unless some subtree has been cross-validated."""
+    if "xerror" not in fit.table or np.isnan(fit.table["xerror"]).all():
+        raise ValueError(f"{verb} needs xerror: fit with xval above 0, by a method with an error")
 
 
 def node_places(fit: Fit, name: str, numbers: Any) -> list[int]:
@@ -134,11 +137,9 @@ def _table_after_snipping(fit: Fit, snipped: Tree, is_split: np.ndarray) -> dict
     # The nodes' own complexities are preferred, since they have not been rounded twice more.
     complexities = np.unique(snipped.nodes["complexity"][snipped.is_split])
     cps = np.append(complexities[::-1], subtrees.cp[-1])
-    table = {
-        "CP": cps if len(cps) == n_rows else subtrees.cp,
-        "nsplit": subtrees.nsplit,
-        "rel error": subtrees.rel_error,
-    }
+    table = cp_table_of(subtrees)
+    if len(cps) == n_rows:
+        table["CP"] = cps
     if "xerror" in fit.table:
         # A subtree was cross-validated if the old table has it, without any of the snipped splits.
         largest_snipped = fit.tree.nodes["complexity"][fit.tree.is_split & ~is_split].max()

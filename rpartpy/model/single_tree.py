@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..control import Control
+from ..engine.complexity import Subtrees
 from ..engine.routing import route
 from ..engine.tree import LEFT, Reason, Tree
 from ..fit.inputs import TrainingRows
@@ -33,6 +34,11 @@ REASONS = {
     Reason.NO_GAIN: "below cp",
 }
 LEAF = "<leaf>"
+
+
+def cp_table_of(subtrees: Subtrees) -> dict[str, np.ndarray]:
+    """Return the columns that every cp table has, under R's names."""
+    return {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,8 @@ def test_pruning_by_rule_and_by_size(fit):
 def test_pruning_needs_one_clear_request(cars, fit):
     with pytest.raises(ValueError, match="needs xerror"):
         rpart("Price ~ .", cars, xval=0).prune("1se")
+    with pytest.raises(ValueError, match="plotcp needs xerror"):
+        rpart("Price ~ .", cars, xval=0).plotcp()
     with pytest.raises(TypeError, match="either cp or nsplit"):
         fit.prune(0.1, nsplit=2)
 

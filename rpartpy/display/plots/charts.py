@@ -12,7 +12,7 @@ from ...base.checks import one_of, whole_number
 from ...engine.complexity import xval_thresholds
 from ...ensemble.bag import Ensemble
 from ...model.model_argument import read_model, read_tree
-from ...model.pruning import best_row
+from ...model.pruning import best_row, require_xerror
 from ...model.single_tree import Fit
 from ...model.survival import CURVES_OF_A_BAG, curves_of, read_confidence
 from .options import DisplayNames, Palette
@@ -67,6 +67,7 @@ def plotcp(
 
     fit = read_tree(fit, "plotcp")
     one_of("upper", upper, ("size", "splits", "none"))
+    require_xerror(fit, "plotcp")
     table = fit.table
     least = best_row(fit, "min")
     chosen = best_row(fit, "1se")
