@@ -128,7 +128,10 @@ def predict_from_curves(
 def curves_of(fit: Fit, verb: str) -> Curves:
     """Return a tree's curves. If it has none, raise an error that says why `verb` cannot work."""
     if fit.curves is None:
-        advice = "It is one tree of a bag, or was saved in format 1. Call fit.reestimate(data)."
+        advice = (
+            "It is one tree of a bag, comes from R, or was saved in format 1. "
+            "Call fit.reestimate(data)."
+        )
         raise lack_of_curves(fit.description, verb, advice)
     return fit.curves
 

@@ -21,6 +21,10 @@ from .reestimation import estimate_nodes, namespace_for, with_classes_of, with_m
 from .single_tree import Fit
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_WHY_NO_DATA_MAY_MATCH = (
+    " One tree of a bag was grown on a sample, and R's fit may have placed rows with missing values"
+    " otherwise than predict does. For such a tree, use fit.reestimate(data) in place of the fit."
+)
 
 
 def training_rows(
@@ -68,6 +72,8 @@ def find_training_rows(
         difference = "" if grew_on_sample else _difference_in_nodes(fit, training)
     difference = difference or _difference_in_checksums(_checksums(hashes, training), known)
     if difference:
+        if not known:  # The tree is one of a bag, or from R, or of format 1.
+            advice += _WHY_NO_DATA_MAY_MATCH
         raise ValueError(f"data must be that of the fit; got {difference}.{advice}")
 
     groups = training.groups

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import KFold
 
-from rpartpy import load, rpart
+from rpartpy import bagging, load, rpart
 
 from ..support import METHODS, formula_for, mixed_data
 
@@ -87,6 +87,13 @@ def test_other_data_is_noticed(data, change):
     for model in (fit, restored(fit)):
         with pytest.raises(ValueError, match="data must be that of the fit"):
             model.residuals(data=change(data))
+
+
+def test_a_bags_tree_is_refused_as_grown_on_a_sample(data):
+    tree = bagging(ANOVA, data, 2)[0]
+    with pytest.raises(ValueError, match=r"grown on a sample.*reestimate\(data\)"):
+        tree.residuals(data=data)
+    np.testing.assert_allclose(tree.reestimate(data).residuals().mean(), 0, atol=1e-9)
 
 
 def test_the_last_bits_that_a_file_loses_are_not(data):

@@ -94,8 +94,8 @@ def leaves(
     fit : Rpart
     data : DataFrame, dict of columns, or anything with ``to_pandas()``, optional
         Report on these rows, in place of the fit's; `reestimate` says how they are read. It is
-        required for one tree of a bag. A restored model needs it if it was saved in format 1,
-        or if its method has an `estimate` of its own.
+        required for one tree of a bag, and for a tree from R. A restored model needs it if it was
+        saved in format 1, or if its method has an `estimate` of its own.
     confidence : float
     times : number or sequence, optional
         For a survival tree: add `survival_<time>`, `lower_<time>` and `upper_<time>` for each.

@@ -44,6 +44,15 @@ _STAND_INS = {
     252: _NULL,  # the value of an argument that was never used
 }
 
+# What rdata raises, in its own words or in numpy's, for content that it cannot parse.
+_SIGNS_OF_BAD_CONTENT = (
+    AssertionError,
+    IndexError,
+    NotImplementedError,
+    UnboundLocalError,
+    ValueError,
+)
+
 
 def parse(content: bytes, is_text: bool) -> RValue:
     """Return the object in a file's content, which is decompressed and lacks its header."""
@@ -55,7 +64,7 @@ def parse(content: bytes, is_text: bool) -> RValue:
     try:
         parsed = parser.parse_all()
         parser.check_complete()
-    except (AssertionError, IndexError, NotImplementedError, UnboundLocalError) as error:
+    except _SIGNS_OF_BAD_CONTENT as error:
         raise ValueError("it is cut short, or is not in R's format") from error
     return RValue(parsed.object, parsed.extra.encoding)
 

@@ -90,7 +90,7 @@ def test_a_response_that_cannot_be_computed_is_read_from_a_column_of_its_name():
 
 def test_a_survival_tree_gets_its_curves_from_rows():
     fit = load(FILES / "exp.rds")
-    with pytest.raises(ValueError, match="reestimate"):
+    with pytest.raises(ValueError, match=r"comes from R.*reestimate"):
         fit.survival_curves()
     assert len(fit.reestimate(TRAINING).survival_curves())
 
@@ -100,6 +100,16 @@ def test_no_rows_are_kept_though_r_saved_them():
     with pytest.raises(ValueError, match="needs the training rows"):
         fit.residuals()
     assert len(fit.residuals(data=TRAINING)) == len(TRAINING)
+
+
+def test_rows_that_rs_fit_placed_otherwise_are_refused_with_a_remedy():
+    fit = load(FILES / "anova.rds")
+    rows = TRAINING[:-1]
+    with pytest.raises(ValueError, match=r"R's fit may have placed.*reestimate\(data\)"):
+        fit.residuals(data=rows)
+    np.testing.assert_allclose(
+        np.average(fit.reestimate(rows).residuals(), 0, rows.w), 0, atol=1e-9
+    )
 
 
 def test_a_level_that_r_would_refuse_is_routed_as_missing():
@@ -188,16 +198,26 @@ def test_a_refusal_names_its_cause(name):
     ("content", "message"),
     [
         ((FILES / "anova.rds").read_bytes()[:-50], "is damaged: it cannot be decompressed"),
-        ((FILES / "root.rds").read_bytes()[:-50], "is damaged: it is cut short"),
         (gzip.compress(b"x,y\n1,2\n"), "is not a model file"),
         (b"\x28\xb5\x2f\xfd", 'zstd. In R, save it with compress = "gzip"'),
     ],
-    ids=["compressed", "plain", "other", "zstd"],
+    ids=["compressed", "other", "zstd"],
 )
 def test_an_unreadable_file(content, message, tmp_path):
     (tmp_path / "fit.rds").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         load(tmp_path / "fit.rds")
+
+
+@pytest.mark.parametrize("name", ["root.rds", "text.rds"])
+def test_an_uncompressed_file_that_is_cut_short_anywhere(name, tmp_path):
+    content = (FILES / name).read_bytes()
+    if name == "text.rds":
+        content = gzip.decompress(content)
+    for length in range(3, len(content) - 10, 499):
+        (tmp_path / "fit.rds").write_bytes(content[:length])
+        with pytest.raises(ValueError, match="is damaged: it is cut short"):
+            load(tmp_path / "fit.rds")
 
 
 @pytest.mark.parametrize(
