@@ -54,7 +54,7 @@ def load(
 ) -> "Rpart | Bag":
     """Read a model that `save` wrote, or a tree from R. No code in the file is run, then or later.
 
-    R's file is one that `saveRDS` wrote of an rpart object, and needs the `r` extra.
+    R's file is an .rds of an rpart object, or an .RData that holds one. It needs the `r` extra.
 
     Parameters
     ----------

@@ -78,7 +78,7 @@ def _grow_on_sample(plan: _Plan, seed: int, halt: np.ndarray) -> Tree:
             alpha=description.alpha,
         )
         grown = grow_and_score(trees, plan.control.cp, progress=False)
-    fit = Fit(description, grown.tree, grown.table, None)
+    fit = Fit(description, grown.tree, grown.table, sample)
     if plan.prune is not None:
         fit = pruning.prune(fit, plan.prune)
     return Tree(*map(np.copy, fit.tree))  # Otherwise it keeps room for the splits cut away.

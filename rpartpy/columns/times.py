@@ -10,9 +10,13 @@ import pandas as pd
 
 from .values import UNITS_PER_SECOND
 
+SECONDS_PER_DAY = 86_400
+
+UNKNOWN_ZONE = "+00:00"
+"""The zone of times that had one which R did not save. They are shown with their offset."""
+
 _OFFSET = re.compile(r"[-+]\d\d:\d\d(:\d\d)?", re.ASCII)
 _DATEUTIL_ZONE = re.compile(r"tzfile\('(?:.*zoneinfo[^/]*/(?:posix/)?)?([A-Za-z][\w/+-]*)'\)")
-_SECONDS_PER_DAY = 86_400
 _MICROSECONDS_PER_SECOND = UNITS_PER_SECOND["us"]
 
 
@@ -48,7 +52,7 @@ def zone_from_name(name: str) -> datetime.tzinfo:
 def is_daily(dates: Any) -> bool:
     """Whether each date is the first instant of its day. Where clocks skip midnight, 01:00 is."""
     dates = dates[~dates.isna()]
-    units_per_day = _SECONDS_PER_DAY * UNITS_PER_SECOND[dates.unit]
+    units_per_day = SECONDS_PER_DAY * UNITS_PER_SECOND[dates.unit]
     after_midnight = dates[_wall_clock(dates) % units_per_day > 0]
     if not len(after_midnight):
         return True

@@ -26,7 +26,7 @@ from .levels import (
 )
 from .misread import describe_unexpected_text, refuse_misread_text
 from .spellings import warn_of_look_alikes
-from .times import from_seconds, is_daily, zone_name
+from .times import SECONDS_PER_DAY, UNKNOWN_ZONE, from_seconds, is_daily, zone_name
 from .values import as_distinct_floats, as_floats, kind_of, to_plain_dtype
 
 VARIABLE_KINDS = ("number", "boolean", "factor", "ordered", "date", "duration")
@@ -56,7 +56,8 @@ class Variable:
     kind: str  # one of VARIABLE_KINDS
     levels: tuple[Any, ...] = ()
     zone: str | None = None  # of dates: an IANA name, or an offset such as "+09:00"
-    is_daily: bool = False  # whether every training date was the start of a day
+    # Whether every training date was the start of a day. Of numbers: they may be R's Dates.
+    is_daily: bool = False
     unheld: frozenset[int] = frozenset()  # the codes of levels that no training row held
 
     @property
@@ -102,6 +103,9 @@ class Variable:
         values = to_plain_dtype(values, name)
         if isinstance(values, pd.Categorical):
             values = to_plain_dtype(values.astype(object), name)
+        may_count_days = self.kind == "number" and self.is_daily
+        if may_count_days and kind_of(values) == "date" and values.tz is None:
+            return as_floats(values) / SECONDS_PER_DAY
         wanted = "number" if self.kind == "boolean" else self.kind
         is_right_kind = kind_of(values) == wanted
         if is_right_kind and wanted == "date":
@@ -120,6 +124,8 @@ class Variable:
         found = brief(values[0])
         if kind_of(values) == "text":
             found = describe_unexpected_text(factorize_column(values, name).distinct, wanted)
+        elif kind_of(values) == wanted and self.zone == UNKNOWN_ZONE:
+            found += ". R did not save the zone: give .dt.tz_localize the one that the times are in"
         elif kind_of(values) == wanted:
             # Where clocks change, a repeated time is the first, and a skipped one the next.
             options = ", ambiguous=True, nonexistent='shift_forward'" if self.zone else ""

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from ..base.checks import brief, one_of, real_number, whole_number
+from ..base.checks import brief, one_of, real_number, warn, whole_number
 from ..engine.complexity import tabulate
 from ..engine.tree import NONE, TOLERANCE, Reason, Tree
 from .model_argument import read_tree
@@ -48,6 +48,8 @@ def prune(
     if nsplit is not None:
         cp = table["CP"][table["nsplit"] <= whole_number("nsplit", nsplit)][-1]
     elif isinstance(cp, str):
+        one_of("cp, if not a number,", cp, ("min", "1se"))
+        require_xerror(fit, f"cp={cp!r}")
         cp = table["CP"][best_row(fit, cp)]
     else:
         # An infinite cp is allowed, and stands for a very large one.
@@ -76,8 +78,6 @@ def note_gainless_root(whole: Tree, pruned: Tree) -> None:
 
 def best_row(fit: Fit, rule: str) -> int:
     """Return the row of the cp table, from 0, that the rule "min" or "1se" picks."""
-    one_of("cp, if not a number,", rule, ("min", "1se"))
-    require_xerror(fit, f"cp={rule!r}")
     errors = fit.table["xerror"]
     least = int(np.argmax(errors <= np.nanmin(errors) * (1 + TOLERANCE)))
     limit = errors[least]
@@ -87,9 +87,22 @@ def best_row(fit: Fit, rule: str) -> int:
 
 
 def require_xerror(fit: Fit, verb: str) -> None:
-    """Raise an error that names `verb`, unless some subtree has been cross-validated."""
+    """Raise an error that names `verb` if no subtree has an `xerror`. Warn if it may be wrong."""
     if "xerror" not in fit.table or np.isnan(fit.table["xerror"]).all():
-        raise ValueError(f"{verb} needs xerror: fit with xval above 0, by a method with an error")
+        method = fit.description.method
+        if method is not None and method.error is None:
+            cause = "the method has no held-out loss: give it an error function"
+        else:
+            cause = "this tree was not cross-validated: fit with xval above 0, such as xval=10"
+        raise ValueError(f"{verb} needs xerror, but {cause}")
+
+    loss = fit.description.loss
+    may_be_from_r = fit.training is None and not fit.remembered.checksums
+    if may_be_from_r and loss is not None and not np.array_equal(loss, loss.T):
+        warn(
+            "if this tree was fitted in R, its xerror is wrong, since R transposes the loss matrix "
+            "in cross-validation. To choose a cp, fit the tree again here."
+        )
 
 
 def node_places(fit: Fit, name: str, numbers: Any) -> list[int]:

@@ -30,8 +30,10 @@ def test_pruning_by_rule_and_by_size(fit):
 
 
 def test_pruning_needs_one_clear_request(cars, fit):
-    with pytest.raises(ValueError, match="needs xerror"):
+    with pytest.raises(ValueError, match="needs xerror, but this tree was not cross-validated"):
         rpart("Price ~ .", cars, xval=0).prune("1se")
+    with pytest.raises(ValueError, match="needs xerror, but the method has no held-out loss"):
+        rpart("Price ~ .", cars, method=Method(anova.init, anova.eval, anova.split)).prune("1se")
     with pytest.raises(ValueError, match="plotcp needs xerror"):
         rpart("Price ~ .", cars, xval=0).plotcp()
     with pytest.raises(TypeError, match="either cp or nsplit"):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...base import rformat
 from ...base.checks import whole_number
+from ...columns.times import UNKNOWN_ZONE
 from ...columns.variables import Variable
 from ...formula.nodes import Call
 from ...formula.terms import Source
@@ -176,7 +177,7 @@ def write_time(variable: Variable, seconds: float) -> str:
         return level_name(local.ceil("D"))
     # When clocks go back they show an hour twice, and only the offset tells which is meant.
     is_repeated = pd.isna(local.tz_localize(moment.tz, ambiguous="NaT"))
-    return str(moment) if is_repeated else level_name(local)
+    return str(moment) if is_repeated or variable.zone == UNKNOWN_ZONE else level_name(local)
 
 
 # Logical predictors

@@ -15,6 +15,7 @@ import pandas as pd
 
 from ...base.checks import brief
 from ...columns.levels import parse_cell
+from ...columns.times import UNKNOWN_ZONE
 from ...columns.variables import Variable
 from ...formula.algebra import Formula
 from ...formula.design import Encoder
@@ -38,8 +39,6 @@ from ...formula.terms import Source, Term
 from ...formula.vectors import FACTOR_KINDS, vector_kind, vector_of
 from ..checks import Refusal, require
 from .objects import RValue
-
-SECONDS_PER_DAY = 86_400
 
 # The kind of predictor for each of R's data classes. Dates and durations are all "other".
 _KINDS = {
@@ -134,8 +133,8 @@ def _translate_predictor(
 def _translate_time(name: str, cuts: Sequence[float]) -> tuple[Source, Variable]:
     """Tell a Date from a POSIXct by its cuts, since R records neither the class nor the unit.
 
-    Where they leave a doubt, the predictor is R's own number. A wrong guess gives no wrong
-    prediction, since a column of any other kind is refused.
+    Where they leave a doubt, the predictor is R's own number. If that may be a count of days, it
+    takes dates too. A wrong guess gives no wrong prediction, since any other column is refused.
     """
     if not cuts:  # Its values are never used, so any kind will do.
         return Term(name, call("as.numeric", Column(name))), Variable("number")
@@ -144,8 +143,8 @@ def _translate_time(name: str, cuts: Sequence[float]) -> tuple[Source, Variable]
     if are_half_days and 5000 < largest < 100_000:  # as days, from 1983 to 2243
         return name, Variable("date", is_daily=True)
     if largest > 1e8:  # as seconds, after 1973
-        return name, Variable("date", zone="UTC")
-    return name, Variable("number")
+        return name, Variable("date", zone=UNKNOWN_ZONE)
+    return name, Variable("number", is_daily=are_half_days and largest < 100_000)
 
 
 def _translate_for_reestimating(column: _ModelColumn, known: Mapping[str, _ModelColumn]) -> Source:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...base.checks import brief
+from ...columns.times import SECONDS_PER_DAY
 from ...columns.variables import Variable
 from ...control import CONTROL_NAMES, Control, rpart_control
 from ...engine.tree import LEFT, NODE, NONE, RIGHT, SPLIT, STAY, Reason, Tree
@@ -19,12 +20,13 @@ from ...formula.design import Encoder
 from ...methods.classes import MOST_CLASSES
 from ...methods.protocol import as_method
 from ...methods.styles import AnovaStyle, ClassStyle, RateStyle, SurvivalStyle
+from ...model.cuts import Cut, round_cut
 from ...model.description import Description
-from ...model.single_tree import Fit
+from ...model.single_tree import Fit, Remembered
 from ..arrays import LARGEST_INT32, check_counts
 from ..checks import Refusal, require
 from ..fits import write_fit
-from .formulas import SECONDS_PER_DAY, read_levels, translate_formula
+from .formulas import read_levels, translate_formula
 from .objects import RValue
 
 _STYLES = {"anova": AnovaStyle, "class": ClassStyle, "poisson": RateStyle, "exp": SurvivalStyle}
@@ -48,6 +50,7 @@ _TYPE_NAMES = {
     **dict.fromkeys(["INT", "REAL", "LGL"], "a numeric or logical vector"),
 }
 _ROUNDING = 1e-10
+_CUT_AS_R_PRINTS_IT = Cut(digits=7, is_whole=False, is_count=False, codes=())
 
 
 def find_tree(saved: RValue, is_workspace: bool) -> RValue:
@@ -103,7 +106,9 @@ def translate_tree(fit: RValue) -> dict[str, Any]:
     splits, levels = _translate_splits(columns, predictors, fit.get("csplit"), encoder.variables)
     description = _describe(fit, method, encoder, control)
     tree = Tree(nodes, _translate_labels(fit["frame"], description), splits, levels)
-    return write_fit(Fit(description, tree, _translate_cp_table(fit["cptable"], tree), None))
+    table = _translate_cp_table(fit["cptable"], tree)
+    remembered = Remembered(cuts=_shorten_long_cuts(tree, encoder.variables))
+    return write_fit(Fit(description, tree, table, None, remembered))
 
 
 def _counts(numbers: np.ndarray) -> np.ndarray:
@@ -310,7 +315,8 @@ def _translate_splits(
         variable = variables[split["var"]]
         if not variable.has_levels:
             require(ncat in (-1, 1), "a split does not fit its predictor")
-            split["cut"] = index * SECONDS_PER_DAY if variable.is_daily else index
+            is_in_days = variable.kind == "date" and variable.is_daily
+            split["cut"] = index * SECONDS_PER_DAY if is_in_days else index
             split["low_side"] = LEFT if ncat < 0 else RIGHT
             continue
 
@@ -331,6 +337,22 @@ def _translate_splits(
             split["level_count"] = len(codes)
             levels += (2 * codes + sides[codes]).tolist()
     return splits, np.array(levels, np.int32)
+
+
+def _shorten_long_cuts(tree: Tree, variables: Sequence[Variable]) -> dict[int, Cut]:
+    """Give R's 7 digits to each primary cut of over 12, such as a logarithm's, by node number.
+
+    No rows show how far a cut may be rounded, so pictures and rules write any other in full.
+    """
+    parents = tree.nodes[tree.is_split]
+    n_splits = 1 + parents["ncompete"] + parents["nsurrogate"]
+    primaries = tree.splits.take(n_splits.cumsum() - n_splits, mode="clip")  # Checks come later.
+    cuts = {}
+    for number, (var, cut) in zip(parents["number"].tolist(), primaries[["var", "cut"]].tolist()):
+        is_long = round_cut(cut, 12, is_time=False) != round_cut(cut, 15, is_time=False)
+        if is_long and variables[var].kind == "number":
+            cuts[number] = _CUT_AS_R_PRINTS_IT
+    return cuts
 
 
 # The cp table

@@ -139,6 +139,8 @@ fit_the_kept <- function() {
   moments <- data.frame(y = rep(0:1, each = 20), hours = as.difftime(1:40, units = "hours"))
   moments$at <- as.POSIXct("2020-06-01 12:00", tz = "Europe/Paris") + moments$hours
   saveRDS(rpart(y ~ at + hours, moments), "times.rds")
+  births <- data.frame(y = moments$y, born = as.Date("1960-01-01") + 0:39)
+  saveRDS(rpart(y ~ born, births, xval = 0), "births.rds")
   wide <- as.data.frame(diag(1200)[1:2, ])
   saveRDS(rpart(V1 ~ ., wide, minsplit = 2, xval = 0), "wide.rds", compress = "xz")
 

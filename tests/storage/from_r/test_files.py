@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import re
 import sys
 
 import numpy as np
@@ -119,6 +120,31 @@ def test_a_level_that_r_would_refuse_is_routed_as_missing():
     assert unknown.equals(fit.predict(NEW.assign(group=None)))
 
 
+def test_choosing_by_rs_xerror_warns_only_where_the_loss_is_asymmetric():
+    fit = load(FILES / "class.rds")
+    with pytest.warns(UserWarning, match="R transposes the loss matrix"):
+        fit.prune("1se")
+    fit.stability(2, prune="1se", data=TRAINING)
+    load(FILES / "text.rds").prune("1se")
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_a_long_cut_has_rs_seven_digits_in_rules_and_pictures():
+    fit = load(FILES / "terms.rds")
+    assert "2) scale(x)< 0.1029416 " in "".join(ANSWERS["terms.rds"]["print"])
+    assert fit.rules().rule.iloc[0].startswith("scale(x) < 0.1029416 & log(size) < -0.6019864 &")
+    assert not re.search(r"\d{8}", " ".join(each.get_text() for each in fit.plot().texts))
+
+
+def test_a_date_too_early_to_be_known_for_one_takes_dates_or_rs_days():
+    fit = load(FILES / "births.rds")
+    assert "born< -3633.5" in str(fit)
+    born = pd.to_datetime(["1960-01-20", "1960-01-21"])
+    for each in (fit, pickle.loads(pickle.dumps(fit))):
+        assert each.predict({"born": born}).tolist() == [0, 1]
+        assert each.predict({"born": [-3634, -3633]}).tolist() == [0, 1]
+
+
 def test_latin_1_is_decoded():
     assert "town=Genève,Zürich" in str(load(FILES / "latin1.rds"))
 
@@ -133,7 +159,8 @@ def test_a_time_needs_its_zone_and_a_duration_is_rs_number():
     at = pd.to_datetime(["2020-06-02 08:00", "2020-06-02 09:00", None, None])
     rows = pd.DataFrame({"at": at.tz_localize("Europe/Paris"), "hours": [1, 1, 20, 21]})
     assert fit.predict(rows).tolist() == [0, 1, 0, 1]
-    with pytest.raises(TypeError, match="'at' must hold dates with a time zone"):
+    assert "at< 2020-06-02 06:30:00+00:00" in str(fit)
+    with pytest.raises(TypeError, match=r"'at' must hold dates with a time zone.*R did not save"):
         fit.predict(rows.assign(at=at))
     with pytest.raises(TypeError, match="'hours' must hold numbers"):
         fit.predict(rows.assign(hours=pd.to_timedelta(rows.hours, "h")))
