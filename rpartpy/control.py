@@ -16,6 +16,17 @@ from .engine.tree import MAX_DEPTH
 _MORE_ROWS_THAN_ANY_DATA = 2**31  # Sizes are capped at this, to fit the engine's integers.
 _Arguments = ParamSpec("_Arguments")
 
+# What to pass here for the keywords of scikit-learn, ranger and partykit, and for keys of `parms`.
+_EQUIVALENTS = {
+    "n_estimators": "a forest's ntree",
+    "num_trees": "a forest's ntree",
+    "max_features": "a forest's mtry",
+    "min_samples_leaf": "minbucket",
+    "min_samples_split": "minsplit",
+    "mincriterion": "ctree's alpha, which is 1 - mincriterion",
+    **{key: f"parms={{{key!r}: ...}}" for key in ("loss", "prior", "split", "shrink", "risk")},
+}
+
 
 class ControlArguments(TypedDict, total=False):
     """The arguments of `rpart_control`, for a type checker to know them where they are keywords."""
@@ -199,7 +210,9 @@ def merge_control(control: Any, keywords: Mapping[str, Any], **defaults: Any) ->
     settings = {**defaults, **(control or {}), **keywords}
     if unknown := [name for name in settings if name not in CONTROL_NAMES]:
         message = f"a control must be one of {', '.join(CONTROL_NAMES)}; got {unknown[0]!r}"
-        if close := get_close_matches(str(unknown[0]), CONTROL_NAMES, 1):
+        if unknown[0] in _EQUIVALENTS:
+            message += f"; use {_EQUIVALENTS[unknown[0]]}"
+        elif close := get_close_matches(str(unknown[0]), CONTROL_NAMES, 1):
             message += f"; did you mean {close[0]!r}?"
         raise TypeError(message)
     # All of a fit's settings count as chosen, so `forest(control=fit.control)` takes every one.

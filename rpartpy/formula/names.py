@@ -39,6 +39,7 @@ _NO_CURVES = "a tree finds its own bends, so write the column alone"
 _REMEDIES = {
     **dict.fromkeys(["poly", "bs", "ns", "cr", "s", "rcs", "pspline"], _NO_CURVES),
     **dict.fromkeys(["strata", "cluster"], "write the column alone, or pass it as groups="),
+    **dict.fromkeys(["Treatment", "Sum", "Helmert", "Poly", "Diff"], "a tree needs no contrasts"),
     "rank": "a tree reads only the order of values, so write the column alone",
     **dict.fromkeys(["paste", "paste0"], "write interaction(a, b)"),
     "nchar": "write x.str.len()",

@@ -79,7 +79,7 @@ def by_class(
     array([0.25, 0.75])
     """
     if isinstance(given, Mapping):
-        given = pd.Series(given) if dimensions == 1 else pd.DataFrame.from_dict(given, "index")
+        given = pd.Series(given) if dimensions == 1 else _loss_frame(given)
     if isinstance(given, pd.Series | pd.DataFrame):
         places = [_find_classes(name, labels, classes) for labels in given.axes]
         given = given.to_numpy()[np.ix_(*places)]
@@ -92,6 +92,14 @@ def by_class(
     if not signed:
         require_all(name, "not negative", values, values >= 0)
     return values
+
+
+def _loss_frame(rows: Mapping[Any, Any]) -> pd.DataFrame:
+    """Make a frame of each true class's losses. A dict of them may leave out the class's own 0."""
+    whole_rows = {
+        truth: {truth: 0, **row} if isinstance(row, Mapping) else row for truth, row in rows.items()
+    }
+    return pd.DataFrame.from_dict(whole_rows, "index")
 
 
 def _find_classes(name: str, labels: pd.Index, classes: pd.Index) -> np.ndarray:

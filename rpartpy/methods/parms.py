@@ -42,7 +42,10 @@ def read_parms(parms: Any, method: str, *keys: str) -> dict[str, Any]:
     for key in parms:
         if key not in keys:
             allowed = f"only {', '.join(keys)}" if keys else "no parms"
-            raise UnknownParm(f"parms: method {method!r} takes {allowed}; got {key!r}", key)
+            message = f"parms: method {method!r} takes {allowed}; got {key!r}"
+            if key == "loss":
+                message += ". For that, use method 'class' or, if ordered, 'generalized_gini'."
+            raise UnknownParm(message, key)
     return {key: value for key, value in parms.items() if value is not None}
 
 

@@ -130,7 +130,7 @@ class Fit:
         """Why each node is a leaf, in words. The text is empty for a node that is split."""
         nodes = self.tree.nodes
         reasons = np.array(list(REASONS.values()), object)[nodes["reason"]]
-        # A negative cp prunes only such splits, as those of a risk that is the same in every node.
+        # These are the only splits that a negative cp prunes, where "below cp" would puzzle.
         is_below_cp = nodes["reason"] == Reason.BELOW_CP
         reasons[is_below_cp & (nodes["complexity"] < 0)] = "risk would rise"
         if self.remedies_for_lone_root:

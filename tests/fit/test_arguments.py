@@ -75,8 +75,21 @@ def test_bad_data(iris):
         datasets.load("../iris")
 
 
+def test_a_dict_of_losses_may_leave_out_the_diagonal(lowbwt):
+    losses = ({1: {0: 5}, 0: {1: 1}}, [[0, 1], [5, 0]])
+    fits = [rpart("smoke ~ lwt", lowbwt, method="class", parms={"loss": each}) for each in losses]
+    assert fits[0].frame.equals(fits[1].frame)
+    assert fits[0].frame.dev[1] == (lowbwt.smoke == 0).sum()
+
+
+@pytest.mark.parametrize(("keyword", "ours"), [("n_estimators", "ntree"), ("loss", "parms=")])
+def test_another_packages_keyword_is_refused_with_ours(lowbwt, keyword, ours):
+    with pytest.raises(TypeError, match=f"got '{keyword}'; use .*{ours}"):
+        rpart("bwt ~ lwt", lowbwt, **{keyword: 1})
+
+
 def test_a_loss_matrix_is_never_ignored(lowbwt):
-    with pytest.raises(ValueError, match="'ordinal' takes only risk; got 'loss'"):
+    with pytest.raises(ValueError, match=r"'ordinal' takes only risk; got 'loss'.*_gini"):
         rpart(
             BIRTHWEIGHT,
             lowbwt,

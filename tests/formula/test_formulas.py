@@ -96,6 +96,7 @@ def test_the_callers_functions_and_constants():
         ("I(x %*% n)", "%*%", "not supported"),
         ("I(x > 1 && n > 1)", "&&", "write &"),
         ("poly(x, 2)", "poly", "write the column alone"),
+        ("C(x, Treatment(1))", "Treatment", "needs no contrasts"),
         ("splines::ns(x)", "::", "without its package"),
         (". - log(x)", "log(x)", "removes nothing.*write - x"),
         ("cut(x, 3, lowest = TRUE)", "cut(x, 3, lowest = TRUE)", "no argument lowest.*breaks"),

@@ -261,7 +261,7 @@ def _describe_classes(fit: Fit, labels: np.ndarray, options: Options) -> list[La
         probability = [f"prob. {percent}"]
         details: list[Phrases] = []
         if counts is not None:
-            for name, codes in _classes_to_count(names, code, counts[at], shares[at]):
+            for name, codes in _classes_to_count(fit, names, code, counts[at], shares[at]):
                 count = rformat.readable(counts[at, codes].sum(), options.digits)
                 share = format_percent(shares[at, codes].sum())
                 details.append([f"{name}:", f"{count_word}{count} ({share_word}{share})"])
@@ -278,7 +278,7 @@ def _describe_classes(fit: Fit, labels: np.ndarray, options: Options) -> list[La
 
 
 def _classes_to_count(
-    names: list[str], predicted: int, counts: np.ndarray, shares: np.ndarray
+    fit: Fit, names: list[str], predicted: int, counts: np.ndarray, shares: np.ndarray
 ) -> list[tuple[str, list[int]]]:
     """Return the name of each line of a node's counts, and the classes that it adds up.
 
@@ -288,7 +288,10 @@ def _classes_to_count(
         return [(name, [code]) for code, name in enumerate(names)]
     likeliest_first = np.argsort(-shares, kind="stable").tolist()
     others = [code for code in likeliest_first if code != predicted and counts[code] > 0]
-    lines = [(names[code], [code]) for code in [predicted, *others[:2]]]
+    listed = [predicted, *others[:2]]
+    if fit.description.style.is_ordinal:
+        listed.sort()
+    lines = [(names[code], [code]) for code in listed]
     if others[2:]:
         lines.append(("others", others[2:]))
     return lines

@@ -168,7 +168,8 @@ def text(
         Significant digits; a new picture has 4. Whole units are never rounded away. A cut gets
         more if rounding would pass a training value, and estimates if they would all read alike.
     use_n : bool, optional
-        Add each class's count.
+        Add each class's count. Of over six classes, those of the predicted class, the two likeliest
+        others, and the rest together.
     fancy : bool, optional
         Draw inner nodes as ellipses, with a condition on each branch.
     minlength : int, optional

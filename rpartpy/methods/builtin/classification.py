@@ -104,7 +104,7 @@ classification = class_method(
     ----------
     prior : sequence, dict or Series, in `parms`
         The classes' probabilities; by default their shares of the weight.
-    loss : matrix or DataFrame, in `parms`
+    loss : matrix, DataFrame or dict of dicts, in `parms`
         Each mistake's cost: truths by row, predictions by column. Splits use only its row sums.
     split : {"gini", "information"}, in `parms`
         The impurity that a split lowers. The default is "gini".

@@ -255,6 +255,12 @@ def test_the_key_of_a_reestimated_tree_speaks_of_its_new_rows(iris):
     assert "lack" not in key(plot(stopped.reestimate(iris)))
 
 
+def test_the_counts_of_many_ordered_classes_keep_their_order():
+    grades = pd.Categorical(list("AAABBBBCCCCCDEFG"), ordered=True)
+    ax = plot(rpart("grade ~ x", {"grade": grades, "x": range(16)}, method="ordinal"), use_n=True)
+    assert re.findall(r"(\w+): (\d)", texts(ax)[-1]) == list(zip([*"ABC", "others"], "3454"))
+
+
 def test_an_ordinal_node_says_that_its_class_is_the_median(lowbwt):
     ax = plot(rpart(BIRTHWEIGHT, lowbwt, method="ordinal").prune(nsplit=0))
     assert texts(ax) == ["median", "class 2", "20% in this class\nn = 189 (100%)"]
