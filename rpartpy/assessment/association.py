@@ -18,7 +18,7 @@ from ..methods.intervals import normal_quantile, read_confidence
 def loss_matrix(
     method: Literal["linear", "quad", "quadratic"], y: Any, scores: Any = None
 ) -> pd.DataFrame:
-    """Make the cost of each mistake from the distance between the classes.
+    """Make a loss matrix in which a mistake costs the distance between the two classes.
 
     Parameters
     ----------
@@ -70,7 +70,7 @@ def ordinal_gamma(x: Any, y: Any, weights: Any, confidence: float) -> Gamma: ...
 def ordinal_gamma(
     x: Any, y: Any = None, weights: Any = None, confidence: float | None = None
 ) -> float | Gamma:
-    """Goodman and Kruskal's gamma: concordant less discordant pairs, over their sum.
+    """Compute Goodman and Kruskal's gamma: concordant less discordant pairs, over their sum.
 
     Parameters
     ----------

@@ -27,7 +27,7 @@ def importance(
     data: Data | None = None,
     **arguments: Any,
 ) -> pd.Series | pd.DataFrame:
-    """Credit each predictor with the improvements of its primary and surrogate splits.
+    """Measure how much each predictor matters to a tree or a bag.
 
     Parameters
     ----------

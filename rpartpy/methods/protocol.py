@@ -188,7 +188,7 @@ class Method:
         likelihood: bool = False,
         name: str = "user",
     ) -> "Method":
-        """A compiled method, for labels and risks that follow from sums over a node's rows.
+        """Make a compiled method, for labels and risks that follow from sums over a node's rows.
 
         `label`, `risk` and `goodness` are compiled. They may use `math`, numpy and your other plain
         functions, and read `parms` by key. Outside variables are read again at each fit.
@@ -283,7 +283,7 @@ class Method:
         likelihood: bool = False,
         name: str = "user",
     ) -> "Method":
-        """A method for labels that are not sums, such as quantiles or a model fitted in each node.
+        """Make a method whose labels are not sums, such as quantiles or a model in each node.
 
         Python fits each node, and compiled code splits its residuals by weighted least squares. A
         split's `improve` is the share of their sum of squares that it explains. `ctree` tests the
@@ -333,7 +333,7 @@ class Method:
     def with_criterion(
         self, goodness: Callable[..., float], stats: Callable[..., Any] | None = None
     ) -> "Method":
-        """This method's labels, risk and display, with a new split criterion that runs compiled.
+        """Make a method with this one's labels, risk and display, and a new, compiled criterion.
 
         Under `classification`, each class's weight is multiplied by its altered prior, and divided
         by its share of the data. The altered priors are the priors times the row sums of the loss

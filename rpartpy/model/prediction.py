@@ -90,7 +90,7 @@ def predict(
     n_jobs: int | None = None,
     **arguments: Any,
 ) -> pd.Series | pd.DataFrame:
-    """Send rows down the tree.
+    """Predict each row's class, probabilities, value, node, survival or quantiles.
 
     Parameters
     ----------

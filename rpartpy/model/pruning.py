@@ -18,7 +18,7 @@ AnyFit = TypeVar("AnyFit", bound=Fit)
 def prune(
     fit: AnyFit, cp: float | Literal["1se", "min"] | None = None, *, nsplit: int | None = None
 ) -> AnyFit:
-    """Cut the splits whose complexity is at most `cp`.
+    """Prune a tree, by removing the splits whose complexity is at most `cp`.
 
     Parameters
     ----------

@@ -23,7 +23,7 @@ CURVES_OF_A_BAG = 'For each row\'s curve, call predict(newdata, type="survival",
 
 
 def survival_curves(fit: Fit, times: Times | None = None, confidence: float = 0.95) -> pd.DataFrame:
-    """The Kaplan-Meier curve of each leaf, as R's ``summary(survfit(..., robust=FALSE))`` has it.
+    """Tabulate each leaf's Kaplan-Meier curve, as R's ``summary(survfit(robust=FALSE))`` does.
 
     Curves from the rows that chose the splits lie too far apart. For honest ones, first
     `reestimate` the tree on other rows.

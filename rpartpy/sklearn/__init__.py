@@ -108,17 +108,17 @@ class _Tree(Estimator):
         return self.tree_
 
     def get_depth(self) -> int:
-        """The most splits between the root and a leaf."""
+        """Return the most splits between the root and a leaf."""
         check_is_fitted(self)
         return int(self.tree_.tree.depths().max())
 
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
+        """Return the number of leaves."""
         check_is_fitted(self)
         return int(np.count_nonzero(~self.tree_.tree.is_split))
 
     def decision_path(self, X: Any) -> csr_matrix:
-        """Which nodes each row passes through, with a column for each row of `tree_.frame`."""
+        """Mark the nodes that each row passes, with a column for each row of `tree_.frame`."""
         end_numbers = self.apply(X)
         numbers = pd.Index(self.tree_.tree.nodes["number"])
         # Node k's parent is node k // 2, so shifting k gives each ancestor, and then zeros.

@@ -57,7 +57,7 @@ class Estimator(BaseEstimator):
         return tags
 
     def set_params(self, **parameters: Any) -> Self:
-        """As in scikit-learn. A search can tune one key of `parms`, as ``parms__key``."""
+        """Set parameters. A search can tune one key of `parms`, as ``parms__key``."""
         parms = {}
         for name in list(parameters):
             if name.startswith("parms__"):
@@ -138,7 +138,7 @@ class Estimator(BaseEstimator):
         return np.array(self._model.predict(frame, type, n_jobs=effective_n_jobs(self.n_jobs)))
 
     def apply(self, X: Any) -> np.ndarray:
-        """The number of the node where each row ends; for a forest, in each tree."""
+        """Return the number of the node where each row ends; for a forest, in each tree."""
         return self._predict(X, "node")
 
     @property
@@ -203,7 +203,7 @@ class Classifier(ClassifierMixin, Estimator):
     class_weight: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the model. The rows of each of `groups` share a fold, or a bootstrap draw."""
+        """Grow the model. The rows of each of `groups` share a fold, or are sampled together."""
         frame = self._read_x(X, reset=True)
         labels = column_or_1d(y, warn=True)
         response = _find_categorical(y)  # It keeps its own order, which the ordinal methods use.
@@ -225,7 +225,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of least loss."""
+        """Predict the class of least loss."""
         class_numbers = self._predict(X, "vector").astype(np.intp)  # from 1
         # An unused category may be longer than any of `classes_`, so no width is imposed on text.
         dtype = str if self.classes_.dtype.kind == "U" else self.classes_.dtype
@@ -233,7 +233,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probabilities, in the order of `classes_`."""
+        """Predict the probabilities, in the order of `classes_`."""
         probabilities = self._predict(X, "prob")
         # scikit-learn may have changed the classes' type, as from True to 1.0.
         ylevels = self._model.description.ylevels.tolist()
@@ -248,7 +248,7 @@ class Regressor(RegressorMixin, Estimator):
     """Fitting and predicting numbers, for a tree or a forest."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the model. The rows of each of `groups` share a fold, or a bootstrap draw."""
+        """Grow the model. The rows of each of `groups` share a fold, or are sampled together."""
         frame = self._read_x(X, reset=True)
         # Only a method that the user chose, such as "poisson", may take several columns.
         if y is None or self.method is None or np.shape(y)[1:] in ((), (1,)):
@@ -258,7 +258,7 @@ class Regressor(RegressorMixin, Estimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's mean, rate or other value; a column for each, if the method names several."""
+        """Predict each row's mean, rate or other value, or a column for each named value."""
         check_is_fitted(self)
         description = self._model.description
         values = self._predict(X, "matrix" if description.point_type == "matrix" else "vector")
@@ -268,7 +268,7 @@ class Regressor(RegressorMixin, Estimator):
         return description.ylevels.to_numpy(np.float64)[values.astype(np.intp) - 1]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², or its like under the method's `error` where a label is no estimate of y.
+        """Return R², or its like under the method's `error` where a label is no estimate of y.
 
         That is 1 less the model's loss, over the loss of one node fitted to these rows. For a
         likelihood it is the difference between the two, for a unit of weight.

@@ -92,7 +92,7 @@ class FittedRegressor(RegressorMixin, _FittedModel):
     """What `as_estimator` returns for a model of numbers."""
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's mean, rate or other value; a column for each, if the method names several."""
+        """Predict each row's mean, rate or other value, or a column for each named value."""
         return self._predict(X, self.model.description.point_type)
 
 
@@ -115,12 +115,12 @@ class FittedClassifier(ClassifierMixin, _FittedModel):
         return np.asarray(self.model.description.ylevels)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of least loss."""
+        """Predict the class of least loss."""
         class_numbers = self._predict(X, "vector").astype(np.intp)  # from 1
         return self._levels[class_numbers - 1]
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probabilities, in the order of `classes_`."""
+        """Predict the probabilities, in the order of `classes_`."""
         # A mean of probabilities may pass 1 by a rounding error, which scikit-learn would refuse.
         return self._predict(X, "prob")[:, np.argsort(self._levels)].clip(0, 1)

@@ -128,7 +128,7 @@ def _draw_xerror(ax: "Axes", chart: "Chart", x: np.ndarray, fit: Fit) -> None:
 def rsq_rpart(
     fit: Fit, *, ax: "Axes | Sequence[Axes] | None" = None, plot: bool = True
 ) -> pd.DataFrame:
-    """R-squared against the number of splits, and the cross-validated error beside it.
+    """Plot R-squared against the number of splits, and the cross-validated error beside it.
 
     Parameters
     ----------
@@ -185,7 +185,7 @@ def _draw_rsq(fit: Fit, result: pd.DataFrame, given_axes: Any) -> None:
 
 
 def meanvar(fit: Fit, *, ax: "Axes | None" = None, plot: bool = True) -> pd.DataFrame:
-    """Each leaf's mean against its variance, to show whether the response wants transforming.
+    """Plot each leaf's variance against its mean, to show if the response needs transforming.
 
     Parameters
     ----------

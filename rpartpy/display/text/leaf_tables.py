@@ -37,7 +37,7 @@ def rules(fit: Fit, digits: int = 7) -> pd.DataFrame:
     fit : Rpart
     digits : int
         Significant digits of the cuts in the text. A cut gets more if it needs them to part the
-        training values on either side of it.
+        training values on either side of it, or if those are unknown, as in one tree of a bag.
 
     Returns
     -------
@@ -83,7 +83,7 @@ def leaves(
     weights: ByRow | None = None,
     **arguments: Any,
 ) -> pd.DataFrame:
-    """Each leaf's rule, size and estimate, with a confidence interval.
+    """Tabulate each leaf's rule, size and estimate, with a confidence interval.
 
     Figures from the rows of the fit are optimistic, since those rows chose the splits: leaves
     differ more than they will in new data, and intervals miss too often. For honest figures,
