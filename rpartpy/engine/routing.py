@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit.compilation import helper, inlined, kernel
-from .tree import LEFT, NONE, STAY, Tree
+from .._jit.simd.indexes import SLACK, partition
+from .._jit.structs import Indexes, Struct
+from .tree import LEFT, NONE, RIGHT, STAY, Tree
 
 
 @inlined
@@ -74,21 +76,37 @@ def child_on(node: Any, side: int) -> int:
     return node.left if side == LEFT else node.right
 
 
-# A table of the primary splits, a third of the size of the nodes, in which the usual step takes no
-# branch. That makes routing three times as fast. The low child is the one for `x < cut`; for a
+# A table of the primary splits, half the size of the nodes, in which the usual step takes no
+# branch. That makes routing several times as fast. The low child is the one for `x < cut`; for a
 # factor it is the left one.
 _STEP = np.dtype(
     [
         ("cut", "f8"),  # NaN for a factor, so that no value reaches it
-        ("var", "u8"),
-        ("links", "u4", 2),  # to the low and high child: twice its index, plus 1 if it is split
+        ("var", "u4"),
+        # Where a low value leads, a high one, and one that is missing or among `other_levels`.
+        # A link is _LINK_STRIDE times a node's index, plus the row's state there.
+        ("links", "u4", 3),
         ("high_levels", "u4"),  # a bit for each level that goes to the high child
-        ("other_levels", "u4"),  # a bit for each level that is left to `choose_side`
+        ("other_levels", "u4"),  # a bit for each level that the table does not place
     ]
 )
 _LAST_BIT = 31  # It stands for that level and all later ones.
 _ALL_LEVELS = 2**32 - 1
 _ROWS_AT_ONCE = 256
+
+# The states of a row at a node.
+_MOVING = 0
+_WAITING = 1  # for `choose_side`
+_ENDED = 2
+_LINK_STRIDE = 4
+
+
+class Queue(Struct):
+    """Scratch for `descend`."""
+
+    rows: Indexes
+    states: Indexes
+    scratch: Indexes
 
 
 class Router(NamedTuple):
@@ -103,7 +121,7 @@ class Router(NamedTuple):
     def ends(self, x: np.ndarray, root: int = 0) -> np.ndarray:
         """The index of the node where each row of `x`, which is (predictors, rows), ends."""
         ends = np.full(x.shape[1], root, np.uint32)
-        _descend_all(self, x, np.arange(len(ends), dtype=np.uint32), ends, make_queues())
+        _descend_all(self, x, np.arange(len(ends), dtype=np.uint32), ends, make_queue())
         return ends.astype(np.intp)
 
 
@@ -118,9 +136,8 @@ def route(tree: Tree, x: np.ndarray) -> np.ndarray:
     return make_router(tree).ends(x)
 
 
-def make_queues() -> np.ndarray:
-    """Scratch for `descend`."""
-    return np.empty((2, _ROWS_AT_ONCE), np.uint32)
+def make_queue() -> Queue:
+    return Queue(*np.empty((3, _ROWS_AT_ONCE + SLACK), np.uint32))
 
 
 @kernel
@@ -136,6 +153,7 @@ def _fill_steps(
         step = steps[index]
         step.var = split.var
         step.high_levels = 0
+        is_tabled_in_full = True
         if split.level_count == 0:
             low_side = split.low_side
             step.cut = split.cut
@@ -149,50 +167,61 @@ def _fill_steps(
                 if code < _LAST_BIT:
                     step.high_levels |= (levels[entry] & 1) << code
                     step.other_levels ^= 1 << code
-        step.links[low_side] = 2 * node.left + (nodes[node.left].left != NONE)
-        step.links[1 - low_side] = 2 * node.right + (nodes[node.right].left != NONE)
+                else:
+                    is_tabled_in_full = False
+        step.links[low_side] = _link_to(nodes, index, LEFT)
+        step.links[1 - low_side] = _link_to(nodes, index, RIGHT)
+        if is_tabled_in_full and not node.nrouting:
+            step.links[2] = _link_to(nodes, index, node.fallback)
+        else:
+            step.links[2] = _LINK_STRIDE * index + _WAITING
+
+
+@inlined
+def _link_to(nodes: np.ndarray, index: int, side: int) -> int:
+    """The link for a row that a node sends to one side."""
+    child = child_on(nodes[index], side)
+    if child == NONE:
+        return _LINK_STRIDE * index + _ENDED
+    return _LINK_STRIDE * child + (_ENDED if nodes[child].left == NONE else _MOVING)
 
 
 @kernel
 def _descend_all(
-    router: Router, x: np.ndarray, rows: np.ndarray, places: np.ndarray, queues: np.ndarray
+    router: Router, x: np.ndarray, rows: np.ndarray, places: np.ndarray, queue: Queue
 ) -> None:
-    descend(router, x, rows, places, queues)
+    descend(router, x, rows, places, queue)
 
 
 @helper
 def descend(
-    router: Router, x: np.ndarray, rows: np.ndarray, places: np.ndarray, queues: np.ndarray
+    router: Router, x: np.ndarray, rows: np.ndarray, places: np.ndarray, queue: Queue
 ) -> None:
     """Move each of the `rows` from its node in `places`, which is by row, to where it ends.
 
     Many rows step down together, so that one's wait for memory hides another's. Indexes are
-    unsigned, or numba would test each for a negative value. A row is written to a queue and then
-    counted or not, which saves a branch that could not be predicted.
+    unsigned, or numba would test each for a negative value.
     """
     steps, has_factors, nodes, splits, levels = router
-    moving = queues[0]
-    waiting = queues[1]
     for start in range(0, len(rows), _ROWS_AT_ONCE):
-        n_moving = np.uint64(0)
+        n_moving = 0
         for i in range(np.uintp(start), np.uintp(min(start + _ROWS_AT_ONCE, len(rows)))):
-            moving[n_moving] = rows[i]
-            n_moving += np.uint64(nodes[places[rows[i]]].left != NONE)
+            queue.rows[n_moving] = rows[i]
+            n_moving += nodes[places[rows[i]]].left != NONE
         while n_moving:
-            queue = moving[:n_moving]
+            moving = queue.rows[:n_moving]
             if has_factors:  # Two calls, so that each is compiled for its own case.
-                n_moving, n_waiting = _take_tabled_steps(steps, True, x, places, queue, waiting)
+                _take_tabled_steps(steps, True, x, places, moving, queue.states)
             else:
-                n_moving, n_waiting = _take_tabled_steps(steps, False, x, places, queue, waiting)
-            for i in range(n_waiting):
-                row = waiting[i]
-                node = nodes[places[row]]
-                side, _ = choose_side(node, splits, levels, x, np.intp(row))
-                child = child_on(node, side)
-                if child != NONE:
-                    places[row] = child
-                    moving[n_moving] = row
-                    n_moving += np.uint64(nodes[child].left != NONE)
+                _take_tabled_steps(steps, False, x, places, moving, queue.states)
+            n_moving, n_waiting = partition(moving, queue.states, _WAITING, _ENDED, queue.scratch)
+            for waiting in range(n_moving, n_moving + n_waiting):
+                row = moving[waiting]
+                side, _ = choose_side(nodes[places[row]], splits, levels, x, row)
+                link = _link_to(nodes, places[row], side)
+                places[row] = link // _LINK_STRIDE
+                moving[n_moving] = row
+                n_moving += link % _LINK_STRIDE == _MOVING
 
 
 @inlined
@@ -202,40 +231,28 @@ def _take_tabled_steps(
     x: np.ndarray,
     places: np.ndarray,
     moving: np.ndarray,
-    waiting: np.ndarray,
-) -> tuple[np.uint64, np.uint64]:
-    """Move each row in `moving` to a child, where the table of steps can tell which.
-
-    Rows that have yet to reach a leaf stay at the start of `moving`. Those that the table cannot
-    place go to `waiting`. Returns the numbers of both.
-    """
+    states: np.ndarray,
+) -> None:
+    """Follow one link for each row in `moving`, and write its state there to `states`."""
     one = np.uint64(1)
-    n_moving = np.uint64(0)
-    n_waiting = np.uint64(0)
-    for i in range(np.uintp(len(moving))):
-        row = moving[i]
+    for i in range(len(moving)):
+        row = np.uintp(moving[i])
         step = steps[places[row]]
         value = x[step.var, row]
         is_high = np.uint64(value >= step.cut)
-        is_tabled = value == value
+        is_other = np.uint64(value != value)
         if has_factors:
             bit = _level_bit(value)
             is_high |= (step.high_levels >> bit) & one
-            is_tabled &= not (step.other_levels >> bit) & one
-        if is_tabled:
-            link = step.links[is_high]
-            places[row] = link >> one
-            moving[n_moving] = row
-            n_moving += link & one
-        else:
-            waiting[n_waiting] = row
-            n_waiting += one
-    return n_moving, n_waiting
+            is_other |= (step.other_levels >> bit) & one
+        link = step.links[(is_high | is_other) + is_other]  # 0, 1 or 2, without a branch
+        places[row] = link // _LINK_STRIDE
+        states[i] = link % _LINK_STRIDE
 
 
 @inlined
 def _level_bit(value: float) -> np.uint64:
     """The bit that stands for a level's code. Any other number gets some bit, harmlessly."""
-    # Adding 2^52 leaves a whole number in the low bits, where casting NaN would be undefined.
-    bits = np.float64(value + 2.0**52).view(np.uint64)
-    return min(np.uint64(np.uint32(bits)), np.uint64(_LAST_BIT))
+    capped = value if value < _LAST_BIT else float(_LAST_BIT)
+    # Adding 2^52 leaves a whole number in the low bits, where casting -inf would be undefined.
+    return np.float64(capped + 2.0**52).view(np.uint64) & np.uint64(_LAST_BIT)

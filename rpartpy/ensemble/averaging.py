@@ -11,7 +11,7 @@ import numpy as np
 from .._jit.compilation import inlined, kernel
 from .._jit.simd.memory import load, store
 from .._jit.simd.vector import LANES
-from ..engine.routing import Router, descend, make_queues
+from ..engine.routing import Queue, Router, descend, make_queue
 from ..engine.tree import TOLERANCE
 from ..model.description import Description
 
@@ -117,7 +117,7 @@ def add_trees(
     `x` is (predictors, rows). `values` is by node and `totals` by row, and both are contiguous.
     """
     rows = np.arange(len(totals), dtype=np.uint32)
-    _add_trees(router, roots, x, rows, np.empty_like(rows), make_queues(), values, totals)
+    _add_trees(router, roots, x, rows, np.empty_like(rows), make_queue(), values, totals)
 
 
 @kernel
@@ -127,7 +127,7 @@ def _add_trees(
     x: np.ndarray,
     rows: np.ndarray,
     places: np.ndarray,
-    queues: np.ndarray,
+    queue: Queue,
     values: np.ndarray,
     totals: np.ndarray,
 ) -> None:
@@ -135,5 +135,5 @@ def _add_trees(
         root = roots[tree]
         for row in range(np.uintp(len(places))):
             places[row] = root
-        descend(router, x, rows, places, queues)
+        descend(router, x, rows, places, queue)
         _add_values(rows, places, values, totals)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._jit.compilation import kernel
 from ..base.progress import Progress
-from ..engine.routing import Router, descend, make_queues, make_router, side_of
+from ..engine.routing import Queue, Router, descend, make_queue, make_router, side_of
 from ..engine.tree import NONE, STAY
 from ..engine.workers import Workers
 from ..fit.threads import count_threads
@@ -185,7 +185,7 @@ def _find_moves(router: Router, x: np.ndarray, ends: np.ndarray, donors: np.ndar
 
     originals = np.empty(n_rows)
     places = np.empty(n_rows, np.uint32)
-    _descend_shuffled(router, x, donors, starts, rows, nodes, originals, places, make_queues())
+    _descend_shuffled(router, x, donors, starts, rows, nodes, originals, places, make_queue())
     has_moved = nodes != ends[rows]
     variables = np.repeat(np.arange(n_vars), counts)
     return _Moves(variables[has_moved], rows[has_moved], nodes[has_moved])
@@ -245,7 +245,7 @@ def _descend_shuffled(
     nodes: np.ndarray,
     originals: np.ndarray,
     places: np.ndarray,
-    queues: np.ndarray,
+    queue: Queue,
 ) -> None:
     """Move each entry's node down to where its row ends with its predictor shuffled, in place.
 
@@ -260,7 +260,7 @@ def _descend_shuffled(
         for entry in range(start, stop):
             values[rows[entry]] = originals[donors[rows[entry]]]
             places[rows[entry]] = nodes[entry]
-        descend(router, x, rows[start:stop], places, queues)
+        descend(router, x, rows[start:stop], places, queue)
         for entry in range(start, stop):
             values[rows[entry]] = originals[rows[entry]]
             nodes[entry] = places[rows[entry]]

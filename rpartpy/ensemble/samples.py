@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit.compilation import kernel
-from ..engine.routing import Router, descend, make_queues, make_router
+from ..engine.routing import Queue, Router, descend, make_queue, make_router
 from .blocks import Block
 
 _SHARE_DRAWN = 0.632  # as many different rows as a bootstrap sample has
@@ -78,7 +78,7 @@ def find_ends(block: Block, x: np.ndarray, is_wanted: np.ndarray) -> RowEnds:
     rows = np.empty(n_entries + 1, np.uint32)  # The kernel writes one past the last that it keeps.
     ends = RowEnds(rows, np.empty(n_entries, np.uint32), np.zeros(len(block.roots) + 1, np.intp))
     places = np.empty(x.shape[1], np.uint32)
-    _find_ends(make_router(block.joined), block.roots, x, is_wanted, places, make_queues(), ends)
+    _find_ends(make_router(block.joined), block.roots, x, is_wanted, places, make_queue(), ends)
     return ends._replace(rows=rows[:n_entries])
 
 
@@ -89,10 +89,10 @@ def _find_ends(
     x: np.ndarray,
     is_wanted: np.ndarray,
     places: np.ndarray,
-    queues: np.ndarray,
+    queue: Queue,
     ends: RowEnds,
 ) -> None:
-    """Fill `ends`. `places`, by row, and `queues` are scratch for `descend`."""
+    """Fill `ends`. `places`, by row, and `queue` are scratch for `descend`."""
     for tree in range(len(roots)):
         start = ends.starts[tree]
         stop = start
@@ -102,7 +102,7 @@ def _find_ends(
             ends.rows[stop] = row
             stop += is_wanted[tree, row]
         ends.starts[tree + 1] = stop
-        descend(router, x, ends.rows[start:stop], places, queues)
+        descend(router, x, ends.rows[start:stop], places, queue)
         for entry in range(start, stop):
             ends.nodes[entry] = places[ends.rows[entry]]
 

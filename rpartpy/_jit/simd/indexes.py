@@ -68,10 +68,10 @@ def look_up(values: np.ndarray, table: np.ndarray) -> None:
 @helper
 def partition(
     values: np.ndarray, keys: np.ndarray, middle: int, end: int, scratch: np.ndarray
-) -> None:
+) -> tuple[int, int]:
     """Start `values` with `values[keys < middle]`, and then `values[middle <= keys < end]`.
 
-    Any other values are dropped. `keys` may be `values` itself.
+    Returns how many there are of each. Any others are dropped. `keys` may be `values` itself.
     """
     # Junk may reach the next eight indexes, which are in use. They are as wide as four floats.
     next_values = load_four(values, len(values))
@@ -85,6 +85,7 @@ def partition(
         n_low += _compress(values, at, values, n_low, is_low)
     values[n_low : n_low + n_high] = scratch
     store_four(values, len(values), next_values)
+    return n_low, n_high
 
 
 @inlined
