@@ -182,7 +182,8 @@ def _make_frontier(growth: Growth) -> None:
         candidates[:] = 0
         if len(candidates) < len(variables):
             seed = growth.rules.seeds[new.tree]
-            draw_predictors(seed, new, frontier.columns.x, rows, growth.is_drawn, candidates)
+            node = frontier.nodes[n_nodes]
+            draw_predictors(seed, node, frontier.columns.x, rows, growth.is_drawn, candidates)
         else:
             for var in range(len(candidates)):
                 candidates[var].var = var

@@ -21,12 +21,13 @@ from ..model.importance import importance_by_predictor
 from ..model.new_rows import MultiRouter, encode_new_rows, map_chunks
 from ..model.prediction import PredictionType, label_rows, read_type, spread_over_data
 from ..model.quantiles import Probs, read_probs, refuse_quantile_arguments
-from ..model.single_tree import Fit, Remembered
+from ..model.single_tree import Fit, Remembered, cp_table_of
 from ..model.survival import CURVE_TYPES, Times, lack_of_curves, times_as_numbers, times_for_type
 from ..model.training_data import OfferedData, checksums_of, find_training_rows
 from .averaging import Averaging, LabelColumns, add_trees
 from .blocks import Block, Trees
 from .importance import PermutationImportance, Scores, improvement_scores
+from .losses import method_loss
 from .out_of_bag import OutOfBag
 from .shrinkage import node_values, with_shrunk_labels
 from .survival_curves import Baseline, PooledCurves, pool_curves
@@ -52,10 +53,10 @@ class Ensemble:
     correction_trees: Trees  # as many again, grown on the residuals of `trees`; or none
     mtry: int
     shrinkage: float
-    oob_error: float | None
     # These two need the training rows, and so are None once it has been saved or pickled.
     out_of_bag: OutOfBag | None = None
     permutation_importance: PermutationImportance | None = None
+    known_oob_error: float | None = None  # Otherwise it is worked out on first use.
     # These three are what was worked out from them on saving.
     saved_permutation: Scores | None = None
     saved_curves: PooledCurves | Baseline | None = None
@@ -107,11 +108,11 @@ class Ensemble:
         return self._as_fit(with_shrunk_labels(tree, self.averaging, self.shrinkage))
 
     def correction_fits(self) -> list[Fit]:
+        """Return each of the correction trees."""
         return [self._as_fit(tree) for tree in self.correction_trees]
 
     def _as_fit(self, tree: Tree) -> Fit:
-        subtrees = tabulate(tree, self.description.control.cp)
-        table = {"CP": subtrees.cp, "nsplit": subtrees.nsplit, "rel error": subtrees.rel_error}
+        table = cp_table_of(tabulate(tree, self.description.control.cp))
         return Fit(self.description, tree, table, None)
 
     def predict(
@@ -214,6 +215,16 @@ class Ensemble:
         point_type: Any = self.description.point_type
         return self.oob_predict(point_type)
 
+    @cached_property
+    def oob_error(self) -> float | None:
+        """The weighted mean of the method's `error` out of bag, or None if it has no `error`."""
+        if self.known_oob_error is not None or self.out_of_bag is None:
+            return self.known_oob_error
+        loss = method_loss(self.out_of_bag.training.bound, self.averaging)
+        if loss is None:
+            return None
+        return loss.mean(*self.out_of_bag.corrected_means(self.values(loss.columns)))
+
     def _require_out_of_bag(self, wanted: str) -> OutOfBag:
         if self.out_of_bag is None:
             raise ValueError(
@@ -225,7 +236,7 @@ class Ensemble:
     def forest_weights(
         self, newdata: Data | None = None, *, data: Data | None = None, **arguments: Any
     ) -> csr_array:
-        """The weight of each training row in each new row's leaves, averaged over the trees.
+        """Weigh each training row by its share of each new row's leaves, over all the trees.
 
         A tree divides a weight of 1 among all the training rows in the leaf, in proportion to
         their `weights`. ``weights @ y`` need not equal `predict`, which is shrunk or corrected.
@@ -289,7 +300,7 @@ class Ensemble:
         return Fit(self.description, self.trees[0], {}, training, Remembered(self.saved_checksums))
 
     def importance(self, kind: ImportanceKind | None = None, by_node: bool = False) -> pd.Series:
-        """How much each predictor matters, largest first.
+        """Measure how much each predictor matters, and list the largest first.
 
         Parameters
         ----------
@@ -317,7 +328,7 @@ class Ensemble:
     def importance_by_tree(
         self, kind: ImportanceKind | None = None, top: int | None = None
     ) -> pd.DataFrame:
-        """Each tree's own importance. The columns' means are `importance(kind)`.
+        """Give each tree's own importance. The columns' means are `importance(kind)`.
 
         Parameters
         ----------
@@ -422,7 +433,8 @@ class Ensemble:
         method = self.description.method_name
         formula = self.description.encoder.text
         n_vars = len(self.description.encoder.variables)
-        if self.mtry < n_vars or self.shrinkage or self.correction_trees:
+        keeps_every_split = self.description.control.cp < 0  # a forest's default, and not a bag's
+        if self.mtry < n_vars or self.shrinkage or self.correction_trees or keeps_every_split:
             trees = f"{len(self)} trees"
             if self.correction_trees:
                 trees += f" and {len(self.correction_trees)} corrections"

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..engine.columns import Columns
 from ..engine.frontier import NO_LEVEL_RANKS
 from ..engine.grower import grow
-from ..engine.state import Batch
+from ..engine.state import Batch, Problem
 from ..engine.tree import Tree, number_nodes
 from ..engine.workers import Workers
 from ..fit.batches import build_problem, presort, trees_per_batch
@@ -25,7 +26,7 @@ from .bag import Ensemble
 from .blocks import Block, Trees, as_block
 from .importance import PermutationImportance
 from .level_order import LevelOrderer, make_level_orderer
-from .losses import method_loss, true_classes, tuning_loss
+from .losses import true_classes, tuning_loss
 from .means_and_rates import LabelKind, balance_rates, residuals_out_of_bag, scale_corrections
 from .out_of_bag import OutOfBag
 from .samples import RowEnds, Sampler, find_ends
@@ -34,9 +35,12 @@ from .shrinkage import choose_shrinkage, node_values, pool_root_labels
 
 _TREES_PER_TASK = 25  # so that threads, a cluster and a progress bar have several tasks
 _CELLS_IN_A_QUICK_TASK = 1 << 18  # A task this small may hold more, to share Python's overhead.
+_BYTES_OF_ENDS_PER_ROW = 3  # in each tree: 37% of the rows, at 8 bytes each
+_BYTES_OF_ENDS_ALWAYS_KEPT = 1 << 23  # of all the trees together
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True)
+class Plan:
     """All that growing a bag's trees needs, but for their seeds. It may go to another machine."""
 
     columns: Columns  # sorted once, for every tree
@@ -47,6 +51,21 @@ class Plan(NamedTuple):
     settings: Settings
     sampler: Sampler
     level_orderer: LevelOrderer | None  # None for a plain bag
+
+    def problem_for(self, parms: Sequence[Any]) -> Problem:
+        """Return what the engine needs to grow trees of these parms."""
+        if self.bound.needs_rebinding:
+            return self._build_problem(parms)
+        return self._shared_problem
+
+    @cached_property
+    def _shared_problem(self) -> Problem:
+        """It points into compiled code, and so is built where the trees grow."""
+        return self._build_problem(())
+
+    def _build_problem(self, parms: Sequence[Any]) -> Problem:
+        control = self.settings.control
+        return build_problem(self.columns, self.bound, self.costs, control, self.names, parms)
 
 
 def train(inputs: FitInputs) -> TrainingRows:
@@ -67,7 +86,7 @@ def grow_ensemble(
     n_jobs: int | None,
     progress: bool | None,
 ) -> Ensemble:
-    """Grow the trees, choose their shrinkage, correct them, and judge the result out of bag."""
+    """Grow the trees, choose their shrinkage, and correct them."""
     encoder = inputs.design.encoder
     bound = training.bound
     with start_workers(training, encoder, 1, n_jobs) as workers:
@@ -93,14 +112,15 @@ def grow_ensemble(
     loss = tuning_loss(inputs, bound, averaging)
     shrinkage = settings.shrinkage
     if shrinkage is None:
-        shrinkage = 0.0 if loss is None else choose_shrinkage(out_of_bag, averaging, loss)
+        shrinkage = 0.0 if loss is None else choose_shrinkage(out_of_bag, averaging, loss, n_jobs)
 
     corrections = Trees([])
     if settings.correction_control is not None:
         tables = node_values(trees, averaging, "whole", shrinkage)
         residuals = residuals_out_of_bag(out_of_bag, tables)
         on_residuals = replace(bound, y=residuals)
-        residual_plan = plan._replace(
+        residual_plan = replace(
+            plan,
             bound=on_residuals,
             settings=settings._replace(control=settings.correction_control),
             level_orderer=make_level_orderer(columns, on_residuals, label_kind, None),
@@ -111,21 +131,19 @@ def grow_ensemble(
             corrections = grown.trees
             out_of_bag = replace(out_of_bag, correction=correction)
 
-    oob_error = None
-    own_loss = method_loss(bound, averaging)
-    if own_loss is not None:
-        tables = node_values(trees, averaging, own_loss.columns, shrinkage)
-        oob_error = own_loss.mean(*out_of_bag.corrected_means(tables))
-    return Ensemble(
+    ensemble = Ensemble(
         description,
         trees,
         corrections,
         settings.mtry,
         shrinkage,
-        oob_error,
         out_of_bag,
         None if loss is None else PermutationImportance(out_of_bag, loss, n_jobs, progress),
     )
+    if bound.method.is_thread_safe:
+        return ensemble
+    # A user's `error` is asked now, so that a mistake in it cannot stop the bag being saved later.
+    return replace(ensemble, known_oob_error=ensemble.oob_error)
 
 
 def _grow_trees(
@@ -141,7 +159,10 @@ def _grow_trees(
         block_size = max(block_size, _CELLS_IN_A_QUICK_TASK // plan.columns.x.size)
     block_size = min(block_size, trees_per_batch(plan.columns, plan.bound, plan.settings.mtry))
     all_seeds = generator.integers(2**63, size=plan.settings.n_trees)
-    seeds = np.array_split(all_seeds, math.ceil(len(all_seeds) / block_size))
+    n_blocks = math.ceil(len(all_seeds) / block_size)
+    if 1 < n_blocks < len(all_seeds):
+        n_blocks += n_blocks % 2  # An odd one out would leave threads idle.
+    seeds = np.array_split(all_seeds, n_blocks)
 
     tasks = [(plan, own_seeds, index == 0) for index, own_seeds in enumerate(seeds)]
     cells_per_task = len(seeds[0]) * plan.columns.x.size
@@ -154,8 +175,8 @@ def grow_block(
 ) -> tuple[Block, RowEnds | None]:
     """Grow a tree for each seed. Also return where the rows that they did not draw end.
 
-    Those ends are left out if they take more room than the trees, which are then so shallow that
-    finding the ends again is cheap. So a bag's memory never grows as rows times trees.
+    Those ends are left out if they take much room, and more than the trees, which are then so
+    shallow that finding the ends again is cheap. So a bag's memory never grows as rows times trees.
     """
     bound = plan.bound
     settings = plan.settings
@@ -164,9 +185,7 @@ def grow_block(
     copies = plan.sampler.draw(seeds)
     with user_code_lock(bound.method):
         parms = bound.parms_for(copies)
-        problem = build_problem(
-            plan.columns, bound, plan.costs, settings.control, plan.names, parms
-        )
+        problem = plan.problem_for(parms)
     level_ranks = NO_LEVEL_RANKS
     if plan.level_orderer is not None:
         level_ranks = plan.level_orderer.rank_levels(plan.columns, copies, seeds)
@@ -196,6 +215,8 @@ def grow_block(
             check_against_python(own, block.extract(0), x, costs=plan.costs, copies=copies[0])
     if plan.label_kind == "rate":
         balance_rates(block, x, copies, bound, settings.control.usesurrogate)
-    if 3 * copies.size > joined.nodes.nbytes:  # 37% of the rows, at 8 bytes each
+    bytes_per_tree = _BYTES_OF_ENDS_PER_ROW * x.shape[1]
+    takes_much_room = bytes_per_tree * settings.n_trees > _BYTES_OF_ENDS_ALWAYS_KEPT
+    if takes_much_room and bytes_per_tree * n_trees > joined.nodes.nbytes:
         return block, None
     return block, find_ends(block, x, copies == 0)

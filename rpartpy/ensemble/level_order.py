@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._jit.compilation import kernel
 from ..engine.columns import Columns
 from ..engine.frontier import NO_LEVEL_RANKS, LevelRanks
 from ..engine.tree import NONE
@@ -37,22 +38,20 @@ class LevelOrderer(NamedTuple):
         if not len(self.variables):
             return NO_LEVEL_RANKS
         generators = [np.random.default_rng([seed, _ORDER_STREAM]) for seed in seeds.tolist()]
-        trees, rows = np.nonzero(copies)
-        scores = self.scores[rows]
         if self.n_classes:
             class_scores = np.array([each.normal(size=self.n_classes) for each in generators])
-            scores = class_scores[trees, scores]
-        weights = self.weights[rows]
-        tree_means = np.bincount(trees, weights * scores) / np.bincount(trees, weights)
-        scores = weights * (scores - tree_means[trees])
+            scores = class_scores.take(self.scores, axis=1)
+        else:
+            scores = np.tile(self.scores.astype(np.float64), (len(seeds), 1))
+        _centre_scores(scores, self.weights, copies)
 
         level_counts = columns.variables["levels"][self.variables]
         ranks = []
         for var, n_levels in zip(self.variables, level_counts):
-            codes = columns.x[var].take(rows)
-            is_present = ~np.isnan(codes)
-            cells = trees[is_present] * n_levels + codes[is_present].astype(np.intp)
-            means, spreads = _posterior(cells, scores[is_present], len(seeds), n_levels)
+            sizes, sums = np.zeros((2, len(seeds), n_levels))
+            squares = np.zeros((len(seeds), 1))
+            _sum_by_level(columns.x[var], scores, copies, sizes, sums, squares)
+            means, spreads = _posterior(sizes, sums, squares)
             noise = np.array([each.normal(size=n_levels) for each in generators])
             ranks.append((means + spreads * noise).argsort(axis=1).argsort(axis=1))
         first_rank = np.full(len(columns.x), NONE, np.int64)
@@ -60,27 +59,64 @@ class LevelOrderer(NamedTuple):
         return LevelRanks(np.hstack(ranks).astype(np.int32), first_rank)
 
 
+@kernel
+def _centre_scores(scores: np.ndarray, weights: np.ndarray, copies: np.ndarray) -> None:
+    """Centre each tree's scores on its sample, and weigh them, in place. Other rows get 0.
+
+    They are also scaled to at most 1, since their squares might overflow.
+    """
+    for tree in range(len(scores)):
+        own = scores[tree]
+        total = 0.0
+        weight = 0.0
+        for row in range(len(own)):
+            total += copies[tree, row] * weights[row] * own[row]
+            weight += copies[tree, row] * weights[row]
+        mean = total / weight
+        largest = 0.0
+        for row in range(len(own)):
+            own[row] = copies[tree, row] * weights[row] * (own[row] - mean)
+            largest = max(largest, abs(own[row]))
+        if largest > 0:
+            for row in range(len(own)):
+                own[row] /= largest
+
+
+@kernel
+def _sum_by_level(
+    codes: np.ndarray,
+    scores: np.ndarray,
+    copies: np.ndarray,
+    sizes: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Add up what `_posterior` takes, for the factor whose levels are `codes`."""
+    # Trees are innermost, so that a run of one level does not wait on its own sums.
+    for row in range(len(codes)):
+        if np.isnan(codes[row]):
+            continue
+        level = np.uintp(codes[row])
+        for tree in range(len(scores)):
+            sizes[tree, level] += copies[tree, row]
+            sums[tree, level] += scores[tree, row]
+            squares[tree, 0] += scores[tree, row] ** 2
+
+
 def _posterior(
-    cells: np.ndarray, scores: np.ndarray, n_trees: int, n_levels: int
+    sizes: np.ndarray, sums: np.ndarray, total_squares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the posterior mean and standard deviation of each level's effect, as (trees, levels).
 
-    Each of the centred `scores` belongs to the cell `tree * n_levels + level`. The variances within
-    and between levels are those of a one-way analysis of variance.
+    It takes each level's rows and sum of centred scores, and each tree's sum of their squares. The
+    variances within and between levels are those of a one-way analysis of variance.
     """
-
-    def by_level(values: np.ndarray | None) -> np.ndarray:
-        return np.bincount(cells, values, n_trees * n_levels).reshape(n_trees, n_levels)
 
     def by_tree(table: np.ndarray) -> np.ndarray:
         return table.sum(axis=1, keepdims=True)
 
-    scores = scores / (abs(scores).max(initial=0) or 1.0)  # Their squares might overflow.
-    sizes = by_level(None)
-    sums = by_level(scores)
     n_rows = np.maximum(by_tree(sizes), 1)
     n_present = by_tree(sizes > 0)
-    total_squares = by_tree(by_level(scores**2))
     between_squares = by_tree(sums**2 / np.maximum(sizes, 1))
     variance = np.where(total_squares > 0, total_squares / n_rows, 1.0)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._jit.compilation import kernel
 from ..engine.routing import Queue, Router, descend, make_queue, make_router
+from ..engine.sampling import draw_subsets
 from .blocks import Block
 
 _SHARE_DRAWN = 0.632  # as many different rows as a bootstrap sample has
@@ -31,15 +32,13 @@ class Sampler(NamedTuple):
         # A unit is a group if there are groups, and otherwise a row.
         weights = self.weights if self.groups is None else np.bincount(self.groups, self.weights)
         has_weight = weights > 0
-        candidates = np.flatnonzero(has_weight)
-        size = round(_SHARE_DRAWN * len(candidates))
         copies = np.zeros((len(seeds), len(weights)), np.uint8)  # 256 has a chance below 1e-500.
-        for tree, seed in enumerate(seeds.tolist()):
-            generator = np.random.default_rng(seed)
-            if self.is_bootstrap:
-                copies[tree] = _bootstrap(generator, has_weight)
-            else:
-                copies[tree, generator.choice(candidates, size, replace=False, shuffle=False)] = 1
+        if self.is_bootstrap:
+            for tree, seed in enumerate(seeds.tolist()):
+                copies[tree] = _bootstrap(np.random.default_rng(seed), has_weight)
+        else:
+            choices = np.flatnonzero(has_weight).astype(np.uint32)
+            draw_subsets(seeds, choices, round(_SHARE_DRAWN * len(choices)), copies)
         if self.groups is None:
             return copies
         copies = copies.take(self.groups, axis=1)

@@ -4,22 +4,28 @@ A child's value is its parent's, plus the step between their labels divided by 1
 where n counts the parent's rows. So a value is a weighted mean of the labels on the node's path.
 """
 
+from functools import partial
+
 import numpy as np
 
 from .._jit.compilation import kernel
-from .._jit.simd.memory import load, store
+from .._jit.simd.memory import aligned, load, store
 from .._jit.simd.vector import LANES
 from ..engine.tree import NONE, TOLERANCE, Tree
+from ..engine.workers import Workers
+from ..fit.threads import count_threads
 from ..methods.styles import ClassStyle
-from .averaging import Averaging, LabelColumns, add_node_values
+from .averaging import Averaging, LabelColumns
 from .blocks import Trees
 from .losses import Loss
 from .out_of_bag import OutOfBag
+from .samples import RowEnds
 
 _GRID_SIZE = LANES  # The strengths of a grid are tried at once.
 # With more rows than this, or more rows times values, a sample of the rows decides.
 _MOST_ROWS = 1 << 16
 _MOST_VALUES = 1 << 20
+_MOST_THREADS = 8  # Each has totals of its own.
 
 
 def shrink(nodes: np.ndarray, labels: np.ndarray, strength: float) -> np.ndarray:
@@ -98,74 +104,125 @@ def pool_root_labels(trees: Trees, averaging: Averaging, only_unsplit: bool) -> 
         estimates[roots] = pooled
 
 
-def choose_shrinkage(out_of_bag: OutOfBag, averaging: Averaging, loss: Loss) -> float:
-    """Find the strength of least loss out of bag, on a coarse grid and then on a fine one."""
-    # At the far end of the grid, even the root's split keeps only a fifth of its step.
-    coarse = np.geomspace(1, 4 * len(loss.weights), _GRID_SIZE - 1)
-    best = _best_strength(np.append(0, coarse), out_of_bag, averaging, loss)
-    if best == 0:
-        return best
-    # Steps a quarter as long, from just above the coarse grid's last point up to its next.
-    half = _GRID_SIZE // 2
-    powers = np.arange(1 - half, 1 + half) / half
-    return _best_strength(best * coarse[1] ** powers, out_of_bag, averaging, loss)
-
-
-def _best_strength(
-    strengths: np.ndarray, out_of_bag: OutOfBag, averaging: Averaging, loss: Loss
+def choose_shrinkage(
+    out_of_bag: OutOfBag, averaging: Averaging, loss: Loss, n_jobs: int | None
 ) -> float:
-    """Return the first of the strengths, rounded for printing, that has the least loss."""
-    strengths = np.array([float(f"{strength:.2g}") for strength in strengths])
-    rows, means = _shrunk_means(strengths, out_of_bag, averaging, loss)
-    if not len(rows):
-        return 0.0
-    picks = np.arange(len(strengths) * len(rows))
-    losses = loss.each(np.tile(rows, len(strengths)), picks, means.reshape(len(picks), -1))
-    totals = (losses.reshape(len(strengths), -1) * loss.weights[rows]).sum(axis=1)
-    least = totals.min()
-    slack = TOLERANCE * abs(least) if np.isfinite(least) else 0.0
-    return float(strengths[np.argmax(totals <= least + slack)])
+    """Find the strength of least loss out of bag, on a coarse grid and then on a fine one."""
+    n_threads = min(count_threads(n_jobs), _MOST_THREADS)
+    with Workers(n_threads, caller_helps=True) as workers:
+        search = _Search(out_of_bag, averaging, loss, workers)
+        # At the far end of the grid, even the root's split keeps only a fifth of its step.
+        coarse = np.geomspace(1, 4 * len(loss.weights), _GRID_SIZE - 1)
+        best = search.best_of(np.append(0, coarse))
+        if best == 0:
+            return best
+        # Steps a quarter as long, from just above the coarse grid's last point up to its next.
+        half = _GRID_SIZE // 2
+        powers = np.arange(1 - half, 1 + half) / half
+        return search.best_of(best * coarse[1] ** powers)
 
 
-def _shrunk_means(
-    strengths: np.ndarray, out_of_bag: OutOfBag, averaging: Averaging, loss: Loss
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows that decide, and their means out of bag, as (strengths, rows, values)."""
-    width = averaging.take(out_of_bag.trees.some_labels[:1], loss.columns).shape[1]
-    rows = np.flatnonzero(loss.weights)
-    most_rows = min(_MOST_ROWS, max(_MOST_VALUES // width, 1))
-    if len(rows) > most_rows:
-        rows = np.sort(np.random.default_rng(0).choice(rows, most_rows, replace=False))
-    # Each row's place in `totals`. All the rows that do not decide share a spare one, at the end.
-    places = np.full(len(loss.weights), len(rows), np.uint32)
-    places[rows] = np.arange(len(rows))
-    totals = np.zeros((len(rows) + 1, width * _GRID_SIZE))
-    n_trees = np.zeros(len(rows) + 1, np.intp)
-    for block, ends in zip(out_of_bag.trees.blocks, out_of_bag.all_ends()):
-        labels = averaging.take(block.joined.labels, loss.columns)
-        values = np.empty((len(labels), width * _GRID_SIZE))
-        _shrink_on_grid(block.joined.nodes, labels, strengths, values)
-        own_places = places.take(ends.rows)
-        add_node_values(own_places, ends.nodes, values, totals)
-        n_trees += np.bincount(own_places, minlength=len(n_trees))
-    seen = np.flatnonzero(n_trees[:-1])
-    means = totals[seen] / n_trees[seen, None]
-    return rows[seen], means.reshape(len(seen), width, _GRID_SIZE).transpose(2, 0, 1)
+class _Search:
+    """Compares strengths by the loss, out of bag, of the rows that decide."""
+
+    def __init__(
+        self, out_of_bag: OutOfBag, averaging: Averaging, loss: Loss, workers: Workers
+    ) -> None:
+        self.out_of_bag = out_of_bag
+        self.averaging = averaging
+        self.loss = loss
+        self.workers = workers
+        self.width = averaging.take(out_of_bag.trees.some_labels[:1], loss.columns).shape[1]
+        rows = np.flatnonzero(loss.weights)
+        most_rows = min(_MOST_ROWS, max(_MOST_VALUES // self.width, 1))
+        if len(rows) > most_rows:
+            rows = np.sort(np.random.default_rng(0).choice(rows, most_rows, replace=False))
+        self.rows = rows
+        # Each row's place among those. All the rows that do not decide share a spare one.
+        self.places = np.full(len(loss.weights), len(rows), np.uint32)
+        self.places[rows] = np.arange(len(rows))
+
+    def best_of(self, strengths: np.ndarray) -> float:
+        """Return the first of the strengths, rounded for printing, that has the least loss."""
+        strengths = np.array([float(f"{strength:.2g}") for strength in strengths])
+        rows, means = self._means(strengths)
+        if not len(rows):
+            return 0.0
+        picks = np.arange(len(rows))
+        weights = self.loss.weights[rows]
+        losses = np.empty(_GRID_SIZE)
+        for index in range(_GRID_SIZE):
+            own_means = np.asfortranarray(means[:, :, index])  # numpy is slow along short rows.
+            losses[index] = np.sum(weights * self.loss.each(rows, picks, own_means))
+        least = losses.min()
+        slack = TOLERANCE * abs(least) if np.isfinite(least) else 0.0
+        return float(strengths[np.argmax(losses <= least + slack)])
+
+    def _means(self, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows that some tree did not draw, and their (rows, values, strengths)."""
+        seeds = self.out_of_bag.seeds
+        groups = self.workers.slices(len(seeds), cells_each=len(seeds[0]) * len(self.places))
+        results = self.workers.map(partial(self._add_up, strengths), groups)
+        totals, n_trees = next(results)
+        for more_totals, more_trees in results:
+            totals += more_totals
+            n_trees += more_trees
+        seen = np.flatnonzero(n_trees[:-1])
+        means = totals.take(seen, axis=0) / n_trees[seen, None]
+        return self.rows[seen], means.reshape(len(seen), self.width, _GRID_SIZE)
+
+    def _add_up(self, strengths: np.ndarray, blocks: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Return, by place, the total of its values in some blocks' trees, and how many those are.
+
+        A row of the totals has each of a label's values in turn, under each of the strengths.
+        """
+        totals = aligned(len(self.rows) + 1, self.width * _GRID_SIZE, np.zeros)
+        n_trees = np.zeros(len(totals), np.intp)
+        for index in range(blocks.start, blocks.stop):
+            joined, roots = self.out_of_bag.trees.blocks[index]
+            labels = self.averaging.take(joined.labels, self.loss.columns)
+            edges = np.append(roots, len(labels))
+            values = aligned(np.diff(edges).max(), totals.shape[1], np.empty)
+            ends = self.out_of_bag.ends(index)
+            _add_shrunk_values(
+                joined.nodes, labels, edges, strengths, ends, self.places, values, totals, n_trees
+            )
+        return totals, n_trees
 
 
 @kernel
-def _shrink_on_grid(
-    nodes: np.ndarray, labels: np.ndarray, strengths: np.ndarray, values: np.ndarray
+def _add_shrunk_values(
+    nodes: np.ndarray,
+    labels: np.ndarray,
+    edges: np.ndarray,
+    strengths: np.ndarray,
+    ends: RowEnds,
+    places: np.ndarray,
+    values: np.ndarray,
+    totals: np.ndarray,
+    n_trees: np.ndarray,
 ) -> None:
-    """Fill `values[node]` with each of the label's values in turn, under each of `strengths`."""
+    """Do one block's part of `_Search._add_up`. `edges` are its roots, and then its length.
+
+    `values` is scratch for one tree, which so stays in the cache.
+    """
     strength = load(strengths, 0)
-    for index in range(len(nodes)):
-        parent = nodes[index].parent
-        if parent == NONE:
-            for column in range(values.shape[1]):
-                values[index, column] = labels[index, column // _GRID_SIZE]
-            continue
-        kept = nodes[parent].n / (strength + nodes[parent].n)
+    width = values.shape[1]
+    for tree in range(len(edges) - 1):
+        root = edges[tree]
         for k in range(labels.shape[1]):
-            step = labels[index, k] - labels[parent, k]
-            store(values[index], k * _GRID_SIZE, load(values[parent], k * _GRID_SIZE) + step * kept)
+            store(values, k * _GRID_SIZE, labels[root, k])
+        for index in range(root + 1, edges[tree + 1]):
+            parent = nodes[index].parent
+            kept = nodes[parent].n / (strength + nodes[parent].n)
+            for k in range(labels.shape[1]):
+                step = labels[index, k] - labels[parent, k]
+                above = load(values, (parent - root) * width + k * _GRID_SIZE)
+                store(values, (index - root) * width + k * _GRID_SIZE, above + step * kept)
+
+        for entry in range(np.uintp(ends.starts[tree]), np.uintp(ends.starts[tree + 1])):
+            place = places[ends.rows[entry]]
+            n_trees[place] += 1
+            for column in range(0, width, _GRID_SIZE):
+                value = load(values, (ends.nodes[entry] - root) * width + column)
+                store(totals, place * width + column, load(totals, place * width + column) + value)

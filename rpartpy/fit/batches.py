@@ -24,7 +24,7 @@ from .threads import BYTES_FOR_TREES_AT_ONCE, work_per_tree
 # Trees are batched up to this size, to share Python's overhead. A forest's batches are smaller, so
 # that they divide evenly among threads.
 _BYTES_PER_BATCH = 1 << 25
-_BYTES_PER_FOREST_BATCH = 1 << 23
+_BYTES_PER_FOREST_BATCH = 1 << 24
 _BYTES_PER_ROW = 60
 _BYTES_PER_PREDICTOR = 500
 # A full tree of so many cells grows before its folds: without threads, and on all the threads.

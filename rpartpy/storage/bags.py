@@ -66,7 +66,7 @@ def read_bag(state: Any, description: Description, blocks: Sequence[Block]) -> E
         _read_corrections(state["corrections"], description, trees),
         mtry,
         shrinkage,
-        oob_error=expect(decode(state["oob_error"]), float | None),
+        known_oob_error=expect(decode(state["oob_error"]), float | None),
         saved_permutation=_read_scores(state["permutation"], len(trees), n_vars),
         saved_curves=curves,
         saved_checksums=read_checksums(state["checksums"]),

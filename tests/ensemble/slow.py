@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rpartpy import Method, anova
+from rpartpy.ensemble.samples import Sampler
 
 
 def seeds(trees):
@@ -12,10 +13,8 @@ def seeds(trees):
 
 def forest_samples(trees, rows):
     """Whether each of a forest's trees draws each row, under the default `random_state`."""
-    size = round(0.632 * rows)
-    generators = map(np.random.default_rng, seeds(trees))
-    draws = (each.choice(rows, size, replace=False, shuffle=False) for each in generators)
-    return np.array([np.bincount(each, minlength=rows) for each in draws])
+    sampler = Sampler(np.ones(rows), None, is_bootstrap=False)
+    return sampler.draw(np.array(seeds(trees))).astype(int)
 
 
 def samples(trees, rows):

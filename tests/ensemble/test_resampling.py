@@ -3,11 +3,27 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import chisquare
 
 from rpartpy import bagging, forest
-from rpartpy.ensemble import shrinkage
+from rpartpy.ensemble import growing, shrinkage
+from rpartpy.ensemble.samples import Sampler
 
 from ..support import formula_for, mixed_data
+
+
+def test_every_subset_of_the_rows_with_weight_is_as_likely_a_sample():
+    weights = np.array([1, 0, 2, 1, 1, 0.5, 0, 3, 1, 1])
+    copies = Sampler(weights, None, is_bootstrap=False).draw(np.arange(28_000))
+    assert (copies.sum(axis=1) == 5).all() and not copies[:, weights == 0].any()
+    _, counts = np.unique(copies, axis=0, return_counts=True)
+    assert len(counts) == 56 and chisquare(counts).pvalue > 0.01
+
+
+def test_a_trees_sample_says_nothing_of_the_next_trees():
+    copies = Sampler(np.ones(10_000), None, is_bootstrap=False).draw(np.arange(30))
+    correlations = np.corrcoef(copies)[np.triu_indices(30, 1)]
+    assert abs(correlations).max() < 0.04  # four standard errors
 
 
 def test_whole_groups_are_drawn_so_repeated_measures_do_not_flatter():
@@ -53,7 +69,8 @@ def test_memory_grows_only_with_the_trees():
     assert peak(144) - peak(24) < 120 * len(data) / 8
 
 
-def test_shallow_trees_find_their_out_of_bag_rows_again():
+def test_shallow_trees_find_their_out_of_bag_rows_again(monkeypatch):
+    monkeypatch.setattr(growing, "_BYTES_OF_ENDS_ALWAYS_KEPT", 0)
     data = mixed_data(0, rows=2000)
     bag = bagging(formula_for("anova"), data, 4, maxdepth=2, groups=np.arange(2000) // 2)
     assert not any(bag.out_of_bag.kept_ends)

@@ -22,8 +22,8 @@ def several_tasks(monkeypatch):
 
 def results(**settings):
     for name, method in (("exp", "exp"), ("anova", SQUARES)):
-        trees = forest(formula_for(name), DATA, 9, method=method, groups="fold", **settings)
-        assert len(trees.trees.blocks) == 3
+        trees = forest(formula_for(name), DATA, 12, method=method, groups="fold", **settings)
+        assert len(trees.trees.blocks) == 4
         yield trees.predict(DATA).tolist(), trees.importance().to_dict(), str(trees)
 
 
