@@ -137,6 +137,7 @@ def route(tree: Tree, x: np.ndarray) -> np.ndarray:
 
 
 def make_queue() -> Queue:
+    """Make the scratch for one thread's calls of `descend`."""
     return Queue(*np.empty((3, _ROWS_AT_ONCE + SLACK), np.uint32))
 
 
