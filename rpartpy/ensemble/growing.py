@@ -28,15 +28,13 @@ from .importance import PermutationImportance
 from .level_order import LevelOrderer, make_level_orderer
 from .losses import true_classes, tuning_loss
 from .means_and_rates import LabelKind, balance_rates, residuals_out_of_bag, scale_corrections
-from .out_of_bag import OutOfBag
+from .out_of_bag import OutOfBag, are_ends_worth_keeping
 from .samples import RowEnds, Sampler, find_ends
 from .settings import Settings
 from .shrinkage import choose_shrinkage, node_values, pool_root_labels
 
 _TREES_PER_TASK = 25  # so that threads, a cluster and a progress bar have several tasks
 _CELLS_IN_A_QUICK_TASK = 1 << 18  # A task this small may hold more, to share Python's overhead.
-_BYTES_OF_ENDS_PER_ROW = 3  # in each tree: 37% of the rows, at 8 bytes each
-_BYTES_OF_ENDS_ALWAYS_KEPT = 1 << 23  # of all the trees together
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,11 @@ class Plan:
     settings: Settings
     sampler: Sampler
     level_orderer: LevelOrderer | None  # None for a plain bag
+
+    @property
+    def uses_out_of_bag(self) -> bool:
+        """Whether the rows out of bag are needed to choose the shrinkage, or for corrections."""
+        return self.settings.shrinkage is None or self.settings.correction_control is not None
 
     def problem_for(self, parms: Sequence[Any]) -> Problem:
         """Return what the engine needs to grow trees of these parms."""
@@ -167,16 +170,15 @@ def _grow_trees(
     tasks = [(plan, own_seeds, index == 0) for index, own_seeds in enumerate(seeds)]
     cells_per_task = len(seeds[0]) * plan.columns.x.size
     blocks, ends = zip(*run_tasks(grow_block, tasks, cells_per_task, n_jobs, progress))
-    return OutOfBag(training, Trees(blocks), plan.sampler, seeds, ends)
+    return OutOfBag(training, Trees(blocks), plan.sampler, seeds, list(ends))
 
 
 def grow_block(
     plan: Plan, seeds: np.ndarray, is_first: bool, halt: np.ndarray
 ) -> tuple[Block, RowEnds | None]:
-    """Grow a tree for each seed. Also return where the rows that they did not draw end.
+    """Grow a tree for each seed.
 
-    Those ends are left out if they take much room, and more than the trees, which are then so
-    shallow that finding the ends again is cheap. So a bag's memory never grows as rows times trees.
+    Also return where the rows that they did not draw end, if the fit will use that and can keep it.
     """
     bound = plan.bound
     settings = plan.settings
@@ -215,8 +217,6 @@ def grow_block(
             check_against_python(own, block.extract(0), x, costs=plan.costs, copies=copies[0])
     if plan.label_kind == "rate":
         balance_rates(block, x, copies, bound, settings.control.usesurrogate)
-    bytes_per_tree = _BYTES_OF_ENDS_PER_ROW * x.shape[1]
-    takes_much_room = bytes_per_tree * settings.n_trees > _BYTES_OF_ENDS_ALWAYS_KEPT
-    if takes_much_room and bytes_per_tree * n_trees > joined.nodes.nbytes:
-        return block, None
-    return block, find_ends(block, x, copies == 0)
+    if plan.uses_out_of_bag and are_ends_worth_keeping(block, x.shape[1], settings.n_trees):
+        return block, find_ends(block, x, copies == 0)
+    return block, None

@@ -7,8 +7,23 @@ import numpy as np
 
 from ..fit.inputs import TrainingRows
 from .averaging import add_node_values
-from .blocks import Trees
+from .blocks import Block, Trees
 from .samples import RowEnds, Sampler, find_drawn_ends, find_ends
+
+_BYTES_OF_ENDS_PER_ROW = 3  # in each tree: 37% of the rows, at 8 bytes each
+_BYTES_OF_ENDS_ALWAYS_KEPT = 1 << 23  # of all the trees together
+
+
+def are_ends_worth_keeping(block: Block, n_rows: int, n_trees: int) -> bool:
+    """Whether to keep where a block's out-of-bag rows end, in a bag of `n_trees`.
+
+    They are dropped if they take much room, and more than the trees, which are then so shallow
+    that finding the ends again is cheap. So a bag's memory never grows as rows times trees.
+    """
+    bytes_per_tree = _BYTES_OF_ENDS_PER_ROW * n_rows
+    if bytes_per_tree * n_trees <= _BYTES_OF_ENDS_ALWAYS_KEPT:
+        return True
+    return bytes_per_tree * len(block.roots) <= block.joined.nodes.nbytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +34,7 @@ class OutOfBag:
     trees: Trees
     sampler: Sampler
     seeds: Sequence[np.ndarray]  # by block, then by tree
-    kept_ends: Sequence[RowEnds | None]  # by block: see `ends`
+    kept_ends: list[RowEnds | None]  # by block: those that have been found, and are worth keeping
     # By row: the mean of the correction trees that did not draw it, if there are any.
     correction: np.ndarray | None = None
 
@@ -28,8 +43,12 @@ class OutOfBag:
         kept = self.kept_ends[block]
         if kept is not None:
             return kept
+        x = self.training.x
         copies = self.sampler.draw(self.seeds[block])
-        return find_ends(self.trees.blocks[block], self.training.x, copies == 0)
+        ends = find_ends(self.trees.blocks[block], x, copies == 0)
+        if are_ends_worth_keeping(self.trees.blocks[block], x.shape[1], len(self.trees)):
+            self.kept_ends[block] = ends
+        return ends
 
     def drawn_ends(self, block: int) -> tuple[RowEnds, np.ndarray]:
         """Return where a block's trees send their own samples, and each entry's weight there."""

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import chisquare
 
 from rpartpy import bagging, forest
-from rpartpy.ensemble import growing, shrinkage
+from rpartpy.ensemble import out_of_bag, shrinkage
 from rpartpy.ensemble.samples import Sampler
 
 from ..support import formula_for, mixed_data
@@ -70,13 +70,13 @@ def test_memory_grows_only_with_the_trees():
 
 
 def test_shallow_trees_find_their_out_of_bag_rows_again(monkeypatch):
-    monkeypatch.setattr(growing, "_BYTES_OF_ENDS_ALWAYS_KEPT", 0)
+    monkeypatch.setattr(out_of_bag, "_BYTES_OF_ENDS_ALWAYS_KEPT", 0)
     data = mixed_data(0, rows=2000)
     bag = bagging(formula_for("anova"), data, 4, maxdepth=2, groups=np.arange(2000) // 2)
-    assert not any(bag.out_of_bag.kept_ends)
     for tree, (_, nodes) in zip(bag, bag.oob_predict("node").items()):
         assert 0.3 < nodes.notna().mean() < 0.45
         assert (nodes.dropna() == tree.predict(data[nodes.notna()], "node")).all()
+    assert not any(bag.out_of_bag.kept_ends)
 
 
 def test_a_sample_of_many_rows_chooses_much_the_same_shrinkage(monkeypatch):

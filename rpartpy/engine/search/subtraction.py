@@ -124,8 +124,10 @@ def _copy_and_sum(search: Search, start: int, stop: int, index: int) -> None:
     """Write the statistics of a range of positions, and their sums to row `index` of the tables."""
     rows = search.source_rows[start:stop]
     copy_rows(search.source, rows, search.stats.table[start:])
-    layout = search.stats.layout
-    sum_statistics(layout, search.source, rows, search.sums[index], search.abs_sums[index])
+    columns = search.frontier.columns
+    if len(columns.sorted_vars) or columns.n_stored_vars:  # No other search reads the sums.
+        layout = search.stats.layout
+        sum_statistics(layout, search.source, rows, search.sums[index], search.abs_sums[index])
 
 
 @helper
