@@ -433,8 +433,7 @@ class Ensemble:
         method = self.description.method_name
         formula = self.description.encoder.text
         n_vars = len(self.description.encoder.variables)
-        keeps_every_split = self.description.control.cp < 0  # a forest's default, and not a bag's
-        if self.mtry < n_vars or self.shrinkage or self.correction_trees or keeps_every_split:
+        if self.mtry < n_vars or self.shrinkage or self.correction_trees:
             trees = f"{len(self)} trees"
             if self.correction_trees:
                 trees += f" and {len(self.correction_trees)} corrections"
