@@ -18,7 +18,6 @@ from ..._jit.compilation import helper, inlined, kernel, unrolled
 from ..._jit.simd.lanes import (
     Lanes,
     absolute,
-    in_lane,
     lane_numbers,
     sum_lanes,
     where_at_least,
@@ -167,11 +166,6 @@ def _sum_four_columns(table: np.ndarray, rows: np.ndarray, column: int) -> tuple
 @inlined
 def _sum_one_hot(layout: Layout, table: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
     """Write the weight of each class among some rows."""
-    if layout.width == 2 and layout.has_common_weight:  # The sum of the classes counts the second.
-        n_second = in_lane(_sum_four_columns(table, rows, 0)[0], 0)
-        sums[0] = (len(rows) - n_second) * layout.common_weight
-        sums[1] = n_second * layout.common_weight
-        return
     n_in_lanes = 0
     if layout.width <= LANES:  # A run of one class would otherwise wait on itself.
         n_in_lanes = len(rows) // 4 * 4
