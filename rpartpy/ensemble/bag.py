@@ -27,6 +27,7 @@ from ..model.training_data import OfferedData, checksums_of, find_training_rows
 from .averaging import Averaging, LabelColumns, add_trees
 from .blocks import Block, Trees
 from .importance import PermutationImportance, Scores, improvement_scores
+from .lazy import unlocked_cached_property
 from .losses import method_loss
 from .out_of_bag import OutOfBag
 from .shrinkage import node_values, with_shrunk_labels
@@ -215,7 +216,7 @@ class Ensemble:
         point_type: Any = self.description.point_type
         return self.oob_predict(point_type)
 
-    @cached_property
+    @unlocked_cached_property
     def oob_error(self) -> float | None:
         """The weighted mean of the method's `error` out of bag, or None if it has no `error`."""
         if self.known_oob_error is not None or self.out_of_bag is None:
@@ -362,7 +363,7 @@ class Ensemble:
         """The kind that `importance` gives unless it is asked for another."""
         return "permutation" if isinstance(self.permutation, Scores) else "rpart"
 
-    @cached_property
+    @unlocked_cached_property
     def permutation(self) -> Scores | str:
         """The trees' permutation scores, or else the reason why there are none."""
         if self.out_of_bag is None:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from .averaging import Averaging
 from .bag import Ensemble
 from .blocks import Block, Trees, as_block
 from .importance import PermutationImportance
+from .lazy import unlocked_cached_property
 from .level_order import LevelOrderer, make_level_orderer
 from .losses import true_classes, tuning_loss
 from .means_and_rates import LabelKind, balance_rates, residuals_out_of_bag, scale_corrections
@@ -61,7 +61,7 @@ class Plan:
             return self._build_problem(parms)
         return self._shared_problem
 
-    @cached_property
+    @unlocked_cached_property
     def _shared_problem(self) -> Problem:
         """It points into compiled code, and so is built where the trees grow."""
         return self._build_problem(())

@@ -91,3 +91,42 @@ except KeyboardInterrupt:
     print(grow(2) == wanted)
 """
     assert run_python(code, timeout=120) == "True\n"
+
+
+@pytest.mark.parametrize(
+    "method, lock, waits_in, inner",
+    [
+        ("SQUARES", "FIT_LOCK", "bag.method_loss", "oob_error"),
+        ("SQUARES", "FIT_LOCK", "bag.PermutationImportance.measure", "importance()"),
+        ("RESIDUALS", "CALL_LOCK", "growing.build_problem", "mtry"),
+    ],
+)
+def test_a_users_function_may_use_a_bag_while_another_bag_awaits_its_turn(
+    method, lock, waits_in, inner
+):
+    """It runs in a process of its own, since a deadlock would hang every later test."""
+    code = f"""
+import threading
+from rpartpy import bagging
+from rpartpy.ensemble import bag, growing
+from rpartpy.methods.locks import {lock}
+from tests.methods.examples import {method}
+from tests.support import formula_for, mixed_data
+def grow(method):
+    return bagging(formula_for("anova"), mixed_data(0, 60), 2, method=method, n_jobs=1)
+arrived, taken, original = threading.Event(), threading.Event(), {waits_in}
+def pause(*arguments):
+    arrived.set()
+    taken.wait()
+    return original(*arguments)
+{waits_in} = pause
+other = threading.Thread(target=lambda: grow({method}).importance(), daemon=True)
+other.start()
+arrived.wait()
+with {lock}.hold():  # as a user's function does
+    taken.set()
+    grow("anova").{inner}
+other.join()
+print("done")
+"""
+    assert run_python(code, timeout=120) == "done\n"
