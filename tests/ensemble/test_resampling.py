@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,8 @@ import pytest
 from scipy.stats import chisquare
 
 from rpartpy import bagging, forest
-from rpartpy.ensemble import out_of_bag, shrinkage
+from rpartpy.engine import workers
+from rpartpy.ensemble import growing, out_of_bag, shrinkage
 from rpartpy.ensemble.samples import Sampler
 
 from ..support import formula_for, mixed_data
@@ -84,3 +86,33 @@ def test_a_sample_of_many_rows_chooses_much_the_same_shrinkage(monkeypatch):
     from_all = forest(formula_for("class"), data, 30).shrinkage
     monkeypatch.setattr(shrinkage, "_MOST_ROWS", 1500)
     assert from_all / 2 < forest(formula_for("class"), data, 30).shrinkage < from_all * 2
+
+
+@pytest.mark.parametrize("method", ["anova", "class"])
+def test_threads_compare_strengths_by_the_forests_own_predictions_out_of_bag(method, monkeypatch):
+    monkeypatch.setattr(growing, "trees_per_batch", lambda *arguments: 2)
+    monkeypatch.setattr(workers, "_MIN_CELLS_PER_TASK", 1)
+    data, compared, means_of = mixed_data(0, rows=300), [], shrinkage._Search._means
+
+    def record(search, strengths):
+        compared.append((strengths, *means_of(search, strengths)))
+        return compared[-1][1:]
+
+    monkeypatch.setattr(shrinkage._Search, "_means", record)
+    forest(formula_for(method), data, 12, correction=False, n_jobs=3)
+    strengths, rows, means = compared[0]
+    for index, strength in enumerate(strengths):
+        trees = forest(formula_for(method), data, 12, correction=False, shrinkage=strength)
+        wanted = pd.DataFrame(trees.oob_predict("prob" if method == "class" else None)).dropna()
+        assert rows.tolist() == wanted.index.tolist()
+        np.testing.assert_allclose(means[:, :, index], wanted, atol=1e-12)
+
+
+@pytest.mark.parametrize("grow", [bagging, partial(forest, shrinkage=0, correction=False)])
+def test_the_out_of_bag_error_ignores_later_changes_to_the_data(grow):
+    x, y, weights = np.random.default_rng(0).random((3, 100))
+    data = pd.DataFrame({"x": x, "y": y}, copy=False)
+    asked_at_once, asked_later = (grow("y ~ x", data, 5, weights=weights) for _ in range(2))
+    wanted = asked_at_once.oob_error
+    x[:] = y[:] = weights[:] = 1
+    assert (data == 1).all(axis=None) and asked_later.oob_error == wanted
