@@ -121,11 +121,14 @@ def plan_search(search: Search) -> None:
 
 @helper
 def _copy_and_sum(search: Search, start: int, stop: int, index: int) -> None:
-    """Write the statistics of a range of positions, and their sums to row `index` of the tables."""
+    """Write the statistics of a range of positions, and their sums to row `index` of the tables.
+
+    The sums matter only to sorted predictors and stored histograms, and stay 0 without either.
+    """
     rows = search.source_rows[start:stop]
     copy_rows(search.source, rows, search.stats.table[start:])
     columns = search.frontier.columns
-    if len(columns.sorted_vars) or columns.n_stored_vars:  # No other search reads the sums.
+    if len(columns.sorted_vars) or columns.n_stored_vars:
         layout = search.stats.layout
         sum_statistics(layout, search.source, rows, search.sums[index], search.abs_sums[index])
 
