@@ -199,8 +199,6 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers) -> Growth:
     n_positions = n_training + n_held + 2 * SLACK
     n_open = max(2 * n_trees, _INITIAL_CANDIDATES // n_candidates)
     n_nodes = n_trees + _INITIAL_NODES
-    if not batch.has_maxdepth:  # Such trees tend to grow in full, and lengthening costs time.
-        n_nodes += 2 * n_training // max(limits.minbucket, 1)
     n_levels = 16 * _INITIAL_NODES if columns.n_factor_bins else 0
 
     rows, sides, new_positions = np.empty((3, n_positions), np.uint32)
@@ -226,7 +224,7 @@ def start_growth(problem: Problem, batch: Batch, workers: Workers) -> Growth:
         nodes=np.empty(n_nodes, NODE),
         notes=np.empty(n_nodes, NODE_NOTE),
         is_split=np.empty(n_nodes, np.bool_),
-        splits=np.empty(2 * n_nodes, SPLIT),
+        splits=np.empty(2 * _INITIAL_NODES, SPLIT),
         levels=np.empty(n_levels, np.int32),
         held_rows=np.empty(n_held, np.int64),
         held_nodes=np.empty(n_held, np.int64),
