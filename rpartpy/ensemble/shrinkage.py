@@ -161,7 +161,8 @@ class _Search:
     def _means(self, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows that some tree did not draw, and their (rows, values, strengths)."""
         seeds = self.out_of_bag.seeds
-        groups = self.workers.slices(len(seeds), cells_each=len(seeds[0]) * len(self.places))
+        # The groups are those of the most threads, so that rounding does not depend on `n_jobs`.
+        groups = Workers(_MOST_THREADS).slices(len(seeds), len(seeds[0]) * len(self.places))
         results = self.workers.map(partial(self._add_up, strengths), groups)
         totals, n_trees = next(results)
         for more_totals, more_trees in results:

@@ -101,6 +101,9 @@ def test_threads_compare_strengths_by_the_forests_own_predictions_out_of_bag(met
     monkeypatch.setattr(shrinkage._Search, "_means", record)
     forest(formula_for(method), data, 12, correction=False, n_jobs=3)
     strengths, rows, means = compared[0]
+    compared.clear()
+    forest(formula_for(method), data, 12, correction=False, n_jobs=1)
+    np.testing.assert_array_equal(compared[0][2], means)
     for index, strength in enumerate(strengths):
         trees = forest(formula_for(method), data, 12, correction=False, shrinkage=strength)
         wanted = pd.DataFrame(trees.oob_predict("prob" if method == "class" else None)).dropna()
