@@ -25,7 +25,7 @@ _GRID_SIZE = LANES  # The strengths of a grid are tried at once.
 # With more rows than this, or more rows times values, a sample of the rows decides.
 _MOST_ROWS = 1 << 16
 _MOST_VALUES = 1 << 20
-_MOST_THREADS = 8  # Each has totals of its own.
+_MOST_THREADS = 8  # Blocks are summed in a group for each, and a group has totals of its own.
 
 
 def shrink(nodes: np.ndarray, labels: np.ndarray, strength: float) -> np.ndarray:

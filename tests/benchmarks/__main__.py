@@ -10,7 +10,11 @@ from .against_r_on_tables import tuned_tables, untuned_tables
 from .against_survival import curves, survival_forests
 from .costs import many_levels, overheads
 from .forest_speed import forests, forests_from_sums
-from .forest_tables import default_forests_on_real_tables, forests_on_real_tables
+from .forest_tables import (
+    default_forests_on_real_tables,
+    forests_on_more_tables,
+    forests_on_real_tables,
+)
 from .tables import print_table
 from .user_methods import user_methods
 from .verbs import forest_verbs, survival_verbs, tree_verbs
@@ -19,7 +23,7 @@ SUITES = {
     each.__name__: each
     for each in (
         *(untuned_tables, real_data, large, user_methods, criteria, deep, loops),
-        *(forests_on_real_tables, default_forests_on_real_tables),
+        *(forests_on_real_tables, forests_on_more_tables, default_forests_on_real_tables),
         *(forests, forests_from_sums, survival_forests, curves),
         *(overheads, tree_verbs, survival_verbs, forest_verbs, many_levels),
     )
