@@ -65,13 +65,13 @@ def _with_factors(data, method):
     return data.assign(**factors)
 
 
-def time_ours(data, method, mtry, shrinkage=0):
+def time_ours(data, method, mtry, **changes):
     """With `mtry` of None, each of these four times its library's default forest."""
     like = {"ntree": _TREES, "minbucket": _LEAF, "minsplit": 2 * _LEAF, "maxsurrogate": 0}
-    like |= {"mtry": mtry, "shrinkage": shrinkage, "correction": False}
+    like |= {"mtry": mtry, "shrinkage": 0, "correction": False}
     settings = {} if mtry is None else like
     forest("y ~ .", data, 2, method=method)  # to load the kernels
-    return _seconds(lambda: forest("y ~ .", data, method=method, **settings))
+    return _seconds(lambda: forest("y ~ .", data, method=method, **(settings | changes)))
 
 
 def time_scikit_learn(data, method, mtry):
@@ -122,7 +122,9 @@ PEERS = {"scikit-learn": time_scikit_learn, "ydf": time_ydf, "ranger": time_rang
 
 
 def _compare(tables, use_defaults):
-    columns = {"Ours": 0} if use_defaults else {"Ours": 0, "With shrinkage": "auto"}
+    columns = {"Ours": {}}  # each with its changes to the settings
+    if not use_defaults:
+        columns["With shrinkage"] = {"shrinkage": "auto"}
     ratios = {column: [] for column in columns}
     for name, method, data in tables:
         n_vars = data.shape[1] - 1
@@ -130,7 +132,7 @@ def _compare(tables, use_defaults):
         arguments = (data, method, None if use_defaults else mtry)
         with warnings.catch_warnings(action="ignore"):
             theirs = pd.Series({peer: measure(*arguments) for peer, measure in PEERS.items()})
-            ours = {column: time_ours(*arguments, each) for column, each in columns.items()}
+            ours = {column: time_ours(*arguments, **each) for column, each in columns.items()}
         row = {"Table": f"{name}, {len(data):,} x {n_vars}, {method}", **theirs.map(duration)}
         for column, taken in ours.items():
             ratios[column].append(theirs.min() / taken)
